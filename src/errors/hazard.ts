@@ -1,0 +1,11 @@
+/** A step that needs confirming. */
+export interface Hazard {
+  kind: 'downgrade' | 'suspected_rename' | 'type_change' | 'destructive_type_change' | 'delete_rows' | 'many_tenants'
+  message: string
+  object?: string
+  field?: string
+  /** How many rows are at stake, where that is the hazard. */
+  rows?: number
+  /** The way to make the step safe, where there is one. */
+  hint?: string
+}

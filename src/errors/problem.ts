@@ -1,0 +1,81 @@
+/** Why a call failed. docs/errors.md gives each code's cause. */
+export type ErrorCode =
+  | 'INVALID_PACKAGE'
+  | 'INVALID_SETTINGS'
+  | 'INVALID_REQUEST'
+  | 'UNKNOWN_TENANT'
+  | 'NOT_INSTALLED'
+  | 'NOT_FOUND'
+  | 'CONFIRMATION_REQUIRED'
+  | 'TENANT_FAILED'
+  | 'GLOBAL_ROWS_FAILED'
+  | 'SCHEMA_CONFLICT'
+  | 'ROW_SECURITY'
+  | 'LEDGER_UNREADABLE'
+  | 'LOCK_TIMEOUT'
+  | 'DATABASE_UNAVAILABLE'
+  | 'DATABASE_ERROR'
+  | 'SITE_CLOSED'
+  | 'INTERNAL_ERROR'
+
+/** What one problem or warning is about. docs/errors.md gives each code's cause. */
+export type ProblemCode =
+  | ErrorCode
+  | 'UNREADABLE_FILE'
+  | 'INVALID_SHAPE'
+  | 'UNKNOWN_OBJECT'
+  | 'UNKNOWN_COLUMN'
+  | 'MISSING_KEY'
+  | 'DUPLICATE_KEY'
+  | 'INVALID_VALUE'
+  | 'INVALID_RENAME'
+  | 'UNRESOLVED_REFERENCE'
+  | 'AMBIGUOUS_MATCH'
+  | 'OWNED_ELSEWHERE'
+  | 'UNIQUE_VIOLATION'
+  | 'ROW_REJECTED'
+  | 'MISSING_REQUIRED'
+  | 'UNKNOWN_OPTION'
+  | 'OBJECT_SKIPPED'
+  | 'PENDING_MIGRATION'
+  | 'READING_FAILED'
+  | 'STALE_DEFAULT'
+  | 'UNUSED_SETTING'
+  | 'NOT_NEWER'
+  | 'NO_TENANTS'
+  | 'ROWS_MATCHED'
+  | 'EDITS_OVERWRITTEN'
+  | 'ROW_SPARED'
+  | 'KEY_TAKEN'
+  | 'ROW_UNCERTAIN'
+  | 'TABLES_EMPTY'
+  | 'UNDO_SKIPPED'
+  | 'WILL_OVERWRITE'
+
+export interface Place {
+  file?: string
+  line?: number
+  /** The way to the spot inside the artifact or the settings, such as `data[2].records[14]`. */
+  path?: string
+  /** The record's position in its dataset, from 0. */
+  record?: number
+  object?: string
+  field?: string
+  key?: string
+  tenant?: string
+}
+
+export interface Problem extends Place {
+  code: ProblemCode
+  message: string
+  /** The way out. */
+  hint?: string
+}
+
+export function formatProblem(problem: Problem): string {
+  const { file, line, path, object, field, message, hint } = problem
+  const source = line === undefined ? [file, path].filter(Boolean).join(' ') : `${file}:${line}`
+  const subject = [object, field].filter(Boolean).join('.')
+  const head = [source, subject ? `${subject}: ${message}` : message].filter(Boolean).join('  ')
+  return hint ? `${head}\n  ${hint}` : head
+}

@@ -1,0 +1,62 @@
+import { parseArrayLiteral } from '../../table/array-literal.js'
+import { encode, encodeText, isRefusal, type Refusal, tryJson } from '../../table/encode.js'
+import { isExactNumber, isJsonObject, type Json } from '../../table/json.js'
+import { canonicalNumber } from '../../table/numbers.js'
+import type { Value, ValueType } from '../../table/table.js'
+
+export interface Spelling {
+  /** The cell is a list, and a single value stands for a list of one. */
+  list: boolean
+  /** The value is text that stands for the column's type, as in a CSV file. */
+  spelled: boolean
+}
+
+export function encodeField(type: ValueType, authored: Json, { list, spelled }: Spelling): Value | Refusal {
+  if (list && authored !== null) return encode(type, asElements(authored, spelled))
+  return spelled && typeof authored === 'string' ? encodeText(type, authored) : encode(type, authored)
+}
+
+function asElements(authored: Json, spelled: boolean): Json[] {
+  const parsed = spelled && typeof authored === 'string' ? (parseArrayLiteral(authored) ?? tryJson(authored)) : authored
+  return Array.isArray(parsed) ? parsed : [authored]
+}
+
+/** `{ externalId: x }` is another way to write x. */
+export function unwrapReference(authored: Json): Json {
+  return isJsonObject(authored) && authored.externalId !== undefined && Object.keys(authored).length === 1
+    ? authored.externalId
+    : authored
+}
+
+/** The keys that a reference names, as text. A composite key is a JSON list. */
+export function referencedKeys(authored: Json, { list, spelled }: Spelling): string[] | Refusal {
+  const written = unwrapReference(authored)
+  const keys: string[] = []
+  for (const element of list ? asElements(written, spelled) : [written]) {
+    const key = authoredKey(unwrapReference(element))
+    if (!key || key.every((part) => part === null))
+      return { reason: 'is not a reference', hint: "Write the target's key, or { externalId: key }." }
+    keys.push(key.length === 1 ? (key[0] as string) : JSON.stringify(key))
+  }
+  return keys
+}
+
+/** The parts of a key that an author wrote as a value or a list of values. */
+export function authoredKey(authored: Json): Value[] | undefined {
+  const parts = (Array.isArray(authored) ? authored : [authored]).map(unwrapReference).map((part) => {
+    if (typeof part === 'number' || isExactNumber(part)) return canonicalNumber(String(part))
+    if (part === null) return null
+    const text = encode({ kind: 'text' }, part)
+    return isRefusal(text) ? undefined : text
+  })
+  return parts.includes(undefined) ? undefined : (parts as Value[])
+}
+
+/** A key's parts in their columns' canonical forms. A part that its column can't hold stays as written. */
+export function canonicalKey(types: readonly (ValueType | undefined)[], parts: readonly Value[]): Value[] {
+  return parts.map((part, at) => {
+    const type = types[at]
+    const encoded = part === null || !type ? part : encodeText(type, part)
+    return isRefusal(encoded) ? part : encoded
+  })
+}

@@ -1,0 +1,75 @@
+import type { Place } from '../errors/problem.js'
+import type { Json, JsonObject } from '../table/json.js'
+import type { FieldType, Storage } from './field-types.js'
+import type { Env, Mode } from './modes.js'
+
+/** A package once read: extensions folded in, and every default made explicit. */
+export interface Definition {
+  id: string
+  version: string
+  objects: Map<string, DeclaredObject>
+  datasets: Dataset[]
+  /** The package as it was written. */
+  body: JsonObject
+  file?: string
+}
+
+export interface DeclaredObject {
+  name: string
+  /** It lives in another datasource, and gets no table. */
+  external: boolean
+  global: boolean
+  fields: Map<string, Field>
+  indexes: { fields: string[]; unique: boolean }[]
+  removedFields: string[]
+  place: Place
+}
+
+export interface Field {
+  name: string
+  type: FieldType
+  multiple: boolean
+  /** Absent for a computed field. */
+  storage?: Storage
+  required: boolean
+  reference?: string
+  options?: string[]
+  default?: Json
+  renamedFrom: string[]
+  convertedFrom: string[]
+}
+
+export type OnRemove = 'keep' | 'delete' | { set: JsonObject }
+
+export interface Dataset {
+  object: string
+  key: string[]
+  mode: Mode
+  env: Env[]
+  /** Empty: every locale. */
+  locales: string[]
+  scope?: 'tenant' | 'global'
+  applyOn: Map<string, 'create' | 'always'>
+  onRemove: OnRemove
+  records: JsonObject[]
+  spelled: boolean
+  /** Its position in the package's `data`. */
+  index: number
+  place: Place
+  /** Where the records came from, if not from the package's own file. */
+  source?: RecordSource
+}
+
+export interface RecordSource {
+  file: string
+  lines: number[]
+}
+
+/** A record's own label, which can key it and is stored in no column. */
+export const LABEL = '$key'
+export const FORMER_KEYS = '$was'
+
+export function placeOfRecord({ object, place, source }: Dataset, record: number): Place {
+  if (source) return { file: source.file, line: source.lines[record], record, object }
+  return { ...place, path: `${place.path}.records[${record}]`, record, object }
+}

@@ -1,0 +1,166 @@
+import { asList } from '../collections.js'
+import type { Place, Problem } from '../errors/problem.js'
+import { checkShape } from '../errors/shape.js'
+import { didYouMean, quoted } from '../errors/wording.js'
+import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
+import type { DeclaredObject, Field } from './definition.js'
+import { LOOKUP_TYPES, SYSTEM_COLUMNS, storageOf } from './field-types.js'
+import { extensionSchema, fieldSchema, nameSchema, objectSchema } from './schemas.js'
+
+/** ObjectStack's spellings of a default that is worked out when the row is made. */
+const DEFAULT_TOKENS = new Map<string, Json>([
+  ['today()', { dialect: 'cel', source: 'today()' }],
+  ['$today', { dialect: 'cel', source: 'today()' }],
+  ['now()', { dialect: 'cel', source: 'now()' }],
+  ['$now', { dialect: 'cel', source: 'now()' }],
+])
+
+interface Members {
+  fields?: JsonObject | null
+  indexes?: { fields: string[]; unique?: boolean | string }[] | null
+}
+
+export function readObjects(
+  objects: Json[],
+  extensions: Json[],
+  origin: Place,
+  problems: Problem[],
+): Map<string, DeclaredObject> {
+  const declared = new Map<string, DeclaredObject>()
+  const taken = new Set<string>()
+  for (const [index, input] of objects.entries()) {
+    const name = isJsonObject(input) && typeof input.name === 'string' ? input.name : undefined
+    const place = { ...origin, path: `objects[${index}]`, ...(name && { object: name }) }
+    const parsed = checkShape(objectSchema, input, place, problems)
+    if (!parsed) continue
+    if (taken.has(parsed.name.toLowerCase()))
+      problems.push({ code: 'INVALID_SHAPE', ...place, message: 'the object is declared twice' })
+    taken.add(parsed.name.toLowerCase())
+    const object: DeclaredObject = {
+      name: parsed.name,
+      external: Boolean(parsed.external),
+      global: parsed.tenancy?.enabled === false,
+      fields: new Map(),
+      indexes: [],
+      removedFields: parsed.removedFields ?? [],
+      place,
+    }
+    addMembers(object, parsed, place, problems)
+    declared.set(object.name, object)
+  }
+  for (const [index, input] of extensions.entries())
+    extend(declared, input, { ...origin, path: `objectExtensions[${index}]` }, problems)
+  for (const object of declared.values()) problems.push(...indexProblems(object), ...renameProblems(object))
+  return declared
+}
+
+function extend(declared: Map<string, DeclaredObject>, input: Json, place: Place, problems: Problem[]): void {
+  const extension = checkShape(extensionSchema, input, place, problems)
+  if (!extension) return
+  const object = declared.get(extension.extend)
+  if (object) addMembers(object, extension, { ...place, object: object.name }, problems)
+  else {
+    const hint = didYouMean(extension.extend, declared.keys())
+    problems.push({
+      code: 'UNKNOWN_OBJECT',
+      ...place,
+      message: `it extends ${quoted(extension.extend)}, which the package does not declare`,
+      hint,
+    })
+  }
+}
+
+function addMembers(object: DeclaredObject, { fields, indexes }: Members, owner: Place, problems: Problem[]): void {
+  for (const [name, input] of Object.entries(fields ?? {})) {
+    const place = { ...owner, path: `${owner.path}.fields.${name}`, field: name }
+    const parsed = checkShape(fieldSchema, input, place, problems)
+    if (!parsed || !checkShape(nameSchema, name, place, problems)) continue
+    const field = toField(object.name, name, parsed)
+    const message = nameClash(object, field)
+    if (message) problems.push({ code: 'INVALID_SHAPE', ...place, message, hint: 'Give the field another name.' })
+    else object.fields.set(name, field)
+    if (field.storage && (parsed.unique || parsed.index))
+      object.indexes.push({ fields: [name], unique: Boolean(parsed.unique) })
+  }
+  for (const index of indexes ?? []) object.indexes.push({ fields: index.fields, unique: Boolean(index.unique) })
+}
+
+function toField(object: string, name: string, parsed: ReturnType<typeof fieldSchema.parse>): Field {
+  const { type } = parsed
+  const storage = storageOf(type, parsed.multiple ?? false)
+  const implied = type === 'tree' ? object : type === 'user' ? 'sys_user' : undefined
+  const isLookup = LOOKUP_TYPES.includes(type)
+  const chosen = parsed.options?.filter((option) => option.default).map((option) => option.value) ?? []
+  const token =
+    typeof parsed.defaultValue === 'string' && (storage === 'date' || storage === 'timestamp')
+      ? parsed.defaultValue.toLowerCase()
+      : ''
+  const fallback =
+    DEFAULT_TOKENS.get(token) ?? parsed.defaultValue ?? (storage === 'list' && chosen.length > 0 ? chosen : chosen[0])
+  return {
+    name,
+    type,
+    multiple: storage !== storageOf(type, false),
+    storage,
+    required: parsed.required ?? false,
+    reference: isLookup ? (parsed.reference ?? implied) : undefined,
+    options:
+      parsed.options?.length && type !== 'tags' ? parsed.options.map((option) => String(option.value)) : undefined,
+    // A lookup's default names the current user, and a seed has none.
+    default: isLookup ? undefined : fallback,
+    renamedFrom: asList(parsed.renamedFrom),
+    convertedFrom: asList(parsed.convertedFrom),
+  }
+}
+
+function nameClash(object: DeclaredObject, { name, storage }: Field): string | undefined {
+  if (name.startsWith('$')) return 'names that start with $ are reserved'
+  const system = SYSTEM_COLUMNS.get(name)
+  if (system && system !== storage)
+    return `every table has a ${system} column of this name, which can't hold the field's type`
+  const lower = name.toLowerCase()
+  const twin = [...SYSTEM_COLUMNS.keys(), ...object.fields.keys()].find(
+    (other) => other !== name && other.toLowerCase() === lower,
+  )
+  return twin && `the name differs from ${quoted(twin)} only in case, and SQLite can't tell them apart`
+}
+
+function indexProblems({ indexes, fields, place }: DeclaredObject): Problem[] {
+  return indexes
+    .flatMap((index) => index.fields)
+    .filter((name) => !fields.has(name) && !SYSTEM_COLUMNS.has(name))
+    .map((name) => ({
+      code: 'UNKNOWN_COLUMN',
+      ...place,
+      field: name,
+      message: 'an index names a field that the object lacks',
+      hint: didYouMean(name, fields.keys()),
+    }))
+}
+
+function renameProblems({ fields, place }: DeclaredObject): Problem[] {
+  const problems: Problem[] = []
+  const claims = new Map<string, string>()
+  for (const { name, renamedFrom } of fields.values()) {
+    const refuse = (message: string, hint: string): number =>
+      problems.push({ code: 'INVALID_RENAME', ...place, field: name, message, hint })
+    for (const former of new Set(renamedFrom)) {
+      const rival = claims.get(former)
+      if (fields.has(former)) {
+        refuse(
+          `renamedFrom names ${quoted(former)}, which is still declared`,
+          'To swap or reuse a name, free it in one version and take it in the next.',
+        )
+      } else if (SYSTEM_COLUMNS.has(former) || SYSTEM_COLUMNS.has(name)) {
+        refuse('the columns that every table has cannot take part in a rename', 'Remove renamedFrom.')
+      } else if (rival) {
+        refuse(
+          `both this field and ${quoted(rival)} claim to be renamed from ${quoted(former)}`,
+          'Keep renamedFrom on one of them.',
+        )
+      }
+      claims.set(former, name)
+    }
+  }
+  return problems
+}

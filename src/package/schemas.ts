@@ -1,0 +1,78 @@
+import { z } from 'zod'
+import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
+import { FIELD_TYPES } from './field-types.js'
+import { ENV_NAMES, MODE_NAMES } from './modes.js'
+
+/** PostgreSQL cuts longer names short without a word. */
+export const NAME_BYTES = 63
+
+const text = z
+  .string()
+  .min(1, 'it is empty')
+  .regex(/^\P{Cc}*$/u, 'it holds a control character')
+const names = z.union([text, z.array(text)], 'expected a name or a list of names')
+const jsonObject = z.custom<JsonObject>(isJsonObject, 'expected an object')
+const list = z.custom<Json[]>(Array.isArray, 'expected a list')
+
+export const nameSchema = text.refine(
+  (name) => Buffer.byteLength(name) <= NAME_BYTES,
+  `the name is longer than ${NAME_BYTES} bytes`,
+)
+
+export const envelopeSchema = z.object({
+  manifest: z.object({ id: text, version: text }),
+  objects: list.nullish(),
+  objectExtensions: list.nullish(),
+  data: list.nullish(),
+})
+
+const indexes = z
+  .array(z.object({ fields: z.array(text).min(1), unique: z.union([z.boolean(), text]).optional() }))
+  .nullish()
+
+export const objectSchema = z.object({
+  name: nameSchema
+    .refine((name) => !/^(seedkeep|sqlite)_/i.test(name), 'names that start with seedkeep_ or sqlite_ are reserved')
+    .refine((name) => !name.includes('.'), "a declared object's name cannot hold a dot"),
+  fields: jsonObject,
+  indexes,
+  tenancy: z.object({ enabled: z.boolean().optional() }).nullish(),
+  external: z.unknown().optional(),
+  removedFields: z.array(text).optional(),
+})
+
+export const extensionSchema = z.object({ extend: text, fields: jsonObject.nullish(), indexes })
+
+export const fieldSchema = z.object({
+  type: z.enum(FIELD_TYPES),
+  required: z.boolean().nullish(),
+  unique: z.union([z.boolean(), text]).nullish(),
+  index: z.boolean().nullish(),
+  multiple: z.boolean().nullish(),
+  reference: text.nullish(),
+  options: z
+    .array(z.object({ value: z.union([z.string(), z.number(), z.boolean()]), default: z.boolean().optional() }))
+    .nullish(),
+  defaultValue: z.custom<Json>().optional(),
+  renamedFrom: names.optional(),
+  convertedFrom: names.optional(),
+})
+
+export const datasetSchema = z.strictObject({
+  object: text,
+  externalId: z.union([text, z.array(text).min(1)], 'expected a field name or a list of them').optional(),
+  mode: z.enum(MODE_NAMES).optional(),
+  env: z.union([z.enum(ENV_NAMES), z.array(z.enum(ENV_NAMES))], 'expected an env or a list of them').optional(),
+  locale: names.optional(),
+  scope: z.enum(['tenant', 'global']).optional(),
+  columns: z.record(z.string(), z.strictObject({ applyOn: z.enum(['create', 'always']).optional() })).optional(),
+  onRemove: z
+    .union(
+      [z.enum(['keep', 'delete']), z.strictObject({ set: jsonObject })],
+      "expected 'keep', 'delete' or { set: { … } }",
+    )
+    .optional(),
+  records: list.optional(),
+  file: text.optional(),
+  values: z.literal('text').optional(),
+})

@@ -1,0 +1,50 @@
+import type { Place, Problem } from '../errors/problem.js'
+import { pathText } from '../errors/shape.js'
+import { exactNumber, isExactNumber, type Json, type JsonObject } from '../table/json.js'
+
+const MAX_DEPTH = 100
+
+class TooDeep extends Error {}
+
+/** A JSON copy of a JavaScript value. Dates, bigints and bytes get their text forms; functions are left out. */
+export function toJson(input: unknown, place: Place, problems: Problem[]): Json | undefined {
+  const path: PropertyKey[] = []
+  const refuse = (message: string): null => {
+    problems.push({ code: 'INVALID_VALUE', ...place, path: pathText(place.path, path.slice(0, 12)), message })
+    return null
+  }
+
+  const copyAt = (step: PropertyKey, value: unknown): Json | undefined => {
+    if (path.push(step) > MAX_DEPTH) throw new TooDeep()
+    const result = copy(value)
+    path.pop()
+    return result
+  }
+
+  const copy = (value: unknown): Json | undefined => {
+    if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value
+    if (typeof value === 'number')
+      return Number.isFinite(value) ? value : refuse(`${value} is not a number that a package can hold`)
+    if (typeof value === 'bigint') return exactNumber(String(value))
+    if (typeof value !== 'object') return undefined
+    if (Array.isArray(value)) return Array.from(value, (item, index) => copyAt(index, item) ?? null)
+    if (isExactNumber(value)) return value
+    if (value instanceof Date)
+      return Number.isNaN(value.getTime()) ? refuse('the date is invalid') : value.toISOString()
+    if (value instanceof Uint8Array) return `\\x${Buffer.from(value).toString('hex')}`
+    if (value instanceof Map || value instanceof Set || value instanceof Promise)
+      return refuse(`a ${value.constructor.name} has no JSON form`)
+    if ('toJSON' in value && typeof value.toJSON === 'function') return copyAt('toJSON()', value.toJSON())
+    const members = { ...value } as JsonObject
+    for (const key of Object.keys(members)) members[key] = copyAt(key, members[key])
+    return members
+  }
+
+  try {
+    return copy(input)
+  } catch (error) {
+    if (!(error instanceof TooDeep)) throw error
+    refuse(`it is nested more than ${MAX_DEPTH} levels deep, or contains itself`)
+    return undefined
+  }
+}

@@ -1,0 +1,165 @@
+import { suggestOrList } from '../errors/wording.js'
+import { type Elements, parseArrayLiteral } from './array-literal.js'
+import { canonicalJson, isExactNumber, type Json, parseJson } from './json.js'
+import { canonicalNumber, fitsDouble, fitsInteger, isInteger } from './numbers.js'
+import type { Value, ValueType } from './table.js'
+import { canonicalDate, canonicalTime, canonicalTimestamp } from './temporal.js'
+
+/** Says why a type can't hold a value, as the end of a sentence that starts with the value. */
+export interface Refusal {
+  reason: string
+  hint?: string
+}
+
+const BOOLEANS = new Map([
+  ...['true', 't', 'yes', 'y', 'on', '1'].map((word) => [word, 'true'] as const),
+  ...['false', 'f', 'no', 'n', 'off', '0'].map((word) => [word, 'false'] as const),
+])
+const NOT_FINITE = new Set(['NaN', 'Infinity', '-Infinity'])
+const UUID = /^([\da-f]{8})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{12})$/
+const UNSTORABLE_ESCAPE = /(?<!\\)(?:\\\\)*\\u(?:0000|d[89a-f])/
+const UNSTORABLE: Refusal = { reason: 'holds a NUL or half a surrogate pair, which a database cannot store' }
+
+export function isRefusal(result: Value | Refusal | undefined): result is Refusal {
+  return typeof result === 'object' && result !== null
+}
+
+/** The canonical form of a value that an author wrote in JSON. */
+export function encode(type: ValueType, authored: Json): Value | Refusal {
+  if (authored === null) return null
+  if (type.kind === 'json') return encodeJson(authored)
+  if (typeof authored === 'string') return encodeText(type, authored)
+  if (type.kind === 'array')
+    return Array.isArray(authored) ? encodeArray(type.element, authored) : { reason: 'is not a list' }
+  if (typeof authored !== 'object') return encodeText(type, String(authored))
+  if (isExactNumber(authored)) return encodeText(type, authored.value)
+  if (type.kind === 'text' && type.holdsJson) return encodeJson(authored)
+  return {
+    reason: `is ${Array.isArray(authored) ? 'a list' : 'an object'}, and the column holds a single ${type.kind} value`,
+  }
+}
+
+/** The canonical form of a value that is spelled as text, as in a CSV file or a database's answer. */
+export function encodeText(type: ValueType, text: string): string | Refusal {
+  switch (type.kind) {
+    case 'text':
+      return encodeString(type, text)
+    case 'other':
+      return encodeString({}, text)
+    case 'integer':
+      return encodeInteger(type, text)
+    case 'decimal':
+      return encodeDecimal(type, text)
+    case 'float':
+      if (NOT_FINITE.has(text)) return text
+      return (
+        (canonicalNumber(text) && canonicalNumber(String(Number(text)))) ?? {
+          reason: 'is not a number that a float can hold',
+        }
+      )
+    case 'boolean':
+      return BOOLEANS.get(text.trim().toLowerCase()) ?? { reason: 'is not true or false' }
+    case 'date':
+      return infinity(text) ?? canonicalDate(text) ?? { reason: 'is not a date', hint: 'Write it as 2026-03-31.' }
+    case 'timestamp':
+      return (
+        infinity(text) ??
+        canonicalTimestamp(text) ?? { reason: 'is not a timestamp', hint: 'Write it as 2026-03-31T14:30:00Z.' }
+      )
+    case 'time':
+      return canonicalTime(text) ?? { reason: 'is not a time of day', hint: 'Write it as 14:30 or 14:30:05.' }
+    case 'uuid':
+      return UUID.exec(text.toLowerCase())?.slice(1).join('-') ?? { reason: 'is not a UUID' }
+    case 'enum':
+      return type.labels.includes(text)
+        ? text
+        : { reason: 'is not a value of the enum', hint: suggestOrList(text, type.labels) }
+    case 'bytes':
+      return /^\\x[\da-f]*$/i.test(text) && text.length % 2 === 0
+        ? text.toLowerCase()
+        : { reason: 'is not bytes', hint: 'Write them in hex, as \\x00ff.' }
+    case 'json': {
+      const parsed = tryJson(text)
+      return parsed === undefined ? { reason: 'is not JSON' } : encodeJson(parsed)
+    }
+    case 'array': {
+      const list = text.trimStart().startsWith('[') ? tryJson(text) : parseArrayLiteral(text)
+      return Array.isArray(list)
+        ? encodeArray(type.element, list, true)
+        : { reason: 'is not a list', hint: 'Write it as {a,b} or ["a","b"].' }
+    }
+  }
+}
+
+/** The canonical form of what a database holds. A value that doesn't fit its type stands for itself. */
+export function encodeStored(type: ValueType, text: string): string {
+  if (type.kind === 'text' && !type.padded) return text
+  const encoded = encodeText(type, text)
+  return isRefusal(encoded) ? text : encoded
+}
+
+function encodeString({ maxLength, padded }: { maxLength?: number; padded?: boolean }, text: string): string | Refusal {
+  if (text.includes('\0') || !text.isWellFormed()) return UNSTORABLE
+  const kept = padded ? text.replace(/(?<! ) +$/, '') : text
+  if (maxLength === undefined || kept.length <= maxLength || [...kept].length <= maxLength) return kept
+  return { reason: `is longer than the column's ${maxLength} characters` }
+}
+
+function encodeInteger({ bits, epoch }: ValueType & { kind: 'integer' }, text: string): string | Refusal {
+  const number = canonicalNumber(text) ?? (epoch && booleanOrTimeAsInteger(text, epoch))
+  if (number === undefined || !isInteger(number)) return { reason: 'is not a whole number' }
+  return fitsInteger(number, bits) ? number : { reason: `does not fit in a ${bits}-bit integer` }
+}
+
+function booleanOrTimeAsInteger(text: string, epoch: 'seconds' | 'milliseconds'): string | undefined {
+  const boolean = BOOLEANS.get(text.trim().toLowerCase())
+  if (boolean) return boolean === 'true' ? '1' : '0'
+  const timestamp = canonicalTimestamp(text)
+  return timestamp && String(Math.floor(Date.parse(timestamp) / (epoch === 'seconds' ? 1000 : 1)))
+}
+
+function encodeDecimal(
+  { precision, scale = 0, inexact }: ValueType & { kind: 'decimal' },
+  text: string,
+): string | Refusal {
+  const number = canonicalNumber(text)
+  if (number === undefined) return { reason: 'is not a number' }
+  if (inexact && !fitsDouble(number) && !fitsInteger(number, 64)) {
+    return { reason: 'has more digits than this database keeps in a number', hint: 'Round it, or store it as text.' }
+  }
+  if (precision === undefined) return number
+  const wholeDigits = number.replace(/^-?0?|\..*/g, '').length
+  return wholeDigits <= Math.max(precision - scale, 0)
+    ? number
+    : { reason: `does not fit in numeric(${precision},${scale})` }
+}
+
+function encodeJson(value: Json): string | Refusal {
+  const text = canonicalJson(value)
+  return UNSTORABLE_ESCAPE.test(text) ? UNSTORABLE : text
+}
+
+function encodeArray(type: ValueType, list: Json[], spelled = false): string | Refusal {
+  let refusal: Refusal | undefined
+  const encodeItem = (item: Json): Elements[number] => {
+    if (Array.isArray(item) && (spelled || type.kind !== 'json')) return item.map(encodeItem)
+    const encoded = spelled && typeof item === 'string' ? encodeText(type, item) : encode(type, item)
+    if (!isRefusal(encoded)) return encoded
+    refusal ??= { ...encoded, reason: `has an element that ${encoded.reason}` }
+    return null
+  }
+  const elements = list.map(encodeItem)
+  return refusal ?? JSON.stringify(elements)
+}
+
+function infinity(text: string): string | undefined {
+  return text === 'infinity' || text === '-infinity' ? text : undefined
+}
+
+export function tryJson(text: string): Json | undefined {
+  try {
+    return parseJson(text)
+  } catch {
+    return undefined
+  }
+}

@@ -1,0 +1,159 @@
+/**
+ * A cell's value in canonical text: two cells hold the same value exactly when these are equal.
+ * Dialects translate to and from it, so nothing above them knows how a value is stored.
+ */
+export type Value = string | null
+
+/** A row's values, in the order of its table's columns. */
+export type Row = Value[]
+
+export type ValueType =
+  /** `holdsJson`: the database has no JSON type, so apps keep objects and lists as text. */
+  | { kind: 'text'; maxLength?: number; padded?: boolean; caseless?: 'ascii' | 'unicode'; holdsJson?: boolean }
+  /** `epoch`: the database has no boolean or time type, so apps keep those as integers, times in this unit. */
+  | { kind: 'integer'; bits: number; epoch?: 'seconds' | 'milliseconds' }
+  /** `inexact`: the database keeps a 64-bit integer or a double, and so not every decimal. */
+  | { kind: 'decimal'; precision?: number; scale?: number; inexact?: boolean }
+  | { kind: 'float' | 'boolean' | 'date' | 'time' | 'timestamp' | 'json' | 'bytes' | 'uuid' }
+  | { kind: 'enum'; labels: string[] }
+  | { kind: 'array'; element: ValueType }
+  /** A type that only the database can parse. It travels as text. */
+  | { kind: 'other' }
+
+export interface Column {
+  name: string
+  type: ValueType
+  /** The dialect's own name for how the column is stored. */
+  storage: string
+  nullable: boolean
+  /** What the database writes when an insert leaves the column out: a constant, or SQL that it computes. */
+  default?: { value: Value } | { sql: string }
+  /** The counter that hands out the column's values. */
+  sequence?: string
+  generated?: boolean
+  /** The database may store something other than what it is sent. */
+  lossy?: boolean
+}
+
+export interface TableName {
+  schema?: string
+  name: string
+}
+
+export interface UniqueKey {
+  name: string
+  columns: number[]
+  /** It covers only some rows, so only the database can tell what breaks it. */
+  partial?: boolean
+  /** It is checked after a statement, not after each row. */
+  deferrable?: boolean
+}
+
+export interface ForeignKey {
+  columns: number[]
+  target: TableName
+  targetColumns: string[]
+}
+
+/** What the database says of a table. Columns are named by their position in `columns`. */
+export interface TableFacts extends TableName {
+  /** The name in reports and the ledger: with its schema only where the search path doesn't find it. */
+  label: string
+  columns: Column[]
+  primaryKey: number[]
+  uniqueKeys: UniqueKey[]
+  foreignKeys: ForeignKey[]
+  hasTriggers: boolean
+  /** The id of a deleted row may be given to a new one. */
+  reusesIds: boolean
+  /** Row-level security may hide rows from this connection. */
+  hidesRows: boolean
+}
+
+/** Columns that hold the id, or another unique value, of rows in `object`. */
+export interface Reference {
+  columns: number[]
+  object: string
+  /** The referenced columns, in the same order. Absent: the target's id. */
+  targetColumns?: string[]
+  /** The cell is a JSON list of ids. */
+  many?: boolean
+  /** The database enforces it. */
+  enforced: boolean
+}
+
+export type Tenancy =
+  | { by: 'nothing' }
+  | { by: 'column'; column: number }
+  | { by: 'parent'; columns: number[]; parent: Table; parentColumns: number[] }
+
+/** All that the engine knows of a table, whether a package declared it or introspection found it. */
+export interface Table extends TableFacts {
+  declared: boolean
+  /** The columns that tell rows apart: the primary key, or what stands in for it. */
+  id: number[]
+  makeId?: () => string
+  tenancy: Tenancy
+  references: Reference[]
+  secrets: number[]
+  owner?: number
+  createdAt?: number
+  updatedAt?: number
+  softDelete?: number
+}
+
+export function columnAt(table: TableFacts, index: number): Column {
+  const column = table.columns[index]
+  if (!column) throw new RangeError(`${table.label} has no column at ${index}`)
+  return column
+}
+
+export function columnIndex(table: TableFacts, name: string): number | undefined {
+  const index = table.columns.findIndex((column) => column.name === name)
+  return index < 0 ? undefined : index
+}
+
+export function tenantColumn({ tenancy }: Table): number | undefined {
+  return tenancy.by === 'column' ? tenancy.column : undefined
+}
+
+export function constantDefault(column: Column): Value {
+  return column.default && 'value' in column.default ? column.default.value : null
+}
+
+/** The database computes the column's value when an insert leaves it out. */
+export function isComputedOnInsert(column: Column): boolean {
+  return column.sequence !== undefined || (column.default !== undefined && 'sql' in column.default)
+}
+
+export function pick(row: readonly (Value | undefined)[], columns: readonly number[]): Value[] {
+  return columns.map((column) => row[column] ?? null)
+}
+
+/** A row's id as one string: the value itself, or a JSON list for a composite id. */
+export function rowId(table: Table, row: readonly (Value | undefined)[]): string {
+  const only = table.id.length === 1 ? row[table.id[0] as number] : undefined
+  return only ?? JSON.stringify(pick(row, table.id))
+}
+
+export function idValues(table: Table, id: string): Value[] {
+  return table.id.length === 1 ? [id] : (JSON.parse(id) as Value[])
+}
+
+/** The value as the column's equality sees it. */
+export function folded(type: ValueType | undefined, value: string): string {
+  if (type?.kind !== 'text' || !type.caseless) return value
+  return type.caseless === 'unicode' ? value.toLowerCase() : value.replace(/[A-Z]/g, (letter) => letter.toLowerCase())
+}
+
+/** One string for the values of `columns`, equal where the database would find them equal. */
+export function tupleText(table: TableFacts, columns: readonly number[], values: readonly Value[]): string {
+  const typeAt = (at: number): ValueType | undefined => table.columns[columns[at] as number]?.type
+  return JSON.stringify(values.map((value, at) => (value === null ? null : folded(typeAt(at), value))))
+}
+
+/** Its soft-delete column, a time or a flag, is set. */
+export function isHidden({ softDelete }: Table, row: readonly (Value | undefined)[]): boolean {
+  const mark = softDelete === undefined ? null : (row[softDelete] ?? null)
+  return mark !== null && mark !== 'false' && mark !== '0'
+}
