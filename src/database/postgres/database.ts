@@ -1,0 +1,102 @@
+import { borrowed, inTurn, notInTransaction, queryThrough } from '../borrowed.js'
+import type { Database, Session } from '../dialect.js'
+import { DatabaseFailure, type FailureKind, toFailure } from '../failure.js'
+import type { SiteDatabase } from '../open.js'
+import { underSavepoint } from '../sql.js'
+import { postgres as dialect } from './dialect.js'
+
+const CONNECT_TIMEOUT_MS = 15_000
+
+interface PgClient {
+  release(discard?: boolean): void
+  on(event: 'error', listener: () => void): unknown
+  off(event: 'error', listener: () => void): unknown
+}
+
+export interface PgPool {
+  connect(): Promise<PgClient>
+  end(): Promise<void>
+}
+
+export async function openPostgres(source: string | PgPool, lockTimeoutMs: number): Promise<SiteDatabase> {
+  const pool = typeof source === 'string' ? await createPool(source) : source
+  const timeout = `set local lock_timeout = ${lockTimeoutMs}`
+  return {
+    dialect,
+    read: (work) => transact(pool, `begin isolation level repeatable read read only; ${timeout}`, work),
+    // Read committed, whatever the server's default: what is read after a lock must be the latest.
+    write: (work) => transact(pool, `begin isolation level read committed; ${timeout}`, work),
+    within: (transaction, work) => within(transaction, lockTimeoutMs, work),
+    close: async () => (pool === source ? undefined : pool.end()),
+  }
+}
+
+async function createPool(connectionString: string): Promise<PgPool> {
+  const { default: pg } = await import('pg')
+  const pool = new pg.Pool({
+    connectionString,
+    allowExitOnIdle: true,
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    fallback_application_name: 'seedkeep',
+  })
+  // An idle connection that breaks is replaced when it is next needed.
+  return pool.on('error', () => undefined)
+}
+
+async function transact<T>(pool: PgPool, begin: string, work: (session: Session) => Promise<T>): Promise<T> {
+  const client = await connect(pool)
+  const query = queryThrough(client, kindOf)
+  let broken = false
+  const onError = (): void => {
+    broken = true
+  }
+  client.on('error', onError)
+  try {
+    await query(begin)
+    const result = await work({ dialect, query })
+    await query('commit')
+    return result
+  } catch (error) {
+    await query('rollback').catch(onError)
+    throw error
+  } finally {
+    client.release(broken)
+    if (!broken) client.off('error', onError)
+  }
+}
+
+async function connect(pool: PgPool): Promise<PgClient> {
+  try {
+    return await pool.connect()
+  } catch (error) {
+    throw toFailure(error, () => 'unavailable')
+  }
+}
+
+function within<T>(transaction: object, lockTimeoutMs: number, work: (database: Database) => Promise<T>): Promise<T> {
+  const query = queryThrough(transaction, (code) => (code === '' ? 'rejected' : kindOf(code)))
+  const setTimeoutTo = "set_config('lock_timeout', $1, true)"
+  return inTurn(transaction, async () => {
+    let started = false
+    try {
+      return await underSavepoint({ query }, async () => {
+        started = true
+        const [callers] = await query(`select current_setting('lock_timeout') as was, ${setTimeoutTo}`, [
+          String(lockTimeoutMs),
+        ])
+        const result = await work(borrowed({ dialect, query }))
+        await query(`select ${setTimeoutTo}`, [callers?.was])
+        return result
+      })
+    } catch (error) {
+      throw !started && error instanceof DatabaseFailure && /savepoint/i.test(error.reason) ? notInTransaction() : error
+    }
+  })
+}
+
+/** A code that is no SQLSTATE comes from the socket. */
+function kindOf(code: string): FailureKind {
+  if (code === '40P01' || code === '40001') return 'deadlock'
+  if (code === '55P03') return 'timeout'
+  return /^(?!08|53|57P|58|28|3D|E)[0-9A-Z]{5}$/.test(code) ? 'rejected' : 'unavailable'
+}

@@ -1,0 +1,208 @@
+import { formatArrayLiteral } from '../../table/array-literal.js'
+import { encodeText, isRefusal } from '../../table/encode.js'
+import { looseName } from '../../table/names.js'
+import type { Column, TableFacts, ValueType } from '../../table/table.js'
+import type { Query, Referrer } from '../dialect.js'
+import { quoteTable } from '../sql.js'
+
+const APP_TABLE = `c.relkind in ('r', 'p') and n.nspname not in ('seedkeep', 'information_schema') and n.nspname !~ '^pg_'`
+const LABEL = `case when pg_table_is_visible(c.oid) then c.relname::text else n.nspname || '.' || c.relname end`
+
+/** Some schemas put a foreign key or a trigger on each partition and none on the parent. */
+const family = (table: string): string => `(select ${table} union select relid::oid from pg_partition_tree(${table}))`
+
+const names = (table: string, numbers: string): string =>
+  `(select json_agg(a.attname order by k.n) from unnest(${numbers}) with ordinality k(num, n)
+    join pg_attribute a on a.attrelid = ${table} and a.attnum = k.num)`
+
+/** Follows domains down to their base type, and an array to its element's. */
+const TYPE_CHAIN = `(
+  with recursive chain(oid, typmod, depth) as (
+    select a.atttypid, a.atttypmod, 0
+    union all
+    select case when t.typtype = 'd' then t.typbasetype else t.typelem end, greatest(chain.typmod, t.typtypmod), depth + 1
+    from chain join pg_type t on t.oid = chain.oid where t.typtype = 'd' or t.typcategory = 'A')
+  select json_agg(json_build_object(
+    'name', t.typname, 'cast', format_type(t.oid, -1), 'typmod', chain.typmod, 'domain', t.typtype = 'd',
+    'array', t.typcategory = 'A', 'notNull', t.typnotnull, 'default', pg_get_expr(t.typdefaultbin, 0),
+    'labels', case when t.typtype = 'e' then (select json_agg(enumlabel order by enumsortorder) from pg_enum where enumtypid = t.oid) end
+  ) order by depth) from chain join pg_type t on t.oid = chain.oid)`
+
+const DESCRIBE = `
+with recursive wanted(oid) as (
+  select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace
+  where ${APP_TABLE} and lower(replace(c.relname, '_', '')) = any($1::text[])
+    and (pg_table_is_visible(c.oid) or lower(replace(n.nspname || '.' || c.relname, '_', '')) = any($2::text[]))
+  union
+  select unnest(array(select f.confrelid from pg_constraint f
+    where f.contype = 'f' and f.conparentid = 0 and f.conrelid = any(array${family('wanted.oid')}))) from wanted)
+select json_build_object(
+  'schema', n.nspname, 'name', c.relname, 'label', ${LABEL}, 'hidesRows', row_security_active(c.oid),
+  'hasTriggers', c.relhasrules or exists (select from pg_trigger where tgrelid = any(array${family('c.oid')}) and not tgisinternal),
+  'columns', (select json_agg(json_build_object(
+      'name', a.attname, 'notNull', a.attnotnull, 'generated', a.attgenerated <> '', 'types', ${TYPE_CHAIN},
+      'default', (select pg_get_expr(adbin, adrelid) from pg_attrdef where adrelid = c.oid and adnum = a.attnum),
+      'identity', case when a.attidentity <> '' then pg_get_serial_sequence(c.oid::regclass::text, a.attname) end,
+      'caseless', (select not collisdeterministic from pg_collation where oid = a.attcollation)
+    ) order by a.attnum) from pg_attribute a where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped),
+  'uniques', (select json_agg(json_build_object(
+      'name', (select relname from pg_class where oid = i.indexrelid), 'primary', i.indisprimary,
+      'partial', i.indpred is not null, 'deferrable', not i.indimmediate,
+      'columns', ${names('c.oid', '(i.indkey::int2[])[0:i.indnkeyatts - 1]')}
+    ) order by i.indexrelid) from pg_index i where i.indrelid = c.oid and i.indisunique and i.indexprs is null),
+  'foreignKeys', (select json_agg(json_build_object(
+      'columns', ${names('f.conrelid', 'f.conkey')}, 'targetColumns', ${names('f.confrelid', 'f.confkey')},
+      'target', (select json_build_object('schema', nspname, 'name', relname)
+        from pg_class tc join pg_namespace tn on tn.oid = tc.relnamespace where tc.oid = f.confrelid)
+    ) order by f.oid) from pg_constraint f where f.contype = 'f' and f.conparentid = 0 and f.conrelid = any(array${family('c.oid')}))
+)::text as facts
+from pg_class c join pg_namespace n on n.oid = c.relnamespace where c.oid = any(array(select oid from wanted)) order by c.oid`
+
+interface RawType {
+  name: string
+  cast: string
+  typmod: number
+  domain: boolean
+  array: boolean
+  notNull: boolean
+  default: string | null
+  labels: string[] | null
+}
+
+interface RawColumn {
+  name: string
+  notNull: boolean
+  generated: boolean
+  types: RawType[]
+  default: string | null
+  identity: string | null
+  caseless: boolean | null
+}
+
+interface RawTable extends Pick<TableFacts, 'schema' | 'name' | 'label' | 'hidesRows' | 'hasTriggers'> {
+  columns: RawColumn[] | null
+  uniques: { name: string; primary: boolean; partial: boolean; deferrable: boolean; columns: string[] }[] | null
+  foreignKeys: { columns: string[]; target: { schema: string; name: string }; targetColumns: string[] }[] | null
+}
+
+export async function describe(query: Query, wanted: readonly string[]): Promise<TableFacts[]> {
+  if (wanted.length === 0) return []
+  const loose = wanted.map(looseName)
+  const bare = [...loose, ...loose.map((name) => name.slice(name.indexOf('.') + 1))]
+  const results = await query(DESCRIBE, [formatArrayLiteral(bare), formatArrayLiteral(loose)])
+  return results.map(({ facts }) => toFacts(JSON.parse(String(facts)) as RawTable))
+}
+
+function toFacts({ uniques, foreignKeys, ...raw }: RawTable): TableFacts {
+  const columns = (raw.columns ?? []).map(toColumn)
+  const positions = (names: string[]): number[] =>
+    names.map((name) => columns.findIndex((column) => column.name === name))
+  const distinctKeys = new Map((foreignKeys ?? []).map((key) => [JSON.stringify(key), key]))
+  return {
+    ...raw,
+    columns,
+    primaryKey: positions(uniques?.find((key) => key.primary)?.columns ?? []),
+    uniqueKeys: (uniques ?? [])
+      .filter((key) => !key.primary)
+      .map(({ name, partial, deferrable, columns }) => ({ name, partial, deferrable, columns: positions(columns) })),
+    foreignKeys: [...distinctKeys.values()].map((key) => ({ ...key, columns: positions(key.columns) })),
+    reusesIds: false,
+  }
+}
+
+function toColumn(raw: RawColumn): Column {
+  const [outer, element = outer] = raw.types.filter((type) => !type.domain) as [RawType, RawType?]
+  const { type: inner, lossy } = toType(element, raw.caseless === true)
+  const type: ValueType = outer.array ? { kind: 'array', element: inner } : inner
+  const domains = raw.types.slice(0, raw.types.indexOf(outer))
+  const fallback = raw.generated ? null : (raw.default ?? domains.find((domain) => domain.default)?.default ?? null)
+  const counter = /^nextval\('((?:[^']|'')+)'::regclass\)$/.exec(fallback ?? '')?.[1]?.replaceAll("''", "'")
+  return {
+    name: raw.name,
+    type,
+    storage: outer.cast,
+    nullable: !raw.notNull && !domains.some((domain) => domain.notNull),
+    default: fallback === null ? undefined : toDefault(fallback, type),
+    sequence: raw.identity ?? counter,
+    generated: raw.generated,
+    lossy,
+  }
+}
+
+function toType({ name, typmod, labels }: RawType, caseless: boolean): { type: ValueType; lossy?: boolean } {
+  if (labels) return { type: { kind: 'enum', labels } }
+  const modifier = typmod < 0 ? undefined : typmod - 4
+  switch (name) {
+    case 'text':
+    case 'citext':
+    case 'varchar':
+    case 'bpchar':
+      return {
+        type: {
+          kind: 'text',
+          maxLength: modifier,
+          padded: name === 'bpchar',
+          caseless: caseless || name === 'citext' ? 'unicode' : undefined,
+        },
+      }
+    case 'int2':
+    case 'int4':
+    case 'int8':
+      return { type: { kind: 'integer', bits: 8 * Number(name.slice(3)) } }
+    case 'numeric':
+      // The scale is the low eleven bits, signed.
+      return modifier === undefined
+        ? { type: { kind: 'decimal' } }
+        : { type: { kind: 'decimal', precision: modifier >> 16, scale: (modifier << 21) >> 21 }, lossy: true }
+    case 'float4':
+    case 'float8':
+      return { type: { kind: 'float' }, lossy: true }
+    case 'timestamp':
+    case 'timestamptz':
+      return { type: { kind: 'timestamp' }, lossy: true }
+    case 'time':
+      return { type: { kind: 'time' }, lossy: true }
+    case 'bool':
+      return { type: { kind: 'boolean' } }
+    case 'json':
+    case 'jsonb':
+      return { type: { kind: 'json' } }
+    case 'bytea':
+      return { type: { kind: 'bytes' } }
+    case 'date':
+    case 'uuid':
+      return { type: { kind: name } }
+    default:
+      return { type: { kind: 'other' }, lossy: true }
+  }
+}
+
+const CONSTANT =
+  /^\(?(?:'((?:[^']|'')*)'|(-?[\d.]+|true|false)|(NULL))\)?(?:::(?:[\w. ]|"[^"]*")+(?:\([\d,]+\))?[a-z ]*(?:\[\])*)*$/
+
+function toDefault(sql: string, type: ValueType): Column['default'] {
+  const [, inQuotes, bare, isNull] = CONSTANT.exec(sql.replace(/^ARRAY\[\]/, "'{}'")) ?? []
+  if (isNull) return undefined
+  const text = inQuotes?.replaceAll("''", "'") ?? bare
+  const value = text === undefined ? undefined : encodeText(type, text)
+  return value === undefined || isRefusal(value) ? { sql } : { value }
+}
+
+export async function tableNames(query: Query): Promise<string[]> {
+  const results = await query(
+    `select ${LABEL} as label from pg_class c join pg_namespace n on n.oid = c.relnamespace where ${APP_TABLE} and not c.relispartition`,
+  )
+  return results.map(({ label }) => String(label))
+}
+
+export async function referrers(query: Query, table: TableFacts): Promise<Referrer[]> {
+  const results = await query(
+    `select distinct json_build_object('table', ${LABEL}, 'columns', ${names('f.conrelid', 'f.conkey')},
+       'targetColumns', ${names('f.confrelid', 'f.confkey')})::text as referrer
+     from pg_constraint f join pg_class c on c.oid = coalesce(pg_partition_root(f.conrelid), f.conrelid)
+     join pg_namespace n on n.oid = c.relnamespace
+     where f.contype = 'f' and f.confrelid in ${family('to_regclass($1)::oid')}`,
+    [quoteTable(table)],
+  )
+  return results.map(({ referrer }) => JSON.parse(String(referrer)) as Referrer)
+}

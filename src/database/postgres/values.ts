@@ -1,0 +1,55 @@
+import { type Storage, valueTypeOf } from '../../package/field-types.js'
+import { type Elements, formatArrayLiteral } from '../../table/array-literal.js'
+import { encodeStored } from '../../table/encode.js'
+import type { Column, Value, ValueType } from '../../table/table.js'
+import type { Bind } from '../dialect.js'
+
+const DECLARED_TYPES: Record<Storage, string> = {
+  text: 'text',
+  decimal: 'numeric',
+  boolean: 'boolean',
+  date: 'date',
+  timestamp: 'timestamptz',
+  time: 'time',
+  json: 'jsonb',
+  list: 'jsonb',
+}
+
+export function columnTypes(storage: Storage): Pick<Column, 'type' | 'storage'> {
+  return { type: valueTypeOf(storage), storage: DECLARED_TYPES[storage] }
+}
+
+/**
+ * One parameter per column, however many rows, and each a plain string, which every driver and ORM passes on untouched.
+ * The cast names no length: a cast would cut a long value short, where the assignment refuses it.
+ */
+export function relation(columns: readonly Column[], tuples: readonly (readonly Value[])[], bind: Bind): string {
+  const arrays = columns.map(
+    (column, at) => `${bind(formatArrayLiteral(tuples.map((tuple) => toText(column, tuple[at] ?? null))))}::text[]`,
+  )
+  const casts = columns.map(({ storage }, at) => `u.c${at}::${storage}`)
+  return `select ${casts.join(', ')} from unnest(${arrays.join(', ')}) as u(${columns.map((_, at) => `c${at}`).join(', ')})`
+}
+
+function toText({ type }: Column, value: Value): Value {
+  return type.kind === 'array' && value?.startsWith('[') ? formatArrayLiteral(JSON.parse(value) as Elements) : value
+}
+
+/** JSON spells times as ISO 8601 whatever the connection's DateStyle. */
+export function readable(expression: string, { type }: Column): string {
+  if (isTemporal(type)) return `to_json(${expression}) #>> '{}'`
+  return type.kind === 'bytes' ? `E'\\\\x' || encode(${expression}, 'hex')` : `${expression}::text`
+}
+
+function isTemporal(type: ValueType): boolean {
+  return type.kind === 'array' ? isTemporal(type.element) : type.kind === 'date' || type.kind === 'timestamp'
+}
+
+export function decoder({ type }: Column): (raw: unknown) => Value {
+  return (raw) => (raw === null || raw === undefined ? null : encodeStored(type, String(raw)))
+}
+
+export function literal(column: Column, value: Value): string {
+  const text = toText(column, value)
+  return text === null ? 'null' : `E'${text.replace(/['\\]/g, '$&$&')}'::${column.storage}`
+}

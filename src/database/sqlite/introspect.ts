@@ -1,0 +1,181 @@
+import { groupBy } from '../../collections.js'
+import { encodeText, isRefusal } from '../../table/encode.js'
+import { looseName } from '../../table/names.js'
+import type { Column, ForeignKey, TableFacts, ValueType } from '../../table/table.js'
+import type { Query, Referrer } from '../dialect.js'
+import { quote } from '../sql.js'
+
+const APP_TABLE = `m.type = 'table' and m.rootpage > 0 and m.name not glob 'sqlite_*' and m.name not glob 'seedkeep_*'`
+
+const FOREIGN_KEYS = `(select json_group_array(json_object('id', f.id, 'from', f."from",
+    'table', (select name from sqlite_schema where type = 'table' and name = f."table" collate nocase),
+    'to', (select name from pragma_table_xinfo(f."table") where name = f."to" collate nocase or (f."to" is null and pk = f.seq + 1))))
+  from pragma_foreign_key_list(m.name) f)`
+
+const DESCRIBE = `
+with recursive wanted(name) as (
+  select m.name from sqlite_schema m where ${APP_TABLE}
+    and (lower(replace(m.name, '_', '')) in (select value from json_each(?)) or m.name in (select value from json_each(?)))
+  union
+  select m.name from wanted, pragma_foreign_key_list(wanted.name) f join sqlite_schema m on m.name = f."table" collate nocase where ${APP_TABLE})
+select json_object('name', m.name, 'sql', m.sql,
+  'hasTriggers', exists (select 1 from sqlite_schema where type = 'trigger' and tbl_name = m.name collate nocase),
+  'columns', (select json_group_array(json_object('name', name, 'type', type, 'notNull', "notnull", 'default', dflt_value, 'pk', pk, 'hidden', hidden))
+    from pragma_table_xinfo(m.name)),
+  'uniques', (select json_group_array(json_object('name', i.name, 'origin', i.origin, 'partial', i.partial,
+    'columns', (select json_group_array(cid) from pragma_index_info(i.name)))) from pragma_index_list(m.name) i where i."unique"),
+  'foreignKeys', ${FOREIGN_KEYS}) as facts
+from sqlite_schema m where m.type = 'table' and m.name in wanted`
+
+interface RawColumn {
+  name: string
+  type: string
+  notNull: number
+  default: string | null
+  pk: number
+  hidden: number
+}
+
+interface RawForeignKey {
+  id: number
+  from: string
+  table: string | null
+  to: string | null
+}
+
+interface RawTable {
+  name: string
+  sql: string
+  hasTriggers: number
+  columns: RawColumn[]
+  uniques: { name: string; origin: string; partial: number; columns: number[] }[]
+  foreignKeys: RawForeignKey[]
+}
+
+export async function describe(query: Query, wanted: readonly string[]): Promise<TableFacts[]> {
+  if (wanted.length === 0) return []
+  const tables: TableFacts[] = []
+  for (const { facts } of await query(DESCRIBE, [JSON.stringify(wanted.map(looseName)), JSON.stringify(wanted)])) {
+    const raw = JSON.parse(String(facts)) as RawTable
+    tables.push(toFacts(raw, await caselessColumns(query, raw)))
+  }
+  return tables
+}
+
+/** No pragma tells a column's collation, but a compound select's column takes that of its first part. */
+async function caselessColumns(query: Query, { name, sql, columns }: RawTable): Promise<boolean[]> {
+  if (!/nocase/i.test(sql)) return []
+  const tests = columns.map(
+    (column, at) =>
+      `(select c = 'a' from (select ${quote(column.name)} as c from ${quote(name)} where 0 union select 'A')) as c${at}`,
+  )
+  const [result = {}] = await query(`select ${tests.join(', ')}`)
+  return columns.map((_, at) => Number(result[`c${at}`]) === 1)
+}
+
+function toFacts(raw: RawTable, caseless: boolean[]): TableFacts {
+  const primaryKey = [...raw.columns.entries()]
+    .filter(([, { pk }]) => pk > 0)
+    .sort(([, a], [, b]) => a.pk - b.pk)
+    .map(([at]) => at)
+  // Any primary key but the rowid has an index of its own.
+  const rowid =
+    primaryKey.length === 1 && !raw.uniques.some(({ origin }) => origin === 'pk') ? primaryKey[0] : undefined
+  const keywords = raw.sql.replace(/"[^"]*"|'[^']*'|`[^`]*`|\[[^\]]*\]|--.*|\/\*[\s\S]*?\*\//g, ' ')
+  const remembersIds = /\bautoincrement\b/i.test(keywords)
+  const columns = raw.columns.map((column, at) => ({
+    ...toColumn(column, caseless[at] === true),
+    ...(at === rowid && { sequence: remembersIds ? 'sqlite_sequence' : 'rowid' }),
+  }))
+  const position = (name: string): number =>
+    columns.findIndex((column) => column.name.toLowerCase() === name.toLowerCase())
+  return {
+    name: raw.name,
+    label: raw.name,
+    columns,
+    primaryKey,
+    uniqueKeys: raw.uniques
+      .filter((key) => key.origin !== 'pk' && key.columns.every((column) => column >= 0))
+      .map(({ name, columns, partial }) => ({ name, columns, partial: partial === 1 })),
+    foreignKeys: wholeKeys(raw.foreignKeys).map(
+      ({ table, columns, targetColumns }): ForeignKey => ({
+        columns: columns.map(position),
+        target: { name: table },
+        targetColumns,
+      }),
+    ),
+    hasTriggers: raw.hasTriggers === 1,
+    reusesIds: rowid !== undefined && !remembersIds,
+    hidesRows: false,
+  }
+}
+
+/** `table` is here the key's target. SQLite lists the last key first, and allows one whose target is missing. */
+function wholeKeys(parts: RawForeignKey[]): Referrer[] {
+  return [...groupBy(parts, ({ id }) => id).values()]
+    .filter((key) => key.every(({ table, to }) => table !== null && to !== null))
+    .map((key) => ({
+      table: key[0]?.table as string,
+      columns: key.map(({ from }) => from),
+      targetColumns: key.map(({ to }) => to as string),
+    }))
+    .reverse()
+}
+
+function toColumn(raw: RawColumn, caseless: boolean): Column {
+  const { type, lossy } = toType(raw, caseless)
+  return {
+    name: raw.name,
+    type,
+    storage: type.kind === 'timestamp' ? 'datetime:text' : raw.type,
+    nullable: raw.notNull === 0 && raw.pk === 0,
+    default: raw.default === null || /^null$/i.test(raw.default) ? undefined : toDefault(raw.default, type),
+    generated: raw.hidden > 1,
+    lossy,
+  }
+}
+
+/** The names that apps give to what SQLite has no type for come first, then SQLite's own rules of affinity. */
+function toType(
+  { type: declared, default: fallback }: RawColumn,
+  caseless: boolean,
+): { type: ValueType; lossy?: boolean } {
+  const is = (pattern: RegExp): boolean => pattern.test(declared.toUpperCase())
+  if (is(/^BOOL/)) return { type: { kind: 'boolean' } }
+  if (is(/^DATETIME|^TIMESTAMP/)) return { type: { kind: 'timestamp' }, lossy: true }
+  if (is(/^DATE$/)) return { type: { kind: 'date' } }
+  if (is(/^TIME\b/)) return { type: { kind: 'time' } }
+  if (is(/^JSON/)) return { type: { kind: 'json' }, lossy: true }
+  if (is(/INT/))
+    return {
+      type: { kind: 'integer', bits: 64, epoch: /1000|86400000/.test(fallback ?? '') ? 'milliseconds' : 'seconds' },
+    }
+  if (is(/BLOB/)) return { type: { kind: 'bytes' } }
+  if (is(/REAL|FLOA|DOUB/)) return { type: { kind: 'float' } }
+  if (is(/^NUM|^DEC|^MONEY/)) return { type: { kind: 'decimal', inexact: true } }
+  if (is(/^(ANY)?$/)) return { type: { kind: 'other' }, lossy: true }
+  return {
+    type: { kind: 'text', holdsJson: true, caseless: caseless ? 'ascii' : undefined },
+    lossy: !is(/CHAR|CLOB|TEXT/),
+  }
+}
+
+function toDefault(sql: string, type: ValueType): Column['default'] {
+  const [, inQuotes, bare] = /^(?:'((?:[^']|'')*)'|([+-]?[\d.]+|true|false))$/i.exec(sql) ?? []
+  const text = inQuotes?.replaceAll("''", "'") ?? bare?.replace(/true/i, '1').replace(/false/i, '0')
+  const value = text === undefined ? undefined : encodeText(type, text)
+  return value === undefined || isRefusal(value) ? { sql } : { value }
+}
+
+export async function tableNames(query: Query): Promise<string[]> {
+  return (await query(`select m.name from sqlite_schema m where ${APP_TABLE}`)).map(({ name }) => String(name))
+}
+
+export async function referrers(query: Query, target: TableFacts): Promise<Referrer[]> {
+  const results = await query(`select m.name, ${FOREIGN_KEYS} as keys from sqlite_schema m where ${APP_TABLE}`)
+  return results.flatMap(({ name, keys }) =>
+    wholeKeys(JSON.parse(String(keys)) as RawForeignKey[])
+      .filter(({ table }) => table === target.name)
+      .map((key) => ({ ...key, table: String(name) })),
+  )
+}

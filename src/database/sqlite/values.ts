@@ -1,0 +1,93 @@
+import { type Storage, valueTypeOf } from '../../package/field-types.js'
+import { encodeStored } from '../../table/encode.js'
+import { canonicalNumber, fitsInteger } from '../../table/numbers.js'
+import type { Column, Value } from '../../table/table.js'
+import type { Bind, TimeFormat } from '../dialect.js'
+
+type Bound = string | number | bigint | Buffer | null
+
+/** Past this, an integer in a DATETIME column counts milliseconds: as seconds it would be the year 5138. */
+const MILLISECONDS_FROM = 1e11
+
+/** A column's storage is its SQL type and, for a timestamp, its format after a colon. */
+export function columnTypes(storage: Storage): Pick<Column, 'type' | 'storage'> {
+  if (storage === 'decimal') return { type: { kind: 'decimal', inexact: true }, storage: 'numeric' }
+  return {
+    type: valueTypeOf(storage),
+    storage: storage === 'boolean' ? 'integer' : storage === 'timestamp' ? 'text:iso' : 'text',
+  }
+}
+
+export function withTimeFormat(column: Column, format: TimeFormat): Column {
+  const { type } = column
+  if (type.kind === 'timestamp') return { ...column, storage: `datetime:${format}` }
+  return type.kind === 'integer' && (format === 'seconds' || format === 'milliseconds')
+    ? { ...column, type: { ...type, epoch: format } }
+    : column
+}
+
+export function relation(columns: readonly Column[], tuples: readonly (readonly Value[])[], bind: Bind): string {
+  const encoders = columns.map(encoder)
+  for (const tuple of tuples) {
+    for (let at = 0; at < encoders.length; at++) {
+      const value = tuple[at] ?? null
+      bind(value === null ? null : encoders[at]?.(value))
+    }
+  }
+  const placeholders = `(${columns.map(() => '?').join()})`
+  return `values ${placeholders}${`,${placeholders}`.repeat(tuples.length - 1)}`
+}
+
+function encoder({ type, storage }: Column): (value: string) => Bound {
+  switch (type.kind) {
+    case 'integer':
+    case 'decimal':
+    case 'float':
+    case 'other':
+      return toNumber
+    case 'boolean':
+      return (value) => (value === 'true' ? 1n : value === 'false' ? 0n : value)
+    case 'bytes':
+      return (value) => (value.startsWith('\\x') ? Buffer.from(value.slice(2), 'hex') : value)
+    case 'timestamp':
+      return (value) => toTime(value, storage.split(':')[1] as TimeFormat)
+    default:
+      return (value) => value
+  }
+}
+
+function toNumber(value: string): Bound {
+  if (canonicalNumber(value) !== value) return value
+  return fitsInteger(value, 64) ? BigInt(value) : Number(value)
+}
+
+function toTime(value: string, format: TimeFormat): Bound {
+  const milliseconds = format === 'iso' ? Number.NaN : Date.parse(value)
+  if (Number.isNaN(milliseconds)) return value
+  if (format === 'text') return value.replace('T', ' ').replace(/(\.000)?Z$/, '')
+  return BigInt(format === 'seconds' ? Math.floor(milliseconds / 1000) : milliseconds)
+}
+
+/** Drivers round an integer past 2^53, so integers come as text. */
+export function readable(expression: string): string {
+  return `case typeof(${expression}) when 'integer' then cast(${expression} as text) else ${expression} end`
+}
+
+export function decoder({ type }: Column): (raw: unknown) => Value {
+  return (raw) => {
+    if (raw === null || raw === undefined) return null
+    if (raw instanceof Uint8Array) return `\\x${Buffer.from(raw).toString('hex')}`
+    const text = typeof raw === 'number' ? (canonicalNumber(String(raw)) ?? String(raw)) : String(raw)
+    const isEpoch = (type.kind === 'timestamp' || type.kind === 'date') && /^-?\d{1,15}$/.test(text)
+    if (!isEpoch) return encodeStored(type, text)
+    return encodeStored(
+      type,
+      new Date(Number(text) * (Math.abs(Number(text)) < MILLISECONDS_FROM ? 1000 : 1)).toISOString(),
+    )
+  }
+}
+
+export function literal(column: Column, value: Value): string {
+  const bound = value === null ? null : encoder(column)(value)
+  return typeof bound === 'string' ? `'${bound.replaceAll("'", "''")}'` : String(bound)
+}

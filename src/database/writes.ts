@@ -1,0 +1,92 @@
+import { chunks, groupBy } from '../collections.js'
+import { columnAt, type TableFacts, type Value } from '../table/table.js'
+import type { Dialect, Session, Sql } from './dialect.js'
+import { matching, operand, withTuples } from './lookup.js'
+import { execute, quote, quoteTable } from './sql.js'
+
+type Tuple = readonly Value[]
+
+/** A table, and the columns that tell its rows apart. */
+export type Keyed = TableFacts & { id: readonly number[] }
+
+export function inserting(
+  dialect: Dialect,
+  table: TableFacts,
+  columns: readonly number[],
+  tuples: readonly Tuple[],
+  suffix = '',
+): Sql[] {
+  const written = columns.map((column) => columnAt(table, column))
+  const head = `insert into ${quoteTable(table)} (${written.map(({ name }) => quote(name)).join(', ')})${dialect.insertClause}`
+  return [...chunks(tuples, dialect.tuplesPerStatement(columns.length))].map(
+    (chunk) => (bind) => `${head} ${dialect.relation(written, chunk, bind)}${suffix}`,
+  )
+}
+
+/** Each tuple is a whole row, and takes the place of the row that has its primary key. */
+export function upserting(dialect: Dialect, table: TableFacts, tuples: readonly Tuple[]): Sql[] {
+  const columns = [...table.columns.keys()]
+  const name = (column: number): string => quote(columnAt(table, column).name)
+  const sets = columns
+    .filter((column) => !table.primaryKey.includes(column))
+    .map((column) => `${name(column)} = excluded.${name(column)}`)
+  return inserting(
+    dialect,
+    table,
+    columns,
+    tuples,
+    ` on conflict (${table.primaryKey.map(name).join(', ')}) do update set ${sets.join(', ')}`,
+  )
+}
+
+export function updating(
+  dialect: Dialect,
+  table: Keyed,
+  columns: readonly number[],
+  rows: readonly { id: Tuple; values: Tuple }[],
+): Sql[] {
+  const written = columns.map((column) => columnAt(table, column))
+  const sets = written.map(({ name }, at) => `${quote(name)} = k.v${at}`).join(', ')
+  return byNullsInId(dialect, rows, ({ id }) => id, table.id.length + columns.length).map((chunk) => (bind) => {
+    const match = matching(
+      dialect,
+      table.id.map((column) => operand(table, column)),
+      chunk[0]?.id ?? [],
+      columns.length,
+    )
+    const tuples = chunk.map(({ id, values }) => [...values, ...id.filter((value) => value !== null)])
+    return `${withTuples(dialect, [...written, ...match.columns], tuples, bind)} update ${quoteTable(table)} as t set ${sets} from k where ${match.condition}`
+  })
+}
+
+export function deleting(dialect: Dialect, table: Keyed, ids: readonly Tuple[]): Sql[] {
+  return byNullsInId(dialect, ids, (id) => id, table.id.length).map((chunk) => (bind) => {
+    const operands = table.id.map((column) => operand(table, column))
+    const given = operands.filter((_, at) => chunk[0]?.[at] !== null)
+    const nulls = operands
+      .filter((_, at) => chunk[0]?.[at] === null)
+      .map(({ expression }) => ` and ${expression} is null`)
+    const tuples = dialect.relation(
+      given.map(({ column }) => column),
+      chunk.map((id) => id.filter((value) => value !== null)),
+      bind,
+    )
+    const left = given.map(({ expression, column }) => dialect.comparable(expression, column)).join(', ')
+    return `delete from ${quoteTable(table)} as t where (${left}) in (${tuples})${nulls.join('')}`
+  })
+}
+
+function byNullsInId<T>(dialect: Dialect, items: readonly T[], idOf: (item: T) => Tuple, width: number): T[][] {
+  const patterns = groupBy(items, (item) =>
+    idOf(item).includes(null)
+      ? idOf(item)
+          .map((value) => value === null)
+          .join()
+      : '',
+  )
+  return [...patterns.values()].flatMap((group) => [...chunks(group, dialect.tuplesPerStatement(width))])
+}
+
+export async function executeAll(session: Session, statements: readonly Sql[]): Promise<void> {
+  for (const statement of statements) await execute(session, statement)
+}
