@@ -1,0 +1,128 @@
+import type { Session } from '../database/dialect.js'
+import { executeAll, inserting } from '../database/writes.js'
+import { ENTRY_STATUSES, type Entry, type EntryStatus } from '../merge/entry.js'
+import { type SavedShipped, savedColumn, savedName, saveShipped } from '../package/catalog/saved-cells.js'
+import type { ColumnChange, TypeOfStorage } from '../package/column-changes.js'
+import type { Table, Value } from '../table/table.js'
+import { bulkTable, type LedgerTables, ledger, parseSaved, putRows, unreadableLedger } from './tables.js'
+
+export type StoredEntry = LedgerTables['entry']
+
+/** A table, and what it takes to read values that were saved before its columns changed. */
+export interface TableHistory {
+  table: Table
+  changes: readonly ColumnChange[]
+  typeOf: TypeOfStorage
+}
+
+interface Detail {
+  /** How many column changes the table had been through when this was saved. */
+  changes?: number
+  bases?: Record<string, { shipped?: SavedShipped; stored?: Value }>
+  retired?: Record<string, [before: Value, set: Value]>
+  birth?: [run: string, at: Value]
+}
+
+export async function readEntries(
+  session: Session,
+  tenants: readonly string[],
+  slots: readonly number[],
+): Promise<StoredEntry[]> {
+  if (tenants.length === 0 || slots.length === 0) return []
+  const { oneOf } = session.dialect
+  return readLedger(
+    session,
+    ledger(session).selectFrom('entry').selectAll().where(oneOf('tenant', tenants)).where(oneOf('slot', slots)),
+  )
+}
+
+/** The entries that claim any of these rows. */
+export async function entriesOnRows(
+  session: Session,
+  tenants: readonly string[],
+  objects: readonly number[],
+  rows: readonly string[],
+): Promise<StoredEntry[]> {
+  if (tenants.length === 0 || objects.length === 0 || rows.length === 0) return []
+  const { oneOf } = session.dialect
+  const query = ledger(session)
+    .selectFrom('entry')
+    .selectAll()
+    .where(oneOf('tenant', tenants))
+    .where(oneOf('object', objects))
+  return readLedger(session, query.where(oneOf('row', rows)).where('status', 'in', ['seeded', 'matched']))
+}
+
+/** Entries that are known to be new take a plain insert, which is faster. */
+export async function putEntries(
+  session: Session,
+  fresh: readonly StoredEntry[],
+  changed: readonly StoredEntry[],
+): Promise<void> {
+  const tuple = ({ tenant, slot, object, row, status, run, detail }: StoredEntry): Value[] => [
+    tenant,
+    String(slot),
+    String(object),
+    row,
+    status,
+    run,
+    detail,
+  ]
+  const table = bulkTable(session, 'entry')
+  await executeAll(session, inserting(session.dialect, table, [...table.columns.keys()], fresh.map(tuple)))
+  await putRows(session, 'entry', changed.map(tuple))
+}
+
+export function toEntry(
+  { row, status, run, detail }: Pick<StoredEntry, 'row' | 'status' | 'run' | 'detail'>,
+  { table, changes, typeOf }: TableHistory,
+): Entry {
+  if (!ENTRY_STATUSES.includes(status as EntryStatus)) throw unreadableLedger(`an entry for ${table.label} is damaged.`)
+  const entry: Entry = { row, status: status as EntryStatus, run }
+  if (detail === null) return entry
+  const saved = parseSaved<Detail>(detail, `an entry for ${table.label}`)
+  const since = changes.slice(saved.changes ?? 0)
+  for (const [name, { shipped, stored }] of Object.entries(saved.bases ?? {})) {
+    const found = savedColumn(name, table, since, typeOf)
+    if (!found) continue
+    entry.bases ??= new Map()
+    entry.bases.set(found.column, {
+      shipped: shipped === undefined ? undefined : found.shipped(shipped),
+      stored: stored === undefined ? undefined : found.value(stored),
+    })
+  }
+  for (const [name, [before, set]] of Object.entries(saved.retired ?? {})) {
+    const found = savedColumn(name, table, since, typeOf)
+    if (found)
+      entry.retired = (entry.retired ?? new Map()).set(found.column, {
+        before: found.value(before),
+        set: found.value(set),
+      })
+  }
+  if (saved.birth) entry.birth = { run: saved.birth[0], at: saved.birth[1] }
+  return entry
+}
+
+export function detailOf({ bases, retired, birth }: Entry, { table, changes }: TableHistory): Value {
+  if (!bases?.size && !retired?.size && !birth) return null
+  const byName = <T, Saved>(
+    map: Map<number, T> | undefined,
+    save: (item: T) => Saved,
+  ): Record<string, Saved> | undefined => {
+    return map?.size
+      ? Object.fromEntries(
+          [...map].sort(([a], [b]) => a - b).map(([column, item]) => [savedName(table, column), save(item)]),
+        )
+      : undefined
+  }
+  const detail: Detail = {
+    changes: changes.length || undefined,
+    bases: byName(bases, ({ shipped, stored }) => ({
+      shipped: shipped === undefined ? undefined : saveShipped(shipped),
+      stored,
+    })),
+    retired: byName(retired, ({ before, set }): [Value, Value] => [before, set]),
+    birth: birth && [birth.run, birth.at],
+  }
+  return JSON.stringify(detail)
+}

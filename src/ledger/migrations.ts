@@ -1,0 +1,50 @@
+import type { Session } from '../database/dialect.js'
+import { quoteTable } from '../database/sql.js'
+
+/**
+ * A released migration never changes, and a new format is a new one at the end. Every format keeps `site.format`
+ * readable by the query in site.ts, so that older code can refuse it by name.
+ */
+const MIGRATIONS: ((session: Session) => string[])[] = [
+  ({ dialect }) => {
+    const { before, compactText: id, compactTable } = dialect.ledgerSetup
+    const create = (name: string, columns: string): string =>
+      `create table ${quoteTable(dialect.ledgerTable(name))} (${columns})`
+    return [
+      ...before,
+      create('site', 'format integer not null, revision text not null, state text not null'),
+      `insert into ${quoteTable(dialect.ledgerTable('site'))} values (1, '', '')`,
+      create(
+        'release',
+        'id text not null primary key, installed integer not null, package text not null, version text not null, lineage text not null, body text not null',
+      ),
+      create('tenant', `id ${id} not null primary key, owner text, locale text`),
+      create(
+        'standing',
+        `tenant ${id} not null, package ${id} not null, "release" text, inputs text, pending text, purged integer not null, failure text, primary key (tenant, package)`,
+      ),
+      create(
+        'entry',
+        `tenant ${id} not null, slot integer not null, object integer not null, "row" text, status text not null, run text not null, detail text, primary key (tenant, slot)`,
+      ) + compactTable,
+      create(
+        'run',
+        `id ${id} not null primary key, "at" text not null, operation text not null, packages text not null, tenants integer not null, totals text not null`,
+      ),
+      create(
+        'journal',
+        `run ${id} not null, tenant ${id} not null, position integer not null, object text not null, "row" text not null, change text not null, primary key (run, tenant, position)`,
+      ),
+    ]
+  },
+]
+
+export const FORMAT = MIGRATIONS.length
+
+/** Brings the ledger from `format` to the current one. Format 0 is no ledger at all. The caller holds the site's lock. */
+export async function migrate(session: Session, format: number): Promise<void> {
+  if (format === FORMAT) return
+  for (const migration of MIGRATIONS.slice(format))
+    for (const statement of migration(session)) await session.query(statement)
+  await session.query(`update ${quoteTable(session.dialect.ledgerTable('site'))} set format = ${FORMAT}`)
+}

@@ -1,0 +1,56 @@
+import type { Session } from '../database/dialect.js'
+import { runBuilt } from '../database/sql.js'
+import type { Lineage } from '../package/catalog/lineage.js'
+import { type LedgerTables, ledger, parseSaved, readLedger, unreadableLedger } from './tables.js'
+
+export interface ReleaseLineage extends Lineage {
+  /** How many column changes each declared table had been through when the release was installed. */
+  changes: [string, number][]
+}
+
+export type StoredRelease = Omit<LedgerTables['release'], 'installed'>
+
+export async function readRelease(session: Session, id: string): Promise<StoredRelease> {
+  const [release] = await readLedger(session, ledger(session).selectFrom('release').selectAll().where('id', '=', id))
+  if (!release)
+    throw unreadableLedger('a version that tenants are on is missing from it. Restore its tables from a backup.')
+  return release
+}
+
+export async function releaseVersions(session: Session): Promise<Map<string, string>> {
+  const releases = await readLedger(session, ledger(session).selectFrom('release').select(['id', 'version']))
+  return new Map(releases.map(({ id, version }) => [id, version]))
+}
+
+export function parseLineage(text: string): ReleaseLineage {
+  return parseSaved(text, "a version's lineage")
+}
+
+export async function installRelease(session: Session, release: StoredRelease): Promise<void> {
+  await runBuilt(
+    session,
+    ledger(session)
+      .updateTable('release')
+      .set({ installed: 0 })
+      .where('package', '=', release.package)
+      .where('installed', '=', 1),
+  )
+  await runBuilt(
+    session,
+    ledger(session)
+      .insertInto('release')
+      .values({ ...release, installed: 1 }),
+  )
+}
+
+/** A body is kept while it is installed or a tenant is on it. A tenant only ever moves to an installed one. */
+export async function pruneReleases(session: Session): Promise<void> {
+  const inUse = ledger(session).selectFrom('standing').select('release').where('release', 'is not', null).distinct()
+  await runBuilt(session, ledger(session).deleteFrom('release').where('installed', '=', 0).where('id', 'not in', inUse))
+}
+
+export async function forgetPackage(session: Session, id: string, objects: readonly number[]): Promise<void> {
+  await runBuilt(session, ledger(session).deleteFrom('entry').where(session.dialect.oneOf('object', objects)))
+  await runBuilt(session, ledger(session).deleteFrom('standing').where('package', '=', id))
+  await runBuilt(session, ledger(session).deleteFrom('release').where('package', '=', id))
+}

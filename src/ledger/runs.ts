@@ -1,0 +1,128 @@
+import { randomInt } from 'node:crypto'
+import type { Session } from '../database/dialect.js'
+import { runBuilt } from '../database/sql.js'
+import type { Value } from '../table/table.js'
+import type { StoredEntry } from './entries.js'
+import { ledger, parseSaved, putRows, readLedger } from './tables.js'
+
+export interface StoredRun<Totals> {
+  id: string
+  at: string
+  operation: string
+  packages: { id: string; version: string }[]
+  tenants: number
+  totals: Totals
+}
+
+/** Values by column name, as the table was after this many column changes. */
+export interface JournalChange {
+  changes: number
+  before: Record<string, Value>
+  /** What the run wrote. Absent where it deleted the row, and `before` is all of it. */
+  after?: Record<string, Value>
+  /** The record's, unless the row had none. */
+  key?: string
+  slot?: number
+  /** The entry of a deleted row, with every base spelled out so that it needs no release. */
+  entry?: Omit<StoredEntry, 'tenant' | 'slot'>
+}
+
+export interface JournalItem {
+  tenant: string
+  position: number
+  object: string
+  row: string
+  change: JournalChange
+}
+
+let lastTime = 0
+
+/** Ids sort by time, and within one process strictly. */
+export function newRunId(): string {
+  lastTime = Math.max(Date.now(), lastTime + 1)
+  return `${timePart(lastTime)}${randomInt(36 ** 4)
+    .toString(36)
+    .padStart(4, '0')}`
+}
+
+function timePart(time: number): string {
+  return Math.max(0, Math.floor(time)).toString(36).padStart(9, '0')
+}
+
+export async function putRun<Totals>(session: Session, run: StoredRun<Totals>): Promise<void> {
+  const progress = { tenants: run.tenants, totals: JSON.stringify(run.totals) }
+  const insert = ledger(session)
+    .insertInto('run')
+    .values({ ...run, ...progress, packages: JSON.stringify(run.packages) })
+  await runBuilt(
+    session,
+    insert.onConflict((conflict) => conflict.column('id').doUpdateSet(progress)),
+  )
+}
+
+/** The newest first, each with the number of its rows that the journal still holds. */
+export async function readRuns<Totals>(
+  session: Session,
+  filter: { id?: string; before?: string; limit: number },
+): Promise<(StoredRun<Totals> & { journaled: number })[]> {
+  let query = ledger(session)
+    .selectFrom('run')
+    .selectAll()
+    .select((eb) =>
+      eb.selectFrom('journal').select(eb.fn.countAll().as('n')).whereRef('journal.run', '=', 'run.id').as('journaled'),
+    )
+  if (filter.id !== undefined) query = query.where('id', '=', filter.id)
+  if (filter.before !== undefined) query = query.where('id', '<', filter.before)
+  const runs = await readLedger(session, query.orderBy('id', 'desc').limit(filter.limit))
+  return runs.map((run) => ({
+    ...run,
+    packages: parseSaved(run.packages, 'a run'),
+    totals: parseSaved(run.totals, 'a run'),
+    tenants: Number(run.tenants),
+    journaled: Number(run.journaled),
+  }))
+}
+
+export function putJournal(session: Session, run: string, items: readonly JournalItem[]): Promise<void> {
+  return putRows(
+    session,
+    'journal',
+    items.map(({ tenant, position, object, row, change }) => [
+      run,
+      tenant,
+      String(position),
+      object,
+      row,
+      JSON.stringify(change),
+    ]),
+  )
+}
+
+export async function journalTenants(session: Session, run: string): Promise<string[]> {
+  const rows = await readLedger(
+    session,
+    ledger(session).selectFrom('journal').select('tenant').distinct().where('run', '=', run).orderBy('tenant'),
+  )
+  return rows.map(({ tenant }) => tenant)
+}
+
+export async function readJournal(session: Session, run: string, tenants: readonly string[]): Promise<JournalItem[]> {
+  const query = ledger(session)
+    .selectFrom('journal')
+    .selectAll()
+    .where('run', '=', run)
+    .where(session.dialect.oneOf('tenant', tenants))
+  const rows = await readLedger(session, query.orderBy('tenant').orderBy('position'))
+  return rows.map(({ tenant, position, object, row, change }) => ({
+    tenant,
+    position: Number(position),
+    object,
+    row,
+    change: parseSaved(change, 'the journal'),
+  }))
+}
+
+/** Drops what runs from before `time` journaled. */
+export async function expireJournal(session: Session, time: number): Promise<void> {
+  await runBuilt(session, ledger(session).deleteFrom('journal').where('run', '<', timePart(time)))
+}

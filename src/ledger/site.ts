@@ -1,0 +1,96 @@
+import { randomBytes } from 'node:crypto'
+import type { FieldOutline } from '../compare/fields.js'
+import type { Session } from '../database/dialect.js'
+import { runBuilt } from '../database/sql.js'
+import type { ColumnChange } from '../package/column-changes.js'
+import type { DeclaredShape } from '../package/declared-table.js'
+import type { Mode } from '../package/modes.js'
+import { FORMAT } from './migrations.js'
+import { ledger, parseSaved, readLedger, unreadableLedger } from './tables.js'
+
+/** What is true of the whole site. It changes only under the site's exclusive lock. */
+export interface SiteState {
+  nextSlot: number
+  packages: InstalledPackage[]
+  /** The objects that packages have seeded. An entry names one by its position. */
+  objects: { package: string; name: string }[]
+  declared: DeclaredState[]
+}
+
+export interface InstalledPackage {
+  id: string
+  version: string
+  digest: string
+  release: string
+  /** The digests of the contents that were installed before. */
+  superseded: string[]
+  mode?: Mode
+  uninstalled?: boolean
+}
+
+export interface DeclaredState extends DeclaredShape {
+  name: string
+  /** Null once no installed package declares it. */
+  package: string | null
+  computed: FieldOutline[]
+  changes: ColumnChange[]
+}
+
+export interface LedgerSite {
+  /** 0 where there is no ledger. */
+  format: number
+  /** Changes whenever `state` does. It is random, so that no reset or rollback can repeat one. */
+  revision: string
+  state: SiteState
+  /** Of the installed releases, by id. */
+  lineages: Map<string, string>
+}
+
+export function randomId(): string {
+  return randomBytes(9).toString('base64url')
+}
+
+const emptyState = (): SiteState => ({ nextSlot: 0, packages: [], objects: [], declared: [] })
+
+/** Returns `known` itself if nothing has changed since it was read. */
+export async function readSite(session: Session, known?: LedgerSite): Promise<LedgerSite> {
+  if (!(await session.dialect.hasLedger(session.query)))
+    return { format: 0, revision: '', state: emptyState(), lineages: new Map() }
+  const knownRevision = known?.format ? known.revision : '?'
+  const query = ledger(session)
+    .selectFrom('site')
+    .leftJoin('release', (join) => join.on('installed', '=', 1).on('revision', '<>', knownRevision))
+    .select(['format', 'revision', 'id', 'lineage'])
+    .select((eb) => eb.case().when('revision', '<>', knownRevision).then(eb.ref('state')).end().as('state'))
+  const rows = await readLedger(session, query)
+  const [site] = rows
+  if (!site)
+    throw unreadableLedger('its site table is empty. Restore it from a backup, or drop all its tables to start afresh.')
+  const format = Number(site.format)
+  if (!(format >= 1 && format <= FORMAT))
+    throw unreadableLedger(`it has format ${site.format}, and this Seedkeep reads up to ${FORMAT}. Upgrade Seedkeep.`)
+  if (known && site.state === null) return known
+  const lineages = new Map(rows.flatMap(({ id, lineage }) => (id && lineage ? [[id, lineage] as const] : [])))
+  return {
+    format,
+    revision: site.revision,
+    state: site.state ? parseSaved(site.state, "the site's state") : emptyState(),
+    lineages,
+  }
+}
+
+export async function readRevision(session: Session): Promise<string | undefined> {
+  return (await readLedger(session, ledger(session).selectFrom('site').select('revision')))[0]?.revision
+}
+
+/** Returns the new revision. */
+export async function writeSite(session: Session, state: SiteState): Promise<string> {
+  const revision = randomId()
+  await runBuilt(
+    session,
+    ledger(session)
+      .updateTable('site')
+      .set({ revision, state: JSON.stringify(state) }),
+  )
+  return revision
+}

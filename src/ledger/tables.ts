@@ -1,0 +1,90 @@
+import type { Compilable, Kysely } from 'kysely'
+import type { Session } from '../database/dialect.js'
+import { DatabaseFailure } from '../database/failure.js'
+import { runBuilt } from '../database/sql.js'
+import { executeAll, upserting } from '../database/writes.js'
+import { SeedkeepError } from '../errors/error.js'
+import type { Column, TableFacts, Value } from '../table/table.js'
+
+/** Stands for the global rows wherever the ledger names a tenant. No tenant's id is empty. */
+export const GLOBAL = ''
+
+/** Each column's name is one lower-case word, so that no ORM renames it in a result. */
+export interface LedgerTables {
+  site: { format: number; revision: string; state: string }
+  release: { id: string; installed: number; package: string; version: string; lineage: string; body: string }
+  tenant: { id: string; owner: Value; locale: Value }
+  standing: {
+    tenant: string
+    package: string
+    release: Value
+    inputs: Value
+    pending: Value
+    purged: number
+    failure: Value
+  }
+  entry: { tenant: string; slot: number; object: number; row: Value; status: string; run: string; detail: Value }
+  run: { id: string; at: string; operation: string; packages: string; tenants: number; totals: string }
+  journal: { run: string; tenant: string; position: number; object: string; row: string; change: string }
+}
+
+export function ledger({ dialect }: Session): Kysely<LedgerTables> {
+  return dialect.ledger as Kysely<LedgerTables>
+}
+
+/** The tables that are written in bulk: their columns in order, and how many of the first make the primary key. */
+const BULK = {
+  tenant: { columns: ['id', 'owner', 'locale'], key: 1 },
+  standing: { columns: ['tenant', 'package', 'release', 'inputs', 'pending', 'purged', 'failure'], key: 2 },
+  entry: { columns: ['tenant', 'slot', 'object', 'row', 'status', 'run', 'detail'], key: 2 },
+  journal: { columns: ['run', 'tenant', 'position', 'object', 'row', 'change'], key: 3 },
+}
+const INTEGERS = ['purged', 'slot', 'position']
+
+export function bulkTable({ dialect }: Session, name: keyof typeof BULK): TableFacts {
+  const columns = BULK[name].columns.map((column): Column => {
+    const isInteger = INTEGERS.includes(column) || (name === 'entry' && column === 'object')
+    return {
+      name: column,
+      nullable: true,
+      ...(isInteger ? { type: { kind: 'integer', bits: 32 }, storage: 'integer' } : dialect.columnTypes('text')),
+    }
+  })
+  const primaryKey = [...columns.keys()].slice(0, BULK[name].key)
+  return {
+    ...dialect.ledgerTable(name),
+    label: name,
+    columns,
+    primaryKey,
+    uniqueKeys: [],
+    foreignKeys: [],
+    hasTriggers: false,
+    reusesIds: false,
+    hidesRows: false,
+  }
+}
+
+export function putRows(session: Session, name: keyof typeof BULK, rows: readonly Value[][]): Promise<void> {
+  return executeAll(session, upserting(session.dialect, bulkTable(session, name), rows))
+}
+
+/** A read that the database refuses stops the whole run: it is no fault of one tenant's. */
+export async function readLedger<Result>(session: Session, query: Compilable<Result>): Promise<Result[]> {
+  try {
+    return await runBuilt(session, query)
+  } catch (error) {
+    throw error instanceof DatabaseFailure && error.kind === 'rejected' ? unreadableLedger(error.reason) : error
+  }
+}
+
+export function unreadableLedger(reason: string): SeedkeepError {
+  return new SeedkeepError('LEDGER_UNREADABLE', `The ledger cannot be read: ${reason}`)
+}
+
+export function parseSaved<T>(text: string, what: string): T {
+  try {
+    return JSON.parse(text) as T
+  } catch {
+    throw unreadableLedger(`${what} is damaged. Restore the ledger's tables from a backup.`)
+  }
+}

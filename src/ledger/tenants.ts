@@ -1,0 +1,115 @@
+import { sql } from 'kysely'
+import { getOrAdd } from '../collections.js'
+import type { Session } from '../database/dialect.js'
+import { runBuilt } from '../database/sql.js'
+import type { Problem } from '../errors/problem.js'
+import type { Env, Mode } from '../package/modes.js'
+import type { Value } from '../table/table.js'
+import { ledger, parseSaved, putRows, readLedger } from './tables.js'
+
+/** Everything besides a release that decides what a tenant gets. */
+export interface Inputs {
+  env: Env
+  locale: string
+  mode: Mode | null
+  /** A digest of the settings that describe the package's tables. */
+  layout: string
+}
+
+/** Where one tenant stands with one package. */
+export interface Standing {
+  /** Null where every run so far has failed. The tenant's entries are relative to this release under these inputs. */
+  release: string | null
+  inputs: Inputs | null
+  /** The slots of records that the next upgrade looks at again, or all of them. */
+  pending: number[] | 'all' | null
+  purged: boolean
+  failure: Problem | null
+}
+
+export const NO_STANDING: Standing = { release: null, inputs: null, pending: null, purged: false, failure: null }
+
+export interface TenantState {
+  /** It has a row in Seedkeep's own list. */
+  listed: boolean
+  owner: Value
+  locale: Value
+  standings: Map<string, Standing>
+}
+
+export async function readTenants(session: Session, ids?: readonly string[]): Promise<Map<string, TenantState>> {
+  const none = sql<null>`null`
+  const standings = ledger(session)
+    .selectFrom('standing')
+    .select(['tenant', 'package', 'release', 'inputs', 'pending', 'failure', 'purged'])
+    .$if(ids !== undefined, (query) => query.where(session.dialect.oneOf('tenant', ids ?? [])))
+  const listed = ledger(session)
+    .selectFrom('tenant')
+    .select([
+      'id as tenant',
+      sql<string>`''`.as('package'),
+      'owner as release',
+      'locale as inputs',
+      none.as('pending'),
+      none.as('failure'),
+      sql<number>`0`.as('purged'),
+    ])
+    .$if(ids !== undefined, (query) => query.where(session.dialect.oneOf('id', ids ?? [])))
+
+  const tenants = new Map<string, TenantState>()
+  const parsed = new Map<string, unknown>()
+  const parse = <T>(text: Value): T | null =>
+    text === null ? null : (getOrAdd(parsed, text, () => parseSaved(text, "a tenant's standing")) as T)
+  for (const row of await readLedger(session, standings.unionAll(listed))) {
+    const tenant = getOrAdd(tenants, row.tenant, () => ({
+      listed: false,
+      owner: null,
+      locale: null,
+      standings: new Map(),
+    }))
+    if (row.package === '') Object.assign(tenant, { listed: true, owner: row.release, locale: row.inputs })
+    else {
+      const { release, inputs, pending, purged, failure } = row
+      tenant.standings.set(row.package, {
+        release,
+        inputs: parse(inputs),
+        pending: parse(pending),
+        purged: Number(purged) === 1,
+        failure: parse(failure),
+      })
+    }
+  }
+  return tenants
+}
+
+export function putTenants(
+  session: Session,
+  tenants: readonly { id: string; owner: Value; locale: Value }[],
+): Promise<void> {
+  return putRows(
+    session,
+    'tenant',
+    tenants.map(({ id, owner, locale }) => [id, owner, locale]),
+  )
+}
+
+export interface StandingChange {
+  tenant: string
+  package: string
+  standing: Standing
+}
+
+export function putStandings(session: Session, changes: readonly StandingChange[]): Promise<void> {
+  const json = (value: unknown): Value => (value === null ? null : JSON.stringify(value))
+  const rows = changes.map(({ tenant, package: id, standing: { release, inputs, pending, purged, failure } }) => {
+    return [tenant, id, release, json(inputs), json(pending), purged ? '1' : '0', json(failure)]
+  })
+  return putRows(session, 'standing', rows)
+}
+
+export async function forgetTenants(session: Session, ids: readonly string[]): Promise<void> {
+  for (const table of ['entry', 'standing', 'journal'] as const) {
+    await runBuilt(session, ledger(session).deleteFrom(table).where(session.dialect.oneOf('tenant', ids)))
+  }
+  await runBuilt(session, ledger(session).deleteFrom('tenant').where(session.dialect.oneOf('id', ids)))
+}

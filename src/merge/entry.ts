@@ -1,0 +1,38 @@
+import type { Shipped } from '../package/catalog/catalog.js'
+import type { Value } from '../table/table.js'
+
+/**
+ * - `seeded`: Seedkeep inserted the row
+ * - `matched`: the row was there already, and is the customer's
+ * - `deleted`: the customer deleted it, or it was purged
+ * - `withdrawn`: it went together with a row that it needs, and comes back with that row
+ * - `removed`: Seedkeep deleted it when the author dropped its record
+ */
+export const ENTRY_STATUSES = ['seeded', 'matched', 'deleted', 'withdrawn', 'removed'] as const
+export type EntryStatus = (typeof ENTRY_STATUSES)[number]
+
+/** What the ledger knows of one record in one tenant. */
+export interface Entry {
+  /** The row's id. It outlives the row, which may come back under it. */
+  row: string | null
+  status: EntryStatus
+  /** The run that last wrote the row. */
+  run: string
+  /** By column, where the base is not simply what the tenant's release ships. */
+  bases?: Map<number, Base>
+  /** By column, what `onRemove` set and what was there before. */
+  retired?: Map<number, { before: Value; set: Value }>
+  /** Where ids are reused: the run that first met the row, and the row's creation time. */
+  birth?: { run: string; at: Value }
+}
+
+export interface Base {
+  /** What the author last shipped to the cell. */
+  shipped?: Shipped
+  /** What the cell came to hold: an expression's result, a trigger's work, a link's ids. */
+  stored?: Value
+}
+
+export function hasRow(entry: Entry | undefined): entry is Entry & { row: string } {
+  return entry?.status === 'seeded' || entry?.status === 'matched'
+}

@@ -1,0 +1,69 @@
+import { groupBy } from '../../collections.js'
+import { findRows } from '../../database/lookup.js'
+import { isUnowned, isUntracked } from '../../merge/row.js'
+import { columnAt, constantDefault, pick, type Row } from '../../table/table.js'
+import { type Batch, type Landing, landingsOf, rowAfter, tableOf } from './batch.js'
+import { problemAt, TenantFailure } from './failure.js'
+
+/** Where the database stored something other than what was sent, that becomes the tenant's base. */
+export async function readBack({ session, shares }: Batch): Promise<void> {
+  for (const [table, written] of groupBy(
+    landingsOf(shares, ({ writes }) => writes !== undefined),
+    tableOf,
+  )) {
+    const lossy = [...table.columns.keys()].filter((column) => columnAt(table, column).lossy)
+    const doubtful = written.filter(
+      ({ writes, task }) =>
+        table.hasTriggers ||
+        lossy.some((column) => typeof writes?.[column] === 'string' && task.record.cells[column] !== undefined),
+    )
+    const found = await findRows(
+      session,
+      table,
+      table.id,
+      doubtful.map((landing) => ({ among: undefined, values: pick(rowAfter(landing), table.id) })),
+    )
+    for (const [at, landing] of doubtful.entries()) {
+      const [row] = found.get(at) ?? []
+      if (row) adoptStored(landing, row)
+      else
+        throw new TenantFailure(
+          problemAt(landing.task.record, landing.share, {
+            code: 'ROW_REJECTED',
+            message: 'the row is not there after it was written: a trigger discards it or changes its id',
+          }),
+        )
+    }
+  }
+}
+
+function adoptStored(landing: Landing, stored: Row): void {
+  const { task, cells, writes } = landing
+  const table = tableOf(landing)
+  const sent = rowAfter(landing)
+  for (const [column, value] of stored.entries()) {
+    const expected = sent[column] === undefined ? constantDefault(columnAt(table, column)) : sent[column]
+    const shipped = task.record.cells[column]
+    if (
+      value === expected ||
+      isUntracked(table, column, shipped !== undefined) ||
+      (column === table.owner && isUnowned(shipped))
+    )
+      continue
+    // A claim decides no cells, so it cannot tell an edit from a trigger's work.
+    const isEdit =
+      writes?.[column] === undefined &&
+      landing.action !== 'insert' &&
+      (cells?.some((cell) => cell.column === column && cell.edited) ?? true)
+    if (!landing.next || isEdit) continue
+    const retired = landing.next.retired?.get(column)
+    if (retired) retired.set = value
+    else
+      landing.next.bases = new Map(landing.next.bases).set(column, {
+        ...landing.next.bases?.get(column),
+        stored: value,
+      })
+  }
+  if (landing.action === 'insert' && landing.next?.birth && table.createdAt !== undefined)
+    landing.next.birth.at = stored[table.createdAt] ?? null
+}

@@ -1,0 +1,43 @@
+import { getOrAdd } from '../../collections.js'
+import { isLink } from '../../package/catalog/catalog.js'
+import { columnAt } from '../../table/table.js'
+import { type Batch, hasRowAfter, type Landing } from './batch.js'
+import { forEachSurviving } from './failure.js'
+import { outsideName } from './outside.js'
+import { targetLanding } from './surroundings.js'
+
+/** A record whose key or NOT NULL column links to a row that is not there is left out, and so on down. */
+export function withdrawOrphans(batch: Batch, landings: readonly Landing[]): void {
+  const dependents = new Map<Landing, Landing[]>()
+  const withdrawn: Landing[] = []
+  forEachSurviving(landings, (landing) => {
+    for (const target of landing.action === 'insert' ? requiredTargets(batch, landing) : []) {
+      if (target === 'hidden' || !hasRowAfter(target)) withdrawn.push(landing)
+      else if (target.action === 'insert') getOrAdd(dependents, target, () => []).push(landing)
+    }
+  })
+  for (const landing of withdrawn) {
+    if (landing.action === 'skip') continue
+    landing.action = 'skip'
+    for (const dependent of dependents.get(landing) ?? []) withdrawn.push(dependent)
+  }
+}
+
+/** A target that the env or locale leaves out is not among them: that is an error, which the insert reports. */
+export function requiredTargets(batch: Batch, { task: { record }, share }: Landing): (Landing | 'hidden')[] {
+  const { table, key } = record.feed
+  const targets: (Landing | 'hidden')[] = []
+  for (const { columns, many } of table.references) {
+    for (const column of columns) {
+      const link = record.cells[column]
+      if (many || !isLink(link) || (columnAt(table, column).nullable && !key.includes(column))) continue
+      for (const target of link.targets) {
+        const landing = targetLanding(batch, share, link, target)
+        if (landing && (landing.presence !== 'none' || batch.assignment.isActive(landing.task.record.feed)))
+          targets.push(landing)
+        else if (share.outside.get(outsideName({ link, key: target.key })) === 'hidden') targets.push('hidden')
+      }
+    }
+  }
+  return targets
+}

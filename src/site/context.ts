@@ -1,0 +1,35 @@
+import type { Database } from '../database/dialect.js'
+import type { LedgerSite } from '../ledger/site.js'
+import type { Prepared } from './run/prepare.js'
+import type { ResolvedSettings } from './settings.js'
+
+export interface SeededEvent {
+  /** Null for the global rows. */
+  tenant: string | null
+  objects: string[]
+  run: string
+}
+
+/** What every operation works with. */
+export interface Context {
+  settings: ResolvedSettings
+  /** By the table's name in the settings. */
+  idMakers: Map<string, () => string>
+  database: Database
+  /** The database is the caller's open transaction. */
+  borrowed: boolean
+  /** What the last run worked out. Each run checks it against the database before use. */
+  memory: { site?: LedgerSite; prepared?: Prepared }
+  emit(event: SeededEvent): void
+}
+
+/** Loaded before any transaction, which on SQLite must not wait for an import. */
+export async function loadIdMakers({ tables }: ResolvedSettings): Promise<Context['idMakers']> {
+  const makers: Context['idMakers'] = new Map()
+  for (const [name, { id }] of Object.entries(tables)) {
+    if (id === 'cuid2') makers.set(name, (await import('@paralleldrive/cuid2')).createId)
+    if (id === 'ulid') makers.set(name, (await import('ulid')).monotonicFactory())
+    if (typeof id === 'function') makers.set(name, () => String(id()))
+  }
+  return makers
+}

@@ -1,0 +1,101 @@
+import { z } from 'zod'
+import type { RenamedField } from '../compare/fields.js'
+import type { Transaction } from '../database/open.js'
+import { SeedkeepError } from '../errors/error.js'
+import type { Problem } from '../errors/problem.js'
+import { checkShape } from '../errors/shape.js'
+import { MODE_NAMES, type Mode } from '../package/modes.js'
+import { tenantIdSchema } from './settings.js'
+
+export type TenantId = string | number | bigint
+
+export interface TransactionOption {
+  /** The caller's open transaction. Seedkeep then uses that connection alone, and throws on any failure. */
+  transaction?: Transaction
+}
+
+export interface WriteOptions extends TransactionOption {
+  /** Report what would happen, and write nothing. */
+  dryRun?: boolean
+  /** A report's token, which accepts the hazards that it listed, or true, which accepts any. */
+  confirm?: string | boolean
+  /** Default: all. */
+  tenants?: readonly TenantId[]
+  /** List each dataset's row ids in the report. */
+  landedIds?: boolean
+}
+
+export interface ApplyOptions extends WriteOptions {
+  /** Change nothing if the package is lower than the installed version, or was superseded. */
+  ifNewer?: boolean
+  /** Treat warnings about the package as errors. */
+  strict?: boolean
+  /** Takes the place of `upsert` and `update` in this package, from now on. */
+  mode?: Mode
+  /** Links removed fields to added ones, as `'OBJECT.OLD=NEW'` or `{ 'OBJECT.OLD': 'NEW' }`. */
+  rename?: string | readonly string[] | Readonly<Record<string, string>>
+}
+
+export interface AddTenantOptions extends Omit<WriteOptions, 'tenants'> {
+  /** The tenant's first admin, who owns its seeded rows. */
+  owner?: TenantId
+  locale?: string
+}
+
+const RENAME = /^([^.]+)\.([^=]+)=(.+)$/
+
+const renames = z
+  .union(
+    [z.string(), z.array(z.string()), z.record(z.string(), z.string())],
+    "expected 'OBJECT.OLD=NEW', or a list of those",
+  )
+  .transform((given) =>
+    typeof given === 'string'
+      ? [given]
+      : Array.isArray(given)
+        ? given
+        : Object.entries(given).map((pair) => pair.join('=')),
+  )
+  .pipe(z.array(z.string().regex(RENAME, 'expected OBJECT.OLD=NEW')))
+  .transform((links) =>
+    links.map((link): RenamedField => {
+      const [, object = '', from = '', to = ''] = RENAME.exec(link) ?? []
+      return { object, from, to }
+    }),
+  )
+
+export const text = z.string().min(1, 'it is empty')
+export const ownerSchema = z.union([text, z.number().int(), z.bigint()], 'expected a user id').transform(String)
+export const transactionOption = {
+  transaction: z.custom<Transaction>((value) => Object(value) === value, 'expected an open transaction').optional(),
+}
+
+export const writeOptions = z.strictObject({
+  ...transactionOption,
+  dryRun: z.boolean().optional(),
+  confirm: z.union([text, z.boolean()], 'expected a token, or true').optional(),
+  tenants: z
+    .array(tenantIdSchema)
+    .transform((ids) => [...new Set(ids)])
+    .optional(),
+  landedIds: z.boolean().optional(),
+})
+
+export const applyOptions = writeOptions.extend({
+  ifNewer: z.boolean().optional(),
+  strict: z.boolean().optional(),
+  mode: z.enum(MODE_NAMES).optional(),
+  rename: renames.optional(),
+})
+
+export const addTenantOptions = writeOptions
+  .omit({ tenants: true })
+  .extend({ owner: ownerSchema.optional(), locale: text.optional() })
+
+/** An unknown option is refused: a misspelt `dryRun` must never write. */
+export function checked<T>(schema: z.ZodType<T>, input: unknown, name: string): T {
+  const problems: Problem[] = []
+  const result = checkShape(schema, input, { path: name }, problems, 'INVALID_REQUEST')
+  if (problems.length > 0) throw new SeedkeepError('INVALID_REQUEST', 'The request is not valid:', { problems })
+  return result as T
+}

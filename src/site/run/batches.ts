@@ -1,0 +1,61 @@
+import type { Session } from '../../database/dialect.js'
+import { GLOBAL } from '../../ledger/tables.js'
+import type { Request } from './request.js'
+import { type Member, newMember, readRoster } from './roster.js'
+import { enrol, type Survey } from './survey.js'
+
+/** Small enough that a sign-up or a customer's write never waits long behind a batch. */
+const TENANTS_PER_BATCH = 250
+const ROWS_PER_BATCH = 20_000
+
+/** The tenants that have nothing coming, and the others in batches. */
+export async function batchesOf(session: Session, survey: Survey): Promise<{ idle: Member[]; busy: Member[][] }> {
+  const idle: Member[] = []
+  const busy: Member[][] = []
+  const enrolling = new Set(survey.enrolling)
+  let rows = 0
+  for (const member of survey.tenants) {
+    const { isIdle, tasks } = await survey.assignments.of(session, member)
+    const last = busy.at(-1)
+    if (isIdle && !enrolling.has(member)) idle.push(member)
+    else if (last && last.length < TENANTS_PER_BATCH && rows + tasks.length <= ROWS_PER_BATCH) {
+      last.push(member)
+      rows += tasks.length
+    } else {
+      busy.push([member])
+      rows = tasks.length
+    }
+  }
+  return { idle, busy }
+}
+
+export interface Reread {
+  members: Member[]
+  enrolling: Member[]
+}
+
+/** The members as they stand now, each with its whole row of the app's tenant table. One that is gone is left out. */
+export async function reread(
+  session: Session,
+  survey: Survey,
+  request: Request,
+  members: readonly Member[],
+  hasLedger: boolean,
+): Promise<Reread> {
+  const ids = members.map(({ id }) => id)
+  const roster = await readRoster(
+    session,
+    survey.prepared.tables,
+    hasLedger,
+    ids.filter((id) => id !== GLOBAL),
+  )
+  const newcomers = survey.prepared.tables.context.settings.tenantSource
+    ? []
+    : roster.unknown.filter((id) => survey.enrolling.some((member) => member.id === id)).map(newMember)
+  const tenants = [...roster.tenants, ...newcomers]
+  const globals = ids.includes(GLOBAL) ? [roster.global] : []
+  const enrolling = [...tenants, ...(request.intent.kind === 'claim' ? globals : [])].filter(
+    (member) => enrol(member, request) || newcomers.includes(member),
+  )
+  return { members: [...globals, ...tenants], enrolling }
+}

@@ -1,0 +1,247 @@
+import type { Session } from '../../database/dialect.js'
+import type { Problem } from '../../errors/problem.js'
+import { pruneReleases } from '../../ledger/releases.js'
+import { expireJournal, putRun } from '../../ledger/runs.js'
+import { readRevision, readSite, writeSite } from '../../ledger/site.js'
+import { GLOBAL } from '../../ledger/tables.js'
+import { forgetTenants, NO_STANDING, putStandings, putTenants, readTenants } from '../../ledger/tenants.js'
+import { TenantFailure } from '../batch/failure.js'
+import { settleUniqueIndexes } from '../schema/unique-indexes.js'
+import { Tally } from '../tally.js'
+import { Assignments } from './assignment.js'
+import { batchesOf, reread } from './batches.js'
+import { deliver } from './deliver.js'
+import { changeSite } from './opening.js'
+import { pastOf } from './past.js'
+import { prepare } from './prepare.js'
+import { assertGlobalsLanded, globalsFailed, outlook } from './review.js'
+import type { Member } from './roster.js'
+import type { Run } from './run.js'
+import type { Survey } from './survey.js'
+import { isFailure, tenantProblem, transaction } from './transaction.js'
+
+const DAY_MS = 86_400_000
+
+/** What was found under the lock is not what was reviewed. Nothing is written, and the run starts over. */
+export class SurveyOutdated extends Error {}
+
+/**
+ * The writing half of a run. The first transaction takes the schema, the global rows and, if the run covers only one
+ * tenant, that tenant. More tenants follow in batches, each with a transaction of its own.
+ */
+export class Commit {
+  #survey!: Survey
+  /** The site's revision that the survey is good for. */
+  #revision = ''
+  /** Whom the transaction in hand has got to, if it is past the site's own business. */
+  #reached: readonly Member[] | undefined
+
+  constructor(readonly run: Run) {}
+
+  async all(reviewed: Survey | undefined): Promise<Survey> {
+    const batches = await this.#first(reviewed)
+    const survey = this.#survey
+    for (const members of batches) await this.#batch(members)
+    if (batches.length > 0 || survey.breaches.length > 0)
+      await transaction(this.run.context, (session) => this.#tidy(session))
+    return survey
+  }
+
+  async #first(reviewed: Survey | undefined, blames = false): Promise<Member[][]> {
+    try {
+      const { tally, batches } = await transaction(this.run.context, (session) => this.#open(session, reviewed, blames))
+      this.#committed(tally)
+      return batches
+    } catch (error) {
+      const tenant = this.#reached?.[0]?.id
+      const problem = tenant === undefined || isFailure(error, 'timeout') ? undefined : tenantProblem(error, tenant)
+      if (tenant === undefined || !problem) throw error
+      if (!blames && isFailure(error, 'rejected')) return this.#first(reviewed, true)
+      await this.#fail(tenant, problem)
+      this.#survey.breaches = []
+      return []
+    }
+  }
+
+  async #open(
+    session: Session,
+    reviewed: Survey | undefined,
+    blames: boolean,
+  ): Promise<{ tally: Tally; batches: Member[][] }> {
+    const { request, gate } = this.run
+    const { dialect, query } = session
+    this.#reached = undefined
+    await dialect.lockSite(query, reviewed?.needsSite ? 'exclusive' : 'shared')
+    // Locking a lone tenant before the survey saves reading it twice.
+    const lone = reviewed ? undefined : request.tenants?.[0]
+    if (lone !== undefined) await dialect.lockTenants(query, [lone])
+    const survey = await this.run.survey(session)
+    const isUnreviewed = reviewed
+      ? survey.needsSite && !reviewed.needsSite
+      : survey.needsSite || (await outlook(session, survey)).mayDelete
+    if (isUnreviewed || !gate.covers(survey.hazards)) throw new SurveyOutdated()
+
+    this.#survey = survey
+    this.#revision = survey.needsSite ? await changeSite(session, survey) : survey.prepared.site.revision
+    if (survey.departed.length > 0) await forgetTenants(session, survey.departed)
+    const tally = new Tally()
+    tally.historic = survey.prepared.subjects.some(({ arrival }) => arrival)
+    tally.changed = survey.needsSite || survey.departed.length > 0
+
+    const { idle, busy } = await batchesOf(session, survey)
+    tally.absorb(await deliver(session, this.run, survey, idle, { dryRun: false }))
+    const globals = survey.coversGlobal ? [[survey.global]] : []
+    // A purge takes children first, and tenants' rows are the children of global ones.
+    const order = request.intent.kind === 'purge' ? [...busy, ...globals] : [...globals, ...busy]
+    const inline =
+      survey.tenants.length <= 1 ? order : order.filter((members, at) => at === 0 && members[0]?.id === GLOBAL)
+    for (const members of inline) {
+      const own = assertGlobalsLanded(await this.#deliver(session, members, blames, members[0]?.id === lone))
+      if (own.failures[0]) throw new TenantFailure(own.failures[0].error)
+      tally.absorb(own)
+      for (const [tenant, objects] of own.changedObjects) tally.changedObjects.set(tenant, objects)
+    }
+    await this.#record(session, tally)
+    if (order.length === inline.length && tally.changed && reviewed) await this.#prune(session)
+    return { tally, batches: order.slice(inline.length) }
+  }
+
+  async #deliver(session: Session, asked: readonly Member[], blames: boolean, isLocked = false): Promise<Tally> {
+    const survey = this.#survey
+    const [first] = asked
+    const isUntouched =
+      first?.id === GLOBAL && !survey.enrolling.includes(first) && (await survey.assignments.of(session, first)).isIdle
+    this.#reached = asked
+    if (!isLocked && !isUntouched)
+      await session.dialect.lockTenants(
+        session.query,
+        asked.map(({ id }) => id),
+      )
+    const { members, enrolling } =
+      isLocked || isUntouched
+        ? { members: asked, enrolling: survey.enrolling.filter((member) => asked.includes(member)) }
+        : await reread(session, survey, this.run.request, asked, true)
+    const tally = await deliver(session, this.run, survey, members, { dryRun: false, blames })
+    await putTenants(session, enrolling)
+    tally.changed ||= enrolling.length > 0
+    return tally
+  }
+
+  /** A statement fails for its whole batch, so the batch is halved until the tenant at fault is alone. */
+  async #batch(members: readonly Member[], blames = false): Promise<void> {
+    try {
+      const tally = await transaction(this.run.context, async (session) => {
+        this.#reached = undefined
+        await session.dialect.lockSite(session.query, 'shared')
+        await this.#keepUp(session)
+        const tally = assertGlobalsLanded(await this.#deliver(session, members, blames))
+        await this.#markFailed(session, tally.failures)
+        await this.#record(session, tally)
+        return tally
+      })
+      this.#committed(tally)
+    } catch (error) {
+      const tenant = members[0]?.id ?? GLOBAL
+      const problem = this.#reached && tenantProblem(error, tenant)
+      if (!problem) throw error
+      const half = Math.ceil(members.length / 2)
+      if (members.length > 1) for (const part of [members.slice(0, half), members.slice(half)]) await this.#batch(part)
+      else if (!blames && isFailure(error, 'rejected')) await this.#batch(members, true)
+      else await this.#fail(tenant, problem)
+    }
+  }
+
+  /** If another run has installed something meanwhile, the remaining tenants go to what is installed now. */
+  async #keepUp(session: Session): Promise<void> {
+    if ((await readRevision(session)) === this.#revision) return
+    const { context, request } = this.run
+    const { assignments, prepared: before } = this.#survey
+    const prepared = await prepare(session, context, {
+      intent: request.intent,
+      incoming: [],
+      packages: before.subjects.map(({ installed }) => installed.id),
+    })
+    const past = request.intent.kind === 'adopt' ? pastOf(prepared, request.intent, context.settings) : undefined
+    this.#survey = { ...this.#survey, prepared, past, assignments: new Assignments(prepared, assignments.brief) }
+    this.#revision = prepared.site.revision
+  }
+
+  async #fail(tenant: string, error: Problem): Promise<void> {
+    if (tenant === GLOBAL) throw globalsFailed(error)
+    this.run.tally.failures.push({ tenant, error })
+    if (this.run.context.borrowed) return
+    // Without the tenant's lock its standing cannot be written, and its lag shows in the status anyway.
+    if (error.code === 'LOCK_TIMEOUT') return
+    await transaction(this.run.context, async (session) => {
+      if (!(await session.dialect.hasLedger(session.query))) return
+      await session.dialect.lockTenants(session.query, [tenant])
+      await this.#markFailed(session, [{ tenant, error }])
+    })
+  }
+
+  async #markFailed(session: Session, failures: Tally['failures']): Promise<void> {
+    if (failures.length === 0 || !['apply', 'addTenant'].includes(this.run.request.intent.kind)) return
+    const { subjects, tables } = this.#survey.prepared
+    const known = await readTenants(
+      session,
+      failures.map(({ tenant }) => tenant),
+    )
+    const members = failures.filter(({ tenant }) => tables.context.settings.tenantSource || known.get(tenant)?.listed)
+    await putStandings(
+      session,
+      members.flatMap(({ tenant, error }) =>
+        subjects.map(({ installed: { id } }) => ({
+          tenant,
+          package: id,
+          standing: { ...(known.get(tenant)?.standings.get(id) ?? NO_STANDING), failure: error },
+        })),
+      ),
+    )
+  }
+
+  /** A run that changes nothing leaves no history. */
+  async #record(session: Session, tally: Tally): Promise<void> {
+    if (!tally.historic) return
+    const { id, clock, request } = this.run
+    const sum = new Tally()
+    for (const part of [this.run.tally, tally]) sum.absorb(part)
+    const packages = this.#survey.prepared.subjects.map(({ installed: { id, version } }) => ({ id, version }))
+    const tenants =
+      this.run.changedTenants + [...tally.changedObjects.keys()].filter((tenant) => tenant !== GLOBAL).length
+    await putRun(session, {
+      id,
+      at: clock.toISOString(),
+      operation: request.intent.kind,
+      packages,
+      tenants,
+      totals: sum.totals(),
+    })
+  }
+
+  #committed(tally: Tally): void {
+    const { run } = this
+    run.tally.absorb(tally)
+    for (const [tenant, objects] of tally.changedObjects) {
+      if (tenant !== GLOBAL) run.changedTenants++
+      run.context.emit({ tenant: tenant === GLOBAL ? null : tenant, objects: [...objects], run: run.id })
+    }
+  }
+
+  async #prune(session: Session): Promise<void> {
+    await pruneReleases(session)
+    await expireJournal(session, this.run.clock.getTime() - this.run.context.settings.journalDays * DAY_MS)
+  }
+
+  /** The run may have mended the rows that kept some tenants out of a unique index. */
+  async #tidy(session: Session): Promise<void> {
+    const { breaches, prepared } = this.#survey
+    await session.dialect.lockSite(session.query, breaches.length > 0 ? 'exclusive' : 'shared')
+    await this.#prune(session)
+    if (breaches.length === 0) return
+    const { state, revision } = await readSite(session)
+    if (revision !== this.#revision) return
+    const before = JSON.stringify(state)
+    this.#survey.breaches = await settleUniqueIndexes(session, state, (name) => prepared.tables.find(name), [])
+    if (JSON.stringify(state) !== before) await writeSite(session, state)
+  }
+}

@@ -1,0 +1,294 @@
+import { unique } from '../../collections.js'
+import { compareDefinitions, isLower, noDifferences, type PackageComparison } from '../../compare/compare.js'
+import type { Session } from '../../database/dialect.js'
+import { SeedkeepError } from '../../errors/error.js'
+import type { Problem } from '../../errors/problem.js'
+import { didYouMean, quoted } from '../../errors/wording.js'
+import { parseLineage, type StoredRelease } from '../../ledger/releases.js'
+import { type InstalledPackage, type LedgerSite, randomId, readSite, type SiteState } from '../../ledger/site.js'
+import { compile } from '../../package/catalog/compile.js'
+import { saveLineage } from '../../package/catalog/lineage.js'
+import { type OutsideReference, outsideReferences } from '../../package/catalog/outside.js'
+import { succeed } from '../../package/catalog/succession.js'
+import type { Definition } from '../../package/definition.js'
+import { toJson } from '../../package/to-json.js'
+import { canonicalJson } from '../../table/json.js'
+import type { TableFacts } from '../../table/table.js'
+import type { Context } from '../context.js'
+import { declareObjects } from '../schema/declare.js'
+import type { Evolution } from '../schema/evolve.js'
+import { SiteTables } from '../tables/site-tables.js'
+import { loadSavedRelease, Release, restoreRelease, type SavedRelease } from './release.js'
+import type { Incoming, Request } from './request.js'
+
+/** All that a run knows before it looks at any tenant. */
+export interface Prepared {
+  /** Equal where preparing again would give the same. */
+  key: string
+  site: LedgerSite
+  /** The site's state once the run's first transaction commits. */
+  state: SiteState
+  stateChanges: boolean
+  tables: SiteTables
+  evolutions: Evolution[]
+  /** The packages that the run covers. */
+  subjects: Subject[]
+  /** Other installed packages that seed the same tables, or those that the subjects refer to. */
+  neighbours: Release[]
+  conflicts: Problem[]
+  /** A release that some tenant is on. */
+  release(session: Session, id: string): Promise<Release>
+}
+
+export interface Subject {
+  release: Release
+  /** As it is once the run's first transaction commits. */
+  installed: InstalledPackage
+  /** The version before the run, unless there is none or it was uninstalled. */
+  installedVersion: string | null
+  outside: OutsideReference[]
+  /** The release that `arrival` takes over from. */
+  predecessor?: Release
+  incoming?: Incoming
+  plan?: PackageComparison
+  /** The ledger's row for a content that is not installed yet. */
+  arrival?: StoredRelease
+}
+
+/** A replica that is behind must not undo a deploy. */
+export function isStale({ packages }: SiteState, { definition, digest }: Incoming): boolean {
+  const installed = packages.find(({ id }) => id === definition.id)
+  return (
+    installed !== undefined &&
+    installed.digest !== digest &&
+    (installed.superseded.includes(digest) || isLower(definition.version, installed.version))
+  )
+}
+
+export async function prepare(
+  session: Session,
+  context: Context,
+  request: Request,
+  last = context.memory.prepared,
+): Promise<Prepared> {
+  const site = await readSite(session, context.memory.site)
+  context.memory.site = site
+  const incoming = request.incoming.filter((one) => !(request.ifNewer && isStale(site.state, one)))
+  const ids =
+    request.incoming.length > 0
+      ? incoming.map(({ definition }) => definition.id)
+      : installedIds(site.state, request.packages)
+  const facts = await session.dialect.describe(session.query, tablesOfInterest(context, site.state, incoming))
+  const isAdoption = request.intent.kind === 'adopt'
+  const key = JSON.stringify([
+    site.revision,
+    ids,
+    incoming.map(({ digest }) => digest),
+    request.mode,
+    request.renames,
+    isAdoption,
+    facts,
+  ])
+  if (last?.key === key && incoming.every(({ problems }) => problems.length === 0)) return last
+  const prepared = await prepareAfresh(session, context, { ...request, incoming }, { key, site, ids, facts })
+  if (!prepared.stateChanges) context.memory.prepared = prepared
+  return prepared
+}
+
+function installedIds({ packages }: SiteState, asked: readonly string[] | undefined): string[] {
+  const installed = packages.filter(({ uninstalled }) => !uninstalled).map(({ id }) => id)
+  const unknown = asked?.find((id) => !installed.includes(id))
+  if (unknown !== undefined) throw notInstalled(unknown, installed)
+  return installed.filter((id) => asked?.includes(id) ?? true)
+}
+
+export function notInstalled(id: string, installed: readonly string[]): SeedkeepError {
+  const hint =
+    didYouMean(id, installed) ??
+    (installed.length > 0 ? `Installed: ${installed.join(', ')}.` : 'No package is installed.')
+  return new SeedkeepError('NOT_INSTALLED', `The package ${quoted(id)} is not installed. ${hint}`)
+}
+
+function tablesOfInterest({ settings }: Context, state: SiteState, incoming: readonly Incoming[]): string[] {
+  const objects = incoming.flatMap(({ definition }) => [...definition.objects.values()])
+  return unique([
+    ...state.objects.map(({ name }) => name),
+    ...state.declared.flatMap(({ name, columns }) => [name, ...columns.flatMap(({ reference }) => reference ?? [])]),
+    ...incoming.flatMap(({ definition }) => definition.datasets.map(({ object }) => object)),
+    ...objects.flatMap(({ name, fields }) => [
+      name,
+      ...[...fields.values()].flatMap(({ reference }) => reference ?? []),
+    ]),
+    ...Object.keys(settings.tables),
+    ...(settings.tenantSource ? [settings.tenantSource.table] : []),
+  ])
+}
+
+interface Basis {
+  key: string
+  site: LedgerSite
+  ids: string[]
+  facts: TableFacts[]
+}
+
+async function prepareAfresh(
+  session: Session,
+  context: Context,
+  request: Request,
+  { key, site, ids, facts }: Basis,
+): Promise<Prepared> {
+  const { dialect } = session
+  const state = structuredClone(site.state)
+  const saved = await savedReleases(session, site, request.incoming, ids)
+  const current = (id: string): SavedRelease | undefined =>
+    saved.get(site.state.packages.find((known) => known.id === id)?.release ?? '')
+  const incomingFor = (id: string): Incoming | undefined =>
+    request.incoming.find(({ definition }) => definition.id === id)
+  const definitions = ids.map((id) => (incomingFor(id) ?? (current(id) as SavedRelease)).definition)
+
+  const conflicts: Problem[] = []
+  const declaration = { facts, dialect, renames: request.renames ?? [], takeOver: request.intent.kind === 'adopt' }
+  const evolutions = definitions.flatMap((definition) => declareObjects(state, definition, declaration, conflicts))
+  const keys = new Map(
+    definitions.flatMap(({ datasets }) => datasets.map(({ object, key }) => [object, key] as const)).toReversed(),
+  )
+  const tables = new SiteTables(context, dialect, facts, state.declared, keys)
+
+  const releases = new Map<string, Release>()
+  const release: Prepared['release'] = async (reader, id) => {
+    if (!releases.has(id))
+      releases.set(id, restoreRelease(id, saved.get(id) ?? (await loadSavedRelease(reader, id)), tables))
+    return releases.get(id) as Release
+  }
+  const subjects: Subject[] = []
+  for (const id of ids) {
+    const known = state.packages.find((known) => known.id === id)
+    const subject = subjectOf(known && (await release(session, known.release)), incomingFor(id), state, tables, request)
+    releases.set(subject.release.id, subject.release)
+    subjects.push(subject)
+  }
+  const neighbours: Release[] = []
+  for (const { release: id } of neighboursOf(subjects, state)) neighbours.push(await release(session, id))
+  const hasSteps = evolutions.some(({ steps, newUniqueIndexes }) => steps.length + newUniqueIndexes.length > 0)
+  const stateChanges = hasSteps || canonicalJson(toJson(state, {}, [])) !== canonicalJson(toJson(site.state, {}, []))
+  return { key, site, state, stateChanges, tables, evolutions, subjects, neighbours, conflicts, release }
+}
+
+/** The installed releases of the covered packages. One whose content is incoming needs no reading. */
+async function savedReleases(
+  session: Session,
+  site: LedgerSite,
+  incoming: readonly Incoming[],
+  ids: readonly string[],
+): Promise<Map<string, SavedRelease>> {
+  const saved = new Map<string, SavedRelease>()
+  for (const { digest, release } of site.state.packages.filter(({ id }) => ids.includes(id))) {
+    const [same, lineage] = [incoming.find((one) => one.digest === digest), site.lineages.get(release)]
+    saved.set(
+      release,
+      same && lineage
+        ? { definition: same.definition, lineage: parseLineage(lineage) }
+        : await loadSavedRelease(session, release),
+    )
+  }
+  return saved
+}
+
+/** Also records in `state` what the run installs. */
+function subjectOf(
+  current: Release | undefined,
+  incoming: Incoming | undefined,
+  state: SiteState,
+  tables: SiteTables,
+  request: Request,
+): Subject {
+  const known = state.packages.find(({ id }) => id === current?.package)
+  const installedVersion = known && !known.uninstalled ? known.version : null
+  const isNew = incoming !== undefined && incoming.digest !== known?.digest
+  const { release, arrival } = isNew
+    ? arrive(incoming, current, state, tables, request)
+    : { release: current as Release, arrival: undefined }
+  const { id, version } = release.definition
+  const digest = incoming?.digest ?? known?.digest ?? ''
+  const superseded = unique([...(known?.superseded ?? []), ...(known ? [known.digest] : [])]).filter(
+    (other) => other !== digest,
+  )
+  const installed: InstalledPackage = {
+    id,
+    version,
+    digest,
+    release: release.id,
+    superseded,
+    mode: request.mode ?? known?.mode,
+  }
+  if (known) state.packages[state.packages.indexOf(known)] = installed
+  else state.packages.push(installed)
+
+  const names = [
+    ...release.catalog.feeds.map(({ table }) => table.label),
+    ...release.compiled.homeless.map(({ object }) => object),
+  ]
+  for (const name of unique(names))
+    if (!state.objects.some((object) => object.package === id && object.name === name))
+      state.objects.push({ package: id, name })
+  const plan =
+    incoming &&
+    (isNew
+      ? compareDefinitions(current?.definition, incoming.definition, request.renames ?? [])
+      : noDifferences(version))
+  return {
+    release,
+    installed,
+    installedVersion,
+    outside: outsideReferences(release.catalog),
+    incoming,
+    plan,
+    arrival,
+    predecessor: isNew ? current : undefined,
+  }
+}
+
+function arrive(
+  incoming: Incoming,
+  current: Release | undefined,
+  state: SiteState,
+  tables: SiteTables,
+  { intent }: Request,
+): Pick<Subject, 'release' | 'arrival'> {
+  const changes = tables.changeCounts()
+  const reserve = (count: number): number => {
+    state.nextSlot += count
+    return state.nextSlot - count
+  }
+  const succeeding = (previous: Release | undefined, definition: Definition): Release => {
+    const compiled = compile(definition, tables.since(changes))
+    succeed(compiled.catalog, previous?.catalog, reserve)
+    return new Release(randomId(), definition, compiled)
+  }
+  const earlier = intent.kind === 'adopt' ? intent.versions.slice(0, -1).map(({ definition }) => definition) : []
+  const release = succeeding(earlier.reduce<Release | undefined>(succeeding, current), incoming.definition)
+  const lineage = JSON.stringify({ ...saveLineage(release.catalog, incoming.definition, reserve), changes })
+  return {
+    release,
+    arrival: {
+      id: release.id,
+      package: release.package,
+      version: incoming.definition.version,
+      lineage,
+      body: incoming.body,
+    },
+  }
+}
+
+function neighboursOf(subjects: readonly Subject[], state: SiteState): InstalledPackage[] {
+  const touched = new Set(
+    subjects.flatMap(({ release, outside }) => [
+      ...release.catalog.feeds.map(({ table }) => table.label),
+      ...outside.map(({ link }) => link.object),
+    ]),
+  )
+  const others = state.packages.filter(
+    ({ id, uninstalled }) => !uninstalled && !subjects.some(({ release }) => release.package === id),
+  )
+  return others.filter(({ id }) => state.objects.some((object) => object.package === id && touched.has(object.name)))
+}

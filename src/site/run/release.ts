@@ -1,0 +1,74 @@
+import { createHash } from 'node:crypto'
+import { getOrAdd } from '../../collections.js'
+import type { Session } from '../../database/dialect.js'
+import { parseLineage, type ReleaseLineage, readRelease } from '../../ledger/releases.js'
+import { unreadableLedger } from '../../ledger/tables.js'
+import type { Inputs } from '../../ledger/tenants.js'
+import { type View, viewOf } from '../../merge/view.js'
+import type { Catalog } from '../../package/catalog/catalog.js'
+import { type Compiled, compile } from '../../package/catalog/compile.js'
+import { restoreLineage } from '../../package/catalog/lineage.js'
+import type { Definition } from '../../package/definition.js'
+import { readDefinition } from '../../package/read.js'
+import { tryJson } from '../../table/encode.js'
+import { isJsonObject } from '../../table/json.js'
+import { columnAt } from '../../table/table.js'
+import type { SiteTables } from '../tables/site-tables.js'
+
+/** One content of a package, read against today's tables. */
+export class Release {
+  readonly #views = new Map<string, View>()
+  readonly catalog: Catalog
+  /** Changes when the settings or the tables change what the same records mean. */
+  readonly layout: string
+
+  constructor(
+    readonly id: string,
+    readonly definition: Definition,
+    readonly compiled: Compiled,
+  ) {
+    this.catalog = compiled.catalog
+    const shipped = this.catalog.feeds.filter((feed) => !feed.dropped)
+    const meaning = shipped.map(({ table, global }) => [
+      table.label,
+      global,
+      table.declared ? [] : table.secrets.map((column) => columnAt(table, column).name),
+    ])
+    this.layout = digestOf(JSON.stringify(meaning)).slice(0, 8)
+  }
+
+  get package(): string {
+    return this.definition.id
+  }
+
+  view(inputs: Omit<Inputs, 'layout'>): View {
+    const isLocalized = this.catalog.feeds.some(({ dataset }) => dataset.locales.length > 0)
+    return getOrAdd(this.#views, JSON.stringify([inputs.env, isLocalized && inputs.locale, inputs.mode]), () =>
+      viewOf(this.catalog, inputs),
+    )
+  }
+}
+
+export function digestOf(text: string): string {
+  return createHash('sha256').update(text).digest('hex')
+}
+
+export interface SavedRelease {
+  definition: Definition
+  lineage: ReleaseLineage
+}
+
+export async function loadSavedRelease(session: Session, id: string): Promise<SavedRelease> {
+  const { body, lineage } = await readRelease(session, id)
+  const artifact = tryJson(body)
+  if (!isJsonObject(artifact))
+    throw unreadableLedger("a package's body is damaged. Restore the ledger's tables from a backup.")
+  return { definition: readDefinition(artifact, {}, []), lineage: parseLineage(lineage) }
+}
+
+export function restoreRelease(id: string, { definition, lineage }: SavedRelease, tables: SiteTables): Release {
+  const asInstalled = tables.since(lineage.changes)
+  const compiled = compile(definition, asInstalled)
+  restoreLineage(compiled.catalog, lineage, asInstalled)
+  return new Release(id, definition, compiled)
+}

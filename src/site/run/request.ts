@@ -1,0 +1,53 @@
+import type { RenamedField } from '../../compare/fields.js'
+import type { Problem } from '../../errors/problem.js'
+import type { Key } from '../../package/catalog/keys.js'
+import type { Definition } from '../../package/definition.js'
+import { type PackageSource, readPackage } from '../../package/load.js'
+import type { Mode } from '../../package/modes.js'
+import { canonicalJson } from '../../table/json.js'
+import { digestOf } from './release.js'
+
+/** Some of a package's records: all, an object's, or one. */
+export interface Selection {
+  object?: string
+  key?: Key
+}
+
+export type Intent =
+  | { kind: 'apply' }
+  | { kind: 'addTenant'; owner?: string; locale?: string }
+  | { kind: 'adopt'; versions: Incoming[]; missing: 'insert' | 'deleted' }
+  | ({ kind: 'reseed'; ifEmpty?: boolean } & Selection)
+  | ({ kind: 'revert'; columns?: string[] } & Selection)
+  | { kind: 'purge' }
+  | { kind: 'claim'; owner: string }
+
+/** An operation as the engine sees it, whichever door it came through. */
+export interface Request {
+  intent: Intent
+  incoming: Incoming[]
+  /** With nothing incoming, the installed packages to cover. Undefined: all. */
+  packages?: string[]
+  /** Undefined: all. */
+  tenants?: string[]
+  dryRun?: boolean
+  confirm?: string | boolean
+  ifNewer?: boolean
+  strict?: boolean
+  mode?: Mode
+  renames?: RenamedField[]
+  landedIds?: boolean
+}
+
+export interface Incoming {
+  definition: Definition
+  problems: Problem[]
+  body: string
+  digest: string
+}
+
+export async function readIncoming(source: PackageSource): Promise<Incoming> {
+  const { definition, problems } = await readPackage(source)
+  const body = canonicalJson(definition.body)
+  return { definition, problems, body, digest: digestOf(body) }
+}

@@ -1,0 +1,162 @@
+import type { Session } from '../../database/dialect.js'
+import { findRows } from '../../database/lookup.js'
+import { flaggedRows } from '../../database/scans.js'
+import { SeedkeepError } from '../../errors/error.js'
+import { didYouMean, quoted } from '../../errors/wording.js'
+import { GLOBAL } from '../../ledger/tables.js'
+import { readTenants, type TenantState } from '../../ledger/tenants.js'
+import { encodeStored, encodeText, isRefusal, tryJson } from '../../table/encode.js'
+import { columnAt, type Row, type Table, type Value, type ValueType } from '../../table/table.js'
+import { invalidSettings } from '../settings.js'
+import { configuredColumn } from '../tables/existing.js'
+import { assertVisible, type SiteTables } from '../tables/site-tables.js'
+
+/** A tenant, or the global rows. */
+export interface Member extends TenantState {
+  id: string
+  /** What an expression reads as `os.org`. */
+  org: Record<string, unknown> | null
+}
+
+export interface Roster {
+  tenants: Member[]
+  global: Member
+  /** The tenants that the ledger knows and whose row in the app's table is gone. */
+  departed: string[]
+  /** The asked-for ids that are no tenant. */
+  unknown: string[]
+}
+
+interface Source {
+  table: Table
+  id: number
+  locale: number | undefined
+}
+
+/** The tenants with these ids or, with none given, all that runs cover. */
+export async function readRoster(
+  session: Session,
+  tables: SiteTables,
+  hasLedger: boolean,
+  asked?: readonly string[],
+): Promise<Roster> {
+  const source = sourceOf(tables)
+  const ids = source ? asked?.map((id) => encodeStored(columnAt(source.table, source.id).type, id)) : asked
+  // The ledger comes first: a tenant that signs up between the two reads must not look departed.
+  const known = hasLedger ? await readTenants(session, ids && [GLOBAL, ...ids]) : new Map<string, TenantState>()
+  const member = (id: string, more?: Partial<Member>): Member => ({ ...newMember(id), ...known.get(id), ...more })
+  const global = member(GLOBAL)
+  known.delete(GLOBAL)
+  const listed = source
+    ? await sourceTenants(session, source, ids, tables.context.settings.tenantSource?.where)
+    : [...known].filter(([, { listed }]) => listed).map(([id]) => ({ id, covered: true, more: {} }))
+  const present = new Set(listed.map(({ id }) => id))
+  const tenants = listed.filter(({ covered }) => covered).map(({ id, more }) => member(id, more))
+  return {
+    tenants: tenants.sort((one, other) => one.id.length - other.id.length || (one.id < other.id ? -1 : 1)),
+    global,
+    departed: source && !ids ? [...known.keys()].filter((id) => !present.has(id)) : [],
+    unknown: ids?.filter((id) => !present.has(id)) ?? [],
+  }
+}
+
+export function newMember(id: string): Member {
+  return { id, listed: false, owner: null, locale: null, standings: new Map(), org: id === GLOBAL ? null : { id } }
+}
+
+export async function unknownTenants(
+  session: Session,
+  tables: SiteTables,
+  hasLedger: boolean,
+  ids: readonly string[],
+): Promise<SeedkeepError> {
+  const known = (await readRoster(session, tables, hasLedger)).tenants.map(({ id }) => id)
+  const source = tables.context.settings.tenantSource
+  const wayOut = source
+    ? `A tenant is a row of ${source.table}.`
+    : 'Add it first, with `seedkeep tenant add` or addTenant.'
+  const problems = ids.map((id) => ({
+    code: 'UNKNOWN_TENANT' as const,
+    tenant: id,
+    message: `there is no tenant ${quoted(id)}`,
+    hint: didYouMean(id, known) ?? wayOut,
+  }))
+  return new SeedkeepError('UNKNOWN_TENANT', 'Not every tenant is known:', { problems })
+}
+
+function sourceOf(tables: SiteTables): Source | undefined {
+  const { tenantSource } = tables.context.settings
+  if (!tenantSource) return undefined
+  const table = tables.find(tenantSource.table)
+  if (!table)
+    throw invalidSettings([
+      {
+        code: 'UNKNOWN_OBJECT',
+        path: 'tenantSource.table',
+        message: `the database has no table ${quoted(tenantSource.table)}`,
+      },
+    ])
+  assertVisible(table)
+  const column = (setting: 'id' | 'locale', name: string): number =>
+    configuredColumn(table, name, `tenantSource.${setting}`)
+  const id =
+    tenantSource.id === undefined && table.primaryKey.length === 1
+      ? (table.primaryKey[0] as number)
+      : column('id', tenantSource.id ?? 'id')
+  return { table, id, locale: tenantSource.locale === undefined ? undefined : column('locale', tenantSource.locale) }
+}
+
+interface SourceTenant {
+  id: string
+  covered: boolean
+  more: Partial<Member>
+}
+
+/** A tenant that is asked for by id is covered even where `where` hides it. Only those come with their whole row. */
+async function sourceTenants(
+  session: Session,
+  { table, id, locale }: Source,
+  ids: readonly string[] | undefined,
+  where: string | undefined,
+): Promise<SourceTenant[]> {
+  if (!ids) {
+    const columns = (locale === undefined ? [id] : [id, locale]).map((column) => columnAt(table, column))
+    const rows = await flaggedRows(session, table, columns, where)
+    const byId = new Map(
+      rows.toSorted((a, b) => Number(a.flagged) - Number(b.flagged)).map((found) => [found.row[0], found]),
+    )
+    return [...byId.values()].flatMap(({ row: [id, own], flagged }) =>
+      id ? [{ id, covered: flagged, more: locale === undefined ? {} : { locale: own } }] : [],
+    )
+  }
+  const possible = ids.filter((value) => !isRefusal(encodeText(columnAt(table, id).type, value)))
+  const found = await findRows(
+    session,
+    table,
+    [id],
+    possible.map((value) => ({ among: undefined, values: [value] })),
+  )
+  return [...found.values()].flatMap(([row]) => {
+    if (!row?.[id]) return []
+    return [
+      {
+        id: row[id],
+        covered: true,
+        more: { org: { ...asOrg(table, row), id: row[id] }, ...(locale !== undefined && { locale: row[locale] }) },
+      },
+    ]
+  })
+}
+
+function asOrg(table: Table, row: Row): Record<string, unknown> {
+  return Object.fromEntries(table.columns.map(({ name, type }, at) => [name, forExpressions(type, row[at] ?? null)]))
+}
+
+function forExpressions({ kind }: ValueType, value: Value): unknown {
+  if (value === null) return null
+  if (kind === 'integer' && /^-?\d+$/.test(value)) return BigInt(value)
+  if (kind === 'decimal' || kind === 'float') return Number(value)
+  if (kind === 'boolean') return value === 'true'
+  if (kind === 'timestamp' || kind === 'date') return new Date(value)
+  return kind === 'json' || kind === 'array' ? (tryJson(value) ?? value) : value
+}

@@ -1,0 +1,79 @@
+import type { Session } from '../../database/dialect.js'
+import { SeedkeepError } from '../../errors/error.js'
+import { formatProblem } from '../../errors/problem.js'
+import { count, printable } from '../../errors/wording.js'
+import { newRunId } from '../../ledger/runs.js'
+import { evaluatorAt } from '../../package/expression.js'
+import type { Context } from '../context.js'
+import type { Report } from '../report.js'
+import { Tally } from '../tally.js'
+import { Commit, SurveyOutdated } from './commit.js'
+import { Gate } from './gate.js'
+import { type Prepared, prepare } from './prepare.js'
+import { reportOf } from './reporting.js'
+import type { Request } from './request.js'
+import { review } from './review.js'
+import { type Survey, takeSurvey } from './survey.js'
+
+const SURVEYS_TRIED = 10
+
+/** One operation, from its first read to its last commit. */
+export class Run {
+  readonly id = newRunId()
+  readonly clock = new Date()
+  readonly evaluate = evaluatorAt(this.clock)
+  readonly gate: Gate
+  /** What has been committed. */
+  readonly tally = new Tally()
+  changedTenants = 0
+  #prepared: Prepared | undefined
+
+  constructor(
+    readonly context: Context,
+    readonly request: Request,
+  ) {
+    this.gate = new Gate(request)
+  }
+
+  async survey(session: Session): Promise<Survey> {
+    const { request } = this
+    this.#prepared = await prepare(session, this.context, request, this.#prepared)
+    return takeSurvey(session, this.context, request, this.#prepared)
+  }
+}
+
+/** Every operation on shipped rows goes through here. A dry run is the same code, stopped before the writes. */
+export async function runOperation(context: Context, request: Request): Promise<Report> {
+  const run = new Run(context, request)
+  // A sign-up is rarely idle or hazardous, so it goes straight to its transaction and comes back here if it must.
+  let isHopeful = request.intent.kind === 'addTenant' && !request.dryRun
+  for (let attempt = 1; ; attempt++) {
+    try {
+      const reviewed = isHopeful ? undefined : await context.database.read((session) => review(session, run))
+      const report = reviewed?.report ?? reportOf(run, await new Commit(run).all(reviewed?.survey), run.tally)
+      if (!report.ok && context.borrowed && !report.dryRun) throw tenantsFailed(report)
+      if (!report.dryRun) warnOfOverwrites(report)
+      return report
+    } catch (error) {
+      if (!(error instanceof SurveyOutdated)) throw error
+      if (attempt === SURVEYS_TRIED)
+        throw new SeedkeepError(
+          'LOCK_TIMEOUT',
+          'Other runs kept changing the site while this one was starting. Run it again.',
+        )
+      isHopeful = false
+    }
+  }
+}
+
+/** Nobody may be reading the report of a run at start-up, and nothing is overwritten in silence. */
+function warnOfOverwrites({ warnings }: Report): void {
+  for (const warning of warnings)
+    if (warning.code === 'EDITS_OVERWRITTEN') console.warn(printable(`seedkeep: warning: ${formatProblem(warning)}`))
+}
+
+export function tenantsFailed({ failures }: Report): SeedkeepError {
+  return new SeedkeepError('TENANT_FAILED', `Seeding failed for ${count(failures.length, 'tenant')}:`, {
+    problems: failures.map(({ error }) => error),
+  })
+}
