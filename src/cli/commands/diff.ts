@@ -1,0 +1,31 @@
+import { breakingPart } from '../../compare/breaking.js'
+import { comparePackageVersions } from '../../compare/compare.js'
+import { count } from '../../errors/wording.js'
+import { loadPackage } from '../../package/load.js'
+import { EXIT } from '../flags.js'
+import { differenceLines, differencesOf, markdownTable } from '../output/comparison.js'
+import { print, printJson } from '../output/terminal.js'
+
+interface DiffFlags {
+  json?: boolean
+  breakingOnly?: boolean
+  check?: boolean
+  markdown?: boolean
+}
+
+export async function diff(oldFile: string, newFile: string, flags: DiffFlags): Promise<number> {
+  const [installed, incoming] = [await loadPackage(oldFile), await loadPackage(newFile)]
+  const whole = comparePackageVersions(installed, incoming)
+  const comparison = flags.breakingOnly ? breakingPart(whole) : whole
+  const differences = differencesOf(comparison)
+  const breaking = differences.filter(({ isBreaking }) => isBreaking).length
+  const summary =
+    differences.length === 0
+      ? `no ${flags.breakingOnly ? 'breaking ' : ''}changes`
+      : `${count(differences.length, 'change')}, ${breaking} breaking`
+  const title = `${incoming.manifest.id} ${installed.manifest.version} → ${incoming.manifest.version}: ${summary}`
+  if (flags.json) printJson({ ...comparison, breaking: breaking > 0 })
+  else if (flags.markdown) print(...markdownTable(title, differences))
+  else print(title, ...differenceLines(differences))
+  return flags.check && differences.length > 0 ? EXIT.pending : EXIT.done
+}

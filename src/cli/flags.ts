@@ -1,0 +1,25 @@
+import type { Env, Mode } from '../package/modes.js'
+
+export const EXIT = { done: 0, failed: 1, pending: 2, needsConfirmation: 3 } as const
+
+export interface SiteFlags {
+  db?: string
+  config?: string
+  env?: Env
+  json?: boolean
+}
+
+export interface WriteFlags extends SiteFlags {
+  tenant?: string[]
+  dryRun?: boolean
+  confirm?: string
+  yes?: boolean
+  check?: boolean
+}
+
+export interface ApplyFlags extends WriteFlags {
+  ifNewer?: boolean
+  strict?: boolean
+  mode?: Mode
+  rename?: string[]
+}

@@ -1,0 +1,122 @@
+import { formatProblem } from '../../errors/problem.js'
+import { count, quoted } from '../../errors/wording.js'
+import { keyLabel } from '../../package/catalog/keys.js'
+import { type DatasetReport, type EditReport, OUTCOMES, type Report } from '../../site/report.js'
+import { differenceLines, differencesOf } from './comparison.js'
+import { confirmingCommand } from './errors.js'
+import { indent, inline, print, printError, someKeys, table } from './terminal.js'
+
+const FAILURES_SHOWN = 20
+
+const EDIT_HEADINGS: Record<EditReport['outcome'], string> = {
+  kept: "Kept: the customer's edit stays",
+  conflict: "In conflict: the author changed it too, and the customer's edit stays",
+  overwritten: "Overwritten: the author's value replaces the customer's edit",
+}
+
+export function printReport(report: Report, { title = titleOf(report), isAsking = false } = {}): void {
+  const sections = [
+    [inline(title)],
+    report.dryRun ? planLines(report) : [],
+    countLines(report),
+    ...Object.keys(EDIT_HEADINGS).map((outcome) => editLines(report, outcome as EditReport['outcome'])),
+    report.dryRun
+      ? keyLines(report, ['inserted', 'updated', 'skipped', 'removed'])
+      : keyLines(report, ['skipped', 'removed']),
+    hazardLines(report, isAsking),
+    [conclusion(report)],
+  ]
+  // The engine has warned about overwritten edits itself.
+  const warnings = report.warnings.filter(({ code }) => report.dryRun || code !== 'EDITS_OVERWRITTEN')
+  for (const warning of warnings)
+    printError(`warning: ${warning.tenant ? `tenant ${warning.tenant}: ` : ''}${formatProblem(warning)}`)
+  print(
+    sections
+      .filter((lines) => lines.length > 0)
+      .map((lines) => lines.join('\n'))
+      .join('\n\n'),
+  )
+  for (const { tenant, error } of report.failures.slice(0, FAILURES_SHOWN))
+    printError(`error: tenant ${tenant}: ${formatProblem(error)}`)
+  if (report.failures.length > FAILURES_SHOWN)
+    printError(`…and ${report.failures.length - FAILURES_SHOWN} more. --json lists them all.`)
+}
+
+function titleOf({ packages, tenants }: Report): string {
+  const names = packages.map(
+    ({ id, version, installedVersion }) =>
+      `${id} ${installedVersion && installedVersion !== version ? `${installedVersion} → ` : ''}${version}`,
+  )
+  return `${names.join(', ') || 'No package is installed'}${tenants > 0 ? `, ${count(tenants, 'tenant')}` : ''}`
+}
+
+function planLines({ packages, environment }: Report): string[] {
+  return packages.flatMap(({ plan }) => (plan ? differenceLines(differencesOf(plan, environment)) : []))
+}
+
+function nameOf({ object, locales }: DatasetReport): string {
+  return locales.length > 0 ? `${object} (${locales.join(', ')})` : object
+}
+
+function countLines({ datasets, totals }: Report): string[] {
+  if (datasets.length === 0) return []
+  if (datasets.some(({ adopted }) => adopted)) {
+    return table(
+      ['dataset', 'unedited', 'edited', 'missing'],
+      datasets.map((dataset) => [
+        nameOf(dataset),
+        dataset.adopted?.unedited ?? 0,
+        dataset.adopted?.edited ?? 0,
+        dataset.adopted?.missing ?? 0,
+      ]),
+    )
+  }
+  const rows = datasets.map((dataset) => [
+    nameOf(dataset),
+    dataset.mode,
+    ...OUTCOMES.map((outcome) => dataset[outcome]),
+  ])
+  const total = ['total', '', ...OUTCOMES.map((outcome) => totals[outcome])]
+  return table(['dataset', 'mode', ...OUTCOMES], rows.length > 1 ? [...rows, total] : rows)
+}
+
+function editLines({ datasets }: Report, outcome: EditReport['outcome']): string[] {
+  const lines = datasets.flatMap(({ object, edits }) =>
+    edits
+      .filter((edit) => edit.outcome === outcome)
+      .map(({ tenant, key, columns }) =>
+        inline(`  ${tenant === null ? '' : `${tenant}: `}${object} ${quoted(keyLabel(key))} (${columns.join(', ')})`),
+      ),
+  )
+  return lines.length > 0 ? [EDIT_HEADINGS[outcome], ...lines] : []
+}
+
+function keyLines({ datasets }: Report, outcomes: readonly (typeof OUTCOMES)[number][]): string[] {
+  return outcomes.flatMap((outcome) => {
+    const lines = datasets
+      .filter(({ keys }) => keys[outcome].length > 0)
+      .map((dataset) => `  ${inline(nameOf(dataset))}: ${someKeys(dataset.keys[outcome])}`)
+    const heading =
+      outcome === 'skipped'
+        ? 'Skipped: deleted by the customer, or with no row to go to'
+        : `${outcome[0]?.toUpperCase()}${outcome.slice(1)}`
+    return lines.length > 0 ? [heading, ...lines] : []
+  })
+}
+
+function hazardLines({ hazards, token, dryRun }: Report, isAsking: boolean): string[] {
+  if (!token) return []
+  const lines = hazards.map(({ message, hint }) => indent(dryRun && hint ? `${message}\n  ${hint}` : message))
+  return dryRun
+    ? ['Needs confirming', ...lines, ...(isAsking ? [] : ['To go ahead, run:', indent(confirmingCommand(token))])]
+    : ['Confirmed', ...lines]
+}
+
+function conclusion({ dryRun, changed, run, failures }: Report): string {
+  const failed =
+    failures.length > 0
+      ? `${count(failures.length, 'tenant')} ${dryRun ? 'would fail' : 'failed, and stayed as before'}.`
+      : ''
+  if (!changed) return failed || 'Nothing to change.'
+  return `${dryRun ? 'This was a dry run: nothing was written.' : run ? `Done, as run ${run}.` : 'Done.'} ${failed}`.trim()
+}

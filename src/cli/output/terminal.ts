@@ -1,0 +1,42 @@
+import { printable } from '../../errors/wording.js'
+import { type Key, keyLabel } from '../../package/catalog/keys.js'
+
+const KEYS_SHOWN = 5
+
+export function print(...lines: string[]): void {
+  process.stdout.write(`${printable(lines.join('\n'))}\n`)
+}
+
+export function printError(...lines: string[]): void {
+  process.stderr.write(`${printable(lines.join('\n'))}\n`)
+}
+
+/** What `printable` spells out here is still JSON, with the same meaning. */
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value, null, 2))
+}
+
+/** For a user's text that stands in a line of ours. */
+export function inline(text: string): string {
+  return printable(text).replaceAll('\n', '\\n')
+}
+
+export function indent(text: string): string {
+  return text.replace(/^/gm, '  ')
+}
+
+/** Numbers are set to the right, and a zero is a dot so that what happened stands out. */
+export function table(header: readonly string[], rows: readonly (readonly (string | number)[])[]): string[] {
+  const cells = [header, ...rows].map((row) =>
+    row.map((cell) => (typeof cell === 'string' ? inline(cell) : cell === 0 ? '·' : cell.toLocaleString('en-US'))),
+  )
+  const widths = header.map((_, at) => cells.reduce((widest, row) => Math.max(widest, row[at]?.length ?? 0), 0))
+  const pad = (cell: string, at: number): string =>
+    typeof rows[0]?.[at] === 'number' ? cell.padStart(widths[at] ?? 0) : cell.padEnd(widths[at] ?? 0)
+  return cells.map((row) => `  ${row.map(pad).join('  ')}`.trimEnd())
+}
+
+export function someKeys(keys: readonly Key[], shown = KEYS_SHOWN): string {
+  const labels = keys.slice(0, shown).map((key) => inline(keyLabel(key)))
+  return `${labels.join(', ')}${keys.length > shown ? ', …' : ''}`
+}

@@ -1,0 +1,123 @@
+import { createRequire } from 'node:module'
+import { Command, Option } from 'commander'
+import { ENV_NAMES, MODE_NAMES } from '../package/modes.js'
+
+const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
+
+/** Loads a command's code only when it runs, which keeps `--help` quick. The command returns the exit status. */
+function lazily<Args extends unknown[]>(
+  load: () => Promise<(...args: Args) => Promise<number>>,
+): (...args: Args) => Promise<void> {
+  return async (...args) => {
+    process.exitCode = await (await load())(...args)
+  }
+}
+
+function command(parent: Command, usage: string, summary: string, example: string): Command {
+  return parent
+    .command(usage)
+    .description(summary)
+    .option('--json', 'print one JSON value')
+    .addHelpText('after', `\nExample:\n  seedkeep ${example}`)
+}
+
+function siteCommand(parent: Command, usage: string, summary: string, example: string): Command {
+  return command(parent, usage, summary, example)
+    .option('--db <url>', 'a postgres:// URL or the path of a SQLite file')
+    .option('--config <file>', 'the settings (default: seedkeep.config.ts, .js or .json)')
+    .addOption(new Option('--env <env>', 'pick datasets by their env').choices(ENV_NAMES))
+}
+
+const withTenants = (target: Command): Command =>
+  target.option('--tenant <id>', 'cover only this tenant (repeatable)', collect)
+
+function writing(target: Command): Command {
+  return target
+    .option('--dry-run', 'show what would happen, and write nothing')
+    .option('--confirm <token>', 'accept the hazards that came with this token')
+    .option('-y, --yes', 'accept any hazard')
+}
+
+function applying(target: Command): Command {
+  return withTenants(target)
+    .option('--if-newer', 'change nothing if the package is older than the installed one')
+    .option('--strict', 'treat warnings about the package as errors')
+    .addOption(new Option('--mode <mode>', 'use this in place of upsert and update, from now on').choices(MODE_NAMES))
+    .option('--rename <object.old=new>', 'treat a removed and an added field as one (repeatable)', collect)
+}
+
+export function createProgram(): Command {
+  const program = new Command('seedkeep')
+    .description("Ship data with your application, and upgrade it without losing your customers' edits.")
+    .version(version)
+    .exitOverride()
+    .configureOutput({ outputError: () => undefined })
+    .addHelpText(
+      'after',
+      '\nExample:\n  seedkeep plan seeds.json --db app.db\n\nExit status: 0 done, 1 failed, 2 changes pending (--check), 3 needs confirmation.',
+    )
+  addUpgrading(program)
+  addTenants(program)
+  return program
+}
+
+function addUpgrading(program: Command): void {
+  const commands = () => import('./commands/upgrade.js')
+  applying(
+    writing(
+      siteCommand(
+        program,
+        'apply [packages...]',
+        'install or upgrade a package for every tenant',
+        'apply seeds.json --db app.db',
+      ),
+    ),
+  ).action(lazily(async () => (await commands()).apply))
+  applying(
+    siteCommand(
+      program,
+      'plan [packages...]',
+      'show what apply would do, and write nothing',
+      'plan seeds.json --tenant acme',
+    ),
+  )
+    .option('--check', 'exit with 2 if there are changes')
+    .action(lazily(async () => (await commands()).plan))
+  command(
+    program,
+    'diff <old> <new>',
+    'compare two versions of a package, with no database',
+    'diff v1.json v2.json --breaking-only',
+  )
+    .option('--breaking-only', 'leave out what is not breaking')
+    .option('--check', 'exit with 2 if anything is listed')
+    .addOption(new Option('--markdown', 'print a table for a pull request').conflicts('json'))
+    .action(lazily(async () => (await import('./commands/diff.js')).diff))
+}
+
+function addTenants(program: Command): void {
+  const commands = () => import('./commands/tenants.js')
+  const tenant = program
+    .command('tenant')
+    .description('add or list tenants')
+    .addHelpText('after', '\nExample:\n  seedkeep tenant add acme')
+  writing(
+    siteCommand(
+      tenant,
+      'add <ids...>',
+      'record tenants, and seed them from what is installed',
+      'tenant add acme --owner user_17',
+    ),
+  )
+    .option('--owner <user>', "the tenant's first admin, who owns its seeded rows")
+    .option('--locale <locale>', "the tenant's own locale")
+    .action(lazily(async () => (await commands()).add))
+  siteCommand(tenant, 'list', 'list the tenants', 'tenant list --json').action(
+    lazily(async () => (await commands()).list),
+  )
+  withTenants(
+    siteCommand(program, 'status', "show each package's version, and where the tenants stand", 'status --db app.db'),
+  ).action(lazily(async () => (await commands()).status))
+}

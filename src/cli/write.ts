@@ -1,0 +1,48 @@
+import { createInterface } from 'node:readline/promises'
+import { SeedkeepError } from '../errors/error.js'
+import type { WriteOptions } from '../site/options.js'
+import type { Report } from '../site/report.js'
+import type { Site } from '../site/site.js'
+import { EXIT, type WriteFlags } from './flags.js'
+import { printReport } from './output/report.js'
+import { print, printJson } from './output/terminal.js'
+import { withSite } from './site.js'
+
+type Operation = (site: Site, options: WriteOptions) => Promise<Report>
+
+/** Runs an operation that writes, prints its report, and returns the exit status. */
+export async function write(flags: WriteFlags, operation: Operation): Promise<number> {
+  const report = await withSite(flags, (site) => confirming(site, flags, operation))
+  if (!report) return EXIT.needsConfirmation
+  if (flags.json) printJson(report)
+  else printReport(report)
+  return !report.ok ? EXIT.failed : flags.check && report.changed ? EXIT.pending : EXIT.done
+}
+
+/** On a terminal a hazard brings up the plan and a question. Undefined if the answer is no. */
+export async function confirming(site: Site, flags: WriteFlags, operation: Operation): Promise<Report | undefined> {
+  const options: WriteOptions = {
+    dryRun: flags.dryRun,
+    confirm: flags.yes || flags.confirm,
+    ...(flags.tenant && { tenants: flags.tenant }),
+  }
+  try {
+    return await operation(site, options)
+  } catch (error) {
+    const canAsk = process.stdin.isTTY && process.stdout.isTTY && !flags.json && flags.confirm === undefined
+    if (!canAsk || !(error instanceof SeedkeepError) || error.code !== 'CONFIRMATION_REQUIRED') throw error
+    const plan = await operation(site, { ...options, dryRun: true })
+    printReport(plan, { isAsking: true })
+    if (await isYes('Go ahead? [y/N] ')) return operation(site, { ...options, confirm: plan.token })
+    print('Nothing was written.')
+    return undefined
+  }
+}
+
+async function isYes(question: string): Promise<boolean> {
+  const terminal = createInterface({ input: process.stdin, output: process.stdout })
+  const closed = new Promise<string>((resolve) => terminal.once('close', () => resolve('')))
+  const answer = await Promise.race([terminal.question(question).catch(() => ''), closed])
+  terminal.close()
+  return /^y(es)?$/i.test(answer.trim())
+}

@@ -1,0 +1,111 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { statuses } from './support/packages.js'
+import { describe, expect, failure, it, onPostgres, onSqlite } from './support/suite.js'
+
+const many = (color) => statuses(Object.fromEntries(Array.from({ length: 200 }, (_, at) => [`s${at}`, { color }])))
+
+/** Resolves once some connection to the test's database waits for a lock. */
+async function someoneWaits(sql) {
+  const waiting = () => sql`select 1 from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))`
+  while ((await waiting()).length === 0) await sleep(10)
+}
+
+describe('runs at the same time', () => {
+  it('four processes boot on an empty database, and each row lands once', async ({ cli, file, column }) => {
+    const path = file('seeds.json', many('red'))
+    const runs = await Promise.all([1, 2, 3, 4].map(() => cli('apply', path, '--if-newer', '--json')))
+    expect(runs.map(({ status, stderr }) => [status, stderr])).toEqual(Array(4).fill([0, '']))
+    expect(runs.map((run) => run.json().totals.inserted).sort()).toEqual([0, 0, 0, 200])
+    expect(await column`select count(*) from status`).toEqual([200])
+  })
+
+  it('sign-ups during an upgrade end on the new version', async ({ site, open, sql }) => {
+    for (const tenant of ['a', 'b', 'c']) await site.addTenant(tenant)
+    await site.apply(many('red'))
+    const other = await open()
+    const signUps = async (prefix) => {
+      for (let at = 0; at < 6; at++) await other.addTenant(`${prefix}${at}`)
+    }
+    await Promise.all([signUps('x'), site.apply(many('blue')), signUps('y')])
+    expect(await sql`select color, count(*) as n from status group by color`).toEqual([{ color: 'blue', n: 15 * 200 }])
+  })
+
+  it('two versions at once leave every tenant on the installed one', async ({ site, open, column }) => {
+    for (const tenant of ['a', 'b', 'c']) await site.addTenant(tenant)
+    const version = (color, number) => statuses({ Open: { color } }, {}, number)
+    await Promise.all([
+      site.apply(version('red', '1.0.0'), { ifNewer: true }),
+      (await open()).apply(version('blue', '2.0.0'), { ifNewer: true }),
+    ])
+    expect(await column`select color from status`).toEqual(['blue', 'blue', 'blue'])
+  })
+})
+
+describe("the customer's transaction", () => {
+  it('is waited for, and its edit is kept', async ({ site, sql, column }) => {
+    await site.apply(statuses({ Open: { color: 'red', rate: 1 } }))
+    await sql`begin`
+    await sql`update status set color = 'mine'`
+    const applying = site.apply(statuses({ Open: { color: 'blue', rate: 2 } }))
+    await sleep(150)
+    await sql`commit`
+    expect((await applying).totals.conflicts).toBe(1)
+    expect(await column`select color from status where rate = 2`).toEqual(['mine'])
+  })
+
+  it('makes the run time out, with nothing written', async ({ site, open, sql, column }) => {
+    await site.apply(statuses({ Open: { color: 'red' } }))
+    await sql`begin`
+    await sql`update status set label = 'mine'`
+    expect(
+      (await failure((await open({ lockTimeoutMs: 100 })).apply(statuses({ Open: { color: 'blue' } })))).code,
+    ).toBe('LOCK_TIMEOUT')
+    await sql`commit`
+    expect(await column`select color from status`).toEqual(['red'])
+  })
+
+  onPostgres('holds up only its own tenant', async ({ site, open, sql, column }) => {
+    for (const tenant of ['a', 'b', 'c']) await site.addTenant(tenant)
+    await site.apply(statuses({ Open: { color: 'red' } }))
+    await sql`begin`
+    await sql`update status set label = 'mine' where organization_id = 'b'`
+    const report = await (await open({ lockTimeoutMs: 100 })).apply(statuses({ Open: { color: 'blue' } }))
+    await sql`commit`
+    expect(report.failures).toMatchObject([{ tenant: 'b', error: { code: 'LOCK_TIMEOUT' } }])
+    expect(await column`select color from status order by organization_id`).toEqual(['blue', 'red', 'blue'])
+  })
+
+  onPostgres('that deadlocks with a run loses nothing, and the run tries again', async ({ site, sql, column }) => {
+    await site.apply(statuses({ A: { color: 'red' }, B: { color: 'red' } }))
+    await sql`begin`
+    await sql`set local deadlock_timeout = '30s'`
+    await sql`update status set label = 'mine' where name = 'B'`
+    const applying = site.apply(statuses({ A: { color: 'blue' }, B: { color: 'blue' } }))
+    await someoneWaits(sql)
+    await sql`update status set color = 'mine' where name = 'A'`
+    await sql`commit`
+    expect((await applying).ok).toBe(true)
+    expect(await column`select color from status order by name`).toEqual(['mine', 'blue'])
+  })
+
+  onSqlite("never falls inside Seedkeep's, on a shared handle", async ({ db, open }) => {
+    const handle = db.connect()
+    const site = await open({ database: handle })
+    const seen = new Set()
+    let done = false
+    const app = async () => {
+      while (!done) {
+        seen.add(handle.inTransaction)
+        await Promise.resolve()
+        seen.add(handle.inTransaction)
+        await new Promise(setImmediate)
+      }
+    }
+    const running = app()
+    await site.apply(many('red'))
+    await site.addTenant('acme')
+    done = true
+    await running
+    expect([...seen]).toEqual([false])
+  })
+})

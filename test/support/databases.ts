@@ -1,0 +1,91 @@
+import { randomBytes } from 'node:crypto'
+import { join } from 'node:path'
+import Database from 'better-sqlite3'
+import pg from 'pg'
+import { inject } from 'vitest'
+
+export const dialect = process.env.SEEDKEEP_TEST_DIALECT
+export const isPostgres = dialect === 'postgres'
+export const isAvailable = !isPostgres || inject('postgresUrl') !== ''
+
+/** The SQL for the database under test. */
+export const either = ({ sqlite, postgres }) => (isPostgres ? postgres : sqlite)
+
+/** An empty database, and the app's own connection to it. */
+export function createDatabase(folder: string) {
+  return isPostgres ? createPostgres() : createSqlite(folder)
+}
+
+/** Joins a template's parts with placeholders. A plain string is taken as it is. */
+function statement(parts, mark) {
+  return typeof parts === 'string' ? parts : parts.reduce((text, part, at) => `${text}${mark(at)}${part}`)
+}
+
+async function createSqlite(folder: string) {
+  const url = join(folder, `${randomBytes(4).toString('hex')}.db`)
+  let handle: Database.Database | undefined
+  // Opened on first use, so that a test can see whether Seedkeep created the file.
+  const connect = () => {
+    handle ??= new Database(url, { timeout: 20_000 })
+    return handle
+  }
+  return {
+    url,
+    connect,
+    async sql(parts, ...values) {
+      const prepared = connect().prepare(statement(parts, () => '?'))
+      const bound = values.map((value) => (typeof value === 'boolean' ? Number(value) : value))
+      if (prepared.reader) return prepared.all(bound)
+      prepared.run(bound)
+      return []
+    },
+    exec: async (script: string) => void connect().exec(script),
+    drop: async () => void handle?.close(),
+  }
+}
+
+/** Numbers come back as numbers and booleans as 0 or 1, as they do from SQLite, so that one expectation serves both. */
+const { BOOL, INT8, NUMERIC, DATE, JSON: JSON_TYPE, JSONB } = pg.types.builtins
+const parsers = {
+  [BOOL]: (text) => Number(text === 't'),
+  [INT8]: Number,
+  [NUMERIC]: Number,
+  [DATE]: String,
+  [JSON_TYPE]: compact,
+  [JSONB]: compact,
+}
+const types = { getTypeParser: (oid) => parsers[oid] ?? pg.types.getTypeParser(oid) }
+
+function compact(text: string) {
+  return JSON.stringify(JSON.parse(text))
+}
+
+async function asAdmin(sql: string) {
+  const admin = new pg.Client(inject('postgresUrl'))
+  await admin.connect()
+  await admin.query(sql).finally(() => admin.end())
+}
+
+async function createPostgres() {
+  const name = `seedkeep_test_${randomBytes(6).toString('hex')}`
+  await asAdmin(`create database ${name}`)
+  const url = Object.assign(new URL(inject('postgresUrl')), { pathname: name }).href
+  const client = new pg.Client({ connectionString: url, types })
+  await client.connect()
+  return {
+    url,
+    connect: () => client,
+    sql: async (parts, ...values) =>
+      (
+        await client.query(
+          statement(parts, (at) => `$${at}`),
+          values,
+        )
+      ).rows,
+    exec: async (script: string) => void (await client.query(script)),
+    async drop() {
+      await client.end()
+      await asAdmin(`drop database ${name} with (force)`)
+    },
+  }
+}
