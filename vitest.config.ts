@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config'
 
 // A describe block may hold only tests for the other database, and so none for this one.
-const shared = { testTimeout: 60_000, hookTimeout: 60_000 } as const
+const shared = { testTimeout: 60_000, hookTimeout: 60_000, passWithNoTests: true } as const
 const suite = ['test/**/*.test.ts']
 
 export default defineConfig({

@@ -1,14 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { statuses } from './support/packages.js'
-import { describe, expect, failure, it, onPostgres, onSqlite } from './support/suite.js'
+import { describe, expect, failure, it, onPostgres, onSqlite, someoneWaits } from './support/suite.js'
 
 const many = (color) => statuses(Object.fromEntries(Array.from({ length: 200 }, (_, at) => [`s${at}`, { color }])))
-
-/** Resolves once some connection to the test's database waits for a lock. */
-async function someoneWaits(sql) {
-  const waiting = () => sql`select 1 from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))`
-  while ((await waiting()).length === 0) await sleep(10)
-}
 
 describe('runs at the same time', () => {
   it('four processes boot on an empty database, and each row lands once', async ({ cli, file, column }) => {

@@ -60,6 +60,8 @@ export function createProgram(): Command {
     )
   addUpgrading(program)
   addTenants(program)
+  addRepair(program)
+  addSupport(program)
   return program
 }
 
@@ -101,7 +103,7 @@ function addTenants(program: Command): void {
   const commands = () => import('./commands/tenants.js')
   const tenant = program
     .command('tenant')
-    .description('add or list tenants')
+    .description('add, list or forget tenants')
     .addHelpText('after', '\nExample:\n  seedkeep tenant add acme')
   writing(
     siteCommand(
@@ -117,7 +119,92 @@ function addTenants(program: Command): void {
   siteCommand(tenant, 'list', 'list the tenants', 'tenant list --json').action(
     lazily(async () => (await commands()).list),
   )
+  writing(
+    siteCommand(
+      tenant,
+      'forget <ids...>',
+      "drop tenants' ledger entries and journal; their rows stay",
+      'tenant forget acme',
+    ),
+  ).action(lazily(async () => (await commands()).forget))
+}
+
+function addRepair(program: Command): void {
+  const commands = () => import('./commands/repair.js')
+  const repairing = (usage: string, summary: string, example: string): Command =>
+    withTenants(writing(siteCommand(program, usage, summary, example)))
+  repairing(
+    'adopt <packages...>',
+    'start the ledger on rows that an earlier script seeded',
+    'adopt v1.json v2.json --dry-run',
+  )
+    .addOption(
+      new Option('--missing <what>', 'what a missing row counts as, unless every version shipped it').choices([
+        'insert',
+        'deleted',
+      ]),
+    )
+    .action(lazily(async () => (await commands()).adopt))
+  repairing(
+    'claim <owner>',
+    "give seeded, unowned rows to a tenant's first admin",
+    'claim user_17 --tenant acme',
+  ).action(lazily(async () => (await commands()).claim))
+  repairing(
+    'reseed <package> [object] [key]',
+    'put missing rows back, deleted ones too',
+    'reseed helpdesk status Open --tenant acme',
+  )
+    .option('--if-empty', 'only if every table that the package seeds is empty')
+    .action(lazily(async () => (await commands()).reseed))
+  repairing(
+    'purge <package>',
+    'delete seeded rows, and ship no more until reseed',
+    'purge sample-data --tenant acme',
+  ).action(lazily(async () => (await commands()).purge))
+  repairing(
+    'revert <package> <object> [key]',
+    'take the shipped value over an edit',
+    'revert helpdesk status Open --column color --tenant acme',
+  )
+    .option('--column <name>', 'only this column (repeatable)', collect)
+    .action(lazily(async () => (await commands()).revert))
+  repairing('undo <run>', 'put back the customer values that a run overwrote or deleted', 'undo 0my2tv3uyf90y').action(
+    lazily(async () => (await commands()).undo),
+  )
+  writing(
+    siteCommand(
+      program,
+      'uninstall <package>',
+      'stop following a package; its tables and rows stay',
+      'uninstall helpdesk',
+    ),
+  )
+    .option('--forget', 'also forget which rows it seeded, and which were edited or deleted')
+    .action(lazily(async () => (await commands()).uninstall))
+}
+
+function addSupport(program: Command): void {
+  const commands = () => import('./commands/support.js')
   withTenants(
     siteCommand(program, 'status', "show each package's version, and where the tenants stand", 'status --db app.db'),
   ).action(lazily(async () => (await commands()).status))
+  siteCommand(program, 'drift', 'list the rows that customers edited or deleted', 'drift --object status --tenant acme')
+    .option('--tenant <id>', 'only this tenant')
+    .option('--object <name>', 'only this object')
+    .option('--limit <rows>', 'rows per page', Number)
+    .option('--cursor <cursor>', 'go on from an earlier page')
+    .action(lazily(async () => (await commands()).drift))
+  siteCommand(
+    program,
+    'explain <object> <key>',
+    "tell why a record's row is as it is",
+    'explain status Open --tenant acme',
+  )
+    .option('--tenant <id>', 'whose row')
+    .action(lazily(async () => (await commands()).explain))
+  siteCommand(program, 'history', 'list the runs that changed something', 'history --limit 10')
+    .option('--limit <runs>', 'how many', Number)
+    .option('--before <run>', 'only those before this run')
+    .action(lazily(async () => (await commands()).history))
 }

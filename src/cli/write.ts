@@ -11,16 +11,36 @@ import { withSite } from './site.js'
 type Operation = (site: Site, options: WriteOptions) => Promise<Report>
 
 /** Runs an operation that writes, prints its report, and returns the exit status. */
-export async function write(flags: WriteFlags, operation: Operation): Promise<number> {
+export async function write(flags: WriteFlags, operation: Operation, title?: string): Promise<number> {
   const report = await withSite(flags, (site) => confirming(site, flags, operation))
   if (!report) return EXIT.needsConfirmation
   if (flags.json) printJson(report)
-  else printReport(report)
+  else printReport(report, { title })
   return !report.ok ? EXIT.failed : flags.check && report.changed ? EXIT.pending : EXIT.done
 }
 
+/** The same for an operation on one tenant at a time. With `--json`, several tenants give a list of reports. */
+export function writeEach(
+  ids: readonly string[],
+  flags: WriteFlags,
+  operation: (id: string) => Operation,
+  title: (id: string) => string,
+): Promise<number> {
+  return withSite(flags, async (site) => {
+    const reports: Report[] = []
+    for (const id of ids) {
+      const report = await confirming(site, flags, operation(id))
+      if (!report) return EXIT.needsConfirmation
+      if (!flags.json) printReport(report, { title: title(id) })
+      reports.push(report)
+    }
+    if (flags.json) printJson(reports.length === 1 ? reports[0] : reports)
+    return reports.every(({ ok }) => ok) ? EXIT.done : EXIT.failed
+  })
+}
+
 /** On a terminal a hazard brings up the plan and a question. Undefined if the answer is no. */
-export async function confirming(site: Site, flags: WriteFlags, operation: Operation): Promise<Report | undefined> {
+async function confirming(site: Site, flags: WriteFlags, operation: Operation): Promise<Report | undefined> {
   const options: WriteOptions = {
     dryRun: flags.dryRun,
     confirm: flags.yes || flags.confirm,

@@ -37,6 +37,11 @@ export function suggestOrList(word: string, choices: readonly string[]): string 
   return didYouMean(word, choices) ?? `Use one of: ${shown}${choices.length > 20 ? ', …' : '.'}`
 }
 
+/** A command that a POSIX shell splits into these words. */
+export function commandLine(words: readonly string[]): string {
+  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ')
+}
+
 /** Text that cannot steer a terminal: control characters and direction marks are spelled out. Line breaks stay. */
 export function printable(text: string): string {
   return text.replace(

@@ -4,7 +4,7 @@ import { ENTRY_STATUSES, type Entry, type EntryStatus } from '../merge/entry.js'
 import { type SavedShipped, savedColumn, savedName, saveShipped } from '../package/catalog/saved-cells.js'
 import type { ColumnChange, TypeOfStorage } from '../package/column-changes.js'
 import type { Table, Value } from '../table/table.js'
-import { bulkTable, type LedgerTables, ledger, parseSaved, putRows, unreadableLedger } from './tables.js'
+import { bulkTable, type LedgerTables, ledger, parseSaved, putRows, readLedger, unreadableLedger } from './tables.js'
 
 export type StoredEntry = LedgerTables['entry']
 
@@ -18,7 +18,7 @@ export interface TableHistory {
 interface Detail {
   /** How many column changes the table had been through when this was saved. */
   changes?: number
-  bases?: Record<string, { shipped?: SavedShipped; stored?: Value }>
+  bases?: Record<string, { shipped?: SavedShipped; stored?: Value; conflict?: true }>
   retired?: Record<string, [before: Value, set: Value]>
   birth?: [run: string, at: Value]
 }
@@ -82,13 +82,14 @@ export function toEntry(
   if (detail === null) return entry
   const saved = parseSaved<Detail>(detail, `an entry for ${table.label}`)
   const since = changes.slice(saved.changes ?? 0)
-  for (const [name, { shipped, stored }] of Object.entries(saved.bases ?? {})) {
+  for (const [name, { shipped, stored, conflict }] of Object.entries(saved.bases ?? {})) {
     const found = savedColumn(name, table, since, typeOf)
     if (!found) continue
     entry.bases ??= new Map()
     entry.bases.set(found.column, {
       shipped: shipped === undefined ? undefined : found.shipped(shipped),
       stored: stored === undefined ? undefined : found.value(stored),
+      conflict,
     })
   }
   for (const [name, [before, set]] of Object.entries(saved.retired ?? {})) {
@@ -117,9 +118,10 @@ export function detailOf({ bases, retired, birth }: Entry, { table, changes }: T
   }
   const detail: Detail = {
     changes: changes.length || undefined,
-    bases: byName(bases, ({ shipped, stored }) => ({
+    bases: byName(bases, ({ shipped, stored, conflict }) => ({
       shipped: shipped === undefined ? undefined : saveShipped(shipped),
       stored,
+      conflict,
     })),
     retired: byName(retired, ({ before, set }): [Value, Value] => [before, set]),
     birth: birth && [birth.run, birth.at],

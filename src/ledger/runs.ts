@@ -98,12 +98,11 @@ export function putJournal(session: Session, run: string, items: readonly Journa
   )
 }
 
-export async function journalTenants(session: Session, run: string): Promise<string[]> {
-  const rows = await readLedger(
+export function journalOutline(session: Session, run: string): Promise<{ tenant: string; object: string }[]> {
+  return readLedger(
     session,
-    ledger(session).selectFrom('journal').select('tenant').distinct().where('run', '=', run).orderBy('tenant'),
+    ledger(session).selectFrom('journal').select(['tenant', 'object']).distinct().where('run', '=', run),
   )
-  return rows.map(({ tenant }) => tenant)
 }
 
 export async function readJournal(session: Session, run: string, tenants: readonly string[]): Promise<JournalItem[]> {

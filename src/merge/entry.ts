@@ -31,6 +31,8 @@ export interface Base {
   shipped?: Shipped
   /** What the cell came to hold: an expression's result, a trigger's work, a link's ids. */
   stored?: Value
+  /** The author has changed the cell since the customer edited it. */
+  conflict?: true
 }
 
 export function hasRow(entry: Entry | undefined): entry is Entry & { row: string } {

@@ -135,14 +135,19 @@ export function decideRow(
         : merged(state, column, base, policies[column] ?? 'leave', surroundings)
     if (outcome.shipped !== undefined || outcome.edited) decision.cells.push(outcome)
     if (isWritten(outcome)) decision.writes[column] = outcome.shipped
-    const saved = unlessDerivable(next, record, column, surroundings)
+    const inConflict =
+      outcome.decision === 'conflict' || (state.bases?.get(column)?.conflict && outcome.edited && !isWritten(outcome))
+    const derived = unlessDerivable(next, record, column, surroundings)
+    const saved = inConflict ? { ...derived, conflict: true as const } : derived
     if (saved) decision.bases = (decision.bases ?? new Map()).set(column, saved)
   }
   return decision
 }
 
+export type KnownBase = Required<Pick<Base, 'shipped' | 'stored'>>
+
 /** A cell's base in full. `seen` is the stored value as deletions of link targets may have changed it. */
-interface FullBase extends Required<Base> {
+interface FullBase extends KnownBase {
   seen: Value
 }
 
@@ -167,7 +172,7 @@ export function baseOf(
 
 interface Merged {
   outcome: CellOutcome
-  next: Required<Base>
+  next: KnownBase
 }
 
 function unshipped(base: FullBase, column: number, current: Value): Merged {
@@ -236,7 +241,7 @@ function merged(
 
 /** Shipped values are stored once per release, so an entry holds only what that doesn't tell. */
 function unlessDerivable(
-  { shipped, stored }: Required<Base>,
+  { shipped, stored }: KnownBase,
   record: ShippedRecord,
   column: number,
   surroundings: Surroundings,

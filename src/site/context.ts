@@ -1,4 +1,5 @@
 import type { Database } from '../database/dialect.js'
+import { printable } from '../errors/wording.js'
 import type { LedgerSite } from '../ledger/site.js'
 import type { Prepared } from './run/prepare.js'
 import type { ResolvedSettings } from './settings.js'
@@ -21,6 +22,10 @@ export interface Context {
   /** What the last run worked out. Each run checks it against the database before use. */
   memory: { site?: LedgerSite; prepared?: Prepared }
   emit(event: SeededEvent): void
+}
+
+export function warnOnStderr(message: string): void {
+  console.warn(printable(`seedkeep: warning: ${message}`))
 }
 
 /** Loaded before any transaction, which on SQLite must not wait for an import. */

@@ -42,6 +42,33 @@ export interface AddTenantOptions extends Omit<WriteOptions, 'tenants'> {
   locale?: string
 }
 
+export interface BootOptions extends Omit<ApplyOptions, 'ifNewer'> {
+  /** How long to wait for the run. Default: until it is done. */
+  budgetMs?: number
+}
+
+/** For the operations that write to the ledger alone. */
+export type LedgerOptions = Pick<WriteOptions, 'dryRun' | 'confirm' | 'transaction'>
+
+export interface ReadOptions extends TransactionOption {
+  tenant?: TenantId
+}
+
+export interface DriftOptions extends ReadOptions {
+  object?: string
+  /** Rows per page. Default: 100. */
+  limit?: number
+  /** The last page's `next`. */
+  cursor?: string
+}
+
+export interface HistoryOptions extends TransactionOption {
+  /** Default: 100. */
+  limit?: number
+  /** List the runs that came before this one. */
+  before?: string
+}
+
 const RENAME = /^([^.]+)\.([^=]+)=(.+)$/
 
 const renames = z
@@ -66,7 +93,7 @@ const renames = z
 
 export const text = z.string().min(1, 'it is empty')
 export const ownerSchema = z.union([text, z.number().int(), z.bigint()], 'expected a user id').transform(String)
-export const transactionOption = {
+const transactionOption = {
   transaction: z.custom<Transaction>((value) => Object(value) === value, 'expected an open transaction').optional(),
 }
 
@@ -91,6 +118,25 @@ export const applyOptions = writeOptions.extend({
 export const addTenantOptions = writeOptions
   .omit({ tenants: true })
   .extend({ owner: ownerSchema.optional(), locale: text.optional() })
+
+export const bootOptions = applyOptions.omit({ ifNewer: true }).extend({
+  budgetMs: z
+    .number()
+    .min(0)
+    .max(2 ** 31 - 1)
+    .optional(),
+})
+export const ledgerOptions = writeOptions.pick({ dryRun: true, confirm: true, transaction: true })
+export const uninstallOptions = ledgerOptions.extend({ forget: z.boolean().optional() })
+
+const limit = z.number().int().min(1).max(10_000).default(100)
+
+export const readOptions = z.strictObject({ ...transactionOption, tenant: tenantIdSchema.optional() })
+export const statusOptions = readOptions.extend({
+  tenant: z.union([tenantIdSchema, z.array(tenantIdSchema)]).optional(),
+})
+export const driftOptions = readOptions.extend({ object: text.optional(), limit, cursor: text.optional() })
+export const historyOptions = z.strictObject({ ...transactionOption, limit, before: text.optional() })
 
 /** An unknown option is refused: a misspelt `dryRun` must never write. */
 export function checked<T>(schema: z.ZodType<T>, input: unknown, name: string): T {

@@ -10,6 +10,8 @@ export interface Report {
   dryRun: boolean
   /** Whether anything was written, or would be. */
   changed: boolean
+  /** From `boot`, past its budget: the run goes on, and `settled()` gives its real report. */
+  inProgress?: true
   /** The run's id in the history, if it changed anything. */
   run?: string
   /** Where the run is about one package: that package, and what differs from its installed version. */
@@ -93,6 +95,23 @@ export interface FieldReading {
   rows: number | null
   /** For a retyped field: the values that don't convert. */
   unconvertible?: number | null
+}
+
+/** The report of an operation that touches no row. */
+export function emptyReport(more: Partial<Report>): Report {
+  return {
+    ok: true,
+    dryRun: false,
+    changed: false,
+    packages: [],
+    tenants: 0,
+    hazards: [],
+    warnings: [],
+    totals: zeroCounts(),
+    datasets: [],
+    failures: [],
+    ...more,
+  }
 }
 
 export function zeroCounts(): Counts {

@@ -131,6 +131,11 @@ export function resolveSettings(settings: unknown, file?: string): ResolvedSetti
   return resolved
 }
 
+/** The time before which the journal keeps nothing. */
+export function journalHorizon({ journalDays }: ResolvedSettings, now: Date): number {
+  return now.getTime() - journalDays * 86_400_000
+}
+
 export function invalidSettings(problems: Problem[]): SeedkeepError {
   return new SeedkeepError('INVALID_SETTINGS', 'The settings are not valid:', { problems })
 }

@@ -1,23 +1,35 @@
 import { z } from 'zod'
 import { asList } from '../collections.js'
 import { openDatabase, type SiteDatabase, type Transaction } from '../database/open.js'
-import { SeedkeepError } from '../errors/error.js'
+import { messageOf, SeedkeepError } from '../errors/error.js'
 import type { PackageSource } from '../package/load.js'
-import { type Context, loadIdMakers } from './context.js'
+import { Boots } from './boot.js'
+import { type Context, loadIdMakers, type SeededEvent, warnOnStderr } from './context.js'
+import { type AdoptOptions, adopt, adoptOptions } from './operations/adopt.js'
 import { addTenant, apply, readAll } from './operations/apply.js'
-import { listTenants, readStatus, type Status, type Tenant } from './operations/status.js'
+import { type Drift, drift } from './operations/drift.js'
+import { type Explanation, explain } from './operations/explain.js'
+import { forgetTenant, uninstall } from './operations/forget.js'
+import { idOf, seededRecordIds } from './operations/ids.js'
 import {
-  type AddTenantOptions,
-  type ApplyOptions,
-  addTenantOptions,
-  applyOptions,
-  checked,
-  type TenantId,
-  type TransactionOption,
-  transactionOption,
-} from './options.js'
+  history,
+  type KeyInput,
+  keySchema,
+  onInstalled,
+  type PastRun,
+  type ReseedOptions,
+  type RevertOptions,
+  reseedOptions,
+  revertOptions,
+  undo,
+} from './operations/repair.js'
+import { listTenants, readStatus, type Status, type Tenant } from './operations/status.js'
+import * as options from './options.js'
+import { checked, ownerSchema, text } from './options.js'
 import type { Report } from './report.js'
 import { resolveSettings, type Settings, tenantIdSchema } from './settings.js'
+
+type Packages = PackageSource | readonly PackageSource[]
 
 /** Connects to nothing yet: the first operation does. */
 export async function openSite(settings: Settings = {}): Promise<Site> {
@@ -26,47 +38,153 @@ export async function openSite(settings: Settings = {}): Promise<Site> {
   return new Site({ settings: resolved, idMakers: await loadIdMakers(resolved), memory: {} }, database)
 }
 
-const statusOptions = z.strictObject({
-  ...transactionOption,
-  tenant: z.union([tenantIdSchema, z.array(tenantIdSchema)]).optional(),
-})
-
 /** One database and its settings. */
 export class Site {
   readonly #context: Context
   readonly #database: SiteDatabase
   readonly #inHand = new Set<Promise<unknown>>()
+  readonly #listeners = new Set<(event: SeededEvent) => unknown>()
+  readonly #boots = new Boots()
   #closed: Promise<void> | undefined
 
   /** @internal */
   constructor(shared: Pick<Context, 'settings' | 'idMakers' | 'memory'>, database: SiteDatabase) {
     this.#database = database
-    this.#context = { ...shared, database, borrowed: false, emit: () => undefined }
+    this.#context = { ...shared, database, borrowed: false, emit: (event) => this.#emit(event) }
   }
 
   /** Installs or upgrades packages. With none given: those in the settings, else what is installed, for every tenant. */
-  async apply(packages?: PackageSource | readonly PackageSource[], options: ApplyOptions = {}): Promise<Report> {
-    const request = checked(applyOptions, options, 'options')
+  apply(packages?: Packages, given: options.ApplyOptions = {}): Promise<Report> {
     const sources = packages === undefined ? this.#context.settings.packages : asList(packages)
-    return this.#perform(request, async (context) => apply(context, await readAll(sources), request))
+    return this.#perform(options.applyOptions, given, async (context, request) =>
+      apply(context, await readAll(sources), request),
+    )
+  }
+
+  /** `apply` for start-up: an older package changes nothing, and past `budgetMs` the run goes on in the background. */
+  async boot(packages?: Packages, given: options.BootOptions = {}): Promise<Report> {
+    const { budgetMs } = checked(options.bootOptions, given, 'options')
+    const { budgetMs: _, ...rest } = given
+    return this.#boots.within(budgetMs, this.apply(packages, { ...rest, ifNewer: true }))
+  }
+
+  /** Resolves with the last `boot`'s report once it is done, and rejects if it failed. */
+  settled(): Promise<Report | undefined> {
+    return this.#boots.settled()
   }
 
   /** Records a tenant and seeds it from what is installed. Throws if seeding fails. */
-  async addTenant(id: TenantId, options: AddTenantOptions = {}): Promise<Report> {
-    const request = checked(addTenantOptions, options, 'options')
-    return this.#perform(request, (context) => addTenant(context, checked(tenantIdSchema, id, 'id'), request))
+  addTenant(id: options.TenantId, given: options.AddTenantOptions = {}): Promise<Report> {
+    return this.#perform(options.addTenantOptions, given, (context, request) =>
+      addTenant(context, checked(tenantIdSchema, id, 'id'), request),
+    )
   }
 
-  async tenants(options: TransactionOption = {}): Promise<Tenant[]> {
-    return this.#perform(checked(z.strictObject(transactionOption), options, 'options'), listTenants)
+  /** Drops all that the ledger holds of a tenant, its journal included. Its rows stay. */
+  forgetTenant(id: options.TenantId, given: options.LedgerOptions = {}): Promise<Report> {
+    return this.#perform(options.ledgerOptions, given, (context, request) =>
+      forgetTenant(context, checked(tenantIdSchema, id, 'id'), request),
+    )
+  }
+
+  tenants(given: options.TransactionOption = {}): Promise<Tenant[]> {
+    return this.#perform(options.readOptions.omit({ tenant: true }), given, listTenants)
+  }
+
+  /** Starts the ledger on rows that earlier scripts seeded from these versions, oldest first. It writes no app row. */
+  adopt(versions: Packages, given: AdoptOptions = {}): Promise<Report> {
+    return this.#perform(adoptOptions, given, async (context, request) =>
+      adopt(context, await readAll(asList(versions)), request),
+    )
+  }
+
+  /** Puts missing rows back, deleted ones too. */
+  reseed(id: string, given: ReseedOptions = {}): Promise<Report> {
+    return this.#perform(reseedOptions, given, (context, { object, key, ifEmpty, ...request }) =>
+      onInstalled(context, { kind: 'reseed', object, key, ifEmpty }, checked(text, id, 'id'), request),
+    )
+  }
+
+  /** Deletes seeded rows. Those tenants get no more of the package's until `reseed`. */
+  purge(id: string, given: options.WriteOptions = {}): Promise<Report> {
+    return this.#perform(options.writeOptions, given, (context, request) =>
+      onInstalled(context, { kind: 'purge' }, checked(text, id, 'id'), request),
+    )
+  }
+
+  /** Takes the shipped value over an edit: for an object, a row or some cells. */
+  revert(id: string, given: RevertOptions): Promise<Report> {
+    return this.#perform(revertOptions, given, (context, { object, key, columns, ...request }) =>
+      onInstalled(context, { kind: 'revert', object, key, columns }, checked(text, id, 'id'), request),
+    )
+  }
+
+  /** Gives the rows that are both seeded and unowned to `owner`. The first owner also gets those that land later. */
+  claim(owner: options.TenantId, given: options.WriteOptions = {}): Promise<Report> {
+    return this.#perform(options.writeOptions, given, (context, request) =>
+      onInstalled(context, { kind: 'claim', owner: checked(ownerSchema, owner, 'owner') }, undefined, request),
+    )
+  }
+
+  /** Puts back the customer values and rows that a run overwrote or deleted. */
+  undo(run: string, given: options.WriteOptions = {}): Promise<Report> {
+    return this.#perform(options.writeOptions, given, (context, request) =>
+      undo(context, checked(text, run, 'run'), request),
+    )
+  }
+
+  /** Stops following a package. Its tables and rows stay and, without `forget`, so does the memory of edits and deletions. */
+  uninstall(id: string, given: options.LedgerOptions & { forget?: boolean } = {}): Promise<Report> {
+    return this.#perform(options.uninstallOptions, given, (context, request) =>
+      uninstall(context, checked(text, id, 'id'), request),
+    )
   }
 
   /** Each installed package's version, and where each tenant stands with it. */
-  async status(options: TransactionOption & { tenant?: TenantId | readonly TenantId[] } = {}): Promise<Status> {
-    const request = checked(statusOptions, options, 'options')
-    return this.#perform(request, (context) =>
-      readStatus(context, request.tenant === undefined ? undefined : asList(request.tenant)),
+  status(
+    given: options.TransactionOption & { tenant?: options.TenantId | readonly options.TenantId[] } = {},
+  ): Promise<Status> {
+    return this.#perform(options.statusOptions, given, (context, { tenant }) =>
+      readStatus(context, tenant === undefined ? undefined : asList(tenant)),
     )
+  }
+
+  /** The rows that customers edited or deleted, a page at a time. */
+  drift(given: options.DriftOptions = {}): Promise<Drift> {
+    return this.#perform(options.driftOptions, given, drift)
+  }
+
+  /** Why a record's row is as it is, and what would change that. */
+  explain(object: string, key: KeyInput, given: options.ReadOptions = {}): Promise<Explanation> {
+    return this.#perform(options.readOptions, given, (context, { tenant }) =>
+      explain(context, checked(text, object, 'object'), checked(keySchema, key, 'key'), tenant),
+    )
+  }
+
+  /** The id of a record's row as text, or null if it has none. A composite id is a JSON list. */
+  idOf(object: string, key: KeyInput, given: options.ReadOptions = {}): Promise<string | null> {
+    return this.#perform(options.readOptions, given, (context, { tenant }) =>
+      idOf(context, checked(text, object, 'object'), checked(keySchema, key, 'key'), tenant),
+    )
+  }
+
+  /** The ids of the rows that Seedkeep inserted, and that are still there. */
+  seededRecordIds(object: string, given: options.ReadOptions = {}): Promise<string[]> {
+    return this.#perform(options.readOptions, given, (context, { tenant }) =>
+      seededRecordIds(context, checked(text, object, 'object'), tenant),
+    )
+  }
+
+  /** The runs that changed something, the newest first. */
+  history(given: options.HistoryOptions = {}): Promise<PastRun[]> {
+    return this.#perform(options.historyOptions, given, history)
+  }
+
+  /** Calls `listener` after each commit, once for each tenant whose rows changed. Returns a function that stops that. */
+  on(event: 'seeded', listener: (event: SeededEvent) => unknown): () => void {
+    checked(z.literal('seeded'), event, 'event')
+    this.#listeners.add(listener)
+    return () => void this.#listeners.delete(listener)
   }
 
   /** Waits for the work in hand, then closes the connections that Seedkeep opened. */
@@ -75,20 +193,29 @@ export class Site {
     return this.#closed
   }
 
-  async #perform<T>(
-    { transaction }: { transaction?: Transaction },
-    work: (context: Context) => Promise<T>,
-  ): Promise<T> {
-    if (this.#closed) throw new SeedkeepError('SITE_CLOSED', 'The site is closed. Open another with openSite.')
-    const result = transaction ? this.#within(transaction, work) : work(this.#context)
-    this.#inHand.add(result)
-    return result.finally(() => this.#inHand.delete(result))
+  /** The rows are committed by now, so a listener's failure must not pass for the run's. */
+  #emit(event: SeededEvent): void {
+    for (const listener of this.#listeners) {
+      new Promise((resolve) => resolve(listener(event))).catch((error: unknown) =>
+        warnOnStderr(`a seeded listener failed: ${messageOf(error)}`),
+      )
+    }
   }
 
-  #within<T>(transaction: Transaction, work: (context: Context) => Promise<T>): Promise<T> {
-    // Only the caller knows when its transaction commits, so no event is emitted.
-    return this.#database.within(transaction, (database) =>
-      work({ ...this.#context, database, borrowed: true, emit: () => undefined }),
-    )
+  async #perform<Request extends { transaction?: Transaction }, T>(
+    schema: z.ZodType<Request>,
+    given: unknown,
+    work: (context: Context, request: Request) => Promise<T>,
+  ): Promise<T> {
+    const request = checked(schema, given, 'options')
+    if (this.#closed) throw new SeedkeepError('SITE_CLOSED', 'The site is closed. Open another with openSite.')
+    // Only the caller knows when its transaction commits, so no event is emitted from there.
+    const result = request.transaction
+      ? this.#database.within(request.transaction, (database) =>
+          work({ ...this.#context, database, borrowed: true, emit: () => undefined }, request),
+        )
+      : work(this.#context, request)
+    this.#inHand.add(result)
+    return result.finally(() => this.#inHand.delete(result))
   }
 }

@@ -89,3 +89,15 @@ async function createPostgres() {
     },
   }
 }
+
+/** An id that the database counts up and never reuses. */
+export const SERIAL = either({ sqlite: 'integer primary key autoincrement', postgres: 'serial primary key' })
+
+/** A trigger that runs `body` before each row of `event` is written, in PostgreSQL, or after it, in SQLite. */
+export function trigger(name, event, table, body) {
+  return either({
+    sqlite: `create trigger ${name} after ${event} on ${table} begin ${body.sqlite}; end;`,
+    postgres: `create function ${name}() returns trigger language plpgsql as $$ begin ${body.postgres}; return new; end $$;
+      create trigger ${name} before ${event} on ${table} for each row execute function ${name}();`,
+  })
+}

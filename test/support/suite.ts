@@ -2,13 +2,14 @@ import { spawn } from 'node:child_process'
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { test } from 'vitest'
 import { openSite } from '../../src/index.js'
 import { createDatabase, isAvailable, isPostgres } from './databases.js'
 import { hasRealData } from './real-data.js'
 
 export { describe, expect } from 'vitest'
-export { either, isPostgres } from './databases.js'
+export { either, isPostgres, SERIAL, trigger } from './databases.js'
 
 export { hasRealData, REAL_DATA } from './real-data.js'
 
@@ -96,3 +97,9 @@ export function counts({ totals }) {
 }
 
 export const codes = (problems) => problems.map(({ code }) => code)
+
+/** Resolves once another PostgreSQL connection waits for a lock that `sql`'s holds. */
+export async function someoneWaits(sql) {
+  const waiting = () => sql`select 1 from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))`
+  while ((await waiting()).length === 0) await sleep(10)
+}

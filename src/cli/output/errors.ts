@@ -1,6 +1,7 @@
 import { CommanderError } from 'commander'
 import { messageOf, SeedkeepError } from '../../errors/error.js'
 import { formatProblem } from '../../errors/problem.js'
+import { commandLine } from '../../errors/wording.js'
 import { EXIT } from '../flags.js'
 import { indent, printError, printJson } from './terminal.js'
 
@@ -40,7 +41,7 @@ export function confirmingCommand(token: string, args: readonly string[] = proce
     '--confirm',
     token,
   ]
-  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ')
+  return commandLine(words)
 }
 
 function withoutPassword(text: string): string {

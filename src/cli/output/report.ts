@@ -30,12 +30,8 @@ export function printReport(report: Report, { title = titleOf(report), isAsking 
   const warnings = report.warnings.filter(({ code }) => report.dryRun || code !== 'EDITS_OVERWRITTEN')
   for (const warning of warnings)
     printError(`warning: ${warning.tenant ? `tenant ${warning.tenant}: ` : ''}${formatProblem(warning)}`)
-  print(
-    sections
-      .filter((lines) => lines.length > 0)
-      .map((lines) => lines.join('\n'))
-      .join('\n\n'),
-  )
+  const texts = sections.filter((lines) => lines.length > 0).map((lines) => lines.join('\n'))
+  print(texts.join(texts.length > 2 ? '\n\n' : '. '))
   for (const { tenant, error } of report.failures.slice(0, FAILURES_SHOWN))
     printError(`error: tenant ${tenant}: ${formatProblem(error)}`)
   if (report.failures.length > FAILURES_SHOWN)

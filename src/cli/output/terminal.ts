@@ -36,6 +36,15 @@ export function table(header: readonly string[], rows: readonly (readonly (strin
   return cells.map((row) => `  ${row.map(pad).join('  ')}`.trimEnd())
 }
 
+const VALUE_SHOWN = 60
+
+/** In quotes, so that null, the empty string and stray spaces can be told apart. */
+export function shownValue(value: string | null): string {
+  return value === null
+    ? 'null'
+    : JSON.stringify(value.length > VALUE_SHOWN ? `${value.slice(0, VALUE_SHOWN)}…` : value)
+}
+
 export function someKeys(keys: readonly Key[], shown = KEYS_SHOWN): string {
   const labels = keys.slice(0, shown).map((key) => inline(keyLabel(key)))
   return `${labels.join(', ')}${keys.length > shown ? ', …' : ''}`

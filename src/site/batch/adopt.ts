@@ -1,6 +1,6 @@
 import { groupBy } from '../../collections.js'
 import type { Base } from '../../merge/entry.js'
-import { decideRow } from '../../merge/row.js'
+import { decideRow, type KnownBase } from '../../merge/row.js'
 import { isExpression, isLink, labelColumn, type ShippedRecord } from '../../package/catalog/catalog.js'
 import { keyWaves } from '../../package/catalog/waves.js'
 import { isHidden, rowId } from '../../table/table.js'
@@ -106,7 +106,7 @@ function adoptRow(
             : shipped,
       }
     })
-    const base = options.find(({ stored }) => stored === current) ?? (options[0] as Required<Base>)
+    const base = options.find(({ stored }) => stored === current) ?? (options[0] as KnownBase)
     const isOwnId = record.feed.table.id.includes(column) && typeof base.shipped === 'string'
     if (
       versions.some(({ cells }) => cells[column] !== undefined) ||

@@ -38,6 +38,8 @@ export interface Share {
   landings: Map<number, Landing>
   outside: Map<string, Found>
   removals: Removal[]
+  /** Deleted rows that no record has, and that an undo puts back. */
+  returning: { table: Table; values: Writes }[]
   warnings: Problem[]
   /** Records that could not have their way, and get another try at the next upgrade. */
   pending: Landing[]
@@ -65,6 +67,8 @@ export interface Landing {
   row: Row | undefined
   /** The row was found by its key in this run. */
   isMatch: boolean
+  /** What is written to it is the customer's own, and so no base. */
+  isUndone?: true
   /** `restore` takes a hidden row out of hiding, and `spare` leaves one that was to be deleted. */
   action: 'none' | 'skip' | 'insert' | 'restore' | 'delete' | 'spare'
   writes: Writes | undefined
@@ -95,6 +99,7 @@ export function newShare(batch: Batch, member: Member, tasks: readonly Task[]): 
     landings: new Map(),
     outside: new Map(),
     removals: [],
+    returning: [],
     warnings: [],
     pending: [],
   } as Omit<Share, 'surroundings'> as Share

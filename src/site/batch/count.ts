@@ -1,7 +1,7 @@
 import { getOrAdd, groupBy } from '../../collections.js'
 import type { Feed } from '../../package/catalog/catalog.js'
 import { type Key, keyOf } from '../../package/catalog/keys.js'
-import { columnAt } from '../../table/table.js'
+import { columnAt, type Table } from '../../table/table.js'
 import type { DatasetReport, EditReport, Outcome } from '../report.js'
 import type { Assignment } from '../run/assignment.js'
 import { countRow, type Heading, noteEdit, type Tally } from '../tally.js'
@@ -54,13 +54,15 @@ export function countOutcomes(tally: Tally, batch: Batch, listsIds: boolean): vo
       )
         tally.matched++
     }
-    for (const { table, landing } of share.removals) {
-      changed(table.label)
-      const feed = landing
-        ? undefined
-        : assignment.courses.flatMap(({ exclusive }) => exclusive).find((feed) => feed.table === table)
-      if (feed) countRow(datasetOf(feed) as DatasetReport, 'removed')
+    // The key of a row that no record has is a customer's value, so it is only counted.
+    const countStray = (table: Table, outcome: Outcome): void => {
+      const feeds = assignment.courses.flatMap(({ exclusive, release }) => [...exclusive, ...release.catalog.feeds])
+      const feed = feeds.find((feed) => feed.table === table && feed.global === assignment.global)
+      if (feed) countRow(datasetOf(feed) as DatasetReport, outcome)
     }
+    for (const { table } of [...share.removals, ...share.returning]) changed(table.label)
+    for (const { table, landing } of share.removals) if (!landing) countStray(table, 'removed')
+    for (const { table } of share.returning) countStray(table, 'inserted')
     for (const warning of share.warnings) tally.warn(warning)
     if (listsIds)
       listLandedIds(

@@ -1,5 +1,6 @@
 import { type Entry, type EntryStatus, hasRow } from '../../merge/entry.js'
 import { baseOf, decideInsert, decideRow, isUnowned, type Writes } from '../../merge/row.js'
+import { policiesFor } from '../../merge/tasks.js'
 import { isExpression, isLink, type Shipped } from '../../package/catalog/catalog.js'
 import { encodeStored } from '../../table/encode.js'
 import {
@@ -16,7 +17,7 @@ import { type Batch, type Landing, landingsOf, rowAfter, tableOf } from './batch
 import { forEachSurviving, problemAt, TenantFailure } from './failure.js'
 import { unretired, warnIfUncertain } from './locate.js'
 import { stateOf, targetLanding } from './surroundings.js'
-import { requiredTargets } from './withdraw.js'
+import { wentWithTarget } from './withdraw.js'
 
 /** Works out each landing's writes and its next entry. It reads nothing, and writes nothing. */
 export function decide(batch: Batch, claimant: string | undefined): void {
@@ -48,7 +49,7 @@ function claimOn(landing: Landing, row: Row): string {
 }
 
 /** Where the creation time vouches for a row, it is set a second back, so that no later row can share it. */
-function timeFor({ type, default: fallback }: Column, clock: Date, vouches: boolean): string {
+export function timeFor({ type, default: fallback }: Column, clock: Date, vouches: boolean): string {
   const iso = new Date(clock.getTime() - (vouches ? 1000 : 0)).toISOString()
   const isSqlTime =
     type.kind === 'text' && fallback && 'sql' in fallback && /current_timestamp|datetime\(/i.test(fallback.sql)
@@ -109,13 +110,7 @@ function noteDeletion(batch: Batch, landing: Landing): void {
   const { entry, task } = landing
   if (task.goal === 'follow') landing.action = 'skip'
   if (!hasRow(entry)) return
-  const isEnforced = tableOf(landing).references.some(({ enforced }) => enforced)
-  const wentWithTarget =
-    isEnforced &&
-    requiredTargets(batch, landing).some(
-      (target) => target !== 'hidden' && target.presence === 'gone' && hasRow(target.entry),
-    )
-  landing.next = buried(entry, wentWithTarget && task.goal !== 'purge' ? 'withdrawn' : 'deleted')
+  landing.next = buried(entry, task.goal !== 'purge' && wentWithTarget(batch, landing) ? 'withdrawn' : 'deleted')
 }
 
 export function buried({ row, run }: Entry, status: EntryStatus): Entry {
@@ -129,7 +124,8 @@ function keepInStep(batch: Batch, landing: Landing, stamp: Stamp): void {
   const isLive = landing.presence === 'present' || landing.action === 'restore'
   const follows = task.goal === 'follow' && isLive
   const row = isMatch ? (landing.row as Row) : unretired(landing)
-  const decision = decideRow({ ...stateOf(landing), row }, follows ? task.policies : undefined, share.surroundings)
+  const policies = landing.action === 'restore' ? policiesFor(task.record.feed, task.mode) : task.policies
+  const decision = decideRow({ ...stateOf(landing), row }, follows ? policies : undefined, share.surroundings)
   const writes = decision.writes
   const base: Entry =
     isMatch || !entry ? { row: null, status: 'matched', run: batch.run.id, birth: birthOf(batch, table, row) } : entry
@@ -141,7 +137,14 @@ function keepInStep(batch: Batch, landing: Landing, stamp: Stamp): void {
       if (writes[column] === undefined && value !== landing.row?.[column]) writes[column] = value
   if (landing.action === 'restore' && table.softDelete !== undefined)
     writes[table.softDelete] = constantDefault(columnAt(table, table.softDelete))
-  if (task.goal === 'follow' && !isLive) landing.action = 'skip'
+  if (task.goal === 'follow' && !isLive) {
+    landing.action = 'skip'
+    // The app may take the row out of its trash, and what it has missed must still reach it.
+    const hasMissed = [...(decision.bases ?? [])].some(
+      ([column, { shipped }]) => shipped !== undefined && policies[column] === 'merge',
+    )
+    if (hasMissed && landing.presence === 'hidden') share.pending.push(landing)
+  }
   if (task.goal === 'drop' && isLive && base.status === 'seeded') retire(landing, row, writes)
   if (task.goal !== 'hold') warnIfUncertain(landing)
 

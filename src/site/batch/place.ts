@@ -8,11 +8,11 @@ import { type Batch, hasRowAfter, type Landing, landingsOf, type Share, tableOf 
 import { problemAt } from './failure.js'
 import { type Candidates, matchByKey, onlyCandidate } from './match.js'
 import { valueAfter } from './surroundings.js'
-import { withdrawOrphans } from './withdraw.js'
+import { wentWithTarget, withdrawOrphans } from './withdraw.js'
 
 /** Gives each record that needs a row its fate: an existing row with its key, a new one, or none. */
 export async function place(batch: Batch, shares: readonly Share[]): Promise<void> {
-  const homeless = landingsOf(shares, needsRow)
+  const homeless = landingsOf(shares, (landing) => needsRow(batch, landing))
   for (const wave of keyWaves(homeless, ({ task }) => task.record).waves) {
     for (const landing of wave)
       if (landing.task.goal === 'follow')
@@ -31,10 +31,11 @@ export async function place(batch: Batch, shares: readonly Share[]): Promise<voi
   withdrawOrphans(batch, homeless)
 }
 
-function needsRow({ task, presence, entry }: Landing): boolean {
+function needsRow(batch: Batch, landing: Landing): boolean {
+  const { task, presence, entry } = landing
   if (task.goal === 'look') return presence === 'none'
   if (task.goal !== 'follow' || presence === 'present') return false
-  return presence === 'none' || task.restore || entry?.status === 'removed' || entry?.status === 'withdrawn'
+  return presence === 'none' || task.restore || entry?.status === 'removed' || wentWithTarget(batch, landing)
 }
 
 function mayInsert({ task, presence }: Landing): boolean {

@@ -8,7 +8,7 @@ import { problemAt, TenantFailure } from './failure.js'
 /** Where the database stored something other than what was sent, that becomes the tenant's base. */
 export async function readBack({ session, shares }: Batch): Promise<void> {
   for (const [table, written] of groupBy(
-    landingsOf(shares, ({ writes }) => writes !== undefined),
+    landingsOf(shares, ({ writes, isUndone }) => writes !== undefined && !isUndone),
     tableOf,
   )) {
     const lossy = [...table.columns.keys()].filter((column) => columnAt(table, column).lossy)

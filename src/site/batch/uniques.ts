@@ -70,8 +70,8 @@ export async function checkUniques(batch: Batch): Promise<Handover[]> {
 }
 
 /** A new row's id was found free, and so was its key, when it was looked for. */
-function isSurelyFree({ action, task }: Landing, { columns }: UniqueKey): boolean {
-  if (action !== 'insert') return false
+function isSurelyFree({ action, task, isUndone }: Landing, { columns }: UniqueKey): boolean {
+  if (action !== 'insert' || isUndone) return false
   const { table, key, global } = task.record.feed
   const tenant = tenantColumn(table)
   const isPerTenant = tenant === undefined || global || columns.includes(tenant)

@@ -1,7 +1,8 @@
 import { getOrAdd } from '../../collections.js'
+import { hasRow } from '../../merge/entry.js'
 import { isLink } from '../../package/catalog/catalog.js'
 import { columnAt } from '../../table/table.js'
-import { type Batch, hasRowAfter, type Landing } from './batch.js'
+import { type Batch, hasRowAfter, type Landing, tableOf } from './batch.js'
 import { forEachSurviving } from './failure.js'
 import { outsideName } from './outside.js'
 import { targetLanding } from './surroundings.js'
@@ -23,8 +24,15 @@ export function withdrawOrphans(batch: Batch, landings: readonly Landing[]): voi
   }
 }
 
+/** The row is gone, and so is one that its foreign key needs: the deletion was of that one, and cascaded. */
+export function wentWithTarget(batch: Batch, landing: Landing): boolean {
+  if (landing.entry?.status === 'withdrawn') return true
+  if (landing.presence !== 'gone' || !hasRow(landing.entry) || tableOf(landing).declared) return false
+  return requiredTargets(batch, landing).some((target) => target !== 'hidden' && target.presence === 'gone')
+}
+
 /** A target that the env or locale leaves out is not among them: that is an error, which the insert reports. */
-export function requiredTargets(batch: Batch, { task: { record }, share }: Landing): (Landing | 'hidden')[] {
+function requiredTargets(batch: Batch, { task: { record }, share }: Landing): (Landing | 'hidden')[] {
   const { table, key } = record.feed
   const targets: (Landing | 'hidden')[] = []
   for (const { columns, many } of table.references) {

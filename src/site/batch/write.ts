@@ -72,7 +72,10 @@ export async function writeRows(batch: Batch, handovers: readonly Handover[], bl
     if (change.isLate || parked.has(change)) await stepAside(batch, change, key.columns, deletes.has(giver), inUse)
   }
   for (const layer of layers) await updateRows(session, layer, sender)
-  await insertRows(session, inserts, sender)
+  const returning = liveShares(batch).flatMap((share) =>
+    share.returning.map((row) => ({ ...row, share, landing: undefined })),
+  )
+  await insertRows(session, [...inserts, ...returning], sender)
   await updateRows(session, phase(updates, true), sender)
   await deleteRows(session, phase(deletes, true), sender)
 }

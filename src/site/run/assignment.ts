@@ -1,7 +1,7 @@
 import type { Session } from '../../database/dialect.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { type Inputs, NO_STANDING, type Standing } from '../../ledger/tenants.js'
-import { type Demand, type Task, tasksAmong, tasksBetween } from '../../merge/tasks.js'
+import { type Demand, passiveTask, type Task, tasksAmong, tasksBetween } from '../../merge/tasks.js'
 import type { View } from '../../merge/view.js'
 import type { Feed, Link, ShippedRecord, Target } from '../../package/catalog/catalog.js'
 import { RecordIndex } from '../../package/catalog/links.js'
@@ -120,8 +120,21 @@ export class Assignments {
         exclusive: [],
       }
     }
-    if (intent.kind === 'look')
-      return staying((view) => tasksAmong(view, 'look', (record) => inScope(record) && intent.at(record)))
+    if (intent.kind === 'look') {
+      const to = subject.release.view(inputs)
+      const wanted = [...to.records].filter(([, record]) => inScope(record) && intent.at(record))
+      const tasks = wanted.map(([slot, record]) => passiveTask(record, from?.records.get(slot), 'look', to))
+      return { release: subject.release, from, to, covers: false, next: undefined, tasks, exclusive: [] }
+    }
+    if (intent.kind === 'undo') {
+      const next =
+        standing.purged && intent.purged.includes(subject.installed.id) ? { ...standing, purged: false } : undefined
+      return staying(
+        (view) =>
+          tasksAmong(view, 'look', (record) => inScope(record) && intent.objects.includes(record.feed.table.label)),
+        next,
+      )
+    }
     if (intent.kind === 'claim')
       return staying((view) =>
         tasksAmong(view, 'look', (record) => inScope(record) && record.feed.table.owner !== undefined),
@@ -221,7 +234,9 @@ export class Assignments {
     }
     addLooks(assignment, views, this.brief)
     assignment.isIdle =
-      assignment.tasks.length === 0 && courses.every(({ next, exclusive }) => !next && exclusive.length === 0)
+      this.brief.intent.kind !== 'undo' &&
+      assignment.tasks.length === 0 &&
+      courses.every(({ next, exclusive }) => !next && exclusive.length === 0)
     return assignment
   }
 }

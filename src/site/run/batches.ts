@@ -9,7 +9,10 @@ const TENANTS_PER_BATCH = 250
 const ROWS_PER_BATCH = 20_000
 
 /** The tenants that have nothing coming, and the others in batches. */
-export async function batchesOf(session: Session, survey: Survey): Promise<{ idle: Member[]; busy: Member[][] }> {
+export async function batchesOf(
+  session: Session,
+  survey: Pick<Survey, 'assignments' | 'tenants' | 'enrolling'>,
+): Promise<{ idle: Member[]; busy: Member[][] }> {
   const idle: Member[] = []
   const busy: Member[][] = []
   const enrolling = new Set(survey.enrolling)

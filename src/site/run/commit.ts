@@ -7,6 +7,7 @@ import { GLOBAL } from '../../ledger/tables.js'
 import { forgetTenants, NO_STANDING, putStandings, putTenants, readTenants } from '../../ledger/tenants.js'
 import { TenantFailure } from '../batch/failure.js'
 import { settleUniqueIndexes } from '../schema/unique-indexes.js'
+import { journalHorizon } from '../settings.js'
 import { Tally } from '../tally.js'
 import { Assignments } from './assignment.js'
 import { batchesOf, reread } from './batches.js'
@@ -19,8 +20,6 @@ import type { Member } from './roster.js'
 import type { Run } from './run.js'
 import type { Survey } from './survey.js'
 import { isFailure, tenantProblem, transaction } from './transaction.js'
-
-const DAY_MS = 86_400_000
 
 /** What was found under the lock is not what was reviewed. Nothing is written, and the run starts over. */
 export class SurveyOutdated extends Error {}
@@ -229,7 +228,7 @@ export class Commit {
 
   async #prune(session: Session): Promise<void> {
     await pruneReleases(session)
-    await expireJournal(session, this.run.clock.getTime() - this.run.context.settings.journalDays * DAY_MS)
+    await expireJournal(session, journalHorizon(this.run.context.settings, new Date()))
   }
 
   /** The run may have mended the rows that kept some tenants out of a unique index. */

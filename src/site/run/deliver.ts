@@ -24,6 +24,7 @@ import { readBack } from '../batch/read-back.js'
 import { ledgerChanges, writeLedger } from '../batch/record.js'
 import { decideRemovals } from '../batch/removals.js'
 import { liveRows } from '../batch/rows.js'
+import { undoRows } from '../batch/undo.js'
 import { checkUniques } from '../batch/uniques.js'
 import { writeRows } from '../batch/write.js'
 import { rowsAhead } from '../schema/rows-ahead.js'
@@ -115,6 +116,7 @@ async function deliverBatch(batch: Batch, run: Run, survey: Survey, pass: Pass, 
   const { intent, landedIds = false } = run.request
   await findOutsideTargets(batch)
   if (survey.past) await adoptRows(batch, survey.past, tally)
+  else if (intent.kind === 'undo') await undoRows(batch, intent.run)
   else {
     if (intent.kind !== 'claim' && intent.kind !== 'purge') await place(batch, batch.shares)
     await assignIds(batch)

@@ -46,7 +46,15 @@ export class Gate {
     ])
     const rows = [...this.#deletions].map(([object, ids]) => [object, [...ids].sort()]).sort()
     return digestOf(
-      JSON.stringify([intent, contents, tenants?.toSorted(), mode, renames, this.#general.map(essence).sort(), rows]),
+      JSON.stringify([
+        intent.kind === 'adopt' ? intent.kind : intent,
+        contents,
+        tenants?.toSorted(),
+        mode,
+        renames,
+        this.#general.map(essence).sort(),
+        rows,
+      ]),
     ).slice(0, TOKEN_LENGTH)
   }
 

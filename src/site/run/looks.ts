@@ -42,7 +42,7 @@ export function addLooks(assignment: Assignment, views: readonly View[], { inten
       reusing.add(feed)
       lookAtEvery((other) => other.table === feed.table && other.global === feed.global)
     }
-    const needsAllLinks = goal !== 'look' || intent.kind === 'look'
+    const needsAllLinks = goal !== 'look' || intent.kind === 'look' || intent.kind === 'undo'
     const cells = needsAllLinks
       ? [
           record.cells,

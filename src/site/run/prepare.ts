@@ -73,20 +73,23 @@ export async function prepare(
 ): Promise<Prepared> {
   const site = await readSite(session, context.memory.site)
   context.memory.site = site
-  const incoming = request.incoming.filter((one) => !(request.ifNewer && isStale(site.state, one)))
+  const wanted = request.incoming.filter((one) => !(request.ifNewer && isStale(site.state, one)))
+  const isAdoption = request.intent.kind === 'adopt'
+  const incoming = wanted.filter(
+    ({ definition }) => !isAdoption || !site.state.packages.some(({ id }) => id === definition.id),
+  )
   const ids =
     request.incoming.length > 0
-      ? incoming.map(({ definition }) => definition.id)
+      ? wanted.map(({ definition }) => definition.id)
       : installedIds(site.state, request.packages)
   const facts = await session.dialect.describe(session.query, tablesOfInterest(context, site.state, incoming))
-  const isAdoption = request.intent.kind === 'adopt'
   const key = JSON.stringify([
     site.revision,
     ids,
     incoming.map(({ digest }) => digest),
     request.mode,
     request.renames,
-    isAdoption,
+    isAdoption && incoming.length > 0,
     facts,
   ])
   if (last?.key === key && incoming.every(({ problems }) => problems.length === 0)) return last
@@ -220,6 +223,7 @@ function subjectOf(
     release: release.id,
     superseded,
     mode: request.mode ?? known?.mode,
+    uninstalled: incoming ? undefined : known?.uninstalled,
   }
   if (known) state.packages[state.packages.indexOf(known)] = installed
   else state.packages.push(installed)

@@ -21,6 +21,17 @@ export type Intent =
   | ({ kind: 'revert'; columns?: string[] } & Selection)
   | { kind: 'purge' }
   | { kind: 'claim'; owner: string }
+  | Undoing
+
+export interface Undoing {
+  kind: 'undo'
+  run: string
+  /** Whom the run's journal holds something of, and for which objects. */
+  tenants: string[]
+  objects: string[]
+  /** The packages that the run purged. */
+  purged: string[]
+}
 
 /** An operation as the engine sees it, whichever door it came through. */
 export interface Request {

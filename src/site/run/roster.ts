@@ -25,6 +25,8 @@ export interface Roster {
   departed: string[]
   /** The asked-for ids that are no tenant. */
   unknown: string[]
+  /** The tenants come with their whole row of the app's table, as they do when they are asked for by id. */
+  isComplete: boolean
 }
 
 interface Source {
@@ -53,11 +55,17 @@ export async function readRoster(
   const present = new Set(listed.map(({ id }) => id))
   const tenants = listed.filter(({ covered }) => covered).map(({ id, more }) => member(id, more))
   return {
-    tenants: tenants.sort((one, other) => one.id.length - other.id.length || (one.id < other.id ? -1 : 1)),
+    tenants: tenants.sort((one, other) => compareTenantIds(one.id, other.id)),
     global,
+    isComplete: !source || ids !== undefined,
     departed: source && !ids ? [...known.keys()].filter((id) => !present.has(id)) : [],
     unknown: ids?.filter((id) => !present.has(id)) ?? [],
   }
+}
+
+/** Shorter ids first, which puts integers in their order. */
+export function compareTenantIds(one: string, other: string): number {
+  return one.length - other.length || (one < other ? -1 : Number(one > other))
 }
 
 export function newMember(id: string): Member {

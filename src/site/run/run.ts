@@ -1,10 +1,11 @@
 import type { Session } from '../../database/dialect.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { formatProblem } from '../../errors/problem.js'
-import { count, printable } from '../../errors/wording.js'
+import { count } from '../../errors/wording.js'
 import { newRunId } from '../../ledger/runs.js'
 import { evaluatorAt } from '../../package/expression.js'
 import type { Context } from '../context.js'
+import { warnOnStderr } from '../context.js'
 import type { Report } from '../report.js'
 import { Tally } from '../tally.js'
 import { Commit, SurveyOutdated } from './commit.js'
@@ -68,8 +69,7 @@ export async function runOperation(context: Context, request: Request): Promise<
 
 /** Nobody may be reading the report of a run at start-up, and nothing is overwritten in silence. */
 function warnOfOverwrites({ warnings }: Report): void {
-  for (const warning of warnings)
-    if (warning.code === 'EDITS_OVERWRITTEN') console.warn(printable(`seedkeep: warning: ${formatProblem(warning)}`))
+  for (const warning of warnings) if (warning.code === 'EDITS_OVERWRITTEN') warnOnStderr(formatProblem(warning))
 }
 
 export function tenantsFailed({ failures }: Report): SeedkeepError {

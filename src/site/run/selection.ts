@@ -1,8 +1,8 @@
 import { SeedkeepError } from '../../errors/error.js'
 import { didYouMean, quoted } from '../../errors/wording.js'
 import { findColumn } from '../../package/catalog/binding.js'
-import type { ShippedRecord } from '../../package/catalog/catalog.js'
-import { keyLabel, keyOf } from '../../package/catalog/keys.js'
+import type { Feed, ShippedRecord } from '../../package/catalog/catalog.js'
+import { type Key, keyLabel, keyOf } from '../../package/catalog/keys.js'
 import { RecordIndex } from '../../package/catalog/links.js'
 import type { Table } from '../../table/table.js'
 import type { Prepared } from './prepare.js'
@@ -14,7 +14,22 @@ export interface Selected {
 }
 
 /** Throws where the covered packages have no such object or key. */
-export function select({ subjects, tables }: Prepared, { object, key }: Selection): Selected {
+export function select(prepared: Prepared, selection: Selection): Selected {
+  const selected = selectIfShipped(prepared, selection)
+  if (selected) return selected
+  const { object = '', key = '' } = selection
+  const feeds = prepared.subjects
+    .flatMap(({ release }) => release.catalog.feeds)
+    .filter(({ table }) => table === prepared.tables.find(object))
+  const keys = feeds.flatMap(({ records }) => records.map((record) => keyLabel(keyOf(record))))
+  throw notFound(
+    `No ${object} has been shipped with the key ${quoted(keyLabel(key))}.`,
+    didYouMean(keyLabel(key), keys),
+  )
+}
+
+/** Undefined where the object has no such key. */
+export function selectIfShipped({ subjects, tables }: Prepared, { object, key }: Selection): Selected | undefined {
   if (object === undefined) return { table: undefined, includes: () => true }
   const all = subjects.flatMap(({ release }) => release.catalog.feeds)
   const table = tables.find(object)
@@ -29,13 +44,16 @@ export function select({ subjects, tables }: Prepared, { object, key }: Selectio
       ),
     )
   if (key === undefined) return { table, includes: ({ feed }) => feed.table === table }
-  const slots = new Set(feeds.flatMap((feed) => index.byKey([feed], keyLabel(key))?.identity.slot ?? []))
-  if (slots.size > 0) return { table, includes: ({ identity }) => slots.has(identity.slot) }
-  const keys = feeds.flatMap(({ records }) => records.map((record) => keyLabel(keyOf(record))))
-  throw notFound(
-    `No ${object} has been shipped with the key ${quoted(keyLabel(key))}.`,
-    didYouMean(keyLabel(key), keys),
+  const slots = new Set(
+    feeds.flatMap((feed) => (index.byKey([feed], keyLabel(key)) ?? byPosition(feed, key))?.identity.slot ?? []),
   )
+  return slots.size > 0 ? { table, includes: ({ identity }) => slots.has(identity.slot) } : undefined
+}
+
+/** Reports show a record that has no key as `#3`. */
+function byPosition({ records, dropped }: Feed, key: Key): ShippedRecord | undefined {
+  const record = dropped || !/^#\d+$/.test(keyLabel(key)) ? undefined : records[Number(key.slice(1)) - 1]
+  return record && keyOf(record) === key ? record : undefined
 }
 
 export function selectColumns(table: Table, names: readonly string[]): number[] {

@@ -47,8 +47,12 @@ export async function takeSurvey(
   const hasLedger = prepared.site.format > 0
   const roster = await readRoster(session, prepared.tables, hasLedger, request.tenants)
   const newcomers = await newcomersTo(session, context, request, prepared, roster.unknown, roster.tenants.length)
-  let tenants = [...roster.tenants, ...newcomers]
-  const coversGlobal = ['apply', 'addTenant', 'adopt'].includes(intent.kind) || request.tenants === undefined
+  const isConcerned = ({ id }: Member): boolean => concerned?.has(id) ?? true
+  const concerned = intent.kind === 'undo' ? new Set(intent.tenants) : undefined
+  let tenants = [...roster.tenants, ...newcomers].filter(isConcerned)
+  const coversGlobal =
+    ['apply', 'addTenant', 'adopt'].includes(intent.kind) ||
+    (request.tenants === undefined && isConcerned(roster.global))
   const enrolling = [...tenants, ...(coversGlobal && intent.kind === 'claim' ? [roster.global] : [])].filter(
     (member) => enrol(member, request) || newcomers.includes(member),
   )

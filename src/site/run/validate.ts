@@ -78,7 +78,8 @@ export async function validate(validation: Validation, request: Request): Promis
 function isTolerated({ code, object }: Problem, { tables }: Prepared, { intent, dryRun, strict }: Request): boolean {
   const isMissing = code === 'UNKNOWN_OBJECT' || code === 'UNKNOWN_COLUMN'
   const isExisting = object !== undefined && !tables.find(object)?.declared
-  const isLenient = intent.kind === 'apply' ? dryRun && !strict : ['adopt', 'purge', 'claim'].includes(intent.kind)
+  const isLenient =
+    intent.kind === 'apply' ? dryRun && !strict : ['adopt', 'purge', 'claim', 'undo'].includes(intent.kind)
   return isMissing && isExisting && Boolean(isLenient)
 }
 

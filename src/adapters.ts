@@ -1,0 +1,69 @@
+import { CompiledQuery } from 'kysely'
+import type { Transaction } from './database/open.js'
+import { SeedkeepError } from './errors/error.js'
+
+// Each adapter goes round its library's placeholders, type mapping and renaming of result keys, to the connection.
+
+type Query = (sql: string, params: readonly unknown[]) => Promise<unknown>
+
+interface SqliteConnection {
+  prepare(sql: string): {
+    reader: boolean
+    all(params: readonly unknown[]): unknown[]
+    run(params: readonly unknown[]): unknown
+  }
+}
+
+interface DrizzleSession {
+  client?: object
+  prepareQuery(
+    query: { sql: string; params: readonly unknown[] },
+    fields: undefined,
+    name: undefined,
+    arrayMode: false,
+  ): { execute(): Promise<unknown> }
+}
+
+/** One adapter per transaction, so that calls which share it take turns. */
+const adapters = new WeakMap<object, Transaction>()
+
+function adapted(transaction: object, query: Query): Transaction {
+  if (!adapters.has(transaction)) adapters.set(transaction, { query })
+  return adapters.get(transaction) as Transaction
+}
+
+function refuse(library: string, opener: string): never {
+  throw new SeedkeepError('INVALID_REQUEST', `from${library} takes the transaction that ${opener} gives its callback.`)
+}
+
+/** On better-sqlite3, whose Drizzle transactions cannot wait, pass the database itself between `begin` and `commit`. */
+export function fromDrizzle(transaction: object): Transaction {
+  const { session } = transaction as { session?: DrizzleSession }
+  if (session?.client && 'inTransaction' in session.client) return session.client as Transaction
+  if (!session || !('rollback' in transaction)) refuse('Drizzle', 'db.transaction()')
+  return adapted(transaction, (sql, params) =>
+    session.prepareQuery({ sql, params }, undefined, undefined, false).execute(),
+  )
+}
+
+export function fromKnex(transaction: {
+  isTransaction?: boolean
+  client: { acquireConnection(): unknown }
+}): Transaction {
+  if (!transaction.isTransaction) refuse('Knex', 'knex.transaction()')
+  return adapted(transaction, async (sql, params) => {
+    const connection = (await transaction.client.acquireConnection()) as SqliteConnection | { query: Query }
+    if ('query' in connection) return connection.query(sql, params)
+    const statement = connection.prepare(sql)
+    return statement.reader ? statement.all(params) : statement.run(params)
+  })
+}
+
+export function fromKysely(transaction: {
+  isTransaction: boolean
+  withoutPlugins(): { executeQuery(query: never): Promise<unknown> }
+}): Transaction {
+  if (!transaction.isTransaction) refuse('Kysely', 'db.transaction().execute()')
+  const plain = transaction.withoutPlugins()
+  return adapted(transaction, (sql, params) => plain.executeQuery(CompiledQuery.raw(sql, [...params]) as never))
+}

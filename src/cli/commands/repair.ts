@@ -1,0 +1,44 @@
+import type { WriteFlags } from '../flags.js'
+import { write } from '../write.js'
+
+export function adopt(versions: string[], flags: WriteFlags & { missing?: 'insert' | 'deleted' }): Promise<number> {
+  return write(flags, (site, options) => site.adopt(versions, { ...options, missing: flags.missing }))
+}
+
+export function claim(owner: string, flags: WriteFlags): Promise<number> {
+  return write(flags, (site, options) => site.claim(owner, options), `Claim for ${owner}`)
+}
+
+export function reseed(
+  id: string,
+  object: string | undefined,
+  key: string | undefined,
+  flags: WriteFlags & { ifEmpty?: boolean },
+): Promise<number> {
+  return write(flags, (site, options) => site.reseed(id, { ...options, object, key, ifEmpty: flags.ifEmpty }))
+}
+
+export function purge(id: string, flags: WriteFlags): Promise<number> {
+  return write(flags, (site, options) => site.purge(id, options))
+}
+
+export function revert(
+  id: string,
+  object: string,
+  key: string | undefined,
+  flags: WriteFlags & { column?: string[] },
+): Promise<number> {
+  return write(flags, (site, options) => site.revert(id, { ...options, object, key, columns: flags.column }))
+}
+
+export function undo(run: string, flags: WriteFlags): Promise<number> {
+  return write(flags, (site, options) => site.undo(run, options), `Undo run ${run}`)
+}
+
+export function uninstall(id: string, flags: WriteFlags & { forget?: boolean }): Promise<number> {
+  return write(
+    flags,
+    (site, options) => site.uninstall(id, { ...options, forget: flags.forget }),
+    `Uninstall ${id}, whose tables and rows stay`,
+  )
+}

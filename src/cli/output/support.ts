@@ -1,0 +1,108 @@
+import { count, quoted } from '../../errors/wording.js'
+import { keyLabel } from '../../package/catalog/keys.js'
+import type { Drift } from '../../site/operations/drift.js'
+import type { Explanation } from '../../site/operations/explain.js'
+import type { PastRun } from '../../site/operations/repair.js'
+import { OUTCOMES } from '../../site/report.js'
+import { inline, print, shownValue, table } from './terminal.js'
+
+const SUMMARY_SHOWN = 10
+
+export function printDrift({ tenants, summary, rows, next }: Drift): void {
+  const popular = (tenants > 1 ? summary.slice(0, SUMMARY_SHOWN) : []).map(({ object, key, column, tenants: some }) => {
+    const what = `${object} ${quoted(keyLabel(key))}`
+    return inline(
+      `${some.toLocaleString('en-US')} of ${count(tenants, 'tenant')} ${column === null ? `deleted ${what}` : `changed the ${column} of ${what}`}`,
+    )
+  })
+  const lines = rows.flatMap(({ tenant, object, key, cells }) => {
+    const row = [tenant ?? '(global)', object, keyLabel(key)]
+    if (cells.length === 0) return [[...row, 'deleted', '', '', '']]
+    return cells.map(({ column, shipped, current, conflict }) => [
+      ...row,
+      conflict ? 'conflict' : 'edited',
+      column,
+      shownValue(shipped),
+      shownValue(current),
+    ])
+  })
+  if (lines.length === 0) print('No seeded row is edited or deleted.')
+  else
+    print(
+      ...popular,
+      ...(popular.length > 0 ? [''] : []),
+      ...table(['tenant', 'object', 'key', 'state', 'column', 'shipped', 'current'], lines),
+    )
+  if (next) print('', `There is more: --cursor ${next}`)
+}
+
+export function printExplanation({
+  tenant,
+  object,
+  key,
+  id,
+  origin,
+  version,
+  installedVersion,
+  lastWrite,
+  cells,
+  reasons,
+  ...rest
+}: Explanation): void {
+  const hasRow = cells.some(({ current }) => current !== null)
+  print(
+    inline(`${object} ${quoted(keyLabel(key))}, ${tenant === null ? 'a global record' : `for tenant ${tenant}`}`),
+    inline(
+      `  row         ${id === null ? 'none' : `${id}${origin === 'matched' ? " (the customer's own, matched by key)" : ''}`}`,
+    ),
+    inline(
+      `  package     ${rest.package} ${installedVersion}${version === installedVersion ? '' : ` (its rows are from ${version ?? 'no version yet'})`}`,
+    ),
+    ...(lastWrite
+      ? [inline(`  last write  ${lastWrite.operation} of ${lastWrite.version}, run ${lastWrite.run}, ${lastWrite.at}`)]
+      : []),
+    '',
+    ...(hasRow
+      ? table(
+          ['column', 'base', 'current', 'shipped', ''],
+          cells.map((cell) => [
+            cell.column,
+            ...[cell.base, cell.current, cell.shipped].map(shownValue),
+            cell.edited ? 'edited' : '',
+          ]),
+        )
+      : table(
+          ['column', 'shipped'],
+          cells.map(({ column, shipped }) => [column, shownValue(shipped)]),
+        )),
+    '',
+    ...(reasons.length === 0
+      ? ['The row is just as shipped.']
+      : reasons.flatMap(({ reason, message, command }) => [
+          inline(`${reason}: ${message}`),
+          ...(command ? [`  To change that: ${command}`] : []),
+        ])),
+  )
+}
+
+export function printHistory(runs: readonly PastRun[]): void {
+  const rows = runs.map(({ id, at, operation, packages, tenants, totals, journaled }) => {
+    const counts = OUTCOMES.filter((outcome) => outcome !== 'unchanged' && totals[outcome] > 0).map(
+      (outcome) => `${totals[outcome].toLocaleString('en-US')} ${outcome}`,
+    )
+    return [
+      id,
+      `${at.slice(0, 19)}Z`,
+      operation,
+      packages.map(({ id, version }) => `${id} ${version}`).join(', '),
+      tenants,
+      journaled,
+      counts.join(', '),
+    ]
+  })
+  print(
+    ...(rows.length === 0
+      ? ['No run has changed anything yet.']
+      : table(['run', 'at', 'operation', 'package', 'tenants', 'undoable', 'rows'], rows)),
+  )
+}

@@ -1,0 +1,151 @@
+import { groupBy } from '../../collections.js'
+import type { Problem } from '../../errors/problem.js'
+import { quoted } from '../../errors/wording.js'
+import { toEntry } from '../../ledger/entries.js'
+import { type JournalItem, readJournal } from '../../ledger/runs.js'
+import { hasRow } from '../../merge/entry.js'
+import { baseOf, decideRow, isUntracked, type Writes } from '../../merge/row.js'
+import { policiesFor } from '../../merge/tasks.js'
+import { savedColumn } from '../../package/catalog/saved-cells.js'
+import { MODES } from '../../package/modes.js'
+import { columnAt, pick, rowId, type Table, type Value } from '../../table/table.js'
+import { type Batch, type Landing, liveShares, type Share } from './batch.js'
+import { birthOf, timeFor } from './decide.js'
+import { forEachSurviving } from './failure.js'
+import { stateOf } from './surroundings.js'
+
+/** A journal item, in today's columns. */
+interface Loss {
+  item: JournalItem
+  share: Share
+  table: Table
+  landing: Landing | undefined
+  before: Writes
+}
+
+/** Puts back the values and rows that `run` took from the batch's tenants, where nobody has changed them since. */
+export async function undoRows(batch: Batch, run: string): Promise<void> {
+  const shares = new Map(liveShares(batch).map((share) => [share.member.id, share]))
+  const losses = (await readJournal(batch.session, run, [...shares.keys()])).flatMap(
+    (item) => toLoss(batch, item, shares.get(item.tenant) as Share) ?? [],
+  )
+  const deleted: Loss[] = []
+  forEachSurviving(losses, (loss) => {
+    const { item, landing } = loss
+    const wasLastToTouch = !landing || (!hasRow(landing.entry) && landing.entry?.run === run)
+    if (landing?.presence === 'present') restoreCells(batch, loss, landing)
+    else if (!item.change.after && wasLastToTouch) deleted.push(loss)
+    else skip(loss, landing ? 'the row has been deleted since' : 'its package is no longer installed')
+  })
+  for (const [table, own] of groupBy(deleted, ({ table }) => table)) {
+    const taken = await batch.rows.find(
+      table,
+      table.id,
+      own.map(({ before }) => ({ among: undefined, values: pick(before, table.id) })),
+    )
+    forEachSurviving(
+      own.map((loss, at) => ({ ...loss, isTaken: taken.has(at) })),
+      (loss) => (loss.isTaken ? skip(loss, 'a row has its id') : restoreRow(batch, loss)),
+    )
+  }
+}
+
+function toLoss({ prepared: { tables } }: Batch, item: JournalItem, share: Share): Loss | undefined {
+  const table = tables.find(item.object)
+  if (!table) {
+    skip({ item, share }, 'its table is gone')
+    return undefined
+  }
+  const changes = tables.history(table).changes.slice(item.change.changes)
+  const before: Writes = table.columns.map(() => undefined)
+  for (const [name, value] of Object.entries(item.change.before)) {
+    const saved = savedColumn(name, table, changes, tables.typeOf)
+    if (saved) before[saved.column] = saved.value(value)
+  }
+  return {
+    item,
+    share,
+    table,
+    before,
+    landing: item.change.slot === undefined ? undefined : share.landings.get(item.change.slot),
+  }
+}
+
+function warn({ item, share }: Pick<Loss, 'item' | 'share'>, problem: Problem): void {
+  share.warnings.push({
+    object: item.object,
+    key: item.change.key,
+    ...(share.among && { tenant: share.among }),
+    ...problem,
+  })
+}
+
+function skip(loss: Pick<Loss, 'item' | 'share'>, reason: string, field?: string): void {
+  warn(loss, { code: 'UNDO_SKIPPED', field, message: `not put back in row ${quoted(loss.item.row)}: ${reason}` })
+}
+
+/** Of a row that was deleted and has been reseeded, the cells that the customer had edited come back. */
+function restoreCells(batch: Batch, loss: Loss, landing: Landing): void {
+  const { item, table, before, share } = loss
+  const oldBases = item.change.entry && toEntry(item.change.entry, batch.prepared.tables.history(table)).bases
+  const writes: Writes = before.map((value, column): Value | undefined => {
+    const wasCustomers = oldBases
+      ? oldBases.has(column) && oldBases.get(column)?.stored !== value && column !== table.owner
+      : !isUntracked(table, column, true)
+    if (value === undefined || !wasCustomers || value === landing.row?.[column]) return undefined
+    if (landing.row?.[column] === baseOf(stateOf(landing), column, share.surroundings).seen) return value
+    skip(loss, 'someone has changed it since', columnAt(table, column).name)
+    return undefined
+  })
+  const columns = [...writes.keys()].filter((column) => writes[column] !== undefined)
+  if (columns.length === 0 || !landing.entry) return
+  const policies = policiesFor(landing.task.record.feed, landing.task.mode)
+  if (columns.some((column) => policies[column] === 'overwrite' && landing.task.record.cells[column] !== undefined))
+    warnOfRepeat(loss, 'overwrite it')
+  if (table.updatedAt !== undefined)
+    writes[table.updatedAt] = timeFor(columnAt(table, table.updatedAt), batch.run.clock, false)
+  landing.writes = writes
+  landing.next = {
+    ...landing.entry,
+    run: batch.run.id,
+    row: rowId(
+      table,
+      table.columns.map((_, column) => writes[column] ?? landing.row?.[column]),
+    ),
+  }
+  landing.isUndone = true
+}
+
+function restoreRow(batch: Batch, loss: Loss): void {
+  const { item, table, before, share, landing } = loss
+  const isExclusive = batch.assignment.courses.some(({ to }) =>
+    [...to.active].some((feed) => feed.table === table && MODES[to.modeOf(feed)].exclusive),
+  )
+  if (isExclusive && (!landing || landing.task.record.feed.dropped)) warnOfRepeat(loss, 'delete it')
+  if (!landing || !item.change.entry) {
+    share.returning.push({ table, values: before })
+    return
+  }
+  const entry = toEntry(item.change.entry, batch.prepared.tables.history(table))
+  const row = before.map((value) => value ?? null)
+  const { bases } = decideRow(
+    { record: landing.task.record, previous: landing.task.record, bases: entry.bases, row },
+    undefined,
+    share.surroundings,
+  )
+  Object.assign(landing, {
+    action: 'insert',
+    writes: before,
+    isUndone: true,
+    next: { ...entry, run: batch.run.id, bases, birth: birthOf(batch, table, row) },
+  })
+}
+
+function warnOfRepeat(loss: Loss, what: string): void {
+  const hint = "To keep it, change the dataset's mode to merge (for upsert and update: apply --mode merge)."
+  warn(loss, {
+    code: 'WILL_OVERWRITE',
+    message: `row ${quoted(loss.item.row)} is put back, but the next apply will ${what} again`,
+    hint,
+  })
+}

@@ -1,0 +1,111 @@
+import { groupBy } from '../../collections.js'
+import type { Session } from '../../database/dialect.js'
+import { SeedkeepError } from '../../errors/error.js'
+import { GLOBAL } from '../../ledger/tables.js'
+import { type CellOutcome, decideRow } from '../../merge/row.js'
+import type { ShippedRecord } from '../../package/catalog/catalog.js'
+import { evaluatorAt } from '../../package/expression.js'
+import type { Batch, Landing, Share } from '../batch/batch.js'
+import { TenantFailure } from '../batch/failure.js'
+import { unretired } from '../batch/locate.js'
+import { findOutsideTargets } from '../batch/outside.js'
+import { stateOf } from '../batch/surroundings.js'
+import type { Context } from '../context.js'
+import { type Assignment, Assignments } from '../run/assignment.js'
+import { batchesOf } from '../run/batches.js'
+import { openBatch } from '../run/deliver.js'
+import { type Prepared, prepare } from '../run/prepare.js'
+import { type Member, type Roster, readRoster, unknownTenants } from '../run/roster.js'
+import { assertVisible } from '../tables/site-tables.js'
+
+/** What the operations that only read have in common: the engine's own view of records, entries and rows. */
+export class Inspection {
+  private constructor(
+    readonly session: Session,
+    readonly prepared: Prepared,
+    readonly roster: Roster,
+  ) {}
+
+  static async open(session: Session, context: Context, tenant: string | undefined): Promise<Inspection> {
+    const prepared = await prepare(session, context, { intent: { kind: 'apply' }, incoming: [] })
+    const hasLedger = prepared.site.format > 0
+    const roster = await readRoster(session, prepared.tables, hasLedger, tenant === undefined ? undefined : [tenant])
+    if (roster.unknown.length > 0) throw await unknownTenants(session, prepared.tables, hasLedger, roster.unknown)
+    return new Inspection(session, prepared, roster)
+  }
+
+  /** The tenant that was named, or else the only one, and then the global rows; each only if it can have such records. */
+  whoseRecords(wanted: (record: ShippedRecord) => boolean): Member[] {
+    const feeds = this.prepared.subjects
+      .flatMap(({ release }) => release.catalog.feeds)
+      .filter(({ records }) => records.some(wanted))
+    const tenants = feeds.some(({ global }) => !global) ? this.roster.tenants : []
+    if (tenants.length > 1)
+      throw new SeedkeepError(
+        'INVALID_REQUEST',
+        'There are several tenants: name one, with the tenant option or --tenant.',
+      )
+    return [...tenants, ...(feeds.some(({ global }) => global) ? [this.roster.global] : [])]
+  }
+
+  /** Each member's landings for the wanted records, in the members' order. */
+  async *shares(
+    members: readonly Member[],
+    wanted: (record: ShippedRecord) => boolean,
+  ): AsyncGenerator<{ batch: Batch; share: Share; landings: Landing[] }> {
+    const { session, prepared, roster } = this
+    const assignments = new Assignments(prepared, {
+      intent: { kind: 'look', at: wanted },
+      healing: [],
+      lookAtAll: false,
+    })
+    const clock = new Date()
+    const run = { id: '', clock, evaluate: evaluatorAt(clock) }
+    for (const some of (await batchesOf(session, { assignments, tenants: [...members], enrolling: [] })).busy) {
+      const assigned = new Map<Member, Assignment>()
+      for (const member of await this.#withOrgs(some)) assigned.set(member, await assignments.of(session, member))
+      const found = new Map<string, { batch: Batch; share: Share }>()
+      for (const [assignment, group] of groupBy(assigned.keys(), (member) => assigned.get(member) as Assignment)) {
+        for (const table of new Set(assignment.tasks.map(({ record }) => record.feed.table))) assertVisible(table)
+        const batch = await openBatch(session, run, { prepared, global: roster.global }, assignment, group, {
+          dryRun: true,
+        })
+        await findOutsideTargets(batch)
+        for (const share of batch.shares) found.set(share.member.id, { batch, share })
+      }
+      for (const { batch, share } of some.flatMap(({ id }) => found.get(id) ?? [])) {
+        yield { batch, share, landings: [...share.landings.values()].filter(({ task }) => wanted(task.record)) }
+      }
+    }
+  }
+
+  /** A listing of all tenants leaves out their rows in the app's table, which expressions may read. */
+  async #withOrgs(members: Member[]): Promise<Member[]> {
+    const ids = members.map(({ id }) => id).filter((id) => id !== GLOBAL)
+    if (this.roster.isComplete || ids.length === 0) return members
+    return [
+      ...members.filter(({ id }) => id === GLOBAL),
+      ...(await readRoster(this.session, this.prepared.tables, true, ids)).tenants,
+    ]
+  }
+}
+
+/** The shipped cells of a row that is there, as a merge would judge them. Secrets are not among them. */
+export function cellsOf(landing: Landing): CellOutcome[] {
+  const state = { ...stateOf(landing), row: unretired(landing) }
+
+  try {
+    return decideRow(
+      state,
+      state.row.map(() => 'merge'),
+      landing.share.surroundings,
+    ).cells.filter(({ shipped }) => shipped !== undefined)
+  } catch (error) {
+    // The installed version may be what this tenant fails on. Its edits show all the same.
+    if (!(error instanceof TenantFailure)) throw error
+    return decideRow(state, undefined, landing.share.surroundings).cells.map((cell) => ({
+      ...cell,
+      shipped: cell.base,
+    }))
+  }
+}
