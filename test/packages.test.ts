@@ -52,7 +52,7 @@ describe('a package with faults', () => {
     ['[1, 2]', /this is not a package/],
     ['{ "name": "left-pad", "version": "1.0.0" }', /"manifest" is missing/],
     ['{ "manifest": { "id": "a" } }', /manifest\.version {2}"version" is missing/],
-    [Buffer.from([0x7b, 0xff, 0xfe, 0x7d]), /not UTF-8/],
+    [Buffer.from([0x7b, 0x81, 0x8d, 0x7d]), /not UTF-8/],
     [
       `{ "manifest": { "id": "a", "version": "1" }, "views": ${'['.repeat(5000)}${']'.repeat(5000)} }`,
       /nested more than 100/,

@@ -3,7 +3,8 @@ import type { Env, Mode } from '../package/modes.js'
 export const EXIT = { done: 0, failed: 1, pending: 2, needsConfirmation: 3 } as const
 
 export interface SiteFlags {
-  db?: string
+  /** False with `--no-db`. */
+  db?: string | false
   config?: string
   env?: Env
   json?: boolean
@@ -20,6 +21,7 @@ export interface WriteFlags extends SiteFlags {
 export interface ApplyFlags extends WriteFlags {
   ifNewer?: boolean
   strict?: boolean
+  changeTenancy?: boolean
   mode?: Mode
   rename?: string[]
 }

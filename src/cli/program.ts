@@ -1,10 +1,15 @@
 import { createRequire } from 'node:module'
-import { Command, Option } from 'commander'
+import { Command, InvalidArgumentError, Option } from 'commander'
 import { ENV_NAMES, MODE_NAMES } from '../package/modes.js'
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
 
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
+
+function once(value: string, earlier: string | undefined): string {
+  if (earlier !== undefined) throw new InvalidArgumentError('It can be given only once here.')
+  return value
+}
 
 /** Loads a command's code only when it runs, which keeps `--help` quick. The command returns the exit status. */
 function lazily<Args extends unknown[]>(
@@ -23,11 +28,16 @@ function command(parent: Command, usage: string, summary: string, example: strin
     .addHelpText('after', `\nExample:\n  seedkeep ${example}`)
 }
 
+const withConfig = (target: Command): Command =>
+  target.option('--config <file>', 'the settings (default: seedkeep.config.ts, .js or .json)')
+const withDatabase = (target: Command): Command =>
+  withConfig(target.option('--db <url>', 'a postgres:// URL or the path of a SQLite file'))
+const strictly = (target: Command): Command => target.option('--strict', 'treat warnings about the package as errors')
+
 function siteCommand(parent: Command, usage: string, summary: string, example: string): Command {
-  return command(parent, usage, summary, example)
-    .option('--db <url>', 'a postgres:// URL or the path of a SQLite file')
-    .option('--config <file>', 'the settings (default: seedkeep.config.ts, .js or .json)')
-    .addOption(new Option('--env <env>', 'pick datasets by their env').choices(ENV_NAMES))
+  return withDatabase(command(parent, usage, summary, example)).addOption(
+    new Option('--env <env>', 'pick datasets by their env').choices(ENV_NAMES),
+  )
 }
 
 const withTenants = (target: Command): Command =>
@@ -41,9 +51,9 @@ function writing(target: Command): Command {
 }
 
 function applying(target: Command): Command {
-  return withTenants(target)
+  return strictly(withTenants(target))
     .option('--if-newer', 'change nothing if the package is older than the installed one')
-    .option('--strict', 'treat warnings about the package as errors')
+    .option('--change-tenancy', 'accept another tenantSource or tenant column than the site was seeded with')
     .addOption(new Option('--mode <mode>', 'use this in place of upsert and update, from now on').choices(MODE_NAMES))
     .option('--rename <object.old=new>', 'treat a removed and an added field as one (repeatable)', collect)
 }
@@ -58,11 +68,65 @@ export function createProgram(): Command {
       'after',
       '\nExample:\n  seedkeep plan seeds.json --db app.db\n\nExit status: 0 done, 1 failed, 2 changes pending (--check), 3 needs confirmation.',
     )
+  addAuthoring(program)
   addUpgrading(program)
   addTenants(program)
   addRepair(program)
   addSupport(program)
   return program
+}
+
+function addAuthoring(program: Command): void {
+  const commands = () => import('./commands/author.js')
+  command(program, 'init', 'write a package and settings to start from', 'init --db postgres://localhost/app')
+    .option('--db <url>', 'look at this database, and propose its tenant table and column')
+    .option('--force', 'replace files that are there')
+    .action(lazily(async () => (await import('./commands/init.js')).init))
+  strictly(
+    siteCommand(
+      program,
+      'validate [packages...]',
+      'check a package, against the database if one is named',
+      'validate seeds/index.ts --no-db',
+    ),
+  )
+    .option('--no-db', 'use no database, even if the settings name one')
+    .action(lazily(async () => (await commands()).validate))
+  strictly(
+    withConfig(
+      command(
+        program,
+        'build [package]',
+        'write a package and its record files as one JSON file',
+        'build seeds/index.ts --out dist/seeds.json',
+      ),
+    ),
+  )
+    .requiredOption('--out <file>', 'where to write it')
+    .action(lazily(async () => (await commands()).build))
+  withDatabase(
+    command(
+      program,
+      'export <tables...>',
+      'turn rows into a package',
+      'export roles role_permissions --tenant acme --out seeds/roles.ts',
+    ),
+  )
+    .option('--tenant <id>', 'whose rows', once)
+    .option('--out <path>', 'a file, or for CSV a folder (default: stdout)')
+    .addOption(new Option('--format <format>', 'default: ts for a .ts file, else json').choices(['ts', 'json', 'csv']))
+    .option('--id <id>', "the package's id", 'exported')
+    .option('--force', 'replace files that are there')
+    .action(lazily(async () => (await import('./commands/export.js')).exportRows))
+  withDatabase(
+    program
+      .command('dev [packages...]')
+      .description('apply on each save, in env dev')
+      .addHelpText('after', '\nExample:\n  seedkeep dev --fresh'),
+  )
+    .option('--fresh', 'use a throwaway SQLite database in place of the configured one')
+    .option('-y, --yes', 'accept any hazard')
+    .action(lazily(async () => (await import('./commands/dev.js')).dev))
 }
 
 function addUpgrading(program: Command): void {
@@ -190,7 +254,7 @@ function addSupport(program: Command): void {
     siteCommand(program, 'status', "show each package's version, and where the tenants stand", 'status --db app.db'),
   ).action(lazily(async () => (await commands()).status))
   siteCommand(program, 'drift', 'list the rows that customers edited or deleted', 'drift --object status --tenant acme')
-    .option('--tenant <id>', 'only this tenant')
+    .option('--tenant <id>', 'only this tenant', once)
     .option('--object <name>', 'only this object')
     .option('--limit <rows>', 'rows per page', Number)
     .option('--cursor <cursor>', 'go on from an earlier page')
@@ -201,7 +265,7 @@ function addSupport(program: Command): void {
     "tell why a record's row is as it is",
     'explain status Open --tenant acme',
   )
-    .option('--tenant <id>', 'whose row')
+    .option('--tenant <id>', 'whose row', once)
     .action(lazily(async () => (await commands()).explain))
   siteCommand(program, 'history', 'list the runs that changed something', 'history --limit 10')
     .option('--limit <runs>', 'how many', Number)

@@ -1,32 +1,31 @@
 import { existsSync } from 'node:fs'
 import { dirname, isAbsolute, join } from 'node:path'
 import { isPlainPath } from '../database/open.js'
+import { SeedkeepError } from '../errors/error.js'
 import { readSourceFile } from '../package/files/source-file.js'
+import type { PackageSource } from '../package/load.js'
+import { type Context, openContext } from '../site/context.js'
 import { resolveSettings, type Settings } from '../site/settings.js'
 import { openSite, type Site } from '../site/site.js'
 import type { SiteFlags } from './flags.js'
+import { printError } from './output/terminal.js'
 
-const CONFIG_FILES = ['ts', 'mts', 'js', 'mjs', 'json'].map((extension) => `seedkeep.config.${extension}`)
+export const CONFIG_FILES = ['ts', 'mts', 'js', 'mjs', 'json'].map((extension) => `seedkeep.config.${extension}`)
 
-/** Opens the site that the flags and the settings file describe, for the length of `work`. */
-export async function withSite<T>(flags: SiteFlags, work: (site: Site) => Promise<T>): Promise<T> {
+/** The settings file's, with the flags over them. */
+export async function settingsFor(flags: SiteFlags): Promise<Settings> {
   const file = flags.config ?? CONFIG_FILES.find((name) => existsSync(name))
   const fromFile = file === undefined ? {} : await readSettings(file)
-  const site = await openSite({
+  return {
     ...fromFile,
-    ...(flags.db !== undefined && { database: flags.db }),
+    ...(typeof flags.db === 'string' && { database: flags.db }),
     ...(flags.env && { env: flags.env }),
-  })
-  try {
-    return await work(site)
-  } finally {
-    await site.close()
   }
 }
 
 /** Paths in the file are relative to it. */
 async function readSettings(file: string): Promise<Settings> {
-  const settings = (await readSourceFile(file, 'INVALID_SETTINGS')) as Settings
+  const settings = (await readSourceFile(file, 'INVALID_SETTINGS')).value as Settings
   resolveSettings(settings, file)
   const { database, packages } = settings
   const beside = (path: string): string => (isAbsolute(path) ? path : join(dirname(file), path))
@@ -35,4 +34,40 @@ async function readSettings(file: string): Promise<Settings> {
     database: typeof database === 'string' && isPlainPath(database) ? beside(database) : database,
     packages: packages?.map((source) => (typeof source === 'string' ? beside(source) : source)),
   }
+}
+
+/** The packages that a command was given, or else those in the settings. */
+export function packagesFor(given: readonly string[], { packages = [] }: Settings): readonly PackageSource[] {
+  if (given.length + packages.length === 0)
+    throw new SeedkeepError(
+      'INVALID_REQUEST',
+      'Name a package, or list it under packages in seedkeep.config.ts. `seedkeep init` writes both.',
+    )
+  return given.length > 0 ? given : packages
+}
+
+/** Opens the site for the length of `work`. A missing SQLite file reads as empty, which is worth a word unless `isSettingUp`. */
+export async function withSite<T>(flags: SiteFlags, work: (site: Site) => Promise<T>, isSettingUp = false): Promise<T> {
+  const settings = await settingsFor(flags)
+  const site = await openSite(settings)
+  if (!isSettingUp) warnIfMissing(settings)
+  return work(site).finally(() => site.close())
+}
+
+/** For the commands that are no part of the library's surface. */
+export async function withContext<T>(
+  flags: SiteFlags,
+  work: (context: Context) => Promise<T>,
+  given?: Settings,
+): Promise<T> {
+  const settings = given ?? (await settingsFor(flags))
+  const context = await openContext(settings)
+  warnIfMissing(settings)
+  return work(context).finally(() => context.database.close())
+}
+
+function warnIfMissing(settings: Settings): void {
+  const { database } = resolveSettings(settings)
+  if (typeof database === 'string' && isPlainPath(database) && !existsSync(database))
+    printError(`warning: there is no database file ${database}`)
 }

@@ -11,8 +11,12 @@ import { withSite } from './site.js'
 type Operation = (site: Site, options: WriteOptions) => Promise<Report>
 
 /** Runs an operation that writes, prints its report, and returns the exit status. */
-export async function write(flags: WriteFlags, operation: Operation, title?: string): Promise<number> {
-  const report = await withSite(flags, (site) => confirming(site, flags, operation))
+export async function write(
+  flags: WriteFlags,
+  operation: Operation,
+  { title, isSettingUp }: { title?: string; isSettingUp?: boolean } = {},
+): Promise<number> {
+  const report = await withSite(flags, (site) => confirming(site, flags, operation), isSettingUp)
   if (!report) return EXIT.needsConfirmation
   if (flags.json) printJson(report)
   else printReport(report, { title })
@@ -26,17 +30,21 @@ export function writeEach(
   operation: (id: string) => Operation,
   title: (id: string) => string,
 ): Promise<number> {
-  return withSite(flags, async (site) => {
-    const reports: Report[] = []
-    for (const id of ids) {
-      const report = await confirming(site, flags, operation(id))
-      if (!report) return EXIT.needsConfirmation
-      if (!flags.json) printReport(report, { title: title(id) })
-      reports.push(report)
-    }
-    if (flags.json) printJson(reports.length === 1 ? reports[0] : reports)
-    return reports.every(({ ok }) => ok) ? EXIT.done : EXIT.failed
-  })
+  return withSite(
+    flags,
+    async (site) => {
+      const reports: Report[] = []
+      for (const id of ids) {
+        const report = await confirming(site, flags, operation(id))
+        if (!report) return EXIT.needsConfirmation
+        if (!flags.json) printReport(report, { title: title(id) })
+        reports.push(report)
+      }
+      if (flags.json) printJson(reports.length === 1 ? reports[0] : reports)
+      return reports.every(({ ok }) => ok) ? EXIT.done : EXIT.failed
+    },
+    true,
+  )
 }
 
 /** On a terminal a hazard brings up the plan and a question. Undefined if the answer is no. */

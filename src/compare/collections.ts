@@ -1,4 +1,5 @@
 import { groupBy, unique } from '../collections.js'
+import { itemName } from '../package/items.js'
 import { canonicalJson, isJsonObject, type Json, type JsonObject } from '../table/json.js'
 
 export interface CollectionChange {
@@ -15,7 +16,7 @@ export function compareCollections(installed: JsonObject, incoming: JsonObject):
     (name) => !COMPARED_ELSEWHERE.includes(name),
   )
   const changes = names.map((name) => {
-    const [before, after] = [itemsByName(installed[name]), itemsByName(incoming[name])]
+    const [before, after] = [itemsByName(name, installed[name]), itemsByName(name, incoming[name])]
     const added = [...after.keys()].filter((item) => !before.has(item))
     const removed = [...before.keys()].filter((item) => !after.has(item))
     const changed = [...after.keys()].filter((item) => before.has(item) && before.get(item) !== after.get(item))
@@ -26,19 +27,13 @@ export function compareCollections(installed: JsonObject, incoming: JsonObject):
   )
 }
 
-function itemsByName(collection: Json | undefined): Map<string, string> {
+function itemsByName(kind: string, collection: Json | undefined): Map<string, string> {
   if (isJsonObject(collection))
     return new Map(Object.entries(collection).map(([name, item]) => [name, canonicalJson(item)]))
   const items = Array.isArray(collection) ? [...collection.entries()] : []
-  const named = groupBy(items, ([index, item]) => nameOf(item) ?? `#${index + 1}`)
-  return new Map([...named].map(([name, same]) => [name, canonicalJson(same.map(([, item]) => item))]))
-}
-
-/** A view container has no name of its own, and goes by the object that it shows. */
-function nameOf(item: Json): string | undefined {
-  const paths = [[], ['name'], ['id'], ['object'], ['list', 'data', 'object'], ['form', 'data', 'object']]
-  const values = paths.map((path) =>
-    path.reduce<Json | undefined>((value, step) => (isJsonObject(value) ? value[step] : undefined), item),
+  const named = groupBy(
+    items,
+    ([index, item]) => (typeof item === 'string' ? item : itemName(kind, item)) ?? `#${index + 1}`,
   )
-  return values.find((value) => typeof value === 'string')
+  return new Map([...named].map(([name, same]) => [name, canonicalJson(same.map(([, item]) => item))]))
 }

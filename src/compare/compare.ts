@@ -4,7 +4,8 @@ import { invalidPackage } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import type { Package } from '../package/artifact.js'
 import type { Definition } from '../package/definition.js'
-import { readDefinition } from '../package/read.js'
+import { combined } from '../package/extensions.js'
+import { readArtifact } from '../package/read.js'
 import { toJson } from '../package/to-json.js'
 import { type CollectionChange, compareCollections } from './collections.js'
 import { compareDatasets, type DatasetComparison } from './datasets.js'
@@ -25,7 +26,8 @@ export function comparePackageVersions(
   incoming: Package | object,
 ): PackageComparison {
   const problems: Problem[] = []
-  const read = (artifact: object): Definition => readDefinition(toJson(artifact, {}, problems), {}, problems)
+  const read = (artifact: object): Definition =>
+    combined(readArtifact(toJson(artifact, {}, problems), {}, problems), (artifact as Package).manifest)
   const [before, after] = [installed ? read(installed) : undefined, read(incoming)]
   if (problems.length > 0) throw invalidPackage(problems)
   return compareDefinitions(before, after, [])
@@ -36,9 +38,17 @@ export function compareDefinitions(
   incoming: Definition,
   links: readonly RenamedField[],
 ): PackageComparison {
-  const perObject = [...incoming.objects.values()].flatMap((object) => {
-    const before = installed?.objects.get(object.name)
-    return before ? [compareFields([...before.fields.values()], object, links)] : []
+  const shared = [...incoming.objects.keys()].filter((name) => installed?.objects.has(name))
+  const extended = new Set([...(installed?.extensions.keys() ?? []), ...incoming.extensions.keys()])
+  const perObject = [...shared, ...extended].map((name) => {
+    const [before, after] = [installed, incoming].map(
+      (definition) => definition?.objects.get(name) ?? definition?.extensions.get(name),
+    )
+    return compareFields(
+      [...(before?.fields.values() ?? [])],
+      after ?? { name, fields: new Map(), removedFields: [] },
+      links,
+    )
   })
   const fields: FieldComparison = {
     added: perObject.flatMap(({ added }) => added),

@@ -1,10 +1,11 @@
-import { groupBy } from '../collections.js'
+import { getOrAdd, groupBy } from '../collections.js'
 import { authoredKey, unwrapReference } from '../package/catalog/cells.js'
 import { type Key, keyLabel } from '../package/catalog/keys.js'
 import { type Dataset, type Definition, FORMER_KEYS } from '../package/definition.js'
 import { SECRET_TYPES } from '../package/field-types.js'
 import type { Mode } from '../package/modes.js'
 import { canonicalJson, type Json, type JsonObject } from '../table/json.js'
+import { matchName } from '../table/names.js'
 import type { RenamedField } from './fields.js'
 
 export interface DatasetChange {
@@ -58,9 +59,13 @@ export function compareDatasets(
 
 function outline(dataset: Dataset, definition: Definition, renames: readonly RenamedField[]): Outline {
   const newNames = new Map(renames.filter(({ object }) => object === dataset.object).map(({ from, to }) => [from, to]))
-  const renamed = (name: string): string => newNames.get(name) ?? name
   const declared = definition.objects.get(dataset.object)?.fields
-  const isSecret = (name: string): boolean => SECRET_TYPES.some((type) => declared?.get(name)?.type === type)
+  const known = [...(declared?.keys() ?? dataset.key)]
+  const headers = new Map<string, string>()
+  const fieldOf = (header: string): string =>
+    getOrAdd(headers, header, () => matchName(header, known, String)[0] ?? header)
+  const renamed = (name: string): string => newNames.get(fieldOf(name)) ?? fieldOf(name)
+  const isSecret = (name: string): boolean => SECRET_TYPES.some((type) => declared?.get(fieldOf(name))?.type === type)
   const fields = new Set<string>()
   const records = dataset.records.map((record, index) => {
     const content: JsonObject = {}

@@ -21,7 +21,7 @@ export function likeness(one: string, other: string): number {
 
 export function didYouMean(word: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined
-  let bestLikeness = 0.49
+  let bestLikeness = word.length > 4 ? 0.55 : 0.49
   let compared = 0
   for (const candidate of candidates) {
     if (++compared > CANDIDATES_COMPARED) break
@@ -48,4 +48,8 @@ export function printable(text: string): string {
     /[^\P{Cc}\n]|[\u202a-\u202e\u2066-\u2069]/gu,
     (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`,
   )
+}
+
+export function withoutPassword(text: string): string {
+  return text.replace(/(\/\/[^:/\s]*:)\S*@/g, '$1***@').replace(/(password=)[^&\s]*/gi, '$1***')
 }

@@ -15,6 +15,18 @@ export interface SiteState {
   /** The objects that packages have seeded. An entry names one by its position. */
   objects: { package: string; name: string }[]
   declared: DeclaredState[]
+  existing: ExistingState[]
+  /** Where tenants came from when the site was seeded. */
+  tenantSource?: string
+}
+
+/** An existing table that has been seeded, and the renames that the app's migrations are known to have made. */
+export interface ExistingState {
+  name: string
+  formerNames: string[]
+  /** Its tenant column, or what stands in for one. */
+  tenancy: string
+  changes: ColumnChange[]
 }
 
 export interface InstalledPackage {
@@ -24,6 +36,9 @@ export interface InstalledPackage {
   release: string
   /** The digests of the contents that were installed before. */
   superseded: string[]
+  dependencies?: Record<string, string>
+  /** The other packages' objects that it adds fields to. */
+  extends?: string[]
   mode?: Mode
   uninstalled?: boolean
 }
@@ -50,7 +65,7 @@ export function randomId(): string {
   return randomBytes(9).toString('base64url')
 }
 
-const emptyState = (): SiteState => ({ nextSlot: 0, packages: [], objects: [], declared: [] })
+const emptyState = (): SiteState => ({ nextSlot: 0, packages: [], objects: [], declared: [], existing: [] })
 
 /** Returns `known` itself if nothing has changed since it was read. */
 export async function readSite(session: Session, known?: LedgerSite): Promise<LedgerSite> {

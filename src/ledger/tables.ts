@@ -28,6 +28,16 @@ export interface LedgerTables {
   journal: { run: string; tenant: string; position: number; object: string; row: string; change: string }
 }
 
+export const LEDGER_TABLES = [
+  'site',
+  'release',
+  'tenant',
+  'standing',
+  'entry',
+  'run',
+  'journal',
+] satisfies (keyof LedgerTables)[]
+
 export function ledger({ dialect }: Session): Kysely<LedgerTables> {
   return dialect.ledger as Kysely<LedgerTables>
 }

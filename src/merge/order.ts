@@ -1,30 +1,4 @@
 /**
- * Groups of items, each after the groups that it needs. The items of a group need each other, directly or not.
- * It recurses once per item, so it is for tables and not for rows.
- */
-export function inDependencyOrder<T>(items: readonly T[], needs: (item: T) => Iterable<T>): T[][] {
-  const groups: T[][] = []
-  const stack: T[] = []
-  const reach = new Map<T, number>()
-  const visit = (item: T): number => {
-    const known = reach.get(item)
-    if (known !== undefined) return known
-    const position = stack.push(item) - 1
-    reach.set(item, position)
-    const lowest = Math.min(position, ...[...needs(item)].filter((other) => items.includes(other)).map(visit))
-    reach.set(item, lowest)
-    if (lowest === position) {
-      const group = stack.splice(position)
-      for (const member of group) reach.set(member, Number.POSITIVE_INFINITY)
-      groups.push(group)
-    }
-    return lowest
-  }
-  for (const item of items) visit(item)
-  return groups
-}
-
-/**
  * Orders moves that each wait for others to make room. A `parked` one steps aside at the start, which breaks a cycle;
  * the moves of one layer can then be made together.
  */

@@ -25,6 +25,8 @@ import type { Base, Entry } from './entry.js'
 export interface LinkValues {
   /** With the ids that its targets had before the run, deleted ones included. */
   before: Value
+  /** Where a global target's value has changed since the tenant's release: what it was then. */
+  formerly: Value | undefined
   /** With the targets that are there after the run. Undefined for a single link whose target is not. */
   after: Value | undefined
   /** `after`, with deleted targets still under their old ids. Undefined where the ledger alone can't give it. */
@@ -94,7 +96,12 @@ export function decideInsert(record: ShippedRecord, surroundings: Surroundings):
   const writes: Writes = new Array(table.columns.length).fill(undefined)
   let bases: Entry['bases']
   for (let column = 0; column < writes.length; column++) {
-    if (record.cells[column] === undefined && !table.declared) continue
+    if (record.cells[column] === undefined && !table.declared) {
+      // The app may have changed the default since the release was installed.
+      const stored = constantDefault(columnAt(table, column))
+      if (stored !== record.feed.defaults[column]) bases = (bases ?? new Map()).set(column, { stored })
+      continue
+    }
     const shipped = shippedOrDefault(record, column)
     if (typeof shipped !== 'object' || shipped === null) {
       writes[column] = shipped
@@ -160,7 +167,8 @@ export function baseOf(
   const shipped = known?.shipped === undefined ? shippedOrDefault(previous ?? record, column) : known.shipped
   const link = isLink(shipped) ? surroundings.link(shipped, record, column) : undefined
   const derive = (): Value => {
-    if (link) return previous ? link.before : (link.after ?? null)
+    if (link)
+      return previous ? (link.formerly === row[column] ? (row[column] ?? null) : link.before) : (link.after ?? null)
     if (!isExpression(shipped)) return shipped as Value
     return previous || record.cells[column] === undefined ? null : surroundings.evaluate(shipped, record, column)
   }

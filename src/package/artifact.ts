@@ -3,12 +3,22 @@ import type { Env, Mode } from './modes.js'
 
 /** A package as authors write it: ObjectStack's compiled artifact, with a few additions. */
 export interface Package {
-  manifest: { id: string; version: string; [other: string]: unknown }
+  manifest: Manifest
+  /** Several packages in one artifact. Each keeps its collections inside its manifest. */
+  packages?: readonly { manifest: Manifest & Partial<Pick<Package, 'objects' | 'objectExtensions' | 'data'>> }[]
   objects?: readonly ObjectDefinition[]
   objectExtensions?: readonly ObjectExtension[]
   data?: readonly DatasetDefinition[]
   /** Views, flows and other collections are carried along and never run. */
   [collection: string]: unknown
+}
+
+export interface Manifest {
+  id: string
+  version: string
+  /** Semver ranges, by package id. */
+  dependencies?: Readonly<Record<string, string>>
+  [other: string]: unknown
 }
 
 export interface ObjectDefinition {
@@ -42,6 +52,12 @@ export interface FieldDefinition {
   [other: string]: unknown
 }
 
+export interface ColumnSettings {
+  applyOn?: 'create' | 'always'
+  /** The name that an existing table's column had before one of the app's migrations. */
+  renamedFrom?: string | readonly string[]
+}
+
 export interface DatasetDefinition {
   object: string
   externalId?: string | readonly string[]
@@ -49,11 +65,22 @@ export interface DatasetDefinition {
   env?: Env | readonly Env[]
   locale?: string | readonly string[]
   scope?: 'tenant' | 'global'
-  columns?: Readonly<Record<string, { applyOn?: 'create' | 'always' }>>
+  columns?: Readonly<Record<string, ColumnSettings>>
+  /** The name that an existing table had before one of the app's migrations. */
+  renamedFrom?: string | readonly string[]
   onRemove?: 'keep' | 'delete' | { set: Readonly<Record<string, unknown>> }
   records?: readonly Readonly<Record<string, unknown>>[]
-  /** A CSV file of records, relative to the package. */
+  /** A CSV, TSV, JSON, JSON Lines, YAML or xlsx file of records, relative to the package. */
   file?: string
   /** `text`: every value is spelled as text and read by its column's type. Inlining a CSV file sets it. */
   values?: 'text'
+  /** What `1,234` means, where the file doesn't show it. */
+  decimal?: '.' | ','
+  /** What `03/04/2026` means, where the file doesn't show it. */
+  dateOrder?: 'dmy' | 'mdy'
+  delimiter?: string
+  encoding?: string
+  sheet?: string
+  /** The file has an apostrophe before each cell that a spreadsheet would run as a formula. */
+  formulaGuard?: boolean
 }

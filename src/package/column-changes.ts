@@ -1,10 +1,14 @@
 import { encodeText, isRefusal, tryJson } from '../table/encode.js'
 import { isExactNumber, type Json } from '../table/json.js'
+import { looseName } from '../table/names.js'
 import type { Value, ValueType } from '../table/table.js'
 import type { Storage } from './field-types.js'
 
-/** A step in a declared table's history. Whatever was saved before it is read through it. */
-export type ColumnChange = { column: string; renamedTo: string } | ({ column: string } & Conversion)
+/**
+ * A step in a table's history. Whatever was saved before it is read through it.
+ * `loose`: the column is an existing table's, whose name a package may spell in any style.
+ */
+export type ColumnChange = { column: string; renamedTo: string; loose?: true } | ({ column: string } & Conversion)
 
 export interface Conversion {
   from: Storage
@@ -20,7 +24,7 @@ export interface ColumnTrace {
 export function traceColumn(name: string, changes: readonly ColumnChange[]): ColumnTrace {
   const trace: ColumnTrace = { name, conversions: [] }
   for (const change of changes) {
-    if (change.column !== trace.name) continue
+    if ('loose' in change ? looseName(change.column) !== looseName(trace.name) : change.column !== trace.name) continue
     if ('renamedTo' in change) trace.name = change.renamedTo
     else trace.conversions.push(change)
   }

@@ -51,7 +51,7 @@ export function columnsOf(object: DeclaredObject, types: ColumnTypes): DeclaredC
 
 function constantOf(field: Field, storage: Storage, type: ValueType): Value {
   if (field.default === undefined || expressionSource(field.default) !== undefined) return null
-  const value = encodeField(type, field.default, { list: storage === 'list', spelled: false })
+  const value = encodeField(type, field.default, { list: storage === 'list' })
   return isRefusal(value) ? null : value
 }
 

@@ -8,10 +8,14 @@ export interface Definition {
   id: string
   version: string
   objects: Map<string, DeclaredObject>
+  /** What it adds to other packages' objects, by their names. */
+  extensions: Map<string, DeclaredObject>
+  /** Semver ranges, by package id. */
+  dependencies?: Record<string, string>
   datasets: Dataset[]
   /** The package as it was written. */
   body: JsonObject
-  file?: string
+  place: Place
 }
 
 export interface DeclaredObject {
@@ -50,9 +54,16 @@ export interface Dataset {
   locales: string[]
   scope?: 'tenant' | 'global'
   applyOn: Map<string, 'create' | 'always'>
+  renamedFrom: string[]
+  renamedColumns: { from: string; to: string }[]
   onRemove: OnRemove
   records: JsonObject[]
+  /** Its records are in a file that has not been read. */
+  isUnread?: boolean
   spelled: boolean
+  decimal?: '.' | ','
+  dateOrder?: 'dmy' | 'mdy'
+  delimiter?: string
   /** Its position in the package's `data`. */
   index: number
   place: Place
@@ -64,6 +75,8 @@ export interface RecordSource {
   file: string
   lines: number[]
 }
+
+export const DEFAULT_KEY = 'name'
 
 /** A record's own label, which can key it and is stored in no column. */
 export const LABEL = '$key'

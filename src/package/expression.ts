@@ -4,6 +4,8 @@ import { messageOf } from '../errors/error.js'
 import { encode, isRefusal, type Refusal } from '../table/encode.js'
 import { isJsonObject, type Json } from '../table/json.js'
 import type { Value, ValueType } from '../table/table.js'
+import { LIMITS } from './limits.js'
+import { asValues } from './literal.js'
 import type { Env } from './modes.js'
 import { toJson } from './to-json.js'
 
@@ -34,7 +36,7 @@ export function evaluatorAt(clock: Date): Evaluate {
         return environment.parse(source)
       })
       const result: unknown = program({ os: scope })
-      return encode(type, toJson(result, {}, []) ?? null)
+      return encode(type, asValues(toJson(result, {}, []) ?? null))
     } catch (error) {
       return { reason: `fails: ${firstLine(error)}` }
     }
@@ -45,6 +47,8 @@ let checker: { environment: Environment; evaluate: Evaluate } | undefined
 
 /** What is wrong with an expression, as far as that shows without a tenant. */
 export function checkExpression(source: string, type: ValueType): Refusal | undefined {
+  if (source.length > LIMITS.expressionLength)
+    return { reason: `is longer than ${LIMITS.expressionLength.toLocaleString('en-US')} characters` }
   checker ??= { environment: environmentAt(new Date()), evaluate: evaluatorAt(new Date()) }
   const { error } = checker.environment.check(source)
   const hint =

@@ -43,7 +43,8 @@ const TYPES_BY_STORAGE = {
 
 const COMPUTED_TYPES = ['formula', 'summary'] as const
 
-export type FieldType = (typeof TYPES_BY_STORAGE)[Storage][number] | (typeof COMPUTED_TYPES)[number]
+export type FieldTypeOf<Kept extends Storage> = (typeof TYPES_BY_STORAGE)[Kept][number]
+export type FieldType = FieldTypeOf<Storage> | (typeof COMPUTED_TYPES)[number]
 
 const STORAGE_OF = new Map<string, Storage>(
   Object.entries(TYPES_BY_STORAGE).flatMap(([storage, types]) =>

@@ -1,45 +1,67 @@
 import { dirname } from 'node:path'
 import { invalidPackage } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
+import type { JsonObject } from '../table/json.js'
 import type { Package } from './artifact.js'
-import { problemsWithoutDatabase } from './check.js'
+import { checkWithoutDatabase } from './check.js'
 import type { Definition } from './definition.js'
 import { inlineRecordFiles } from './files/record-files.js'
-import { readSourceFile } from './files/source-file.js'
-import { type Origin, readDefinition } from './read.js'
+import { readSourceFile, type Source } from './files/source-file.js'
+import { type Origin, readArtifact } from './read.js'
 import { toJson } from './to-json.js'
 
 /** A package, or the path of its file. */
 export type PackageSource = Package | string | object
 
+/** On what `definePackage` returns: the folder that its record files are relative to. */
+export const FOLDER = Symbol.for('seedkeep.folder')
+
 /** Lets a problem that only a database reveals still name the file and line that a loaded package came from. */
 const origins = new WeakMap<object, Origin>()
 
 export interface ReadPackage {
-  definition: Definition
+  /** Plain JSON, with the record files inlined. */
+  artifact: JsonObject
+  /** Its packages, each after those that it depends on. */
+  definitions: Definition[]
   problems: Problem[]
+  recordFiles: string[]
 }
 
 /** Reads a package's file and its record files, and throws with every problem that shows without a database. */
 export async function loadPackage(path: string): Promise<Package> {
-  const { definition, problems } = await readPackage(path)
-  const all = problemsWithoutDatabase(definition, problems)
-  if (all.length > 0) throw invalidPackage(all)
-  return definition.body as unknown as Package
+  return checked(await readPackage(path)).artifact as unknown as Package
+}
+
+export function checked(read: ReadPackage): ReadPackage & { warnings: Problem[] } {
+  const { problems, warnings } = checkWithoutDatabase(read.definitions, read.problems)
+  if (problems.length > 0) throw invalidPackage(problems)
+  return { ...read, warnings }
 }
 
 export async function readPackage(source: PackageSource): Promise<ReadPackage> {
+  if (typeof source === 'string') return readPackageFrom(await readSourceFile(source, 'INVALID_PACKAGE'))
+  return read(source, origins.get(source) ?? {}, '.')
+}
+
+export function readPackageFrom({ file, value, lines }: Source): Promise<ReadPackage> {
+  return read(
+    value,
+    { file, sources: lines && new Map([...lines].map(([path, lines]) => [path, { file, lines }])) },
+    dirname(file),
+  )
+}
+
+async function read(value: unknown, origin: Origin, folder: string): Promise<ReadPackage> {
   const problems: Problem[] = []
-  const isPath = typeof source === 'string'
-  const origin: Origin = isPath ? { file: source } : (origins.get(source) ?? {})
-  const body = toJson(
-    isPath ? await readSourceFile(source, 'INVALID_PACKAGE') : source,
-    origin.file ? { file: origin.file } : {},
+  const artifact = toJson(value, origin.file ? { file: origin.file } : {}, problems)
+  const { sources, files } = await inlineRecordFiles(
+    artifact,
+    (value as { [FOLDER]?: string } | null | undefined)?.[FOLDER] ?? folder,
     problems,
   )
-  const inlined = await inlineRecordFiles(body, isPath ? dirname(source) : '.', problems)
-  const complete = { ...origin, sources: new Map([...(origin.sources ?? []), ...inlined]) }
-  const definition = readDefinition(body, complete, problems)
-  origins.set(definition.body, complete)
-  return { definition, problems }
+  const complete = { ...origin, sources: new Map([...(origin.sources ?? []), ...sources]) }
+  const definitions = readArtifact(artifact, complete, problems)
+  origins.set(artifact as JsonObject, complete)
+  return { artifact: artifact as JsonObject, definitions, problems, recordFiles: files }
 }

@@ -1,9 +1,9 @@
-import { asList } from '../collections.js'
+import { asList, getOrAdd } from '../collections.js'
 import type { Place, Problem } from '../errors/problem.js'
 import { checkShape } from '../errors/shape.js'
 import { didYouMean, quoted } from '../errors/wording.js'
 import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
-import type { DeclaredObject, Field } from './definition.js'
+import type { DeclaredObject, Definition, Field } from './definition.js'
 import { LOOKUP_TYPES, SYSTEM_COLUMNS, storageOf } from './field-types.js'
 import { extensionSchema, fieldSchema, nameSchema, objectSchema } from './schemas.js'
 
@@ -17,60 +17,74 @@ const DEFAULT_TOKENS = new Map<string, Json>([
 
 interface Members {
   fields?: JsonObject | null
+  removedFields?: string[]
   indexes?: { fields: string[]; unique?: boolean | string }[] | null
 }
 
+/** An extension of the package's own object is folded into it. One of another package's object stands on its own. */
 export function readObjects(
-  objects: Json[],
-  extensions: Json[],
-  origin: Place,
+  objectItems: [Json, Place][],
+  extensionItems: [Json, Place][],
   problems: Problem[],
-): Map<string, DeclaredObject> {
-  const declared = new Map<string, DeclaredObject>()
+): Pick<Definition, 'objects' | 'extensions'> {
+  const objects = new Map<string, DeclaredObject>()
+  const extensions = new Map<string, DeclaredObject>()
   const taken = new Set<string>()
-  for (const [index, input] of objects.entries()) {
-    const name = isJsonObject(input) && typeof input.name === 'string' ? input.name : undefined
-    const place = { ...origin, path: `objects[${index}]`, ...(name && { object: name }) }
+  for (const [input, at] of objectItems) {
+    const place = isJsonObject(input) && typeof input.name === 'string' ? { ...at, object: input.name } : at
     const parsed = checkShape(objectSchema, input, place, problems)
     if (!parsed) continue
     if (taken.has(parsed.name.toLowerCase()))
       problems.push({ code: 'INVALID_SHAPE', ...place, message: 'the object is declared twice' })
     taken.add(parsed.name.toLowerCase())
-    const object: DeclaredObject = {
-      name: parsed.name,
+    const object = {
+      ...emptyObject(parsed.name, place),
       external: Boolean(parsed.external),
       global: parsed.tenancy?.enabled === false,
-      fields: new Map(),
-      indexes: [],
-      removedFields: parsed.removedFields ?? [],
-      place,
     }
     addMembers(object, parsed, place, problems)
-    declared.set(object.name, object)
+    objects.set(object.name, object)
   }
-  for (const [index, input] of extensions.entries())
-    extend(declared, input, { ...origin, path: `objectExtensions[${index}]` }, problems)
-  for (const object of declared.values()) problems.push(...indexProblems(object), ...renameProblems(object))
-  return declared
+  for (const [input, at] of extensionItems) {
+    const parsed = checkShape(extensionSchema, input, at, problems)
+    if (!parsed) continue
+    const place = { ...at, object: parsed.extend }
+    addMembers(
+      objects.get(parsed.extend) ?? getOrAdd(extensions, parsed.extend, () => emptyObject(parsed.extend, place)),
+      parsed,
+      place,
+      problems,
+    )
+  }
+  for (const object of objects.values()) problems.push(...indexProblems(object))
+  for (const object of [...objects.values(), ...extensions.values()]) problems.push(...renameProblems(object))
+  return { objects, extensions }
 }
 
-function extend(declared: Map<string, DeclaredObject>, input: Json, place: Place, problems: Problem[]): void {
-  const extension = checkShape(extensionSchema, input, place, problems)
-  if (!extension) return
-  const object = declared.get(extension.extend)
-  if (object) addMembers(object, extension, { ...place, object: object.name }, problems)
-  else {
-    const hint = didYouMean(extension.extend, declared.keys())
-    problems.push({
-      code: 'UNKNOWN_OBJECT',
-      ...place,
-      message: `it extends ${quoted(extension.extend)}, which the package does not declare`,
-      hint,
-    })
-  }
+function emptyObject(name: string, place: Place): DeclaredObject {
+  return { name, external: false, global: false, fields: new Map(), indexes: [], removedFields: [], place }
 }
 
-function addMembers(object: DeclaredObject, { fields, indexes }: Members, owner: Place, problems: Problem[]): void {
+/** What is wrong with the fields that another package adds to `object`. */
+export function fieldClashes(object: DeclaredObject, { fields, place }: DeclaredObject): Problem[] {
+  return [...fields.values()].flatMap((field) => {
+    const isRetyped = (object.fields.get(field.name) ?? field).storage !== field.storage
+    const message = isRetyped
+      ? 'its own package declares this field, with another kind of type'
+      : nameClash(object, field)
+    return message
+      ? [{ code: 'INVALID_SHAPE', ...place, field: field.name, message, hint: 'Give the field another name.' }]
+      : []
+  })
+}
+
+function addMembers(
+  object: DeclaredObject,
+  { fields, indexes, removedFields = [] }: Members,
+  owner: Place,
+  problems: Problem[],
+): void {
+  object.removedFields.push(...removedFields)
   for (const [name, input] of Object.entries(fields ?? {})) {
     const place = { ...owner, path: `${owner.path}.fields.${name}`, field: name }
     const parsed = checkShape(fieldSchema, input, place, problems)

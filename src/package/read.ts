@@ -2,34 +2,67 @@ import { asList } from '../collections.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { Place, Problem } from '../errors/problem.js'
 import { checkShape } from '../errors/shape.js'
-import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
-import { type Dataset, type Definition, placeOfRecord, type RecordSource } from './definition.js'
+import { isJsonObject, type Json } from '../table/json.js'
+import { type Body, splitArtifact } from './bodies.js'
+import { type Dataset, DEFAULT_KEY, type Definition, placeOfRecord, type RecordSource } from './definition.js'
+import { inInstallOrder } from './dependencies.js'
+import { LIMITS, TOO_MANY_RECORDS } from './limits.js'
 import { DEFAULT_MODE, ENV_NAMES } from './modes.js'
 import { readObjects } from './read-objects.js'
-import { datasetSchema, envelopeSchema } from './schemas.js'
+import { collectionsSchema, datasetSchema, envelopeSchema, manifestSchema } from './schemas.js'
 
-const DEFAULT_KEY = 'name'
-
-/** Where a package and its datasets' records were read from. */
+/** Where an artifact was read from and, by each dataset's path, its records. */
 export interface Origin {
   file?: string
-  sources?: Map<number, RecordSource>
+  sources?: Map<string, RecordSource>
 }
 
-/** Reads as much of a package as is well formed, and adds a problem for the rest. Throws if it is no package at all. */
-export function readDefinition(body: Json | undefined, origin: Origin, problems: Problem[]): Definition {
+/**
+ * Reads as much of an artifact as is well formed, and adds a problem for the rest. Throws if it is no package at all.
+ * Its packages come each after those that it depends on.
+ */
+export function readArtifact(artifact: Json | undefined, origin: Origin, problems: Problem[]): Definition[] {
   const place = origin.file ? { file: origin.file } : {}
-  const envelope = isJsonObject(body) ? checkShape(envelopeSchema, body, place, problems) : undefined
-  if (!envelope) {
-    const hint = 'A package is an object with a manifest ({ id, version }), and objects or data.'
-    problems.push({ code: 'INVALID_PACKAGE', ...place, message: 'this is not a package', hint })
-    throw new SeedkeepError('INVALID_PACKAGE', 'The package cannot be read:', { problems })
+  const bodies =
+    isJsonObject(artifact) && checkShape(envelopeSchema, artifact, place, problems)
+      ? splitArtifact(artifact, place, problems)
+      : []
+  const definitions = bodies.flatMap((body) => readBody(body, origin, place, problems) ?? [])
+  if (definitions.length > 0 && definitions.length === bodies.length) return inInstallOrder(definitions)
+  const hint = 'A package is an object with a manifest ({ id, version }), and objects or data.'
+  problems.push({ code: 'INVALID_PACKAGE', ...place, message: 'this is not a package', hint })
+  throw new SeedkeepError('INVALID_PACKAGE', 'The package cannot be read:', { problems })
+}
+
+function readBody(
+  { artifact, manifestPath, paths }: Body,
+  origin: Origin,
+  file: Place,
+  problems: Problem[],
+): Definition | undefined {
+  const place = { ...file, path: manifestPath }
+  const manifest = checkShape(manifestSchema, artifact.manifest, place, problems)
+  const collections =
+    manifest &&
+    checkShape(
+      collectionsSchema,
+      { ...(manifestPath !== 'manifest' && (artifact.manifest as object)), ...artifact },
+      place,
+      problems,
+    )
+  if (!manifest || !collections) return undefined
+  const placed = (name: keyof typeof collections): [Json, Place][] =>
+    (collections[name] ?? []).map((item, at) => [item, { ...file, path: paths.get(name)?.[at] }])
+  const datasets = placed('data').flatMap(
+    ([input, at], index) => readDataset(input, index, at, origin.sources?.get(at.path ?? ''), problems) ?? [],
+  )
+  return {
+    ...manifest,
+    ...readObjects(placed('objects'), placed('objectExtensions'), problems),
+    datasets,
+    body: artifact,
+    place,
   }
-  const objects = readObjects(envelope.objects ?? [], envelope.objectExtensions ?? [], place, problems)
-  const datasets = (envelope.data ?? []).flatMap((input, index) => {
-    return readDataset(input, index, { ...place, path: `data[${index}]` }, origin.sources?.get(index), problems) ?? []
-  })
-  return { ...envelope.manifest, objects, datasets, body: body as JsonObject, ...place }
 }
 
 function readDataset(
@@ -40,11 +73,17 @@ function readDataset(
   problems: Problem[],
 ): Dataset | undefined {
   const place = isJsonObject(input) && typeof input.object === 'string' ? { ...at, object: input.object } : at
-  const parsed = checkShape(datasetSchema, input, place, problems) ?? wellFormedPart(input)
+  // Names that start with an underscore are the stamps that ObjectStack's build leaves.
+  const settings = isJsonObject(input)
+    ? Object.fromEntries(Object.entries(input).filter(([name]) => !name.startsWith('_')))
+    : input
+  const parsed = checkShape(datasetSchema, settings, place, problems) ?? wellFormedPart(input)
   if (!parsed) return undefined
   if (isJsonObject(input) && (input.records === undefined) === (input.file === undefined)) {
     problems.push({ code: 'INVALID_SHAPE', ...place, message: 'a dataset needs either records or a file' })
   }
+  const isTooLong = (parsed.records?.length ?? 0) > LIMITS.records
+  if (isTooLong) problems.push({ code: 'INVALID_SHAPE', ...place, message: TOO_MANY_RECORDS })
   const dataset: Dataset = {
     object: parsed.object,
     key: asList(parsed.externalId ?? DEFAULT_KEY),
@@ -57,14 +96,22 @@ function readDataset(
         applyOn ? [[name, applyOn] as const] : [],
       ),
     ),
+    renamedFrom: asList(parsed.renamedFrom),
+    renamedColumns: Object.entries(parsed.columns ?? {}).flatMap(([to, { renamedFrom }]) =>
+      asList(renamedFrom).map((from) => ({ from, to })),
+    ),
     onRemove: parsed.onRemove ?? 'keep',
     records: [],
+    isUnread: parsed.records === undefined || isTooLong,
     spelled: parsed.values === 'text',
+    decimal: parsed.decimal,
+    dateOrder: parsed.dateOrder,
+    delimiter: parsed.delimiter,
     index,
     place,
     source,
   }
-  dataset.records = (parsed.records ?? []).map((record, at) => {
+  dataset.records = (isTooLong ? [] : (parsed.records ?? [])).map((record, at) => {
     if (isJsonObject(record)) return record
     problems.push({ code: 'INVALID_SHAPE', ...placeOfRecord(dataset, at), message: 'a record must be an object' })
     return {}

@@ -19,12 +19,17 @@ export const nameSchema = text.refine(
   `the name is longer than ${NAME_BYTES} bytes`,
 )
 
-export const envelopeSchema = z.object({
-  manifest: z.object({ id: text, version: text }),
+export const manifestSchema = z.object({
+  id: text,
+  version: text,
+  dependencies: z.record(z.string(), z.string()).optional(),
+})
+export const collectionsSchema = z.object({
   objects: list.nullish(),
   objectExtensions: list.nullish(),
   data: list.nullish(),
 })
+export const envelopeSchema = collectionsSchema.extend({ manifest: manifestSchema, packages: list.nullish() })
 
 const indexes = z
   .array(z.object({ fields: z.array(text).min(1), unique: z.union([z.boolean(), text]).optional() }))
@@ -41,7 +46,12 @@ export const objectSchema = z.object({
   removedFields: z.array(text).optional(),
 })
 
-export const extensionSchema = z.object({ extend: text, fields: jsonObject.nullish(), indexes })
+export const extensionSchema = z.object({
+  extend: text,
+  fields: jsonObject.nullish(),
+  indexes,
+  removedFields: z.array(text).optional(),
+})
 
 export const fieldSchema = z.object({
   type: z.enum(FIELD_TYPES),
@@ -65,7 +75,13 @@ export const datasetSchema = z.strictObject({
   env: z.union([z.enum(ENV_NAMES), z.array(z.enum(ENV_NAMES))], 'expected an env or a list of them').optional(),
   locale: names.optional(),
   scope: z.enum(['tenant', 'global']).optional(),
-  columns: z.record(z.string(), z.strictObject({ applyOn: z.enum(['create', 'always']).optional() })).optional(),
+  columns: z
+    .record(
+      z.string(),
+      z.strictObject({ applyOn: z.enum(['create', 'always']).optional(), renamedFrom: names.optional() }),
+    )
+    .optional(),
+  renamedFrom: names.optional(),
   onRemove: z
     .union(
       [z.enum(['keep', 'delete']), z.strictObject({ set: jsonObject })],
@@ -75,4 +91,10 @@ export const datasetSchema = z.strictObject({
   records: list.optional(),
   file: text.optional(),
   values: z.literal('text').optional(),
+  decimal: z.enum(['.', ',']).optional(),
+  dateOrder: z.enum(['dmy', 'mdy']).optional(),
+  delimiter: z.string().length(1).optional(),
+  encoding: text.optional(),
+  sheet: text.optional(),
+  formulaGuard: z.boolean().optional(),
 })

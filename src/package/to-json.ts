@@ -1,12 +1,12 @@
 import type { Place, Problem } from '../errors/problem.js'
 import { pathText } from '../errors/shape.js'
 import { exactNumber, isExactNumber, type Json, type JsonObject } from '../table/json.js'
-
-const MAX_DEPTH = 100
+import { LIMITS } from './limits.js'
+import { literal } from './literal.js'
 
 class TooDeep extends Error {}
 
-/** A JSON copy of a JavaScript value. Dates, bigints and bytes get their text forms; functions are left out. */
+/** A plain JSON copy of a JavaScript value. Dates, bigints and bytes get their text forms; functions are left out. */
 export function toJson(input: unknown, place: Place, problems: Problem[]): Json | undefined {
   const path: PropertyKey[] = []
   const refuse = (message: string): null => {
@@ -15,7 +15,7 @@ export function toJson(input: unknown, place: Place, problems: Problem[]): Json 
   }
 
   const copyAt = (step: PropertyKey, value: unknown): Json | undefined => {
-    if (path.push(step) > MAX_DEPTH) throw new TooDeep()
+    if (path.push(step) > LIMITS.nesting) throw new TooDeep()
     const result = copy(value)
     path.pop()
     return result
@@ -25,10 +25,10 @@ export function toJson(input: unknown, place: Place, problems: Problem[]): Json 
     if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value
     if (typeof value === 'number')
       return Number.isFinite(value) ? value : refuse(`${value} is not a number that a package can hold`)
-    if (typeof value === 'bigint') return exactNumber(String(value))
+    if (typeof value === 'bigint') return copy(exactNumber(String(value)))
     if (typeof value !== 'object') return undefined
     if (Array.isArray(value)) return Array.from(value, (item, index) => copyAt(index, item) ?? null)
-    if (isExactNumber(value)) return value
+    if (isExactNumber(value)) return literal(value.value)
     if (value instanceof Date)
       return Number.isNaN(value.getTime()) ? refuse('the date is invalid') : value.toISOString()
     if (value instanceof Uint8Array) return `\\x${Buffer.from(value).toString('hex')}`
@@ -44,7 +44,7 @@ export function toJson(input: unknown, place: Place, problems: Problem[]): Json 
     return copy(input)
   } catch (error) {
     if (!(error instanceof TooDeep)) throw error
-    refuse(`it is nested more than ${MAX_DEPTH} levels deep, or contains itself`)
+    refuse(`it is nested more than ${LIMITS.nesting} levels deep, or contains itself`)
     return undefined
   }
 }

@@ -1,8 +1,9 @@
 import type { Database } from '../database/dialect.js'
+import { openDatabase, type SiteDatabase } from '../database/open.js'
 import { printable } from '../errors/wording.js'
 import type { LedgerSite } from '../ledger/site.js'
 import type { Prepared } from './run/prepare.js'
-import type { ResolvedSettings } from './settings.js'
+import { type ResolvedSettings, resolveSettings, type Settings } from './settings.js'
 
 export interface SeededEvent {
   /** Null for the global rows. */
@@ -28,8 +29,22 @@ export function warnOnStderr(message: string): void {
   console.warn(printable(`seedkeep: warning: ${message}`))
 }
 
+/** Connects to nothing yet. */
+export async function openContext(given: Settings): Promise<Context & { database: SiteDatabase }> {
+  const settings = resolveSettings(given)
+  const database = await openDatabase(settings.database, settings.lockTimeoutMs)
+  return {
+    settings,
+    database,
+    idMakers: await loadIdMakers(settings),
+    borrowed: false,
+    memory: {},
+    emit: () => undefined,
+  }
+}
+
 /** Loaded before any transaction, which on SQLite must not wait for an import. */
-export async function loadIdMakers({ tables }: ResolvedSettings): Promise<Context['idMakers']> {
+async function loadIdMakers({ tables }: ResolvedSettings): Promise<Context['idMakers']> {
   const makers: Context['idMakers'] = new Map()
   for (const [name, { id }] of Object.entries(tables)) {
     if (id === 'cuid2') makers.set(name, (await import('@paralleldrive/cuid2')).createId)

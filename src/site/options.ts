@@ -30,6 +30,8 @@ export interface ApplyOptions extends WriteOptions {
   ifNewer?: boolean
   /** Treat warnings about the package as errors. */
   strict?: boolean
+  /** Accept a `tenantSource` or tenant column other than the site was seeded with. Tenants that it lacks are forgotten. */
+  changeTenancy?: boolean
   /** Takes the place of `upsert` and `update` in this package, from now on. */
   mode?: Mode
   /** Links removed fields to added ones, as `'OBJECT.OLD=NEW'` or `{ 'OBJECT.OLD': 'NEW' }`. */
@@ -91,7 +93,10 @@ const renames = z
     }),
   )
 
-export const text = z.string().min(1, 'it is empty')
+export const text = z
+  .string()
+  .min(1, 'it is empty')
+  .regex(/^[^\0]*$/, 'it holds a NUL')
 export const ownerSchema = z.union([text, z.number().int(), z.bigint()], 'expected a user id').transform(String)
 const transactionOption = {
   transaction: z.custom<Transaction>((value) => Object(value) === value, 'expected an open transaction').optional(),
@@ -111,6 +116,7 @@ export const writeOptions = z.strictObject({
 export const applyOptions = writeOptions.extend({
   ifNewer: z.boolean().optional(),
   strict: z.boolean().optional(),
+  changeTenancy: z.boolean().optional(),
   mode: z.enum(MODE_NAMES).optional(),
   rename: renames.optional(),
 })
@@ -136,7 +142,14 @@ export const statusOptions = readOptions.extend({
   tenant: z.union([tenantIdSchema, z.array(tenantIdSchema)]).optional(),
 })
 export const driftOptions = readOptions.extend({ object: text.optional(), limit, cursor: text.optional() })
-export const historyOptions = z.strictObject({ ...transactionOption, limit, before: text.optional() })
+export const historyOptions = z.strictObject({
+  ...transactionOption,
+  limit,
+  before: z
+    .string()
+    .regex(/^[\da-z]{13}$/, "expected a run's id")
+    .optional(),
+})
 
 /** An unknown option is refused: a misspelt `dryRun` must never write. */
 export function checked<T>(schema: z.ZodType<T>, input: unknown, name: string): T {

@@ -55,6 +55,8 @@ export interface TableSettings {
   timestamps?: TimeFormat
 }
 
+export const DEFAULT_TENANT_COLUMN = 'organization_id'
+
 const name = z.string().min(1)
 const column = name.nullable().optional()
 const isHandle = (value: unknown): boolean =>
@@ -88,7 +90,7 @@ const settingsSchema = z.strictObject({
     .default([]),
   env: z.enum(ENV_NAMES).default('prod'),
   locale: name.default('en'),
-  tenantColumn: name.default('organization_id'),
+  tenantColumn: name.default(DEFAULT_TENANT_COLUMN),
   tenantSource: z
     .strictObject({ table: name, id: name.optional(), where: name.optional(), locale: name.optional() })
     .optional(),
@@ -123,6 +125,12 @@ const settingsSchema = z.strictObject({
 })
 
 export type ResolvedSettings = z.output<typeof settingsSchema>
+
+/** For `seedkeep.config.ts`. Throws with every setting that is wrong. */
+export function defineConfig(settings: Settings): Settings {
+  resolveSettings(settings)
+  return settings
+}
 
 export function resolveSettings(settings: unknown, file?: string): ResolvedSettings {
   const problems: Problem[] = []

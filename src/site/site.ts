@@ -1,12 +1,12 @@
 import { z } from 'zod'
 import { asList } from '../collections.js'
-import { openDatabase, type SiteDatabase, type Transaction } from '../database/open.js'
+import type { SiteDatabase, Transaction } from '../database/open.js'
 import { messageOf, SeedkeepError } from '../errors/error.js'
 import type { PackageSource } from '../package/load.js'
 import { Boots } from './boot.js'
-import { type Context, loadIdMakers, type SeededEvent, warnOnStderr } from './context.js'
+import { type Context, openContext, type SeededEvent, warnOnStderr } from './context.js'
 import { type AdoptOptions, adopt, adoptOptions } from './operations/adopt.js'
-import { addTenant, apply, readAll } from './operations/apply.js'
+import { addTenant, apply } from './operations/apply.js'
 import { type Drift, drift } from './operations/drift.js'
 import { type Explanation, explain } from './operations/explain.js'
 import { forgetTenant, uninstall } from './operations/forget.js'
@@ -27,15 +27,14 @@ import { listTenants, readStatus, type Status, type Tenant } from './operations/
 import * as options from './options.js'
 import { checked, ownerSchema, text } from './options.js'
 import type { Report } from './report.js'
-import { resolveSettings, type Settings, tenantIdSchema } from './settings.js'
+import { readIncoming } from './run/request.js'
+import { type Settings, tenantIdSchema } from './settings.js'
 
 type Packages = PackageSource | readonly PackageSource[]
 
 /** Connects to nothing yet: the first operation does. */
 export async function openSite(settings: Settings = {}): Promise<Site> {
-  const resolved = resolveSettings(settings)
-  const database = await openDatabase(resolved.database, resolved.lockTimeoutMs)
-  return new Site({ settings: resolved, idMakers: await loadIdMakers(resolved), memory: {} }, database)
+  return new Site(await openContext(settings))
 }
 
 /** One database and its settings. */
@@ -48,16 +47,16 @@ export class Site {
   #closed: Promise<void> | undefined
 
   /** @internal */
-  constructor(shared: Pick<Context, 'settings' | 'idMakers' | 'memory'>, database: SiteDatabase) {
-    this.#database = database
-    this.#context = { ...shared, database, borrowed: false, emit: (event) => this.#emit(event) }
+  constructor(context: Context & { database: SiteDatabase }) {
+    this.#database = context.database
+    this.#context = { ...context, emit: (event) => this.#emit(event) }
   }
 
   /** Installs or upgrades packages. With none given: those in the settings, else what is installed, for every tenant. */
   apply(packages?: Packages, given: options.ApplyOptions = {}): Promise<Report> {
     const sources = packages === undefined ? this.#context.settings.packages : asList(packages)
     return this.#perform(options.applyOptions, given, async (context, request) =>
-      apply(context, await readAll(sources), request),
+      apply(context, await readIncoming(sources), request),
     )
   }
 
@@ -94,7 +93,7 @@ export class Site {
   /** Starts the ledger on rows that earlier scripts seeded from these versions, oldest first. It writes no app row. */
   adopt(versions: Packages, given: AdoptOptions = {}): Promise<Report> {
     return this.#perform(adoptOptions, given, async (context, request) =>
-      adopt(context, await readAll(asList(versions)), request),
+      adopt(context, await readIncoming(asList(versions)), request),
     )
   }
 
@@ -183,6 +182,7 @@ export class Site {
   /** Calls `listener` after each commit, once for each tenant whose rows changed. Returns a function that stops that. */
   on(event: 'seeded', listener: (event: SeededEvent) => unknown): () => void {
     checked(z.literal('seeded'), event, 'event')
+    checked(z.instanceof(Function, { error: 'expected a function' }), listener, 'listener')
     this.#listeners.add(listener)
     return () => void this.#listeners.delete(listener)
   }

@@ -135,8 +135,13 @@ function encodeDecimal(
 }
 
 function encodeJson(value: Json): string | Refusal {
-  const text = canonicalJson(value)
-  return UNSTORABLE_ESCAPE.test(text) ? UNSTORABLE : text
+  try {
+    const text = canonicalJson(value)
+    return UNSTORABLE_ESCAPE.test(text) ? UNSTORABLE : text
+  } catch (error) {
+    if (error instanceof RangeError) return { reason: 'is nested too deeply' }
+    throw error
+  }
 }
 
 function encodeArray(type: ValueType, list: Json[], spelled = false): string | Refusal {

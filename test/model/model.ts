@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util'
+
 /**
  * What the design promises, for one table, written without the engine: no ledger, no scope, no batches.
  * Records and fields have a fixed number here, whatever the package calls them.
@@ -48,7 +50,7 @@ export class TenantModel {
   #differs(release, record) {
     return (
       this.release?.mode !== release.mode ||
-      JSON.stringify(this.release.records.get(record)) !== JSON.stringify(release.records.get(record))
+      !isDeepStrictEqual(this.release.records.get(record), release.records.get(record))
     )
   }
 

@@ -4,7 +4,7 @@ import { count } from '../../errors/wording.js'
 import { loadPackage } from '../../package/load.js'
 import { EXIT } from '../flags.js'
 import { differenceLines, differencesOf, markdownTable } from '../output/comparison.js'
-import { print, printJson } from '../output/terminal.js'
+import { print, printError, printJson } from '../output/terminal.js'
 
 interface DiffFlags {
   json?: boolean
@@ -15,6 +15,8 @@ interface DiffFlags {
 
 export async function diff(oldFile: string, newFile: string, flags: DiffFlags): Promise<number> {
   const [installed, incoming] = [await loadPackage(oldFile), await loadPackage(newFile)]
+  if (installed.manifest.id !== incoming.manifest.id)
+    printError(`warning: these are different packages: ${installed.manifest.id} and ${incoming.manifest.id}`)
   const whole = comparePackageVersions(installed, incoming)
   const comparison = flags.breakingOnly ? breakingPart(whole) : whole
   const differences = differencesOf(comparison)

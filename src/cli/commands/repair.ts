@@ -6,7 +6,7 @@ export function adopt(versions: string[], flags: WriteFlags & { missing?: 'inser
 }
 
 export function claim(owner: string, flags: WriteFlags): Promise<number> {
-  return write(flags, (site, options) => site.claim(owner, options), `Claim for ${owner}`)
+  return write(flags, (site, options) => site.claim(owner, options), { title: `Claim for ${owner}` })
 }
 
 export function reseed(
@@ -32,13 +32,11 @@ export function revert(
 }
 
 export function undo(run: string, flags: WriteFlags): Promise<number> {
-  return write(flags, (site, options) => site.undo(run, options), `Undo run ${run}`)
+  return write(flags, (site, options) => site.undo(run, options), { title: `Undo run ${run}` })
 }
 
 export function uninstall(id: string, flags: WriteFlags & { forget?: boolean }): Promise<number> {
-  return write(
-    flags,
-    (site, options) => site.uninstall(id, { ...options, forget: flags.forget }),
-    `Uninstall ${id}, whose tables and rows stay`,
-  )
+  return write(flags, (site, options) => site.uninstall(id, { ...options, forget: flags.forget }), {
+    title: `Uninstall ${id}, whose tables and rows stay`,
+  })
 }

@@ -1,7 +1,7 @@
 import { CommanderError } from 'commander'
 import { messageOf, SeedkeepError } from '../../errors/error.js'
 import { formatProblem } from '../../errors/problem.js'
-import { commandLine } from '../../errors/wording.js'
+import { commandLine, withoutPassword } from '../../errors/wording.js'
 import { EXIT } from '../flags.js'
 import { indent, printError, printJson } from './terminal.js'
 
@@ -12,7 +12,7 @@ export function reportError(thrown: unknown, args: readonly string[]): number {
   if (args.includes('--json')) printJson({ ok: false, error: { code, message, problems }, hazards, token })
   else if (token)
     printError(
-      'Nothing was written. This needs confirming:',
+      `Nothing was written. ${args.some((arg) => arg.startsWith('--confirm')) ? 'The token was for something else. ' : ''}This needs confirming:`,
       ...problems.map((problem) => indent(formatProblem(problem))),
       '',
       'To go ahead, run:',
@@ -42,8 +42,4 @@ export function confirmingCommand(token: string, args: readonly string[] = proce
     token,
   ]
   return commandLine(words)
-}
-
-function withoutPassword(text: string): string {
-  return text.replace(/(\/\/[^:/\s]*:)\S*@/g, '$1***@').replace(/(password=)[^&\s]*/gi, '$1***')
 }

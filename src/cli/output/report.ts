@@ -1,6 +1,6 @@
 import { formatProblem } from '../../errors/problem.js'
-import { count, quoted } from '../../errors/wording.js'
-import { keyLabel } from '../../package/catalog/keys.js'
+import { count } from '../../errors/wording.js'
+import { quotedKey } from '../../package/catalog/keys.js'
 import { type DatasetReport, type EditReport, OUTCOMES, type Report } from '../../site/report.js'
 import { differenceLines, differencesOf } from './comparison.js'
 import { confirmingCommand } from './errors.js'
@@ -24,7 +24,7 @@ export function printReport(report: Report, { title = titleOf(report), isAsking 
       ? keyLines(report, ['inserted', 'updated', 'skipped', 'removed'])
       : keyLines(report, ['skipped', 'removed']),
     hazardLines(report, isAsking),
-    [conclusion(report)],
+    isAsking ? [] : [conclusion(report)],
   ]
   // The engine has warned about overwritten edits itself.
   const warnings = report.warnings.filter(({ code }) => report.dryRun || code !== 'EDITS_OVERWRITTEN')
@@ -81,7 +81,7 @@ function editLines({ datasets }: Report, outcome: EditReport['outcome']): string
     edits
       .filter((edit) => edit.outcome === outcome)
       .map(({ tenant, key, columns }) =>
-        inline(`  ${tenant === null ? '' : `${tenant}: `}${object} ${quoted(keyLabel(key))} (${columns.join(', ')})`),
+        inline(`  ${tenant === null ? '' : `${tenant}: `}${object} ${quotedKey(key)} (${columns.join(', ')})`),
       ),
   )
   return lines.length > 0 ? [EDIT_HEADINGS[outcome], ...lines] : []

@@ -1,5 +1,5 @@
-import { count, quoted } from '../../errors/wording.js'
-import { keyLabel } from '../../package/catalog/keys.js'
+import { count } from '../../errors/wording.js'
+import { keyLabel, quotedKey } from '../../package/catalog/keys.js'
 import type { Drift } from '../../site/operations/drift.js'
 import type { Explanation } from '../../site/operations/explain.js'
 import type { PastRun } from '../../site/operations/repair.js'
@@ -10,7 +10,7 @@ const SUMMARY_SHOWN = 10
 
 export function printDrift({ tenants, summary, rows, next }: Drift): void {
   const popular = (tenants > 1 ? summary.slice(0, SUMMARY_SHOWN) : []).map(({ object, key, column, tenants: some }) => {
-    const what = `${object} ${quoted(keyLabel(key))}`
+    const what = `${object} ${quotedKey(key)}`
     return inline(
       `${some.toLocaleString('en-US')} of ${count(tenants, 'tenant')} ${column === null ? `deleted ${what}` : `changed the ${column} of ${what}`}`,
     )
@@ -51,7 +51,7 @@ export function printExplanation({
 }: Explanation): void {
   const hasRow = cells.some(({ current }) => current !== null)
   print(
-    inline(`${object} ${quoted(keyLabel(key))}, ${tenant === null ? 'a global record' : `for tenant ${tenant}`}`),
+    inline(`${object} ${quotedKey(key)}, ${tenant === null ? 'a global record' : `for tenant ${tenant}`}`),
     inline(
       `  row         ${id === null ? 'none' : `${id}${origin === 'matched' ? " (the customer's own, matched by key)" : ''}`}`,
     ),

@@ -31,8 +31,8 @@ const TYPE_CHAIN = `(
 const DESCRIBE = `
 with recursive wanted(oid) as (
   select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace
-  where ${APP_TABLE} and lower(replace(c.relname, '_', '')) = any($1::text[])
-    and (pg_table_is_visible(c.oid) or lower(replace(n.nspname || '.' || c.relname, '_', '')) = any($2::text[]))
+  where ${APP_TABLE} and lower(translate(c.relname, '_- ', '')) = any($1::text[])
+    and (pg_table_is_visible(c.oid) or lower(translate(n.nspname || '.' || c.relname, '_- ', '')) = any($2::text[]))
   union
   select unnest(array(select f.confrelid from pg_constraint f
     where f.contype = 'f' and f.conparentid = 0 and f.conrelid = any(array${family('wanted.oid')}))) from wanted)
@@ -87,7 +87,11 @@ interface RawTable extends Pick<TableFacts, 'schema' | 'name' | 'label' | 'hides
 
 export async function describe(query: Query, wanted: readonly string[]): Promise<TableFacts[]> {
   if (wanted.length === 0) return []
-  const loose = wanted.map(looseName)
+  // lower() may leave a letter outside ASCII as it is.
+  const loose = wanted.flatMap((name) => [
+    looseName(name),
+    name.replace(/[ _-]/g, '').replace(/[A-Z]/g, (letter) => letter.toLowerCase()),
+  ])
   const bare = [...loose, ...loose.map((name) => name.slice(name.indexOf('.') + 1))]
   const results = await query(DESCRIBE, [formatArrayLiteral(bare), formatArrayLiteral(loose)])
   return results.map(({ facts }) => toFacts(JSON.parse(String(facts)) as RawTable))

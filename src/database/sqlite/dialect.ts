@@ -45,7 +45,8 @@ export const sqlite: Dialect = {
   relation,
   tuplesPerStatement: (columnCount) => Math.min(TUPLES_PER_STATEMENT, Math.floor(MAX_PARAMETERS / columnCount)),
   oneOf: (column, values) => sql`${sql.ref(column)} in (select value from json_each(${JSON.stringify(values)}))`,
-  comparable: (expression) => expression,
+  comparable: (expression, { type }) =>
+    type.kind === 'text' && type.caseless ? `${expression} collate nocase` : expression,
   readable,
   decoder,
   listElements: (list) => `json_each(case when json_valid(${list}) then ${list} else '[]' end) as e`,

@@ -2,13 +2,14 @@ import { didYouMean, quoted } from '../../errors/wording.js'
 import { isRefusal, type Refusal } from '../../table/encode.js'
 import type { Json } from '../../table/json.js'
 import { matchName } from '../../table/names.js'
-import { columnAt, type Reference, type Table, tenantColumn } from '../../table/table.js'
+import { columnAt, type Reference, type Table, tenantColumn, type ValueType } from '../../table/table.js'
 import { convert, traceColumn } from '../column-changes.js'
 import { type DeclaredObject, LABEL } from '../definition.js'
 import { checkExpression, expressionSource } from '../expression.js'
 import { SYSTEM_COLUMNS } from '../field-types.js'
 import { labelColumn, type Shipped, type Tables } from './catalog.js'
 import { encodeField, referencedKeys } from './cells.js'
+import type { Notation } from './notation.js'
 
 /** The owner that ObjectStack gives rows that nobody owns yet. It names no user. */
 export const SYSTEM_OWNER = 'usr_system'
@@ -16,7 +17,9 @@ export const SYSTEM_OWNER = 'usr_system'
 /** Reads the values of one of a record's fields into its column. */
 export interface Binding {
   column: number
-  read(authored: Json, spelled: boolean): Shipped | undefined | Misfit
+  /** Absent where the values are no values of the column, but keys. */
+  type?: ValueType
+  read(authored: Json, spelled?: Notation): Shipped | undefined | Misfit
 }
 
 /** A value that its column refuses. */
@@ -34,7 +37,7 @@ export function bindField(
   if (name === LABEL)
     return {
       column: labelColumn(table),
-      read: (authored) => orMisfit(encodeField({ kind: 'text' }, authored, { list: false, spelled: false })),
+      read: (authored) => orMisfit(encodeField({ kind: 'text' }, authored, { list: false })),
     }
   const field = declared?.fields.get(name)
   if (declared && !field && !SYSTEM_COLUMNS.has(name))
@@ -58,8 +61,13 @@ export function bindField(
 
   return {
     column,
+    type: target ? undefined : type,
     read(authored, spelled) {
-      if (authored === null) {
+      // A file in which every field is quoted has no other way to say null.
+      if (
+        authored === null ||
+        (spelled && authored === '' && (target || (type.kind !== 'text' && type.kind !== 'enum')))
+      ) {
         if (isId) return undefined
         return nullable || table.hasTriggers ? null : new Misfit({ reason: 'is not allowed: the column is NOT NULL' })
       }

@@ -3,20 +3,34 @@ import { encode, encodeText, isRefusal, type Refusal, tryJson } from '../../tabl
 import { isExactNumber, isJsonObject, type Json } from '../../table/json.js'
 import { canonicalNumber } from '../../table/numbers.js'
 import type { Value, ValueType } from '../../table/table.js'
+import { asValues, asWritten } from '../literal.js'
+import { type Notation, respell } from './notation.js'
 
 export interface Spelling {
   /** The cell is a list, and a single value stands for a list of one. */
   list: boolean
-  /** The value is text that stands for the column's type, as in a CSV file. */
-  spelled: boolean
+  /** The value is text that stands for the column's type, as in a CSV file, written in this way. */
+  spelled?: Notation
 }
 
 export function encodeField(type: ValueType, authored: Json, { list, spelled }: Spelling): Value | Refusal {
-  if (list && authored !== null) return encode(type, asElements(authored, spelled))
-  return spelled && typeof authored === 'string' ? encodeText(type, authored) : encode(type, authored)
+  if (list)
+    return authored === null || (spelled && authored === '')
+      ? null
+      : encode(type, asElements(asWritten(authored), spelled))
+  if (!spelled || typeof authored !== 'string')
+    return encode(type, type.kind === 'json' ? asValues(authored) : asWritten(authored))
+  const text = respell(type, authored, spelled)
+  return typeof text === 'string' ? encodeText(type, text) : text
 }
 
-function asElements(authored: Json, spelled: boolean): Json[] {
+/** In a spreadsheet's cell a list is most often written with commas or semicolons. */
+function asElements(authored: Json, spelled: Notation | undefined): Json[] {
+  if (spelled && typeof authored === 'string' && !/^\s*[[{]/.test(authored))
+    return authored
+      .split(authored.includes(';') ? ';' : ',')
+      .map((element) => element.trim())
+      .filter(Boolean)
   const parsed = spelled && typeof authored === 'string' ? (parseArrayLiteral(authored) ?? tryJson(authored)) : authored
   return Array.isArray(parsed) ? parsed : [authored]
 }
@@ -46,7 +60,7 @@ export function authoredKey(authored: Json): Value[] | undefined {
   const parts = (Array.isArray(authored) ? authored : [authored]).map(unwrapReference).map((part) => {
     if (typeof part === 'number' || isExactNumber(part)) return canonicalNumber(String(part))
     if (part === null) return null
-    const text = encode({ kind: 'text' }, part)
+    const text = encode({ kind: 'text' }, asWritten(part))
     return isRefusal(text) ? undefined : text
   })
   return parts.includes(undefined) ? undefined : (parts as Value[])

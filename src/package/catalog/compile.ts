@@ -7,7 +7,7 @@ import { bindField, Misfit } from './binding.js'
 import { type Catalog, type Feed, placeOf, type ShippedRecord, type Tables } from './catalog.js'
 import { readFeed } from './feed.js'
 import { shareIdentities } from './identities.js'
-import { keyLabel, keyOf } from './keys.js'
+import { keyOf, quotedKey } from './keys.js'
 import { resolveLinks } from './links.js'
 import { keyWaves } from './waves.js'
 
@@ -57,7 +57,7 @@ function defaultProblems(object: DeclaredObject, table: Table, tables: Tables): 
   return [...object.fields.values()].flatMap(({ name, default: authored }): Problem[] => {
     if (authored === undefined || columnIndex(table, name) === undefined) return []
     const binding = bindField(name, table, object, tables)
-    const read = 'column' in binding ? binding.read(authored, false) : undefined
+    const read = 'column' in binding ? binding.read(authored) : undefined
     return read instanceof Misfit
       ? [
           {
@@ -98,7 +98,7 @@ function scopeProblems({ dataset: { scope, place }, table }: Feed): Problem[] {
 
 function cycleProblem(cycle: ShippedRecord[]): Problem {
   const names = [...cycle, ...cycle.slice(0, 1)].map(
-    (record) => `${record.feed.table.label} ${quoted(keyLabel(keyOf(record)))}`,
+    (record) => `${record.feed.table.label} ${quotedKey(keyOf(record))}`,
   )
   const hint = "Key one of them by a field that is no reference, or by '$key'."
   return {

@@ -3,12 +3,16 @@ import type { Place, Problem } from '../../errors/problem.js'
 import { quoted } from '../../errors/wording.js'
 import type { Refusal } from '../../table/encode.js'
 import { canonicalJson, type Json, type JsonObject } from '../../table/json.js'
+import { matchName } from '../../table/names.js'
 import { constantDefault, type Table, tenantColumn, type Value } from '../../table/table.js'
 import { type Dataset, type DeclaredObject, FORMER_KEYS, placeOfRecord } from '../definition.js'
 import { expressionSource } from '../expression.js'
+import { SYSTEM_COLUMNS } from '../field-types.js'
+import { asWritten } from '../literal.js'
 import { type Binding, bindField, Misfit } from './binding.js'
 import { type Cells, type Feed, NO_SLOT, type ShippedRecord, type Tables } from './catalog.js'
 import { authoredKey, canonicalKey } from './cells.js'
+import { type Notation, notationOf } from './notation.js'
 
 interface Reader {
   table: Table
@@ -26,7 +30,9 @@ export function readFeed(
 ): Feed {
   const bindings = new Map<string, Binding | Refusal>()
   const bindingOf = (name: string): Binding | Refusal =>
-    getOrAdd(bindings, name, () => bindField(name, table, declared, tables))
+    getOrAdd(bindings, name, () =>
+      bindField(dataset.spelled ? fieldOfHeader(name, table, declared) : name, table, declared, tables),
+    )
   const reported = new Set<string>()
   const reader: Reader = {
     table,
@@ -63,15 +69,29 @@ export function readFeed(
     onRemove:
       typeof onRemove === 'string'
         ? onRemove
-        : { set: readCells(onRemove.set, false, reader, setting('onRemove.set')) },
+        : { set: readCells(onRemove.set, undefined, reader, setting('onRemove.set')) },
     records: [],
   }
   for (const [name, applyOn] of dataset.applyOn) {
     const binding = reader.bind(name, setting('columns'))
     if (binding) feed.applyOn.set(binding.column, applyOn)
   }
-  feed.records = dataset.records.map((record, index) => readRecord(feed, record, index, reader))
+  const notation = dataset.spelled
+    ? notationOf(dataset, (name) => (bindingOf(name) as Partial<Binding>).type)
+    : undefined
+  feed.records = dataset.records.map((record, index) => readRecord(feed, record, index, notation, reader))
   return feed
+}
+
+/** A header may differ from a declared field's name in case and spacing, as it may from any existing column's. */
+function fieldOfHeader(header: string, table: Table, declared: DeclaredObject | undefined): string {
+  const names = declared
+    ? [...declared.fields.keys(), ...SYSTEM_COLUMNS.keys()]
+    : table.declared
+      ? table.columns.map(({ name }) => name)
+      : []
+  const [match, ...others] = matchName(header, [...new Set(names)], String)
+  return match !== undefined && others.length === 0 ? match : header
 }
 
 function checkKey(
@@ -105,19 +125,25 @@ function readDefaults(
   for (const field of declared?.fields.values() ?? []) {
     const binding = bindingOf(field.name)
     if (!('column' in binding)) continue
-    const shipped = binding.read(field.default ?? null, false)
+    const shipped = binding.read(field.default ?? null)
     defaults[binding.column] = shipped instanceof Misfit ? null : (shipped ?? null)
   }
   return defaults
 }
 
-function readRecord(feed: Feed, authored: JsonObject, index: number, reader: Reader): ShippedRecord {
+function readRecord(
+  feed: Feed,
+  authored: JsonObject,
+  index: number,
+  notation: Notation | undefined,
+  reader: Reader,
+): ShippedRecord {
   const place = (): Place => placeOfRecord(feed.dataset, index)
   const record: ShippedRecord = {
     feed,
     index,
     identity: { slot: NO_SLOT },
-    cells: readCells(authored, feed.dataset.spelled, reader, place),
+    cells: readCells(authored, notation, reader, place),
   }
   const was = authored[FORMER_KEYS]
   if (was === undefined || was === null) return record
@@ -143,7 +169,7 @@ function readFormerKeys(was: Json, { key, table }: Feed): Value[][] | undefined 
 
 function readCells(
   authored: JsonObject,
-  spelled: boolean,
+  spelled: Notation | undefined,
   { table, bind, problems }: Reader,
   place: () => Place,
 ): Cells {
@@ -172,6 +198,6 @@ function readCells(
 }
 
 function showValue(value: Json): string {
-  const text = expressionSource(value) ?? value
+  const text = expressionSource(value) ?? asWritten(value)
   return typeof text === 'string' ? quoted(text) : canonicalJson(text).slice(0, 80)
 }

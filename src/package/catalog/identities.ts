@@ -79,7 +79,7 @@ function missingKeyColumn({ cells, feed: { key } }: ShippedRecord): number | und
 }
 
 /** A dataset for one locale stands in for the one that has none, so those two do not overlap. */
-function overlap(one: Dataset, other: Dataset): boolean {
+export function overlap(one: Dataset, other: Dataset): boolean {
   if (one === other) return true
   const locales = new Set(one.locales.map((locale) => locale.toLowerCase()))
   const sameLocale =

@@ -1,10 +1,11 @@
+import { quoted } from '../../errors/wording.js'
 import { folded, type Table, type Value } from '../../table/table.js'
-import { isLink, labelColumn, type Shipped, type ShippedRecord, type Target } from './catalog.js'
+import { isLink, type Link, labelColumn, type Shipped, type ShippedRecord, type Target } from './catalog.js'
 
 /** A record's key as reports show it: a list for a composite key. */
 export type Key = string | (string | null)[]
 
-type TargetText = (target: Target) => string
+export type TargetText = (target: Target, link: Link) => string
 
 const asWritten: TargetText = (target) => target.key
 
@@ -12,8 +13,8 @@ export function shippedText(shipped: Shipped, targetText: TargetText = asWritten
   if (typeof shipped !== 'object' || shipped === null) return shipped
   if (!isLink(shipped)) return `cel(${shipped.source})`
   return shipped.targets.length === 1
-    ? targetText(shipped.targets[0] as Target)
-    : JSON.stringify(shipped.targets.map(targetText))
+    ? targetText(shipped.targets[0] as Target, shipped)
+    : JSON.stringify(shipped.targets.map((target) => targetText(target, shipped)))
 }
 
 /** One string for a key's values, equal where the table's columns find them equal. */
@@ -63,6 +64,10 @@ export function keyOf(record: ShippedRecord): Key {
   const values = keyValues(record, record.feed.nameColumns)
   if (!values || values.every((value) => value === null)) return `#${record.index + 1}`
   return values.length === 1 ? (values[0] as string) : values
+}
+
+export function quotedKey(key: Key): string {
+  return typeof key === 'string' ? quoted(key) : keyLabel(key)
 }
 
 export function keyLabel(key: Key): string {

@@ -1,9 +1,8 @@
-import { getOrAdd } from '../../collections.js'
 import { constantDefault, type Table, type Value } from '../../table/table.js'
 import type { Dataset, Definition } from '../definition.js'
 import type { Mode } from '../modes.js'
 import type { Catalog, Cells, Feed, Identity, Tables } from './catalog.js'
-import { type SavedCells, type SavedColumn, saveCells, savedColumn, savedName } from './saved-cells.js'
+import { type SavedCells, saveCells, savedColumn, savedName } from './saved-cells.js'
 
 /** What a version inherits from those before it. With the package's body it gives back the whole catalog. */
 export interface Lineage {
@@ -11,6 +10,8 @@ export interface Lineage {
   slots: [number, number][][]
   formerKeys: { slot: number; columns: string[]; values: Value[] }[]
   dropped: DroppedFeed[]
+  /** By existing table, its columns' constant defaults, which the app's migrations may change. */
+  defaults: [string, SavedCells][]
 }
 
 interface DroppedFeed {
@@ -26,7 +27,18 @@ interface DroppedFeed {
 
 /** A dataset that has no table yet gets slots all the same, so that it can land once the table is there. */
 export function saveLineage({ feeds }: Catalog, definition: Definition, reserve: (count: number) => number): Lineage {
-  const lineage: Lineage = { slots: [], formerKeys: [], dropped: feeds.filter((feed) => feed.dropped).map(saveDropped) }
+  const lineage: Lineage = {
+    slots: [],
+    formerKeys: [],
+    dropped: feeds.filter((feed) => feed.dropped).map(saveDropped),
+    defaults: [
+      ...new Map(
+        feeds
+          .filter(({ table, dropped }) => !table.declared && !dropped)
+          .map(({ table, defaults }) => [table.label, saveCells(table, defaults)]),
+      ),
+    ],
+  }
   for (const dataset of definition.datasets) {
     const feed = feeds.find((feed) => feed.dataset === dataset)
     const { length } = dataset.records
@@ -84,11 +96,22 @@ export function restoreLineage(catalog: Catalog, lineage: Lineage, tables: Table
       }
     }
   }
+  for (const [name, saved] of lineage.defaults) {
+    for (const { table, defaults } of catalog.feeds.filter((feed) => feed.table === tables.find(name)))
+      restoreCells(saved, defaults, table, tables)
+  }
   for (const saved of lineage.dropped) {
     const table = tables.find(saved.object)
     if (table) catalog.feeds.push(restoreDropped(saved, table, tables))
   }
   if (lineage.formerKeys.length > 0) restoreFormerKeys(catalog, lineage, tables)
+}
+
+function restoreCells(saved: SavedCells, into: Cells, table: Table, tables: Tables): void {
+  for (const [name, cell] of Object.entries(saved)) {
+    const found = savedColumn(name, table, tables.changesSince(table), tables.typeOf)
+    if (found) into[found.column] = found.shipped(cell)
+  }
 }
 
 function restoreFormerKeys({ feeds }: Catalog, lineage: Lineage, tables: Tables): void {
@@ -108,13 +131,10 @@ function restoreFormerKeys({ feeds }: Catalog, lineage: Lineage, tables: Tables)
 }
 
 function restoreDropped(saved: DroppedFeed, table: Table, tables: Tables): Feed {
-  const known = new Map<string, SavedColumn[]>()
-  const lookUp = (name: string): SavedColumn[] =>
-    getOrAdd(known, name, () => [savedColumn(name, table, tables.changesSince(table), tables.typeOf) ?? []].flat())
-  const columnsOf = (names: string[]): number[] => names.flatMap(lookUp).map(({ column }) => column)
+  const columnsOf = (names: string[]): number[] =>
+    names.flatMap((name) => savedColumn(name, table, tables.changesSince(table), tables.typeOf)?.column ?? [])
   const restore = (cells: SavedCells, into: Cells = new Array(table.columns.length + 1).fill(undefined)): Cells => {
-    for (const [name, cell] of Object.entries(cells))
-      for (const { column, shipped } of lookUp(name)) into[column] = shipped(cell)
+    restoreCells(cells, into, table, tables)
     return into
   }
   const feed: Feed = {
@@ -147,6 +167,8 @@ export function droppedDataset(table: Table, mode: Mode): Dataset {
     env: [],
     locales: [],
     applyOn: new Map(),
+    renamedFrom: [],
+    renamedColumns: [],
     onRemove: 'keep',
     records: [],
     spelled: false,

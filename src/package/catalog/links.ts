@@ -10,6 +10,8 @@ export class RecordIndex {
   readonly #feeds: Map<string, Feed[]>
   readonly #indexes = new Map<Feed, Map<string, Map<string, ShippedRecord>>>()
 
+  readonly #formers = new Map<string, Map<string, ShippedRecord>>()
+
   constructor(feeds: readonly Feed[]) {
     // A tenant's own record comes before a global one with its key, and a shipped one before a dropped one.
     const rank = (feed: Feed): number => Number(feed.dropped) * 2 + Number(feed.global)
@@ -60,6 +62,21 @@ export class RecordIndex {
       if (record) return record
     }
     return undefined
+  }
+
+  /** Also by a key that the record has had, which other packages may still use. */
+  byAnyKey(object: string, key: string): ShippedRecord | undefined {
+    const formers = (): Map<string, ShippedRecord> =>
+      new Map(
+        this.feedsOf(object).flatMap(({ records }) =>
+          records.flatMap((record) =>
+            (record.identity.formerKeys ?? []).map(
+              ({ values }) => [values.length === 1 ? String(values[0]) : JSON.stringify(values), record] as const,
+            ),
+          ),
+        ),
+      )
+    return this.byKey(this.feedsOf(object), key) ?? getOrAdd(this.#formers, object, formers).get(key)
   }
 
   byColumns(feeds: readonly Feed[], names: readonly string[], parts: readonly Value[]): ShippedRecord | undefined {

@@ -1,25 +1,32 @@
 import { getOrAdd, groupBy } from '../../collections.js'
 import type { Value } from '../../table/table.js'
-import {
-  type Catalog,
-  type Feed,
-  type FormerKey,
-  type Identity,
-  NO_SLOT,
-  type ShippedRecord,
-  type Target,
-} from './catalog.js'
-import { identityText, keyText, keyValues } from './keys.js'
+import { type Catalog, type Feed, type FormerKey, type Identity, NO_SLOT, type ShippedRecord } from './catalog.js'
+import { overlap } from './identities.js'
+import { identityText, keyText, keyValues, type TargetText } from './keys.js'
 import { droppedDataset } from './lineage.js'
+import type { RecordIndex } from './links.js'
 import { keyWaves } from './waves.js'
 
 /**
  * Decides, once for the whole site, which record of the installed version each incoming record is. It gets that
  * record's slot, so entries need no change when keys do. Records that nothing succeeds join the catalog as dropped.
  */
-export function succeed(incoming: Catalog, installed: Catalog | undefined, reserve: (count: number) => number): void {
+export function succeed(
+  incoming: Catalog,
+  installed: Catalog | undefined,
+  reserve: (count: number) => number,
+  otherPackages?: RecordIndex,
+): void {
+  // A reference in a key counts as its target, so it survives the target's rename.
+  const bySlot: TargetText = ({ identity, key }, { object }) => {
+    const { slot = NO_SLOT } = identity ?? otherPackages?.byAnyKey(object, key)?.identity ?? {}
+    return slot === NO_SLOT ? key : `\0${slot}`
+  }
+  const heirsOf = groupBy(incoming.feeds, familyOf)
   const pastFeeds = groupBy(installed?.feeds ?? [], familyOf)
-  const families = new Map([...pastFeeds].map(([family, feeds]) => [family, new Family(feeds)]))
+  const families = new Map(
+    [...pastFeeds].map(([family, feeds]) => [family, new Family(feeds, heirsOf.get(family) ?? [], bySlot)]),
+  )
   const records = incoming.feeds.flatMap((feed) => feed.records)
   const keyed = keyWaves(
     records.filter(({ feed }) => feed.key.length > 0),
@@ -30,8 +37,7 @@ export function succeed(incoming: Catalog, installed: Catalog | undefined, reser
     for (const rule of RULES) {
       for (const [feed, heirs] of byFeed) {
         const family = families.get(familyOf(feed))
-        if (family)
-          for (const heir of heirs) if (heir.identity.slot === NO_SLOT) family.inherit(heir, rule(heir, family))
+        if (family) for (const heir of heirs) if (heir.identity.slot === NO_SLOT) family.inherit(heir, rule)
       }
     }
     for (const { identity } of wave) if (identity.slot === NO_SLOT) identity.slot = reserve(1)
@@ -43,11 +49,6 @@ export function succeed(incoming: Catalog, installed: Catalog | undefined, reser
 
 function familyOf({ table, global }: Feed): string {
   return JSON.stringify([table.label, global])
-}
-
-/** A reference in a key counts as its target, so it survives the target's rename. */
-function bySlot({ identity, key }: Target): string {
-  return identity && identity.slot !== NO_SLOT ? `\0${identity.slot}` : key
 }
 
 type Rule = (record: ShippedRecord, family: Family) => ShippedRecord | undefined
@@ -98,14 +99,29 @@ function remember(identity: Identity, former: FormerKey): void {
 /** The installed version's records for one table and scope, as they are handed on. */
 class Family {
   readonly #feeds: Feed[]
-  readonly #taken = new Set<number>()
+  /** By slot, the datasets that have it. Those for different locales or envs may share one under different keys. */
+  readonly #taken = new Map<number, Feed[]>()
+  /** Where there are several datasets: those that each incoming record is in. */
+  readonly #homes: Map<Identity, ShippedRecord[]>
+  #seeking: Feed[] = []
   readonly #indexes = new Map<string, Map<string | undefined, ShippedRecord[]>>()
   readonly #renamedKeys = new Map<Feed, Set<string>>()
   readonly #shippedKeys = new Map<Feed, Set<string | undefined>>()
   #formers?: Map<string, ShippedRecord>
 
-  constructor(feeds: Feed[]) {
+  constructor(
+    feeds: Feed[],
+    heirs: Feed[],
+    readonly bySlot: TargetText,
+  ) {
+    this.#homes = groupBy(heirs.length > 1 ? heirs.flatMap(({ records }) => records) : [], ({ identity }) => identity)
     this.#feeds = feeds.toSorted((one, other) => Number(one.dropped) - Number(other.dropped))
+  }
+
+  #isFree({ identity }: ShippedRecord): boolean {
+    return !this.#taken
+      .get(identity.slot)
+      ?.some((taker) => this.#seeking.some((feed) => overlap(feed.dataset, taker.dataset)))
   }
 
   #records(): ShippedRecord[] {
@@ -115,13 +131,15 @@ class Family {
   find(columns: number[], text: string | undefined, references: 'slots' | 'written'): ShippedRecord | undefined {
     if (text === undefined) return undefined
     const index = getOrAdd(this.#indexes, `${references} ${columns}`, () =>
-      groupBy(this.#records(), (record) => identityText(record, columns, references === 'slots' ? bySlot : undefined)),
+      groupBy(this.#records(), (record) =>
+        identityText(record, columns, references === 'slots' ? this.bySlot : undefined),
+      ),
     )
-    return index.get(text)?.find(({ identity }) => !this.#taken.has(identity.slot))
+    return index.get(text)?.find((record) => this.#isFree(record))
   }
 
   sameKey(record: ShippedRecord, columns: number[]): ShippedRecord | undefined {
-    return this.find(columns, identityText(record, columns, bySlot), 'slots')
+    return this.find(columns, identityText(record, columns, this.bySlot), 'slots')
   }
 
   /** A record that is still shipped comes before a dropped one. */
@@ -140,7 +158,7 @@ class Family {
       ),
     )
     const record = this.#formers.size > 0 ? this.#formers.get(JSON.stringify(former)) : undefined
-    return record && !this.#taken.has(record.identity.slot) ? record : undefined
+    return record && this.#isFree(record) ? record : undefined
   }
 
   otherKeys(columns: number[]): number[][] {
@@ -167,9 +185,11 @@ class Family {
     return keys.has(keyText(feed.table, feed.key, values))
   }
 
-  inherit(heir: ShippedRecord, predecessor: ShippedRecord | undefined): void {
+  inherit(heir: ShippedRecord, rule: Rule): void {
+    this.#seeking = (this.#homes.get(heir.identity) ?? [heir]).map(({ feed }) => feed)
+    const predecessor = rule(heir, this)
     if (!predecessor) return
-    this.#taken.add(predecessor.identity.slot)
+    getOrAdd(this.#taken, predecessor.identity.slot, () => []).push(...this.#seeking)
     Object.assign(heir.identity, predecessor.identity)
     const { key } = predecessor.feed
     const values =
@@ -184,7 +204,7 @@ class Family {
     return this.#feeds.flatMap((past) => {
       const left = past.records.filter(({ identity }) => !this.#taken.has(identity.slot))
       if (left.length === 0) return []
-      for (const { identity } of left) this.#taken.add(identity.slot)
+      for (const { identity } of left) this.#taken.set(identity.slot, [])
       const heirs = past.dropped ? [] : incoming.filter((feed) => familyOf(feed) === familyOf(past))
       const likeness = ({ dataset }: Feed): number =>
         (['locales', 'env', 'key'] as const).filter(

@@ -1,9 +1,12 @@
-import { CsvError, parse } from 'csv-parse/sync'
-import { count, quoted } from '../../errors/wording.js'
-import type { JsonObject } from '../../table/json.js'
+import { CsvError, type Options, parse } from 'csv-parse/sync'
+import { findHeader, Grid, type GridRow, HEADER_ROWS, namesKey, widthOf } from './grid.js'
+import type { FileRecords, FileSettings } from './record-files.js'
 import { unreadable } from './text-file.js'
 
-type Fields = (string | null)[]
+const DELIMITERS = [',', ';', '\t', '|']
+const SAMPLE_LENGTH = 256 * 1024
+/** A spreadsheet runs a cell that starts like this, unless an apostrophe stands before it. */
+const FORMULA = /^'*\s*[=+\-@\t\r]/
 
 const REASONS: Record<string, string> = {
   CSV_QUOTE_NOT_CLOSED: 'a quote is never closed',
@@ -11,31 +14,35 @@ const REASONS: Record<string, string> = {
   INVALID_OPENING_QUOTE: 'a quote stands in the middle of an unquoted field',
 }
 
+const BASICS: Options = { relax_column_count: true, record_delimiter: ['\r\n', '\n', '\r'] }
+
 /** Every value stays text for its column to read. An empty unquoted field is null, and `""` is the empty string. */
-export function readCsv(file: string, text: string): { records: JsonObject[]; lines: number[] } {
-  const records: JsonObject[] = []
-  const lines: number[] = []
-  let header: string[] | undefined
+export function readDelimited(file: string, whole: string, settings: FileSettings): FileRecords {
+  const [declaration = '', declared] = /^"?sep=(.)"?(?=[\r\n])/.exec(whole) ?? []
+  // MS-DOS ends a text file with Ctrl-Z.
+  const text = whole.slice(declaration.length, whole.endsWith('\x1a') ? -1 : undefined)
+  const { delimiter, header } = layoutOf(text, [settings.delimiter ?? declared ?? DELIMITERS].flat(), settings.key)
+  const isPadded = header?.cells.slice(1).every((name) => String(name).startsWith(' ')) && header.cells.length > 1
+  const isAligned = header?.cells.slice(0, -1).some((name) => String(name).endsWith(' '))
+  const grid = new Grid(file, settings.key, false)
   let line = 1
-  const take = (fields: Fields): void => {
-    if (fields.every((field) => field === null)) return
-    if (!header) header = checkHeader(fields, file, line)
-    else if (fields.length !== header.length) {
-      const message = `the line has ${count(fields.length, 'field')}, and the header has ${header.length}`
-      throw unreadable(file, message, { line, hint: 'Put quotes around a value that holds a comma.' })
-    } else {
-      records.push(Object.fromEntries(header.map((name, at) => [name, fields[at]])))
-      lines.push(line)
-    }
-  }
   try {
     parse(text, {
-      relax_column_count: true,
-      record_delimiter: ['\r\n', '\n', '\r'],
-      cast: (value, { quoting }) => (value === '' && !quoting ? null : value),
-      on_record: (fields: Fields) => {
-        take(fields)
-        line += 1 + fields.reduce((breaks, field) => breaks + (field?.match(/\r\n?|\n/g)?.length ?? 0), 0)
+      ...BASICS,
+      delimiter,
+      ltrim: isPadded,
+      rtrim: isPadded && isAligned,
+      // Tab-separated files are mostly written with no quoting at all.
+      relax_quotes: delimiter === '\t',
+      cast: (value, { quoting }) =>
+        value === '' && !quoting
+          ? null
+          : settings.formulaGuard && value[0] === "'" && FORMULA.test(value)
+            ? value.slice(1)
+            : value,
+      on_record: (cells: (string | null)[]) => {
+        grid.add({ cells, line })
+        line += 1 + cells.reduce((breaks, cell) => breaks + (cell?.match(/\r\n?|\n/g)?.length ?? 0), 0)
         return null
       },
     })
@@ -46,15 +53,46 @@ export function readCsv(file: string, text: string): { records: JsonObject[]; li
       hint: 'Put the whole field in quotes, and double each quote inside it.',
     })
   }
-  if (!header) throw unreadable(file, 'it is empty', { hint: 'The first line names the columns.' })
-  return { records, lines }
+  return { ...grid.finish(), isText: true, delimiter }
 }
 
-function checkHeader(fields: Fields, file: string, line: number): string[] {
-  const names = fields.map((field) => field?.trim() ?? '')
-  for (const [at, name] of names.entries()) {
-    if (name === '') throw unreadable(file, `column ${at + 1} has no name`, { line })
-    if (names.indexOf(name) < at) throw unreadable(file, `two columns are called ${quoted(name)}`, { line })
+/** The delimiter that gives the best header: one that names the key, and then the widest. */
+function layoutOf(
+  text: string,
+  delimiters: readonly string[],
+  key: readonly string[],
+): { delimiter: string; header: GridRow | undefined } {
+  const layouts = delimiters.map((delimiter) => {
+    const sample = parse(text.slice(0, SAMPLE_LENGTH), {
+      ...BASICS,
+      delimiter,
+      relax_quotes: true,
+      skip_records_with_error: true,
+      skip_empty_lines: true,
+      to: HEADER_ROWS,
+    })
+    const header = findHeader(
+      sample.map((cells) => ({ cells, line: 0 })),
+      key,
+    )
+    const isEven = sample.at(-1)?.length === header?.cells.length
+    return {
+      delimiter,
+      header,
+      score: header
+        ? Number(namesKey(header, key)) * 1e6 + Number(isEven && widthOf(header) > 1) * 1e4 + widthOf(header)
+        : 0,
+    }
+  })
+  return layouts.reduce((best, layout) => (layout.score > best.score ? layout : best))
+}
+
+/** A file that `readDelimited` reads back the same with `formulaGuard`, and that a spreadsheet opens as UTF-8. */
+export function formatCsv(rows: readonly (readonly (string | null)[])[]): string {
+  const field = (value: string | null): string => {
+    if (value === null) return ''
+    const guarded = FORMULA.test(value) && !/^-\d+(\.\d+)?$/.test(value) ? `'${value}` : value
+    return /^$|^\s|\s$|[",;|\t\r\n]/.test(guarded) ? `"${guarded.replaceAll('"', '""')}"` : guarded
   }
-  return names
+  return `\ufeff${rows.map((row) => `${row.map(field).join()}\r\n`).join('')}`
 }

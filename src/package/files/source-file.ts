@@ -1,15 +1,34 @@
+import { createRequire } from 'node:module'
 import { resolve } from 'node:path'
-import { messageOf, SeedkeepError } from '../../errors/error.js'
-import { parseJson } from '../../table/json.js'
-import { FileProblem, readTextFile, unreadable } from './text-file.js'
+import { invalidPackage, messageOf, SeedkeepError } from '../../errors/error.js'
+import { LIMITS } from '../limits.js'
+import { readJson } from './json.js'
+import { decodeText, FileProblem, readBytes, unreadable } from './text-file.js'
 
-const MODULE = /\.[cm]?[jt]s$/i
+export interface Source {
+  file: string
+  value: unknown
+  /** By a dataset's path, the lines of its records. */
+  lines?: Map<string, number[]>
+}
 
-/** The value that a JSON file holds, or that a JavaScript or TypeScript module exports by default. */
-export async function readSourceFile(file: string, code: 'INVALID_PACKAGE' | 'INVALID_SETTINGS'): Promise<unknown> {
+export function isModule(file: string): boolean {
+  return /\.[cm]?[jt]s$/i.test(file)
+}
+
+/** The value that a JSON or YAML file holds, or that a JavaScript or TypeScript module exports by default. */
+export async function readSourceFile(
+  file: string,
+  code: 'INVALID_PACKAGE' | 'INVALID_SETTINGS',
+  onImport?: (file: string) => void,
+): Promise<Source> {
   try {
-    const text = await readTextFile(file)
-    return MODULE.test(file) ? await importModule(file) : readJson(file, text)
+    const isYaml = /\.ya?ml$/i.test(file)
+    const bytes = await readBytes(file, isYaml ? LIMITS.yamlBytes : undefined)
+    if (isModule(file)) return { file, value: await importModule(file, onImport) }
+    return isYaml
+      ? { file, ...(await import('./yaml.js')).readYamlPackage(file, decodeText(file, bytes)) }
+      : { file, value: readJson(file, decodeText(file, bytes)) }
   } catch (error) {
     if (!(error instanceof FileProblem)) throw error
     throw new SeedkeepError(code, `The ${code === 'INVALID_PACKAGE' ? 'package' : 'settings'} cannot be read:`, {
@@ -18,29 +37,39 @@ export async function readSourceFile(file: string, code: 'INVALID_PACKAGE' | 'IN
   }
 }
 
-function readJson(file: string, text: string): unknown {
-  try {
-    return parseJson(text)
-  } catch (error) {
-    // The parser's message may quote the text around the fault, which could be a password.
-    const reason = messageOf(error).replace(/,? *(\.\.\.)?".*is not valid JSON$/s, '')
-    const position = /at position (\d+)/.exec(reason)?.[1]
-    const line = position === undefined ? undefined : text.slice(0, Number(position)).split('\n').length
-    throw unreadable(
-      file,
-      `it is not valid JSON: ${reason.replace(/ (in JSON )?at position.*/, '')}`,
-      line ? { line } : {},
-    )
-  }
-}
-
-async function importModule(file: string): Promise<unknown> {
+async function importModule(file: string, onImport?: (file: string) => void): Promise<unknown> {
   const { createJiti } = await import('jiti')
+  const options = { moduleCache: false, fsCache: false, alias: ownEntryPoints() }
+  const { transform } = createJiti(resolve(file), options).options
+  const noting: typeof transform =
+    transform &&
+    ((source) => {
+      if (source.filename) onImport?.(source.filename)
+      return transform(source)
+    })
   try {
-    return await createJiti(import.meta.url, { moduleCache: false, fsCache: false }).import(resolve(file), {
+    return await createJiti(resolve(file), { ...options, ...(noting && { transform: noting }) }).import(resolve(file), {
       default: true,
     })
   } catch (error) {
-    throw unreadable(file, `it fails to load: ${messageOf(error)}`)
+    // The module may have a copy of Seedkeep of its own, whose errors are of another class.
+    const { name, code, problems } = error as Partial<SeedkeepError>
+    const placed = name === 'SeedkeepError' ? problems?.map((problem) => ({ file, ...problem })) : undefined
+    if (placed && code)
+      throw code === 'INVALID_PACKAGE'
+        ? invalidPackage(placed)
+        : new SeedkeepError(code, `${file} is not valid:`, { problems: placed })
+    throw unreadable(file, `it fails to load: ${messageOf(error).split('\nRequire stack')[0]}`)
+  }
+}
+
+/** Lets a package import Seedkeep from a folder in which it is not installed. A bundle has no entry points to offer. */
+function ownEntryPoints(): Record<string, string> {
+  try {
+    return Object.fromEntries(
+      ['seedkeep/adapters', 'seedkeep'].map((name) => [name, createRequire(import.meta.url).resolve(name)]),
+    )
+  } catch {
+    return {}
   }
 }

@@ -53,7 +53,8 @@ export async function adoptRows(batch: Batch, past: Past, tally: Tally): Promise
       const { feed } = landing.task.record
       const finding = landing.row ? adoptRow(batch, landing, versionsOf(landing)) : 'missing'
       const wasShipped = past.isInEveryVersion(landing.task.record) || past.missing === 'deleted'
-      if (!landing.row && wasShipped) landing.next = { row: null, status: 'deleted', run: batch.run.id }
+      if (!landing.row && wasShipped && (feed.dropped || batch.assignment.isActive(feed)))
+        landing.next = { row: null, status: 'deleted', run: batch.run.id }
       if (finding === 'missing' && !batch.assignment.isActive(feed)) return
       const dataset = tally.dataset(batch.assignment.headingOf(feed) as Heading)
       dataset.adopted ??= { unedited: 0, edited: 0, missing: 0 }

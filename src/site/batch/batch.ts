@@ -24,7 +24,8 @@ export interface Batch {
   shares: Share[]
   /** The global rows that the tenants' records link to. They are only read. */
   globals: Share | undefined
-  run: { id: string; clock: Date; evaluate: Evaluate }
+  /** `revived`: the slots of the global rows that the run has brought back. */
+  run: { id: string; clock: Date; evaluate: Evaluate; revived: ReadonlySet<number> }
   dryRun: boolean
 }
 

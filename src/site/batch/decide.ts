@@ -17,7 +17,7 @@ import { type Batch, type Landing, landingsOf, rowAfter, tableOf } from './batch
 import { forEachSurviving, problemAt, TenantFailure } from './failure.js'
 import { unretired, warnIfUncertain } from './locate.js'
 import { stateOf, targetLanding } from './surroundings.js'
-import { wentWithTarget } from './withdraw.js'
+import { linksToHidden, wentWithTarget } from './withdraw.js'
 
 /** Works out each landing's writes and its next entry. It reads nothing, and writes nothing. */
 export function decide(batch: Batch, claimant: string | undefined): void {
@@ -29,16 +29,24 @@ export function decide(batch: Batch, claimant: string | undefined): void {
     return stamps.get(facts) as string
   }
   const landings = landingsOf(batch.shares, () => true)
+  const anyHidden = [...landings, ...(batch.globals?.landings.values() ?? [])].some(
+    ({ presence }) => presence === 'hidden',
+  )
   const arriving = new Set(
     landings.filter((landing) => landing.isMatch && landing.row).map((landing) => claimOn(landing, landing.row as Row)),
   )
   forEachSurviving(landings, (landing) => {
     if (landing.action === 'insert') insert(batch, landing, stamp)
-    else if (landing.presence === 'uncertain' && arriving.has(claimOn(landing, landing.row as Row)))
+    else if (
+      (landing.presence === 'uncertain' || (landing.task.goal === 'drop' && landing.row)) &&
+      arriving.has(claimOn(landing, landing.row as Row))
+    )
       noteDeletion(batch, landing)
     else if (landing.row) keepInStep(batch, landing, stamp)
     else noteDeletion(batch, landing)
     if (claimant !== undefined) claim(landing, claimant)
+    if (anyHidden && landing.task.goal === 'follow' && landing.presence !== 'gone' && linksToHidden(batch, landing))
+      landing.share.pending.push(landing)
   })
 }
 
@@ -161,7 +169,8 @@ function keepInStep(batch: Batch, landing: Landing, stamp: Stamp): void {
 function retire(landing: Landing, row: Row, writes: Writes): void {
   const { task, share, next } = landing
   const { record, previous } = task
-  if (typeof record.feed.onRemove !== 'object' || previous?.feed.dropped || !next) return
+  const isJustAdopted = [...share.member.standings.values()].some(({ pending }) => pending === 'all')
+  if (typeof record.feed.onRemove !== 'object' || (previous?.feed.dropped && !isJustAdopted) || !next) return
   const resolved = (shipped: Shipped, column: number): Value | undefined => {
     if (isExpression(shipped)) return share.surroundings.evaluate(shipped, record, column)
     return isLink(shipped) ? share.surroundings.link(shipped, record, column).after : shipped
@@ -191,4 +200,8 @@ function claim(landing: Landing, claimant: string): void {
   if (owner === undefined || !isSeeded || !isUnowned(rowAfter(landing)[owner])) return
   landing.writes ??= []
   landing.writes[owner] = claimant
+  // What a trigger does on the way must not pass for an edit.
+  if (!tableOf(landing).hasTriggers) return
+  landing.cells ??= decideRow(stateOf(landing), undefined, landing.share.surroundings).cells
+  landing.next ??= landing.entry
 }

@@ -7,6 +7,7 @@ import { isLink, labelColumn } from '../../package/catalog/catalog.js'
 import { idValues, isHidden, type Row } from '../../table/table.js'
 import { type Batch, type Landing, landingsOf, type Share, tableOf } from './batch.js'
 import { problemAt, TenantFailure } from './failure.js'
+import { cascadedId, foreseeCascade, inheritDoubt } from './moved.js'
 import { stateOf } from './surroundings.js'
 
 /** Reads the landings' entries and, through them, their rows. */
@@ -26,6 +27,15 @@ export async function locate(batch: Batch, shares: readonly Share[], lock: boole
       values: idValues(table, entry?.row as string),
     }))
     for (const [at, rows] of await batch.rows.find(table, table.id, probes, lock)) see(landings[at] as Landing, rows)
+    if (!batch.globals || shares.includes(batch.globals)) continue
+    const moved = landings.flatMap((landing) =>
+      [landing.row ? undefined : cascadedId(landing)].flatMap((values) =>
+        values ? [{ landing, among: landing.share.among, values }] : [],
+      ),
+    )
+    for (const [at, rows] of await batch.rows.find(table, table.id, moved, lock))
+      see(moved[at]?.landing as Landing, rows)
+    if (batch.dryRun) landings.forEach(foreseeCascade)
   }
   for (const [, landings] of groupBy(
     landed.filter((landing) => landing.row && tableOf(landing).reusesIds),
@@ -33,6 +43,11 @@ export async function locate(batch: Batch, shares: readonly Share[], lock: boole
   )) {
     for (const [, siblings] of groupBy(landings, tableOf)) doubtReusedIds(siblings)
   }
+  if (
+    landingsOf([...shares, ...(batch.globals ? [batch.globals] : [])], ({ presence }) => presence === 'uncertain')
+      .length > 0
+  )
+    inheritDoubt(batch, landed)
 }
 
 function see(landing: Landing, [row, twin]: Row[]): void {

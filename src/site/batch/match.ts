@@ -3,7 +3,7 @@ import type { Probe } from '../../database/lookup.js'
 import { count, quoted } from '../../errors/wording.js'
 import { entriesOnRows } from '../../ledger/entries.js'
 import { hasRow } from '../../merge/entry.js'
-import { isExpression, isLink, type ShippedRecord } from '../../package/catalog/catalog.js'
+import { type Feed, isExpression, isLink, type ShippedRecord } from '../../package/catalog/catalog.js'
 import { isHidden, type Row, rowId, type Table, type Value } from '../../table/table.js'
 import { type Batch, type Landing, landingsOf, type Share, tableOf } from './batch.js'
 import { forEachSurviving, problemAt, TenantFailure } from './failure.js'
@@ -50,6 +50,7 @@ export async function matchByKey(
     table,
     unique(matches.map(({ share }) => share)),
     matches.flatMap(({ rows }) => rows),
+    seekers[0]?.landing.task.record.feed,
   )
   forEachSurviving(matches, ({ landing, share, rows }) => {
     const held = holders.get(share) as Map<string, Landing | undefined>
@@ -86,8 +87,12 @@ export async function holdersOf(
   table: Table,
   shares: readonly Share[],
   rows: readonly Row[],
+  seeker?: Feed,
 ): Promise<Map<Share, Map<string, Landing | undefined>>> {
   const { assignment, prepared } = batch
+  // Another package may take up a row whose record its own has dropped.
+  const isGivenUp = (feed: Feed | undefined): boolean =>
+    Boolean(seeker && feed?.dropped && assignment.courseOf(feed) !== assignment.courseOf(seeker))
   const holders = new Map(shares.map((share) => [share, new Map<string, Landing | undefined>()]))
   const known = new Map(shares.filter(({ isNew }) => !isNew).map((share) => [share.member.id, share]))
   const isFollowed = (id: string): boolean =>
@@ -102,15 +107,14 @@ export async function holdersOf(
     unique(rows.map((row) => rowId(table, row))),
   )) {
     const share = known.get(tenant) as Share
-    const feed = assignment.recordAt(Number(slot))?.feed
-    const isGivenUp = feed?.dropped && assignment.courseOf(feed) === undefined
-    if (!share.landings.has(Number(slot)) && !isGivenUp) holders.get(share)?.set(row as string, undefined)
+    if (!share.landings.has(Number(slot)) && !isGivenUp(assignment.recordAt(Number(slot))?.feed))
+      holders.get(share)?.set(row as string, undefined)
   }
   for (const landing of landingsOf(
     shares,
     (landing) => tableOf(landing) === table && (hasRow(landing.entry) || landing.isMatch),
   )) {
-    if (landing.row && landing.presence !== 'uncertain')
+    if (landing.row && landing.presence !== 'uncertain' && !isGivenUp(landing.task.record.feed))
       holders.get(landing.share)?.set(rowId(table, landing.row), landing)
   }
   return holders

@@ -27,11 +27,18 @@ export async function park(
   session: Session,
   { table, id, row, columns, inUse }: Parking,
 ): Promise<Value[] | undefined> {
+  const referrers = await session.dialect.referrers(session.query, table)
   for (const column of columns.toSorted(
     (one, other) => Number(columnAt(table, other).nullable) - Number(columnAt(table, one).nullable),
   )) {
     const taken = inUse(column)
-    for (const value of placeholders(columnAt(table, column), row[column] ?? '', taken)) {
+    const { name, nullable } = columnAt(table, column)
+    // A null would cascade to the rows that refer to this one, and they would not find their way back.
+    const mayBeNull = nullable && !referrers.some(({ targetColumns }) => targetColumns.includes(name))
+    for (const value of [
+      ...(mayBeNull ? [null] : []),
+      ...placeholders(columnAt(table, column), row[column] ?? '', taken),
+    ]) {
       if (value !== null && taken.has(value)) continue
       const values = table.columns.map((_, at) => (at === column ? value : undefined))
       try {
@@ -45,13 +52,8 @@ export async function park(
   return undefined
 }
 
-function* placeholders(
-  { type, nullable }: Column,
-  current: string,
-  taken: ReadonlySet<Value | undefined>,
-): Generator<Value> {
+function* placeholders({ type }: Column, current: string, taken: ReadonlySet<Value | undefined>): Generator<Value> {
   const steps = Array.from({ length: STEPS_TRIED }, (_, at) => at + 1).flatMap((step) => [step, -step])
-  if (nullable) yield null
   if (type.kind === 'enum') yield* type.labels
   if (type.kind === 'uuid') yield randomUUID()
   if (type.kind === 'text') {

@@ -8,11 +8,27 @@ import { type Batch, hasRowAfter, type Landing, landingsOf, type Share, tableOf 
 import { problemAt } from './failure.js'
 import { type Candidates, matchByKey, onlyCandidate } from './match.js'
 import { valueAfter } from './surroundings.js'
-import { wentWithTarget, withdrawOrphans } from './withdraw.js'
+import { returnsWithTarget, withdrawOrphans } from './withdraw.js'
 
 /** Gives each record that needs a row its fate: an existing row with its key, a new one, or none. */
 export async function place(batch: Batch, shares: readonly Share[]): Promise<void> {
-  const homeless = landingsOf(shares, (landing) => needsRow(batch, landing))
+  const homeless = landingsOf(shares, needsRow)
+  const followers = new Set(
+    landingsOf(
+      shares,
+      (landing) => landing.task.goal === 'follow' && landing.presence === 'gone' && !needsRow(landing),
+    ),
+  )
+  // Each row that returns may bring others with it.
+  for (let known = -1; known < homeless.length; ) {
+    known = homeless.length
+    for (const landing of followers) {
+      if (!returnsWithTarget(batch, landing)) continue
+      landing.action = 'insert'
+      homeless.push(landing)
+      followers.delete(landing)
+    }
+  }
   for (const wave of keyWaves(homeless, ({ task }) => task.record).waves) {
     for (const landing of wave)
       if (landing.task.goal === 'follow')
@@ -31,11 +47,10 @@ export async function place(batch: Batch, shares: readonly Share[]): Promise<voi
   withdrawOrphans(batch, homeless)
 }
 
-function needsRow(batch: Batch, landing: Landing): boolean {
-  const { task, presence, entry } = landing
+function needsRow({ task, presence, entry }: Landing): boolean {
   if (task.goal === 'look') return presence === 'none'
   if (task.goal !== 'follow' || presence === 'present') return false
-  return presence === 'none' || task.restore || entry?.status === 'removed' || wentWithTarget(batch, landing)
+  return presence === 'none' || task.restore || entry?.status === 'removed'
 }
 
 function mayInsert({ task, presence }: Landing): boolean {

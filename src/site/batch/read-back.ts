@@ -1,7 +1,7 @@
 import { groupBy } from '../../collections.js'
 import { findRows } from '../../database/lookup.js'
 import { isUnowned, isUntracked } from '../../merge/row.js'
-import { columnAt, constantDefault, pick, type Row } from '../../table/table.js'
+import { columnAt, constantDefault, isComputedOnInsert, pick, type Row, type Table } from '../../table/table.js'
 import { type Batch, type Landing, landingsOf, rowAfter, tableOf } from './batch.js'
 import { problemAt, TenantFailure } from './failure.js'
 
@@ -13,8 +13,9 @@ export async function readBack({ session, shares }: Batch): Promise<void> {
   )) {
     const lossy = [...table.columns.keys()].filter((column) => columnAt(table, column).lossy)
     const doubtful = written.filter(
-      ({ writes, task }) =>
+      ({ writes, task, action }) =>
         table.hasTriggers ||
+        (action === 'insert' && filledIn(table).length > 0) ||
         lossy.some((column) => typeof writes?.[column] === 'string' && task.record.cells[column] !== undefined),
     )
     const found = await findRows(
@@ -37,24 +38,31 @@ export async function readBack({ session, shares }: Batch): Promise<void> {
   }
 }
 
+/** The columns that the database fills in with a value of its own making, and that a customer could then edit. */
+function filledIn(table: Table): number[] {
+  const isPlain = (column: number): boolean =>
+    !isUntracked(table, column, true) && ![...table.id, table.createdAt, table.softDelete].includes(column)
+  return [...table.columns.keys()].filter((column) => isComputedOnInsert(columnAt(table, column)) && isPlain(column))
+}
+
 function adoptStored(landing: Landing, stored: Row): void {
   const { task, cells, writes } = landing
   const table = tableOf(landing)
   const sent = rowAfter(landing)
+  const computed = filledIn(table).filter((column) => landing.action === 'insert' || landing.next?.bases?.has(column))
   for (const [column, value] of stored.entries()) {
     const expected = sent[column] === undefined ? constantDefault(columnAt(table, column)) : sent[column]
     const shipped = task.record.cells[column]
     if (
       value === expected ||
-      isUntracked(table, column, shipped !== undefined) ||
+      isUntracked(table, column, shipped !== undefined || computed.includes(column)) ||
       (column === table.owner && isUnowned(shipped))
     )
       continue
-    // A claim decides no cells, so it cannot tell an edit from a trigger's work.
     const isEdit =
       writes?.[column] === undefined &&
       landing.action !== 'insert' &&
-      (cells?.some((cell) => cell.column === column && cell.edited) ?? true)
+      cells?.some((cell) => cell.column === column && cell.edited)
     if (!landing.next || isEdit) continue
     const retired = landing.next.retired?.get(column)
     if (retired) retired.set = value

@@ -108,7 +108,13 @@ async function inboundReferences({ session, prepared: { tables } }: Batch, targe
       names
         .flatMap((name) => matchName(name, of.columns, (column) => column.name).slice(0, 1))
         .map((column) => of.columns.indexOf(column))
-    return { table, columns: positions(table, columns), targetColumns: positions(target, targetColumns), many: false }
+    const [own, theirs] = [positions(table, columns), positions(target, targetColumns)]
+    // A foreign key compares as its target's column does, ignoring case if that one does.
+    const compared = table.columns.map((column, at) => {
+      const type = target.columns[theirs[own.indexOf(at)] ?? -1]?.type
+      return type?.kind === 'text' && type.caseless ? { ...column, type } : column
+    })
+    return { table: { ...table, columns: compared }, columns: own, targetColumns: theirs, many: false }
   })
   for (const { table } of enforced) assertVisible(table)
   return [...lookups, ...enforced]

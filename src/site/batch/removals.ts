@@ -1,3 +1,4 @@
+import { hasRow } from '../../merge/entry.js'
 import { isHidden, type Row, rowId, type Table } from '../../table/table.js'
 import { type Batch, type Landing, landingsOf, liveShares, type Removal, tableOf } from './batch.js'
 import { buried } from './decide.js'
@@ -14,7 +15,8 @@ export async function decideRemovals(
   const exclusive = batch.assignment.courses.flatMap((course) => course.exclusive.map(({ table }) => table))
   const doomed = landingsOf(
     batch.shares,
-    ({ task, presence }) => presence === 'present' && (task.goal === 'drop' || task.goal === 'purge'),
+    ({ task, presence, next }) =>
+      presence === 'present' && hasRow(next) && (task.goal === 'drop' || task.goal === 'purge'),
   ).flatMap((landing) => doom(landing, exclusive))
   for (const table of new Set(exclusive)) for (const stray of await straysIn(batch, table)) doomed.push(stray)
   const spared = await spareReferenced(batch, doomed, deletedEarlier)

@@ -1,7 +1,6 @@
-import { groupBy } from '../../collections.js'
+import { groupBy, inDependencyOrder } from '../../collections.js'
 import type { Session, Sql } from '../../database/dialect.js'
 import { deleting, executeAll, inserting, updating } from '../../database/writes.js'
-import { inDependencyOrder } from '../../merge/order.js'
 import type { Writes } from '../../merge/row.js'
 import { columnAt, constantDefault, isComputedOnInsert, type Table, type Value } from '../../table/table.js'
 

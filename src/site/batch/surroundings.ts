@@ -20,6 +20,7 @@ import { outsideName } from './outside.js'
 interface Resolved {
   /** Its value before the run or, if it was deleted, the last one known. */
   before: Value
+  formerly?: Value
   wasDeleted: boolean
   /** Undefined where it has no row after the run. */
   after: Value | undefined
@@ -56,6 +57,11 @@ export function targetLanding(
   return target.identity || landing?.presence !== 'none' || landing.task.goal === 'follow' ? landing : undefined
 }
 
+/** A global row that this run has brought back, in an earlier transaction. */
+export function wasRevived({ globals, run }: Batch, { share, task }: Landing): boolean {
+  return share === globals && run.revived.has(task.record.identity.slot)
+}
+
 function resolve(batch: Batch, share: Share, link: Link, target: Target): Resolved {
   const landing = targetLanding(batch, share, link, target)
   if (!landing) {
@@ -72,9 +78,16 @@ function resolve(batch: Batch, share: Share, link: Link, target: Target): Resolv
   const { presence, task } = landing
   const column = columnIndex(task.record.feed.table, link.column) ?? 0
   const isFilteredOut = presence === 'none' && !batch.assignment.isActive(task.record.feed)
+  const { identity, cells, feed } = task.record
+  const shippedThen =
+    landing.share === share
+      ? undefined
+      : batch.assignment.courseOf(feed)?.from?.records.get(identity.slot)?.cells[column]
+  const formerly = typeof shippedThen === 'string' && shippedThen !== cells[column] ? shippedThen : undefined
   return {
     before: valueBefore(landing, column),
-    wasDeleted: presence !== 'present',
+    formerly,
+    wasDeleted: presence !== 'present' || wasRevived(batch, landing),
     after: valueAfter(landing, column),
     isOutside: false,
     fault: isFilteredOut ? 'missing' : undefined,
@@ -125,6 +138,9 @@ function linkValues(batch: Batch, share: Share, link: Link, record: ShippedRecor
   const isDerivable = link.targets.every(({ identity }) => identity)
   return {
     before: combine(targets.map(({ before }) => before)) ?? null,
+    formerly: targets.some(({ formerly }) => formerly !== undefined)
+      ? combine(targets.map(({ formerly, before }) => formerly ?? before))
+      : undefined,
     after: combine(targets.map(({ after }) => after)),
     derived: isDerivable
       ? combine(targets.map(({ before, after }) => (after === undefined ? before : after)))

@@ -8,7 +8,7 @@ import { baseOf, decideRow, isUntracked, type Writes } from '../../merge/row.js'
 import { policiesFor } from '../../merge/tasks.js'
 import { savedColumn } from '../../package/catalog/saved-cells.js'
 import { MODES } from '../../package/modes.js'
-import { columnAt, pick, rowId, type Table, type Value } from '../../table/table.js'
+import { columnAt, isHidden, pick, rowId, type Table, type Value } from '../../table/table.js'
 import { type Batch, type Landing, liveShares, type Share } from './batch.js'
 import { birthOf, timeFor } from './decide.js'
 import { forEachSurviving } from './failure.js'
@@ -37,16 +37,59 @@ export async function undoRows(batch: Batch, run: string): Promise<void> {
     else if (!item.change.after && wasLastToTouch) deleted.push(loss)
     else skip(loss, landing ? 'the row has been deleted since' : 'its package is no longer installed')
   })
-  for (const [table, own] of groupBy(deleted, ({ table }) => table)) {
-    const taken = await batch.rows.find(
+  const blocked = await blockedRows(batch, deleted)
+  blockDependents(losses, deleted, blocked)
+  forEachSurviving(deleted, (loss) =>
+    blocked.has(loss) ? skip(loss, blocked.get(loss) as string) : restoreRow(batch, loss),
+  )
+}
+
+/** The deleted rows whose id or key another row has now, with the reason. */
+async function blockedRows({ rows }: Batch, deleted: readonly Loss[]): Promise<Map<Loss, string>> {
+  const blocked = new Map<Loss, string>()
+  for (const own of groupBy(deleted, ({ table, landing }) => landing?.task.record.feed ?? table).values()) {
+    const { table, landing } = own[0] as Loss
+    const key = landing?.task.record.feed.key.filter((column) => column < table.columns.length) ?? []
+    const sameKey =
+      key.length === 0
+        ? []
+        : await rows.find(
+            table,
+            key,
+            own.map(({ before, share }) => ({ among: share.among, values: pick(before, key) })),
+          )
+    for (const [at, found] of sameKey)
+      if (found.some((row) => !isHidden(table, row))) blocked.set(own[at] as Loss, 'another row has its key now')
+    const sameId = await rows.find(
       table,
       table.id,
       own.map(({ before }) => ({ among: undefined, values: pick(before, table.id) })),
     )
-    forEachSurviving(
-      own.map((loss, at) => ({ ...loss, isTaken: taken.has(at) })),
-      (loss) => (loss.isTaken ? skip(loss, 'a row has its id') : restoreRow(batch, loss)),
+    for (const at of sameId.keys()) blocked.set(own[at] as Loss, 'another row has its id now')
+  }
+  return blocked
+}
+
+/** A row must not come back pointing at an id that is no longer its parent's. */
+function blockDependents(losses: readonly Loss[], deleted: readonly Loss[], blocked: Map<Loss, string>): void {
+  const returning = new Set(deleted)
+  const isBack = (loss: Loss): boolean =>
+    returning.has(loss)
+      ? !blocked.has(loss)
+      : loss.landing?.presence === 'present' && loss.landing.entry?.row === loss.item.row
+  for (let known = -1; known < blocked.size; ) {
+    known = blocked.size
+    const lost = new Set(
+      losses
+        .filter((loss) => !loss.item.change.after && !isBack(loss))
+        .map(({ table, item }) => `${table.label} ${item.row}`),
     )
+    for (const loss of deleted) {
+      const isOrphan = loss.table.references.some(({ object, columns }) =>
+        lost.has(`${object} ${loss.before[columns[0] as number]}`),
+      )
+      if (isOrphan && !blocked.has(loss)) blocked.set(loss, 'a row that it refers to cannot be put back')
+    }
   }
 }
 
@@ -81,7 +124,11 @@ function warn({ item, share }: Pick<Loss, 'item' | 'share'>, problem: Problem): 
 }
 
 function skip(loss: Pick<Loss, 'item' | 'share'>, reason: string, field?: string): void {
-  warn(loss, { code: 'UNDO_SKIPPED', field, message: `not put back in row ${quoted(loss.item.row)}: ${reason}` })
+  warn(loss, {
+    code: 'UNDO_SKIPPED',
+    field,
+    message: `${quoted(loss.item.change.key ?? loss.item.row)} is not put back: ${reason}`,
+  })
 }
 
 /** Of a row that was deleted and has been reseeded, the cells that the customer had edited come back. */
@@ -145,7 +192,7 @@ function warnOfRepeat(loss: Loss, what: string): void {
   const hint = "To keep it, change the dataset's mode to merge (for upsert and update: apply --mode merge)."
   warn(loss, {
     code: 'WILL_OVERWRITE',
-    message: `row ${quoted(loss.item.row)} is put back, but the next apply will ${what} again`,
+    message: `${quoted(loss.item.change.key ?? loss.item.row)} is put back, but the next apply will ${what} again`,
     hint,
   })
 }

@@ -1,7 +1,7 @@
 import { getOrAdd, groupBy } from '../../collections.js'
 import { quoted } from '../../errors/wording.js'
 import type { Writes } from '../../merge/row.js'
-import { keyLabel, keyOf } from '../../package/catalog/keys.js'
+import { keyOf, quotedKey } from '../../package/catalog/keys.js'
 import {
   columnAt,
   constantDefault,
@@ -127,7 +127,7 @@ async function failClashes(
     const fields = key.columns
       .filter((column) => column !== tenantColumn(table))
       .map((column) => columnAt(table, column).name)
-    const message = `${quoted(keyLabel(keyOf(task.record)))} would have the same ${fields.join(', ')} as ${rival}, which ${key.name} forbids`
+    const message = `${quotedKey(keyOf(task.record))} would have the same ${fields.join(', ')} as ${rival}, which ${key.name} forbids`
     share.failure ??= problemAt(task.record, share, {
       code: 'UNIQUE_VIOLATION',
       field: fields[0],
@@ -142,7 +142,7 @@ async function failClashes(
       fail(
         claim,
         landing.share === claim.landing.share
-          ? `the record ${quoted(keyLabel(keyOf(landing.task.record)))}`
+          ? `the record ${quotedKey(keyOf(landing.task.record))}`
           : "another tenant's row",
       )
   }

@@ -5,7 +5,7 @@ import { columnAt } from '../../table/table.js'
 import { type Batch, hasRowAfter, type Landing, tableOf } from './batch.js'
 import { forEachSurviving } from './failure.js'
 import { outsideName } from './outside.js'
-import { targetLanding } from './surroundings.js'
+import { targetLanding, wasRevived } from './surroundings.js'
 
 /** A record whose key or NOT NULL column links to a row that is not there is left out, and so on down. */
 export function withdrawOrphans(batch: Batch, landings: readonly Landing[]): void {
@@ -28,7 +28,28 @@ export function withdrawOrphans(batch: Batch, landings: readonly Landing[]): voi
 export function wentWithTarget(batch: Batch, landing: Landing): boolean {
   if (landing.entry?.status === 'withdrawn') return true
   if (landing.presence !== 'gone' || !hasRow(landing.entry) || tableOf(landing).declared) return false
-  return requiredTargets(batch, landing).some((target) => target !== 'hidden' && target.presence === 'gone')
+  return requiredTargets(batch, landing).some(
+    (target) =>
+      target !== 'hidden' &&
+      ((target.presence === 'gone' && target.entry?.status !== 'removed') || wasRevived(batch, target)),
+  )
+}
+
+/** It went with a row that this very run brings back. Nothing else makes a deleted row return unasked. */
+export function returnsWithTarget(batch: Batch, landing: Landing): boolean {
+  const comesBack = (target: Landing | 'hidden'): boolean =>
+    target !== 'hidden' &&
+    target !== landing &&
+    (wasRevived(batch, target) || (target.presence === 'gone' && (target.task.restore || target.action === 'insert')))
+  return wentWithTarget(batch, landing) && requiredTargets(batch, landing).some(comesBack)
+}
+
+/** It links to a soft-deleted row, which the app may yet take out of its trash. */
+export function linksToHidden(batch: Batch, { task, share }: Landing): boolean {
+  return task.record.cells.some(
+    (link) =>
+      isLink(link) && link.targets.some((target) => targetLanding(batch, share, link, target)?.presence === 'hidden'),
+  )
 }
 
 /** A target that the env or locale leaves out is not among them: that is an error, which the insert reports. */

@@ -1,36 +1,37 @@
 import type { z } from 'zod'
-import { SeedkeepError } from '../../errors/error.js'
-import { quoted } from '../../errors/wording.js'
-import type { PackageSource } from '../../package/load.js'
+import { invalidPackage } from '../../errors/error.js'
+import type { Problem } from '../../errors/problem.js'
+import { twinProblems } from '../../package/check.js'
+import { inInstallOrder } from '../../package/dependencies.js'
 import type { Context } from '../context.js'
 import type { addTenantOptions, applyOptions } from '../options.js'
 import type { Report } from '../report.js'
-import { type Incoming, readIncoming } from '../run/request.js'
-import { runOperation, tenantsFailed } from '../run/run.js'
-
-export async function readAll(sources: readonly PackageSource[]): Promise<Incoming[]> {
-  const incoming: Incoming[] = []
-  for (const source of sources) incoming.push(await readIncoming(source))
-  return incoming
-}
-
-export function assertDistinct(incoming: readonly Incoming[]): void {
-  const ids = incoming.map(({ definition }) => definition.id)
-  const twice = ids.find((id, at) => ids.indexOf(id) < at)
-  if (twice !== undefined)
-    throw new SeedkeepError(
-      'INVALID_REQUEST',
-      `The package ${quoted(twice)} is given twice. One run installs one version of it.`,
-    )
-}
+import type { Incoming } from '../run/request.js'
+import { Run, runOperation, tenantsFailed } from '../run/run.js'
 
 export function apply(
   context: Context,
   incoming: Incoming[],
   { rename, transaction: _, ...options }: z.output<typeof applyOptions>,
 ): Promise<Report> {
-  assertDistinct(incoming)
-  return runOperation(context, { intent: { kind: 'apply' }, incoming, renames: rename, ...options })
+  return runOperation(context, { intent: { kind: 'apply' }, incoming: inOrder(incoming), renames: rename, ...options })
+}
+
+/** Throws what `apply` would throw of the packages, or returns its warnings about them. It looks at no seeded row. */
+export async function validateOnSite(
+  context: Context,
+  incoming: Incoming[],
+  strict: boolean | undefined,
+): Promise<Problem[]> {
+  const run = new Run(context, { intent: { kind: 'apply' }, incoming: inOrder(incoming), strict })
+  return context.database.read(async (session) => (await run.survey(session)).warnings)
+}
+
+function inOrder(incoming: Incoming[]): Incoming[] {
+  const twins = twinProblems(incoming.map(({ definition }) => definition))
+  // Two versions of one package, or two owners of one object, leave nothing that could be checked further.
+  if (twins.length > 0) throw invalidPackage([...incoming.flatMap(({ problems }) => problems), ...twins])
+  return inInstallOrder(incoming.map((one) => ({ ...one.definition, one }))).map(({ one }) => one)
 }
 
 /** Throws where seeding fails: a sign-up must not go on without its rows. */

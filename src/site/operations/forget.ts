@@ -1,4 +1,6 @@
 import type { Session } from '../../database/dialect.js'
+import { SeedkeepError } from '../../errors/error.js'
+import { quoted } from '../../errors/wording.js'
 import { forgetPackage } from '../../ledger/releases.js'
 import { newRunId, putRun } from '../../ledger/runs.js'
 import { readSite, writeSite } from '../../ledger/site.js'
@@ -49,6 +51,14 @@ export function uninstall(context: Context, id: string, { dryRun = false, forget
       throw notInstalled(
         id,
         state.packages.filter(({ uninstalled }) => !uninstalled).map(({ id }) => id),
+      )
+    const dependents = state.packages.filter(
+      ({ uninstalled, dependencies = {} }) => !uninstalled && Object.hasOwn(dependencies, id),
+    )
+    if (dependents.length > 0)
+      throw new SeedkeepError(
+        'PACKAGE_NEEDED',
+        `${quoted(id)} is needed by ${dependents.map((other) => quoted(other.id)).join(', ')}, which must be uninstalled first.`,
       )
     const { version } = installed
     const subject = { id, version, installedVersion: installed.uninstalled ? null : version }

@@ -7,6 +7,7 @@ import type { Mode } from '../../package/modes.js'
 import type { Context } from '../context.js'
 import { type Member, type Roster, readRoster, unknownTenants } from '../run/roster.js'
 import { SiteTables } from '../tables/site-tables.js'
+import { assertSameTenancy } from '../tables/tenancy.js'
 
 export const TENANT_STATES = ['current', 'lagging', 'failed', 'purged'] as const
 export type TenantStateName = (typeof TENANT_STATES)[number]
@@ -48,7 +49,8 @@ export async function readSiteAndRoster(
   const site = await readSite(session, context.memory.site)
   const { tenantSource } = context.settings
   const facts = await session.dialect.describe(session.query, tenantSource ? [tenantSource.table] : [])
-  const tables = new SiteTables(context, session.dialect, facts, [], new Map())
+  const tables = new SiteTables(context, session.dialect, facts, { declared: [], existing: [] }, new Map())
+  assertSameTenancy({ ...site.state, existing: [] }, tables)
   return { site, tables, roster: await readRoster(session, tables, site.format > 0, ids) }
 }
 

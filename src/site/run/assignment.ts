@@ -217,8 +217,7 @@ export class Assignments {
       globalLooks: [],
       isIdle: false,
       index: this.#index,
-      slotOf: (link, { key, identity }) =>
-        (identity ?? this.#index.byKey(this.#index.feedsOf(link.object), key)?.identity)?.slot,
+      slotOf: (link, { key, identity }) => (identity ?? this.#index.byAnyKey(link.object, key)?.identity)?.slot,
       recordAt: (slot) => viewWith(slot)?.records.get(slot),
       isActive: (feed) => views.some(({ active }) => active.has(feed)),
       courseOf: (feed) => courseByFeed.get(feed),

@@ -123,6 +123,12 @@ async function deliverBatch(batch: Batch, run: Run, survey: Survey, pass: Pass, 
     decide(batch, 'owner' in intent && (intent.kind === 'claim' || !batch.assignment.global) ? intent.owner : undefined)
     await decideRemovals(batch, batch.assignment.global ? (pass.planned?.deleted ?? []) : [])
   }
+  if (batch.assignment.global)
+    run.revived = new Set(
+      landingsOf(batch.shares, ({ action, entry }) => action === 'insert' && entry !== undefined).map(
+        ({ task }) => task.record.identity.slot,
+      ),
+    )
   const handovers = await checkUniques(batch)
   for (const share of liveShares(batch))
     share.failure = standingBreach(share, survey.breaches) ?? run.gate.admit(share, pass.dryRun)

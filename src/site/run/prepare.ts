@@ -8,16 +8,20 @@ import { parseLineage, type StoredRelease } from '../../ledger/releases.js'
 import { type InstalledPackage, type LedgerSite, randomId, readSite, type SiteState } from '../../ledger/site.js'
 import { compile } from '../../package/catalog/compile.js'
 import { saveLineage } from '../../package/catalog/lineage.js'
+import { RecordIndex } from '../../package/catalog/links.js'
 import { type OutsideReference, outsideReferences } from '../../package/catalog/outside.js'
 import { succeed } from '../../package/catalog/succession.js'
 import type { Definition } from '../../package/definition.js'
+import { withExtensions } from '../../package/extensions.js'
 import { toJson } from '../../package/to-json.js'
 import { canonicalJson } from '../../table/json.js'
 import type { TableFacts } from '../../table/table.js'
 import type { Context } from '../context.js'
 import { declareObjects } from '../schema/declare.js'
 import type { Evolution } from '../schema/evolve.js'
+import { noteRenames } from '../tables/migrated.js'
 import { SiteTables } from '../tables/site-tables.js'
+import { assertSameTenancy, recordTenancy } from '../tables/tenancy.js'
 import { loadSavedRelease, Release, restoreRelease, type SavedRelease } from './release.js'
 import type { Incoming, Request } from './request.js'
 
@@ -89,6 +93,7 @@ export async function prepare(
     incoming.map(({ digest }) => digest),
     request.mode,
     request.renames,
+    request.changeTenancy,
     isAdoption && incoming.length > 0,
     facts,
   ])
@@ -113,7 +118,10 @@ export function notInstalled(id: string, installed: readonly string[]): Seedkeep
 }
 
 function tablesOfInterest({ settings }: Context, state: SiteState, incoming: readonly Incoming[]): string[] {
-  const objects = incoming.flatMap(({ definition }) => [...definition.objects.values()])
+  const objects = incoming.flatMap(({ definition }) => [
+    ...definition.objects.values(),
+    ...definition.extensions.values(),
+  ])
   return unique([
     ...state.objects.map(({ name }) => name),
     ...state.declared.flatMap(({ name, columns }) => [name, ...columns.flatMap(({ reference }) => reference ?? [])]),
@@ -142,20 +150,26 @@ async function prepareAfresh(
 ): Promise<Prepared> {
   const { dialect } = session
   const state = structuredClone(site.state)
-  const saved = await savedReleases(session, site, request.incoming, ids)
+  const partners = partnersOf(site.state, ids, request.incoming)
+  const saved = await savedReleases(session, site, request.incoming, [...ids, ...partners])
   const current = (id: string): SavedRelease | undefined =>
     saved.get(site.state.packages.find((known) => known.id === id)?.release ?? '')
   const incomingFor = (id: string): Incoming | undefined =>
     request.incoming.find(({ definition }) => definition.id === id)
-  const definitions = ids.map((id) => (incomingFor(id) ?? (current(id) as SavedRelease)).definition)
+  const definitions = [...ids, ...partners].map((id) => (incomingFor(id) ?? (current(id) as SavedRelease)).definition)
 
   const conflicts: Problem[] = []
   const declaration = { facts, dialect, renames: request.renames ?? [], takeOver: request.intent.kind === 'adopt' }
-  const evolutions = definitions.flatMap((definition) => declareObjects(state, definition, declaration, conflicts))
+  const evolutions = definitions.flatMap((definition) =>
+    declareObjects(state, withExtensions(definition, definitions), declaration, conflicts),
+  )
   const keys = new Map(
     definitions.flatMap(({ datasets }) => datasets.map(({ object, key }) => [object, key] as const)).toReversed(),
   )
-  const tables = new SiteTables(context, dialect, facts, state.declared, keys)
+  const describe = (): SiteTables => new SiteTables(context, dialect, facts, state, keys)
+  for (const { definition } of request.incoming) noteRenames(state, definition, request.renames ?? [], describe())
+  const tables = describe()
+  if (!request.changeTenancy) assertSameTenancy(state, tables)
 
   const releases = new Map<string, Release>()
   const release: Prepared['release'] = async (reader, id) => {
@@ -166,15 +180,43 @@ async function prepareAfresh(
   const subjects: Subject[] = []
   for (const id of ids) {
     const known = state.packages.find((known) => known.id === id)
-    const subject = subjectOf(known && (await release(session, known.release)), incomingFor(id), state, tables, request)
+    const predecessor = known && (await release(session, known.release))
+    const others = await linkedReleases(predecessor, incomingFor(id), state, (other) => release(session, other))
+    const subject = subjectOf(predecessor, incomingFor(id), { state, tables, request, others })
     releases.set(subject.release.id, subject.release)
     subjects.push(subject)
   }
   const neighbours: Release[] = []
   for (const { release: id } of neighboursOf(subjects, state)) neighbours.push(await release(session, id))
+  if (request.incoming.length > 0 || request.changeTenancy)
+    recordTenancy(
+      state,
+      subjects.flatMap(({ release }) => release.catalog.feeds.map(({ table }) => table)),
+      tables,
+    )
   const hasSteps = evolutions.some(({ steps, newUniqueIndexes }) => steps.length + newUniqueIndexes.length > 0)
   const stateChanges = hasSteps || canonicalJson(toJson(state, {}, [])) !== canonicalJson(toJson(site.state, {}, []))
   return { key, site, state, stateChanges, tables, evolutions, subjects, neighbours, conflicts, release }
+}
+
+/** The other packages that have a say in the covered ones' tables, or in whose tables those have one: by extensions. */
+function partnersOf(
+  { packages, declared }: SiteState,
+  ids: readonly string[],
+  incoming: readonly Incoming[],
+): string[] {
+  const extendedBy = (id: string): string[] => [
+    ...(packages.find((known) => known.id === id)?.extends ?? []),
+    ...(incoming.find(({ definition }) => definition.id === id)?.definition.extensions.keys() ?? []),
+  ]
+  const owners = unique([
+    ...ids,
+    ...declared.flatMap((object) => (ids.some((id) => extendedBy(id).includes(object.name)) && object.package) || []),
+  ])
+  const owned = declared.filter((object) => object.package && owners.includes(object.package)).map(({ name }) => name)
+  return packages
+    .map(({ id }) => id)
+    .filter((id) => !ids.includes(id) && (owners.includes(id) || extendedBy(id).some((name) => owned.includes(name))))
 }
 
 /** The installed releases of the covered packages. One whose content is incoming needs no reading. */
@@ -197,21 +239,40 @@ async function savedReleases(
   return saved
 }
 
-/** Also records in `state` what the run installs. */
-function subjectOf(
+/** The other packages whose rows a package refers to, if it is about to change. */
+async function linkedReleases(
   current: Release | undefined,
   incoming: Incoming | undefined,
   state: SiteState,
-  tables: SiteTables,
-  request: Request,
-): Subject {
+  load: (id: string) => Promise<Release>,
+): Promise<Release[]> {
+  const isChanging = current && incoming && !state.packages.some(({ digest }) => digest === incoming.digest)
+  const linked = new Set(isChanging ? outsideReferences(current.catalog).map(({ link }) => link.object) : [])
+  const releases: Release[] = []
+  for (const { id, release } of state.packages) {
+    if (id !== current?.package && state.objects.some((object) => object.package === id && linked.has(object.name)))
+      releases.push(await load(release))
+  }
+  return releases
+}
+
+interface Setting {
+  state: SiteState
+  tables: SiteTables
+  request: Request
+  others: readonly Release[]
+}
+
+/** Also records in `state` what the run installs. */
+function subjectOf(current: Release | undefined, incoming: Incoming | undefined, setting: Setting): Subject {
+  const { state, request } = setting
   const known = state.packages.find(({ id }) => id === current?.package)
   const installedVersion = known && !known.uninstalled ? known.version : null
   const isNew = incoming !== undefined && incoming.digest !== known?.digest
   const { release, arrival } = isNew
-    ? arrive(incoming, current, state, tables, request)
+    ? arrive(incoming, current, setting)
     : { release: current as Release, arrival: undefined }
-  const { id, version } = release.definition
+  const { id, version, dependencies, extensions } = release.definition
   const digest = incoming?.digest ?? known?.digest ?? ''
   const superseded = unique([...(known?.superseded ?? []), ...(known ? [known.digest] : [])]).filter(
     (other) => other !== digest,
@@ -222,6 +283,8 @@ function subjectOf(
     digest,
     release: release.id,
     superseded,
+    dependencies,
+    extends: extensions.size > 0 ? [...extensions.keys()] : undefined,
     mode: request.mode ?? known?.mode,
     uninstalled: incoming ? undefined : known?.uninstalled,
   }
@@ -255,9 +318,7 @@ function subjectOf(
 function arrive(
   incoming: Incoming,
   current: Release | undefined,
-  state: SiteState,
-  tables: SiteTables,
-  { intent }: Request,
+  { state, tables, request: { intent }, others }: Setting,
 ): Pick<Subject, 'release' | 'arrival'> {
   const changes = tables.changeCounts()
   const reserve = (count: number): number => {
@@ -266,7 +327,12 @@ function arrive(
   }
   const succeeding = (previous: Release | undefined, definition: Definition): Release => {
     const compiled = compile(definition, tables.since(changes))
-    succeed(compiled.catalog, previous?.catalog, reserve)
+    succeed(
+      compiled.catalog,
+      previous?.catalog,
+      reserve,
+      new RecordIndex(others.flatMap(({ catalog }) => catalog.feeds)),
+    )
     return new Release(randomId(), definition, compiled)
   }
   const earlier = intent.kind === 'adopt' ? intent.versions.slice(0, -1).map(({ definition }) => definition) : []

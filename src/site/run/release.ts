@@ -9,7 +9,7 @@ import type { Catalog } from '../../package/catalog/catalog.js'
 import { type Compiled, compile } from '../../package/catalog/compile.js'
 import { restoreLineage } from '../../package/catalog/lineage.js'
 import type { Definition } from '../../package/definition.js'
-import { readDefinition } from '../../package/read.js'
+import { readArtifact } from '../../package/read.js'
 import { tryJson } from '../../table/encode.js'
 import { isJsonObject } from '../../table/json.js'
 import { columnAt } from '../../table/table.js'
@@ -63,7 +63,7 @@ export async function loadSavedRelease(session: Session, id: string): Promise<Sa
   const artifact = tryJson(body)
   if (!isJsonObject(artifact))
     throw unreadableLedger("a package's body is damaged. Restore the ledger's tables from a backup.")
-  return { definition: readDefinition(artifact, {}, []), lineage: parseLineage(lineage) }
+  return { definition: readArtifact(artifact, {}, [])[0] as Definition, lineage: parseLineage(lineage) }
 }
 
 export function restoreRelease(id: string, { definition, lineage }: SavedRelease, tables: SiteTables): Release {

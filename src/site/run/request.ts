@@ -2,7 +2,7 @@ import type { RenamedField } from '../../compare/fields.js'
 import type { Problem } from '../../errors/problem.js'
 import type { Key } from '../../package/catalog/keys.js'
 import type { Definition } from '../../package/definition.js'
-import { type PackageSource, readPackage } from '../../package/load.js'
+import { type PackageSource, type ReadPackage, readPackage } from '../../package/load.js'
 import type { Mode } from '../../package/modes.js'
 import { canonicalJson } from '../../table/json.js'
 import { digestOf } from './release.js'
@@ -45,6 +45,7 @@ export interface Request {
   confirm?: string | boolean
   ifNewer?: boolean
   strict?: boolean
+  changeTenancy?: boolean
   mode?: Mode
   renames?: RenamedField[]
   landedIds?: boolean
@@ -57,8 +58,15 @@ export interface Incoming {
   digest: string
 }
 
-export async function readIncoming(source: PackageSource): Promise<Incoming> {
-  const { definition, problems } = await readPackage(source)
-  const body = canonicalJson(definition.body)
-  return { definition, problems, body, digest: digestOf(body) }
+export async function readIncoming(sources: readonly PackageSource[]): Promise<Incoming[]> {
+  const incoming: Incoming[] = []
+  for (const source of sources) incoming.push(...incomingOf(await readPackage(source)))
+  return incoming
+}
+
+export function incomingOf({ definitions, problems }: ReadPackage): Incoming[] {
+  return definitions.map((definition, at) => {
+    const body = canonicalJson(definition.body)
+    return { definition, problems: at === 0 ? problems : [], body, digest: digestOf(body) }
+  })
 }

@@ -10,6 +10,7 @@ import { columnAt, type Row, type Table, type Value, type ValueType } from '../.
 import { invalidSettings } from '../settings.js'
 import { configuredColumn } from '../tables/existing.js'
 import { assertVisible, type SiteTables } from '../tables/site-tables.js'
+import { isFailure } from './transaction.js'
 
 /** A tenant, or the global rows. */
 export interface Member extends TenantState {
@@ -82,7 +83,7 @@ export async function unknownTenants(
   const source = tables.context.settings.tenantSource
   const wayOut = source
     ? `A tenant is a row of ${source.table}.`
-    : 'Add it first, with `seedkeep tenant add` or addTenant.'
+    : '`seedkeep tenant list` shows them, and `seedkeep tenant add` adds one.'
   const problems = ids.map((id) => ({
     code: 'UNKNOWN_TENANT' as const,
     tenant: id,
@@ -129,7 +130,11 @@ async function sourceTenants(
 ): Promise<SourceTenant[]> {
   if (!ids) {
     const columns = (locale === undefined ? [id] : [id, locale]).map((column) => columnAt(table, column))
-    const rows = await flaggedRows(session, table, columns, where)
+    const rows = await flaggedRows(session, table, columns, where).catch((error: unknown) => {
+      throw where && isFailure(error, 'rejected')
+        ? invalidSettings([{ code: 'INVALID_SETTINGS', path: 'tenantSource.where', message: error.reason }])
+        : error
+    })
     const byId = new Map(
       rows.toSorted((a, b) => Number(a.flagged) - Number(b.flagged)).map((found) => [found.row[0], found]),
     )

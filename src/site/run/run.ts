@@ -27,6 +27,7 @@ export class Run {
   /** What has been committed. */
   readonly tally = new Tally()
   changedTenants = 0
+  revived: ReadonlySet<number> = new Set()
   #prepared: Prepared | undefined
 
   constructor(

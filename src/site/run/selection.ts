@@ -2,7 +2,7 @@ import { SeedkeepError } from '../../errors/error.js'
 import { didYouMean, quoted } from '../../errors/wording.js'
 import { findColumn } from '../../package/catalog/binding.js'
 import type { Feed, ShippedRecord } from '../../package/catalog/catalog.js'
-import { type Key, keyLabel, keyOf } from '../../package/catalog/keys.js'
+import { type Key, keyLabel, keyOf, quotedKey } from '../../package/catalog/keys.js'
 import { RecordIndex } from '../../package/catalog/links.js'
 import type { Table } from '../../table/table.js'
 import type { Prepared } from './prepare.js'
@@ -22,10 +22,7 @@ export function select(prepared: Prepared, selection: Selection): Selected {
     .flatMap(({ release }) => release.catalog.feeds)
     .filter(({ table }) => table === prepared.tables.find(object))
   const keys = feeds.flatMap(({ records }) => records.map((record) => keyLabel(keyOf(record))))
-  throw notFound(
-    `No ${object} has been shipped with the key ${quoted(keyLabel(key))}.`,
-    didYouMean(keyLabel(key), keys),
-  )
+  throw notFound(`No ${object} has been shipped with the key ${quotedKey(key)}.`, didYouMean(keyLabel(key), keys))
 }
 
 /** Undefined where the object has no such key. */

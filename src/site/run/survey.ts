@@ -1,7 +1,7 @@
 import type { Session } from '../../database/dialect.js'
 import type { Hazard } from '../../errors/hazard.js'
 import type { Problem } from '../../errors/problem.js'
-import { count } from '../../errors/wording.js'
+import { count, quoted } from '../../errors/wording.js'
 import type { Past } from '../batch/adopt.js'
 import { liveRows } from '../batch/rows.js'
 import type { Context } from '../context.js'
@@ -9,6 +9,8 @@ import type { Readings } from '../report.js'
 import { reviewSchema } from '../schema/readings.js'
 import { rowsAhead } from '../schema/rows-ahead.js'
 import { type Breach, exemptionsDiffer, foreseeBreaches } from '../schema/unique-indexes.js'
+import { suspectedMigrations } from '../tables/migrated.js'
+import { assertTenantColumnExists } from '../tables/tenancy.js'
 import { Assignments } from './assignment.js'
 import { emptiedPackages, emptyWarning, isSiteEmpty, withoutRows } from './empty.js'
 import { pastOf } from './past.js'
@@ -45,6 +47,12 @@ export async function takeSurvey(
 ): Promise<Survey> {
   const { intent } = request
   const hasLedger = prepared.site.format > 0
+  if (
+    prepared.subjects.some(
+      ({ arrival, release }) => arrival && release.catalog.feeds.some(({ table }) => !table.declared),
+    )
+  )
+    await assertTenantColumnExists(session, prepared.tables)
   const roster = await readRoster(session, prepared.tables, hasLedger, request.tenants)
   const newcomers = await newcomersTo(session, context, request, prepared, roster.unknown, roster.tenants.length)
   const isConcerned = ({ id }: Member): boolean => concerned?.has(id) ?? true
@@ -95,7 +103,13 @@ export async function takeSurvey(
       (intent.kind === 'apply' && exemptionsDiffer(prepared.evolutions, breaches)),
     past: intent.kind === 'adopt' ? pastOf(prepared, intent, context.settings) : undefined,
     readings: schema.readings,
-    hazards: [...schema.hazards, ...downgrades(prepared)],
+    hazards: [
+      ...schema.hazards,
+      ...downgrades(prepared),
+      ...prepared.subjects.flatMap(({ predecessor, release }) =>
+        predecessor ? suspectedMigrations(predecessor.compiled, release.catalog, prepared.tables) : [],
+      ),
+    ],
     warnings: [...warnings, ...schema.warnings, ...emptied.map((id) => emptyWarning(id, heals))],
   }
   if (['purge', 'reseed', 'revert'].includes(intent.kind) && survey.tenants.length > 1) {
@@ -114,6 +128,12 @@ export async function takeSurvey(
       code: 'NO_TENANTS',
       message: "there are no tenants yet, so the tenants' records land nowhere",
       hint: 'Add one with `seedkeep tenant add`, or set tenantSource.',
+    })
+  }
+  if (survey.departed.length > 0) {
+    survey.warnings.push({
+      code: 'TENANTS_FORGOTTEN',
+      message: `the ledger forgets ${count(survey.departed.length, 'tenant')} whose row is gone: ${survey.departed.slice(0, 20).map(quoted).join(', ')}`,
     })
   }
   return survey

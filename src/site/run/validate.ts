@@ -3,11 +3,12 @@ import type { Session } from '../../database/dialect.js'
 import { invalidPackage, SeedkeepError } from '../../errors/error.js'
 import type { Problem } from '../../errors/problem.js'
 import { count, didYouMean, quoted } from '../../errors/wording.js'
-import { placeOf } from '../../package/catalog/catalog.js'
-import { identityText, keyLabel, keyOf } from '../../package/catalog/keys.js'
 import { RecordIndex } from '../../package/catalog/links.js'
 import { type OutsideReference, outsideReferences, unresolved, unresolvedAmong } from '../../package/catalog/outside.js'
+import { judge } from '../../package/check.js'
+import { traceColumn } from '../../package/column-changes.js'
 import type { Dataset } from '../../package/definition.js'
+import { looseName } from '../../table/names.js'
 import { lookUpOutside, outsideName } from '../batch/outside.js'
 import type { Rows } from '../batch/rows.js'
 import type { Context } from '../context.js'
@@ -29,10 +30,23 @@ interface Validation {
 /** Throws with every problem that the covered packages have with this database, or returns the warnings. */
 export async function validate(validation: Validation, request: Request): Promise<Problem[]> {
   const { prepared } = validation
-  const found: Problem[][] = [renameProblems(prepared, request)]
+  const { subjects, neighbours, state } = prepared
+  const installed = state.packages.filter(
+    ({ id, uninstalled }) => !uninstalled && !subjects.some((subject) => subject.installed.id === id),
+  )
+  const verdict = judge(
+    subjects.map(({ release }) => release),
+    { installed, neighbours, declared: state.declared.map(({ name }) => name) },
+  )
+  const found: Problem[][] = [
+    ...subjects.map(({ incoming }) => incoming?.problems ?? []),
+    verdict.problems,
+    renameProblems(prepared, request),
+  ]
   const warnings: Problem[][] = [
     prepared.evolutions.flatMap((evolution) => evolution.warnings),
     unusedSettings(validation),
+    request.incoming.length > 0 ? verdict.warnings : [],
   ]
   for (const subject of prepared.subjects) {
     const { compiled, catalog } = subject.release
@@ -41,16 +55,12 @@ export async function validate(validation: Validation, request: Request): Promis
     const references =
       subject.arrival && request.intent.kind !== 'adopt' ? await referenceProblems(validation, subject) : undefined
     found.push(
-      subject.incoming?.problems ?? [],
-      compiled.problems,
       idProblems(subject.release),
       homeless.filter(({ code }) => code !== 'OBJECT_SKIPPED'),
       references?.problems ?? [],
-      rivalProblems(prepared, subject),
     )
     if (subject.incoming)
       warnings.push(
-        compiled.warnings,
         homeless.filter(({ code }) => code === 'OBJECT_SKIPPED'),
         references?.warnings ?? [],
       )
@@ -133,17 +143,22 @@ function idProblems({ catalog }: Release): Problem[] {
     }))
 }
 
-function renameProblems({ evolutions, subjects }: Prepared, { renames = [] }: Request): Problem[] {
+function renameProblems({ evolutions, subjects, tables }: Prepared, { renames = [] }: Request): Problem[] {
   // The same command must work again once the rename is done, to finish the tenants that failed.
-  const isDone = (object: string, from: string, to: string): boolean =>
-    evolutions.some(
-      ({ state, fields }) =>
-        state.name === object &&
-        [...state.changes, ...fields.renamed.map(({ from, to }) => ({ column: from, renamedTo: to }))].some(
-          (change) => change.column === from && 'renamedTo' in change && change.renamedTo === to,
-        ),
+  const isDone = (object: string, from: string, to: string): boolean => {
+    const table = tables.find(object)
+    const isLinked = evolutions.some(({ fields }) =>
+      fields.renamed.some((link) => link.object === object && link.from === from && link.to === to),
     )
-  const hint = 'It takes OBJECT.OLD=NEW, where the incoming version removes OLD and adds NEW.'
+    return (
+      isLinked ||
+      (table !== undefined &&
+        from !== to &&
+        looseName(traceColumn(from, tables.history(table).changes).name) === looseName(to))
+    )
+  }
+  const hint =
+    'It takes OBJECT.OLD=NEW, where the incoming version removes OLD and adds NEW, or a migration has renamed that column.'
   return renames
     .filter(({ object, from, to }) => subjects.length > 0 && !isDone(object, from, to))
     .map(({ object, from, to }) => ({
@@ -169,32 +184,6 @@ function unusedSettings({ context, prepared }: Validation): Problem[] {
     }))
 }
 
-/** One package owns each row. */
-function rivalProblems({ subjects, neighbours }: Prepared, { release, arrival }: Subject): Problem[] {
-  const others = arrival
-    ? [...neighbours, ...subjects.map((subject) => subject.release).filter((other) => other !== release)]
-    : []
-  return release.catalog.feeds.flatMap((feed) =>
-    others.flatMap((other) => {
-      const rivals = other.catalog.feeds.filter(
-        ({ table, global, dropped }) => table === feed.table && global === feed.global && !dropped,
-      )
-      if (feed.dropped || feed.key.length === 0 || rivals.length === 0) return []
-      const theirs = new Set(rivals.flatMap(({ records }) => records.map((record) => identityText(record, feed.key))))
-      return feed.records
-        .filter((record) => theirs.has(identityText(record, feed.key)))
-        .map(
-          (record): Problem => ({
-            code: 'OWNED_ELSEWHERE',
-            ...placeOf(record),
-            message: `the package ${quoted(other.package)} ships ${quoted(keyLabel(keyOf(record)))} already`,
-            hint: 'Reference its row instead of shipping it again.',
-          }),
-        )
-    }),
-  )
-}
-
 /** A reference that resolves for no tenant is the package's fault. One that fails only for some fails those tenants. */
 async function referenceProblems(
   { context, prepared, rows, tenants }: Validation,
@@ -205,7 +194,7 @@ async function referenceProblems(
   )
   const index = new RecordIndex(feeds)
   const isDropped = ({ link, key }: OutsideReference): boolean | undefined =>
-    index.byKey(index.feedsOf(link.object), key)?.feed.dropped
+    index.byAnyKey(link.object, key)?.feed.dropped
   const active = outside.filter(({ record }) => record.feed.dataset.env.includes(context.settings.env))
   const toDropped = active.filter((reference) => isDropped(reference) === true)
   const left = groupBy(

@@ -1,7 +1,7 @@
 import type { Dialect } from '../../database/dialect.js'
 import { SeedkeepError } from '../../errors/error.js'
 import type { TableHistory } from '../../ledger/entries.js'
-import type { DeclaredState } from '../../ledger/site.js'
+import type { DeclaredState, SiteState } from '../../ledger/site.js'
 import type { Tables } from '../../package/catalog/catalog.js'
 import type { TypeOfStorage } from '../../package/column-changes.js'
 import { describeDeclared } from '../../package/declared-table.js'
@@ -24,10 +24,10 @@ export class SiteTables {
     readonly context: Pick<Context, 'settings' | 'idMakers'>,
     readonly dialect: Dialect,
     readonly facts: readonly TableFacts[],
-    declared: readonly DeclaredState[],
+    readonly state: Pick<SiteState, 'declared' | 'existing'>,
     readonly datasetKeys: ReadonlyMap<string, readonly string[]>,
   ) {
-    this.#declared = new Map(declared.map((state) => [state.name, state]))
+    this.#declared = new Map(state.declared.map((declared) => [declared.name, declared]))
     this.typeOf = (storage) => dialect.columnTypes(storage).type
   }
 
@@ -35,7 +35,12 @@ export class SiteTables {
   candidates(name: string): string[] {
     const labels = [...new Set([...this.#declared.keys(), ...this.facts.map(({ label }) => label)])]
     const qualified = matchName(name, this.facts, ({ schema, name }) => `${schema}.${name}`).map(({ label }) => label)
-    return qualified.length > 0 ? qualified : matchName(name, labels, String)
+    const direct = qualified.length > 0 ? qualified : matchName(name, labels, String)
+    return direct.length > 0
+      ? direct
+      : this.state.existing
+          .filter(({ formerNames }) => matchName(name, formerNames, String).length > 0)
+          .map((renamed) => renamed.name)
   }
 
   find(name: string): Table | undefined {
@@ -55,18 +60,24 @@ export class SiteTables {
   }
 
   history(table: Table): TableHistory {
-    return { table, changes: this.#declared.get(table.label)?.changes ?? [], typeOf: this.typeOf }
+    return {
+      table,
+      changes:
+        (this.#declared.get(table.label) ?? this.state.existing.find(({ name }) => name === table.label))?.changes ??
+        [],
+      typeOf: this.typeOf,
+    }
   }
 
   changeCounts(): [string, number][] {
-    return [...this.#declared.values()]
+    return [...this.#declared.values(), ...this.state.existing]
       .filter(({ changes }) => changes.length > 0)
       .map(({ name, changes }) => [name, changes.length])
   }
 
   /** The tables for a release that was installed when they had been through `counts` column changes. */
   since(counts: readonly [string, number][]): Tables {
-    const seen = new Map(counts)
+    const seen = new Map(counts.map(([name, count]) => [this.find(name)?.label, count]))
     return {
       find: (name) => this.find(name),
       changesSince: (table) => this.history(table).changes.slice(seen.get(table.label) ?? 0),

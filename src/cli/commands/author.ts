@@ -1,0 +1,104 @@
+import { resolve } from 'node:path'
+import { invalidPackage, SeedkeepError } from '../../errors/error.js'
+import { formatProblem, type Problem } from '../../errors/problem.js'
+import { count } from '../../errors/wording.js'
+import { checked, type PackageSource, type ReadPackage, readPackage } from '../../package/load.js'
+import { readRepeatably } from '../../package/repeatable.js'
+import { openContext } from '../../site/context.js'
+import { validateOnSite } from '../../site/operations/apply.js'
+import { incomingOf } from '../../site/run/request.js'
+import type { Settings } from '../../site/settings.js'
+import { writeFiles } from '../files.js'
+import { EXIT, type SiteFlags } from '../flags.js'
+import { print, printError, printJson } from '../output/terminal.js'
+import { packagesFor, settingsFor } from '../site.js'
+
+interface AuthorFlags extends SiteFlags {
+  strict?: boolean
+}
+
+function read(source: PackageSource): Promise<ReadPackage> {
+  return typeof source === 'string' ? readRepeatably(source) : readPackage(source)
+}
+
+/** It uses a database only if one is named: by `--db`, the settings or DATABASE_URL. */
+export async function validate(given: string[], flags: AuthorFlags): Promise<number> {
+  const settings = await settingsFor(flags)
+  const all: ReadPackage[] = []
+  for (const source of packagesFor(given, settings)) all.push(await read(source))
+  const hasDatabase = flags.db !== false && Boolean(settings.database ?? process.env.DATABASE_URL)
+  const warnings = hasDatabase ? await warningsOnSite(all, settings, flags) : warningsAlone(all, flags)
+  return conclude(
+    all,
+    warnings,
+    flags,
+    { database: hasDatabase },
+    hasDatabase ? 'Valid for this database.' : 'Valid, as far as that shows without a database.',
+  )
+}
+
+function warningsAlone(all: readonly ReadPackage[], { strict }: AuthorFlags): Problem[] {
+  const { warnings } = checked({
+    ...(all[0] as ReadPackage),
+    definitions: all.flatMap(({ definitions }) => definitions),
+    problems: all.flatMap(({ problems }) => problems),
+  })
+  if (strict && warnings.length > 0) throw invalidPackage(warnings)
+  return warnings
+}
+
+async function warningsOnSite(
+  all: readonly ReadPackage[],
+  settings: Settings,
+  { strict }: AuthorFlags,
+): Promise<Problem[]> {
+  const context = await openContext(settings)
+  return validateOnSite(context, all.flatMap(incomingOf), strict).finally(() => context.database.close())
+}
+
+export async function build(given: string | undefined, flags: AuthorFlags & { out: string }): Promise<number> {
+  const [source, ...others] = given === undefined ? packagesFor([], await settingsFor(flags)) : [given]
+  if (source === undefined || others.length > 0)
+    throw new SeedkeepError('INVALID_REQUEST', 'The settings list several packages: name the one to build.')
+  const built = await read(source)
+  if (
+    [source, ...built.recordFiles].some((input) => typeof input === 'string' && resolve(input) === resolve(flags.out))
+  ) {
+    throw new SeedkeepError('INVALID_REQUEST', `${flags.out} is one of the package's own files. Build to another.`)
+  }
+  const warnings = warningsAlone([built], flags)
+  await writeFiles(new Map([[flags.out, `${JSON.stringify(built.artifact, null, 2)}\n`]]), true)
+  return conclude([built], warnings, flags, { file: flags.out }, `Built ${flags.out}`)
+}
+
+function conclude(
+  all: readonly ReadPackage[],
+  warnings: readonly Problem[],
+  { json }: AuthorFlags,
+  more: object,
+  conclusion: string,
+): number {
+  const packages = all
+    .flatMap(({ definitions }) => definitions)
+    .map(({ id, version, objects, datasets }) => {
+      return {
+        id,
+        version,
+        objects: objects.size,
+        datasets: datasets.length,
+        records: datasets.reduce((sum, { records }) => sum + records.length, 0),
+      }
+    })
+  if (json) printJson({ ok: true, ...more, packages, warnings })
+  else {
+    for (const warning of warnings) printError(`warning: ${formatProblem(warning)}`)
+    print(
+      ...packages.map(
+        ({ id, version, objects, datasets, records }) =>
+          `${id} ${version}: ${count(objects, 'object')}, ${count(datasets, 'dataset')}, ${count(records, 'record')}`,
+      ),
+      conclusion,
+    )
+  }
+  return EXIT.done
+}

@@ -1,0 +1,95 @@
+import { extname, join } from 'node:path'
+import { SeedkeepError } from '../../errors/error.js'
+import { count } from '../../errors/wording.js'
+import { formatCsv } from '../../package/files/csv.js'
+import { toJson } from '../../package/to-json.js'
+import { type ExportedDataset, exportTables } from '../../site/export/export.js'
+import { tryJson } from '../../table/encode.js'
+import { exactNumber, type Json, type JsonObject } from '../../table/json.js'
+import { canonicalNumber } from '../../table/numbers.js'
+import type { Value, ValueType } from '../../table/table.js'
+import { writeFiles } from '../files.js'
+import { EXIT, type SiteFlags } from '../flags.js'
+import { print, printError, printJson } from '../output/terminal.js'
+import { withContext } from '../site.js'
+
+interface ExportFlags extends SiteFlags {
+  tenant?: string
+  out?: string
+  format?: 'ts' | 'json' | 'csv'
+  id: string
+  force?: boolean
+}
+
+export async function exportRows(tables: string[], flags: ExportFlags): Promise<number> {
+  const { out } = flags
+  const format = flags.format ?? (out !== undefined && /^\.m?ts$/.test(extname(out)) ? 'ts' : 'json')
+  if (format === 'csv' && out === undefined)
+    throw new SeedkeepError('INVALID_REQUEST', 'CSV is a file per table: name a folder with --out.')
+  const datasets = await withContext(flags, (context) => exportTables(context, tables, flags.tenant))
+  for (const { object, secrets } of datasets)
+    if (secrets.length > 0) printError(`warning: ${object}: left out as secret: ${secrets.join(', ')}`)
+
+  const csvName = ({ object }: ExportedDataset): string => `${encodeURIComponent(object)}.csv`
+  const artifact = toArtifact(flags.id, datasets, (dataset) =>
+    format === 'csv' ? { file: csvName(dataset), decimal: '.', formulaGuard: true } : { records: toRecords(dataset) },
+  )
+  const json = JSON.stringify(artifact, null, 2)
+  const text =
+    format === 'ts'
+      ? `import { definePackage } from 'seedkeep'\n\nexport default definePackage(${json.replace(/^( *)"([a-z_$][\w$]*)":/gim, '$1$2:').replace(/^( *)__proto__:/gm, '$1["__proto__"]:')})\n`
+      : `${json}\n`
+  if (out === undefined) {
+    print(flags.json ? json : text.trimEnd())
+    return EXIT.done
+  }
+  const csvFiles = datasets.map(
+    (dataset) =>
+      [join(out, csvName(dataset)), formatCsv([dataset.columns.map(({ name }) => name), ...dataset.records])] as const,
+  )
+  const files = new Map(format === 'csv' ? [[join(out, 'index.json'), text], ...csvFiles] : [[out, text]])
+  await writeFiles(files, flags.force ?? false)
+  const records = datasets.reduce((sum, dataset) => sum + dataset.records.length, 0)
+  if (flags.json) printJson({ ok: true, files: [...files.keys()], records })
+  else print(`Exported ${count(records, 'record')} of ${count(datasets.length, 'table')} to ${[...files.keys()][0]}`)
+  return EXIT.done
+}
+
+function toArtifact(
+  id: string,
+  datasets: readonly ExportedDataset[],
+  contents: (dataset: ExportedDataset) => JsonObject,
+): Json | undefined {
+  const objects = datasets.flatMap(({ declaration }) => declaration ?? [])
+  const data = datasets.map((dataset) => ({
+    object: dataset.object,
+    externalId: dataset.key.length === 1 ? dataset.key[0] : dataset.key,
+    mode: 'merge',
+    ...contents(dataset),
+  }))
+  return toJson({ manifest: { id, version: '1.0.0' }, objects: objects.length > 0 ? objects : undefined, data }, {}, [])
+}
+
+/** A null is written only where leaving it out would give a default. */
+function toRecords({ columns, records }: ExportedDataset): JsonObject[] {
+  const hasDefault = ({ default: fallback }: (typeof columns)[number]): boolean =>
+    fallback !== undefined && ('sql' in fallback || fallback.value !== null)
+  return records.map((record) =>
+    Object.fromEntries(
+      columns.flatMap((column, at) =>
+        record[at] === null && !hasDefault(column) ? [] : [[column.name, asJson(column.type, record[at] ?? null)]],
+      ),
+    ),
+  )
+}
+
+function asJson(type: ValueType, value: Value): Json {
+  if (value === null) return null
+  if (type.kind === 'boolean' && /^(true|false)$/.test(value)) return value === 'true'
+  if (['integer', 'decimal', 'float'].includes(type.kind) && canonicalNumber(value) === value) return exactNumber(value)
+  if (type.kind === 'json') return tryJson(value) ?? value
+  const elements = type.kind === 'array' ? tryJson(value) : undefined
+  const typed = (element: Json): Json =>
+    Array.isArray(element) ? element.map(typed) : asJson(type.kind === 'array' ? type.element : type, element as Value)
+  return elements === undefined ? value : typed(elements)
+}

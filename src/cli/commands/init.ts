@@ -1,0 +1,127 @@
+import { existsSync } from 'node:fs'
+import { isPlainPath } from '../../database/open.js'
+import { SeedkeepError } from '../../errors/error.js'
+import { commandLine, count } from '../../errors/wording.js'
+import { type Discovery, discover } from '../../site/operations/discover.js'
+import { writeFiles } from '../files.js'
+import { EXIT } from '../flags.js'
+import { print, printJson } from '../output/terminal.js'
+import { CONFIG_FILES, withContext } from '../site.js'
+
+const PACKAGE_FILE = './seeds/index.ts'
+const OWN_DATABASE = './seedkeep.db'
+
+const WITH_OWN_TABLE = `import { defineObject, definePackage, defineSeed } from 'seedkeep'
+
+const Status = defineObject({
+  name: 'status',
+  fields: {
+    name: { type: 'text', required: true, unique: true },
+    color: { type: 'color' },
+    position: { type: 'number' },
+  },
+})
+
+export default definePackage({
+  manifest: { id: 'defaults', version: '1.0.0' },
+  objects: [Status],
+  data: [
+    defineSeed(Status, {
+      mode: 'merge',
+      // Or keep them in a spreadsheet's file beside this one: file: 'statuses.csv'
+      records: [
+        { name: 'Open', color: '#2563eb', position: 1 },
+        { name: 'Done', color: '#16a34a', position: 2 },
+      ],
+    }),
+  ],
+})
+`
+
+const forExistingTables = (table: string): string => `import { definePackage } from 'seedkeep'
+
+export default definePackage({
+  manifest: { id: 'defaults', version: '1.0.0' },
+  data: [
+    // A dataset for each table to seed, such as:
+    // { object: ${JSON.stringify(table)}, externalId: 'name', mode: 'merge', records: [{ name: 'Example' }] },
+  ],
+})
+`
+
+export async function init(flags: { db?: string; force?: boolean; json?: boolean }): Promise<number> {
+  const other = CONFIG_FILES.slice(1).find((name) => existsSync(name))
+  if (other) throw new SeedkeepError('INVALID_REQUEST', `Nothing was written: there are settings already, in ${other}.`)
+  const database = flags.db ?? OWN_DATABASE
+  const found = flags.db === undefined ? undefined : await withContext({}, discover, { database })
+  const example = found?.tenancy?.usedBy[0] ?? found?.tables[0]
+  const files = new Map([
+    [CONFIG_FILES[0] as string, settingsText(database, found)],
+    [PACKAGE_FILE, example === undefined ? WITH_OWN_TABLE : forExistingTables(example)],
+  ])
+  await writeFiles(files, flags.force ?? false)
+  const notes = found ? [...findings(found), '', ...migrationAdvice(found), ''] : []
+  const next =
+    example === undefined
+      ? ['seedkeep apply']
+      : [
+          'seedkeep plan',
+          commandLine(['seedkeep', 'export', example, ...(found?.tenancy ? ['--tenant', 'ID'] : []), '--format', 'ts']),
+        ]
+  if (flags.json)
+    printJson({ ok: true, files: [...files.keys()], tenancy: found?.tenancy ?? null, notes: notes.filter(Boolean) })
+  else
+    print(
+      `Wrote ${[...files.keys()].join(' and ')}.`,
+      ...(isPlainPath(database) ? [] : ['Set DATABASE_URL to your database: its URL is kept out of the settings.']),
+      '',
+      ...notes,
+      'Next:',
+      ...next.map((command) => `  ${command}`),
+    )
+  return EXIT.done
+}
+
+function settingsText(database: string, found: Discovery | undefined): string {
+  const { column, table, id } = found?.tenancy ?? {}
+  const literal = (text: string): string => (/^[\w ./-]*$/.test(text) ? `'${text}'` : JSON.stringify(text))
+  const lines = [
+    isPlainPath(database) ? `database: ${literal(database)},` : '// The database is the one that DATABASE_URL names.',
+    `packages: [${literal(PACKAGE_FILE)}],`,
+    column && `tenantColumn: ${literal(column)},`,
+    table && `tenantSource: { table: ${literal(table)}${id ? `, id: ${literal(id)}` : ''} },`,
+  ]
+  return `import { defineConfig } from 'seedkeep'\n\nexport default defineConfig({\n${lines
+    .filter(Boolean)
+    .map((line) => `  ${line}\n`)
+    .join('')}})\n`
+}
+
+function findings({ tables, tenancy }: Discovery): string[] {
+  if (!tenancy)
+    return [
+      `Of ${count(tables.length, 'table')}, none has a column that looks like a tenant's, so each would be seeded once.`,
+    ]
+  const whose = tenancy.table
+    ? `the tenants are the rows of ${tenancy.table}`
+    : 'you add the tenants with `seedkeep tenant add`'
+  return [
+    `Proposed: the tenant column is ${tenancy.column} (in ${count(tenancy.usedBy.length, 'table')}), and ${whose}. Check that in the settings.`,
+  ]
+}
+
+function migrationAdvice({ ledgerTables }: Discovery): string[] {
+  const heading = "To keep your migration tool off Seedkeep's ledger:"
+  if (ledgerTables.length === 0)
+    return [
+      heading,
+      "  drizzle.config.ts  schemaFilter: ['public']",
+      '  Prisma             leave the schema seedkeep out of `schemas`',
+    ]
+  const external = ledgerTables.map((name) => `'${name}'`).join(', ')
+  return [
+    heading,
+    "  drizzle.config.ts  tablesFilter: ['!seedkeep_*']",
+    `  prisma.config.ts   experimental: { externalTables: true }, tables: { external: [${external}] }`,
+  ]
+}

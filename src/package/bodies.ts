@@ -1,0 +1,86 @@
+import { getOrAdd } from '../collections.js'
+import type { Place, Problem } from '../errors/problem.js'
+import { quoted } from '../errors/wording.js'
+import { canonicalJson, isJsonObject, type Json, type JsonObject } from '../table/json.js'
+import { declaredNames, itemName, ownerStamp } from './items.js'
+
+/** At the top of a multi-package artifact these are never judged by their stamps. */
+const UNJUDGED = ['data', 'datasets', 'jobs']
+
+/** One package of an artifact, in the shape of an artifact of its own. */
+export interface Body {
+  artifact: JsonObject
+  /** Where its manifest stands in the file. */
+  manifestPath: string
+  /** Where each item of each collection stands in the file. */
+  paths: Map<string, string[]>
+}
+
+/** Splits an artifact into its packages, and refuses the items that another package's stamp is on. */
+export function splitArtifact(artifact: JsonObject, place: Place, problems: Problem[]): Body[] {
+  const { packages, manifest, ...collections } = artifact
+  const judge = (item: Json | undefined, path: string, carrier: Json | undefined): void => {
+    const [stamp, id] = [ownerStamp(item), isJsonObject(carrier) ? carrier.id : undefined]
+    if (stamp === undefined || typeof id !== 'string' || stamp === id) return
+    const message = `its _packageId is ${quoted(stamp)}, but ${quoted(id)} carries it`
+    problems.push({
+      code: 'OWNED_ELSEWHERE',
+      ...place,
+      path,
+      message,
+      hint: 'Move it to that package, or correct the stamp.',
+    })
+  }
+  const toBody = (own: JsonObject, manifestPath: string, prefix: string): Body => {
+    const paths = new Map<string, string[]>()
+    for (const [name, items] of Object.entries(own)) {
+      if (Array.isArray(items))
+        paths.set(
+          name,
+          items.map((_, at) => `${prefix}${name}[${at}]`),
+        )
+      if (name === 'manifest' || typeof items !== 'object') continue
+      for (const [key, item] of Object.entries(items ?? {}))
+        judge(item as Json, `${prefix}${name}${Array.isArray(items) ? `[${key}]` : `.${key}`}`, own.manifest)
+    }
+    return { artifact: own, manifestPath, paths }
+  }
+  if (!Array.isArray(packages) || packages.length === 0) return [toBody(artifact, 'manifest', '')]
+
+  const bodies = packages.map((entry, at) =>
+    toBody(unnested(entry), `packages[${at}].manifest`, `packages[${at}].manifest.`),
+  )
+  const idOf = ({ manifest }: JsonObject): Json | undefined => (isJsonObject(manifest) ? manifest.id : undefined)
+  const main = bodies.find((body) => idOf(body.artifact) === idOf(artifact)) ?? toBody({ manifest }, 'manifest', '')
+  for (const [name, items] of Object.entries(collections)) {
+    for (const [item, at] of Array.isArray(items) ? residualItems(name, items, bodies) : []) {
+      if (!UNJUDGED.includes(name) && itemName(name, item) !== undefined) judge(item, `${name}[${at}]`, manifest)
+      main.artifact[name] = [...(Array.isArray(main.artifact[name]) ? main.artifact[name] : []), item]
+      getOrAdd(main.paths, name, () => []).push(`${name}[${at}]`)
+    }
+  }
+  return bodies.includes(main) || main.paths.size === 0 ? bodies : [...bodies, main]
+}
+
+/** An entry of `packages` keeps its collections inside its manifest. */
+function unnested(entry: Json): JsonObject {
+  if (!isJsonObject(entry) || !isJsonObject(entry.manifest)) return {}
+  const members = Object.entries(entry.manifest)
+  const manifest = Object.fromEntries(members.filter(([, value]) => !Array.isArray(value)))
+  return { ...entry, ...Object.fromEntries(members.filter(([, value]) => Array.isArray(value))), manifest }
+}
+
+/** The top level's items that are no copy of a body's: by name or, for those that have none, by content. */
+function residualItems(collection: string, items: Json[], bodies: readonly Body[]): [Json, number][] {
+  const content = (item: Json): string =>
+    canonicalJson(
+      isJsonObject(item) ? Object.fromEntries(Object.entries(item).filter(([key]) => !key.startsWith('_'))) : item,
+    )
+  const theirs = bodies.flatMap(({ artifact }) => (Array.isArray(artifact[collection]) ? artifact[collection] : []))
+  const names = new Set(theirs.flatMap((item) => declaredNames(collection, item)))
+  const contents = new Set(theirs.filter((item) => itemName(collection, item) === undefined).map(content))
+  return items.flatMap((item, at): [Json, number][] => {
+    const name = itemName(collection, item)
+    return (name === undefined ? contents.has(content(item)) : names.has(name)) ? [] : [[item, at]]
+  })
+}

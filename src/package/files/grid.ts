@@ -1,0 +1,98 @@
+import { count, quoted } from '../../errors/wording.js'
+import type { Json, JsonObject } from '../../table/json.js'
+import { looseName } from '../../table/names.js'
+import { LIMITS, TOO_MANY_RECORDS } from '../limits.js'
+import type { FileRecords } from './record-files.js'
+import { unreadable } from './text-file.js'
+
+/** The header is looked for among this many rows that are not empty. */
+export const HEADER_ROWS = 30
+
+export interface GridRow {
+  cells: Json[]
+  line: number
+}
+
+const isBlank = (cell: Json | undefined): boolean =>
+  cell === null || cell === undefined || (typeof cell === 'string' && cell.trim() === '')
+export const widthOf = ({ cells }: GridRow): number => cells.filter((cell) => !isBlank(cell)).length
+
+export function namesKey({ cells }: GridRow, key: readonly string[]): boolean {
+  return cells.some((cell) => typeof cell === 'string' && key.some((field) => looseName(field) === looseName(cell)))
+}
+
+/** Titles and notes may stand above the header: it is the widest row that names the key or, failing that, the first of the widest. */
+export function findHeader(rows: readonly GridRow[], key: readonly string[]): GridRow | undefined {
+  const [first] = rows
+  if (first && namesKey(first, key) && widthOf(first) > 1) return first
+  const naming = rows.filter((row) => namesKey(row, key))
+  return (naming.length > 0 ? naming : rows).reduce<GridRow | undefined>(
+    (best, row) => (best && widthOf(best) >= widthOf(row) ? best : row),
+    undefined,
+  )
+}
+
+/** Turns the rows of a table, as people lay them out, into records. Rows are added one at a time, so that none is held twice. */
+export class Grid {
+  readonly #result: FileRecords = { records: [], lines: [] }
+  #waiting: GridRow[] = []
+  #header: string[] | undefined
+
+  constructor(
+    readonly file: string,
+    readonly key: readonly string[],
+    /** A row may end before the header does. In a text file that is the sign of a row cut short. */
+    readonly isRagged: boolean,
+  ) {}
+
+  add(row: GridRow): void {
+    if (row.cells.every(isBlank)) return
+    if (this.#header) this.#addRecord(row, this.#header)
+    else if (this.#waiting.push(row) === HEADER_ROWS) this.#settleHeader()
+  }
+
+  finish(): FileRecords {
+    if (!this.#header) this.#settleHeader()
+    return this.#result
+  }
+
+  #settleHeader(): void {
+    const header = findHeader(this.#waiting, this.key)
+    if (!header) throw unreadable(this.file, 'it is empty', { hint: 'The first line names the columns.' })
+    const { cells, line } = header
+    if (cells.length > LIMITS.columns)
+      throw unreadable(this.file, `it has more than ${LIMITS.columns} columns`, { line })
+    const names = cells.map((cell) => (isBlank(cell) ? '' : String(cell).trim()))
+    const twice = names.find((name, at) => name !== '' && names.indexOf(name) < at)
+    if (twice) throw unreadable(this.file, `two columns are called ${quoted(twice)}`, { line })
+    this.#header = names
+    for (const row of this.#waiting.slice(this.#waiting.indexOf(header) + 1)) this.#addRecord(row, names)
+    this.#waiting = []
+  }
+
+  #addRecord({ cells, line }: GridRow, names: readonly string[]): void {
+    const { file } = this
+    const needed = names.findLastIndex((name) => name !== '') + 1
+    const stray = cells.findIndex((cell, at) => !names[at] && !isBlank(cell))
+    if (!this.isRagged && (stray >= names.length || cells.length < needed)) {
+      throw unreadable(file, `the line has ${count(cells.length, 'field')}, and the header has ${names.length}`, {
+        line,
+        hint: 'Put quotes around a value that holds the delimiter.',
+      })
+    }
+    if (stray >= 0) throw unreadable(file, `column ${stray + 1} has a value, but no name in the header`, { line })
+    // Files that were joined end to end repeat their header.
+    if (
+      needed > 1 &&
+      names.every(
+        (name, at) => name === '' || (typeof cells[at] === 'string' && cells[at].replace('\ufeff', '').trim() === name),
+      )
+    )
+      return
+    const record: JsonObject = Object.fromEntries(
+      names.map((name, at) => [name, cells[at] ?? null]).filter(([name]) => name !== ''),
+    )
+    if (this.#result.records.push(record) > LIMITS.records) throw unreadable(file, TOO_MANY_RECORDS)
+    this.#result.lines.push(line)
+  }
+}

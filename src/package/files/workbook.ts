@@ -1,0 +1,120 @@
+import { posix } from 'node:path'
+import { unzipSync } from 'fflate'
+import { SaxesParser } from 'saxes'
+import { messageOf } from '../../errors/error.js'
+import { inMiB, LIMITS } from '../limits.js'
+import { decodeText, FileProblem, unreadable } from './text-file.js'
+
+type Attributes = Record<string, string | undefined>
+
+/** Called with each element's name without its prefix: `open` with its attributes, `close` with its text. */
+export interface XmlVisitor {
+  open?(name: string, attributes: Attributes, parent: string | undefined): void
+  close?(name: string, text: string, parent: string | undefined): void
+}
+
+export interface Workbook {
+  sheets: { name: string; part: string; isHidden: boolean }[]
+  strings: string[]
+  /** By cell style: a built-in format's number, or a format's code. */
+  formats: (number | string)[]
+  /** Days count from 1904, not from 1900. */
+  is1904: boolean
+  walk(part: string, visitor: XmlVisitor): void
+}
+
+/** Reads the parts of an xlsx file that say what its cells mean. */
+export function openWorkbook(file: string, bytes: Buffer): Workbook {
+  const parts = unzip(file, bytes)
+  const walk: Workbook['walk'] = (part, visitor) => walkXml(file, parts[part], visitor)
+  const targets = new Map<string | undefined, string>()
+  walk('xl/_rels/workbook.xml.rels', {
+    open(_, { Id, Type, Target = '' }) {
+      for (const key of [Id, Type?.split('/').at(-1)]) targets.set(key, posix.resolve('/xl', Target).slice(1))
+    },
+  })
+  const book: Workbook = { sheets: [], strings: [], formats: [], is1904: false, walk }
+  walk('xl/workbook.xml', {
+    open(name, attributes) {
+      const id = Object.entries(attributes).find(([key]) => key.endsWith(':id'))?.[1]
+      if (name === 'sheet')
+        book.sheets.push({
+          name: attributes.name ?? '',
+          part: targets.get(id) ?? '',
+          isHidden: /hidden/i.test(attributes.state ?? ''),
+        })
+      if (name === 'workbookPr') book.is1904 ||= /^(1|true)$/.test(attributes.date1904 ?? '')
+    },
+  })
+  if (book.sheets.length === 0) throw unreadable(file, 'it is no xlsx workbook')
+  let text = ''
+  walk(targets.get('sharedStrings') ?? '', {
+    close(name, content, parent) {
+      if (name === 't' && parent !== 'rPh') text += content
+      if (name !== 'si') return
+      book.strings.push(unescapeCell(text))
+      text = ''
+    },
+  })
+  const codes = new Map<string | undefined, string | undefined>()
+  walk(targets.get('styles') ?? '', {
+    open(name, { numFmtId, formatCode }, parent) {
+      if (name === 'numFmt' && parent === 'numFmts') codes.set(numFmtId, formatCode)
+      if (name === 'xf' && parent === 'cellXfs') book.formats.push(codes.get(numFmtId) ?? Number(numFmtId ?? 0))
+    },
+  })
+  return book
+}
+
+/** What XML can't hold is written as `_x000D_`. */
+export function unescapeCell(text: string): string {
+  return text.replace(/_x([\da-f]{4})_/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)))
+}
+
+/** A part is unpacked into a buffer of the size that it declares, so lying about that gains nothing. */
+function unzip(file: string, bytes: Buffer): Record<string, Uint8Array> {
+  let unpacked = 0
+  try {
+    return unzipSync(bytes, {
+      filter({ name, originalSize }) {
+        const isWanted = /^xl\/.*\.(xml|rels)$/.test(name)
+        unpacked += isWanted ? originalSize : 0
+        if (unpacked > LIMITS.unpackedBytes)
+          throw unreadable(file, `it unpacks to more than ${inMiB(LIMITS.unpackedBytes)}`)
+        return isWanted
+      },
+    })
+  } catch (error) {
+    if (error instanceof FileProblem) throw error
+    throw unreadable(file, 'it is no xlsx workbook', {
+      hint: 'An older .xls file, or one with a password, must be saved again as plain .xlsx.',
+    })
+  }
+}
+
+function walkXml(file: string, part: Uint8Array | undefined, { open, close }: XmlVisitor): void {
+  if (!part) return
+  const parser = new SaxesParser()
+  const stack: string[] = []
+  let text = ''
+  parser.on('opentag', ({ name, attributes }) => {
+    const local = name.slice(name.indexOf(':') + 1)
+    open?.(local, attributes as Attributes, stack.at(-1))
+    stack.push(local)
+    text = ''
+  })
+  for (const event of ['text', 'cdata'] as const) {
+    parser.on(event, (content) => {
+      text += content
+    })
+  }
+  parser.on('closetag', () => {
+    const name = stack.pop() as string
+    close?.(name, text, stack.at(-1))
+  })
+  try {
+    parser.write(decodeText(file, Buffer.from(part.buffer, part.byteOffset, part.length))).close()
+  } catch (error) {
+    throw error instanceof FileProblem ? error : unreadable(file, `it is damaged: ${messageOf(error)}`)
+  }
+}

@@ -1,0 +1,102 @@
+import { type Document, isScalar, isSeq, LineCounter, type Node, parseDocument, type Scalar, visit } from 'yaml'
+import { messageOf } from '../../errors/error.js'
+import { pathText } from '../../errors/shape.js'
+import type { Json } from '../../table/json.js'
+import { LIMITS } from '../limits.js'
+import { literal } from '../literal.js'
+import { recordsIn } from './json.js'
+import type { FileRecords } from './record-files.js'
+import { FileProblem, unreadable } from './text-file.js'
+
+/** The keys under which a package holds cell values. */
+const VALUE_KEYS = ['records', 'set', 'defaultValue']
+
+interface Yaml {
+  value: Json
+  /** The lines of the items of the list at a path. */
+  linesAt(path: readonly (string | number)[]): number[] | undefined
+}
+
+/** YAML 1.2's core schema, whatever the file declares: `NO` and `2024-01-02` are text. */
+function readYaml(file: string, source: string, isAllValues: boolean): Yaml {
+  const text = source.replace(/\r\n?/g, '\n')
+  const lineCounter = new LineCounter()
+  const lineOf = (node: unknown): number => lineCounter.linePos((node as Node | null)?.range?.[0] ?? 0).line
+  try {
+    const document = parseDocument(text, {
+      lineCounter,
+      schema: 'core',
+      merge: true,
+      stringKeys: true,
+      prettyErrors: false,
+    })
+    const [fault] = [...document.errors, ...document.warnings]
+    if (fault?.code === 'RESOURCE_EXHAUSTION') throw new RangeError()
+    if (fault)
+      throw unreadable(
+        file,
+        `it is not valid YAML: ${fault.code === 'MULTIPLE_DOCS' ? 'it holds more than one document' : fault.message}`,
+        { line: lineCounter.linePos(fault.pos[0]).line },
+      )
+    keepSpellings(document, isAllValues, (node) => {
+      const start = node.range?.[0] ?? 0
+      if (/^ *#\w/.test(text.slice(start, start + 80)))
+        throw unreadable(file, 'a value that starts with # is a comment to YAML', {
+          line: lineOf(node),
+          hint: 'Put it in quotes.',
+        })
+    })
+    const linesAt: Yaml['linesAt'] = (path) => {
+      const list = path.length === 0 ? document.contents : document.getIn(path, true)
+      return isSeq(list) ? list.items.map(lineOf) : undefined
+    }
+    return { value: document.toJS({ maxAliasCount: LIMITS.yamlAliases }) as Json, linesAt }
+  } catch (error) {
+    if (error instanceof FileProblem) throw error
+    if (error instanceof RangeError) throw unreadable(file, `it is nested more than ${LIMITS.nesting} levels deep`)
+    throw unreadable(
+      file,
+      /alias count/.test(messageOf(error))
+        ? `its aliases expand more than ${LIMITS.yamlAliases.toLocaleString('en-US')} times`
+        : `it is not valid YAML: ${messageOf(error)}`,
+    )
+  }
+}
+
+/** Only a column can tell whether `1.10` is a number, so a scalar keeps its spelling wherever its value would lose it. */
+function keepSpellings(document: Document, isAllValues: boolean, checkEmpty: (node: Scalar) => void): void {
+  visit(document, {
+    Scalar(role, node, path) {
+      const { value, source = '' } = node
+      if (value === null && source === '') checkEmpty(node)
+      if (role === 'key' || (typeof value !== 'number' && typeof value !== 'boolean')) return
+      const keys = path.flatMap((step) => ('key' in step && isScalar(step.key) ? [String(step.key.value)] : []))
+      const isValue = isAllValues || keys.some((key) => VALUE_KEYS.includes(key))
+      const isName =
+        !isValue && (['id', 'version', 'name'].includes(keys.at(-1) ?? '') || keys.at(-2) === 'dependencies')
+      if (isName || (String(value) !== source && !isValue && typeof value === 'number')) node.value = source
+      else if (String(value) !== source && isValue) node.value = literal(source)
+    },
+  })
+}
+
+export function readYamlRecords(file: string, text: string): FileRecords {
+  const { value, linesAt } = readYaml(file, text, true)
+  const { records, key } = recordsIn(file, value)
+  return { records, lines: linesAt(key === undefined ? [] : [key]) ?? [] }
+}
+
+/** A package, and by each dataset's path the lines of its records. */
+export function readYamlPackage(file: string, text: string): { value: Json; lines: Map<string, number[]> } {
+  const { value, linesAt } = readYaml(file, text, false)
+  const bodies = [[], ...(linesAt(['packages']) ?? []).map((_, at) => ['packages', at, 'manifest'])]
+  const datasets = bodies.flatMap((body) => (linesAt([...body, 'data']) ?? []).map((_, at) => [...body, 'data', at]))
+  return {
+    value,
+    lines: new Map(
+      datasets.flatMap((path) =>
+        [linesAt([...path, 'records'])].flatMap((lines) => (lines ? [[pathText('', path), lines] as const] : [])),
+      ),
+    ),
+  }
+}
