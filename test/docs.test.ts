@@ -17,6 +17,12 @@ once("the guide's declared objects install", async ({ site }) => {
   expect((await site.apply(JSON.parse(firstBlock('docs/declared-objects.md', 'json')))).totals.inserted).toBe(2)
 })
 
+once("the guide's typed package installs", async ({ cli, file }) => {
+  expect(
+    (await cli('apply', file('seeds.ts', firstBlock('docs/authoring.md', 'ts')), '--json')).json().totals.inserted,
+  ).toBe(1)
+})
+
 once('every code is documented', () => {
   const codes = [...read('src/errors/problem.ts').matchAll(/\| '([A-Z_]+)'/g)].map(([, code]) => code)
   expect(codes.length).toBeGreaterThan(20)

@@ -65,7 +65,7 @@ describe('a package with faults', () => {
 
   it.for([
     [{ on: 'date' }, { on: '2026-02-30' }, /is not a date/],
-    [{ on: 'datetime' }, { on: '03/04/2026' }, /is not a timestamp/],
+    [{ on: 'datetime' }, { on: '03/04/2026' }, /day or its month first/],
     [{ on: 'boolean' }, { on: 'maybe' }, /is not true or false/],
     [{ on: 'text' }, { on: 'a\u0000b' }, /NUL/],
     [{ on: 'json' }, { on: { text: 'a\u0000b' } }, /NUL/],

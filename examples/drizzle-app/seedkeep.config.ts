@@ -1,6 +1,6 @@
-import type { Settings } from 'seedkeep'
+import { defineConfig } from 'seedkeep'
 
-export default {
+export default defineConfig({
   tenantColumn: 'workspace_id',
   tenantSource: { table: 'workspaces' },
-} satisfies Settings
+})

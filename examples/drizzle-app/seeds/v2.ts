@@ -1,23 +1,21 @@
-import type { Package } from 'seedkeep'
+import { cel, definePackage, defineSeed } from 'seedkeep'
+import type { emailTemplates, permissions, rolePermissions, roles } from '../schema.js'
 
-export default {
+export default definePackage({
   manifest: { id: 'defaults', version: '1.1.0' },
   data: [
-    {
-      object: 'permissions',
+    defineSeed<typeof permissions.$inferInsert>('permissions', {
       mode: 'merge',
       records: [{ name: 'read' }, { name: 'write' }, { name: 'invite' }, { name: 'export' }],
-    },
-    {
-      object: 'roles',
+    }),
+    defineSeed<typeof roles.$inferInsert>('roles', {
       mode: 'merge',
       records: [
         { name: 'admin', description: 'Can do everything' },
         { name: 'editor', description: 'Can read and write' },
       ],
-    },
-    {
-      object: 'rolePermissions',
+    }),
+    defineSeed<typeof rolePermissions.$inferInsert>('rolePermissions', {
       externalId: ['roleId', 'permissionId'],
       mode: 'merge',
       records: [
@@ -28,18 +26,17 @@ export default {
         { roleId: 'editor', permissionId: 'read' },
         { roleId: 'editor', permissionId: 'write' },
       ],
-    },
-    {
-      object: 'emailTemplates',
+    }),
+    defineSeed<typeof emailTemplates.$inferInsert>('emailTemplates', {
       mode: 'merge',
       records: [
         {
           name: 'welcome',
-          subject: { dialect: 'cel', source: '"Welcome to " + os.org.name' },
+          subject: cel`"Welcome to " + os.org.name`,
           body: 'Hello! Start with the tour.',
         },
         { name: 'digest', subject: 'Your week in review', body: 'Here is what happened.' },
       ],
-    },
+    }),
   ],
-} satisfies Package
+})

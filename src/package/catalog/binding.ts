@@ -19,7 +19,7 @@ export interface Binding {
   column: number
   /** Absent where the values are no values of the column, but keys. */
   type?: ValueType
-  read(authored: Json, spelled?: Notation): Shipped | undefined | Misfit
+  read(authored: Json, notation?: Notation): Shipped | undefined | Misfit
 }
 
 /** A value that its column refuses. */
@@ -62,11 +62,11 @@ export function bindField(
   return {
     column,
     type: target ? undefined : type,
-    read(authored, spelled) {
+    read(authored, notation) {
       // A file in which every field is quoted has no other way to say null.
       if (
         authored === null ||
-        (spelled && authored === '' && (target || (type.kind !== 'text' && type.kind !== 'enum')))
+        (notation?.isText && authored === '' && (target || (type.kind !== 'text' && type.kind !== 'enum')))
       ) {
         if (isId) return undefined
         return nullable || table.hasTriggers ? null : new Misfit({ reason: 'is not allowed: the column is NOT NULL' })
@@ -78,10 +78,10 @@ export function bindField(
         return refusal ? new Misfit(refusal) : { source }
       }
       if (target && !(column === table.owner && authored === SYSTEM_OWNER)) {
-        const keys = referencedKeys(authored, { list, spelled })
+        const keys = referencedKeys(authored, { list, notation })
         return Array.isArray(keys) ? { ...target, targets: keys.map((key) => ({ key })) } : new Misfit(keys)
       }
-      const value = encodeField(type, authored, { list, spelled })
+      const value = encodeField(type, authored, { list, notation })
       return isRefusal(value) ? new Misfit(value) : convert(value, conversions, tables.typeOf)
     },
   }

@@ -9,23 +9,22 @@ import { type Notation, respell } from './notation.js'
 export interface Spelling {
   /** The cell is a list, and a single value stands for a list of one. */
   list: boolean
-  /** The value is text that stands for the column's type, as in a CSV file, written in this way. */
-  spelled?: Notation
+  notation?: Notation
 }
 
-export function encodeField(type: ValueType, authored: Json, { list, spelled }: Spelling): Value | Refusal {
-  if (list)
-    return authored === null || (spelled && authored === '')
-      ? null
-      : encode(type, asElements(asWritten(authored), spelled))
-  if (!spelled || typeof authored !== 'string')
-    return encode(type, type.kind === 'json' ? asValues(authored) : asWritten(authored))
-  const text = respell(type, authored, spelled)
+export function encodeField(type: ValueType, authored: Json, { list, notation }: Spelling): Value | Refusal {
+  if (list) return authored === null ? null : encode(type, asElements(asWritten(authored), notation?.isText))
+  const isSpelled =
+    notation &&
+    typeof authored === 'string' &&
+    (notation.isText || (authored !== '' && ['date', 'timestamp', 'time'].includes(type.kind)))
+  if (!isSpelled) return encode(type, type.kind === 'json' ? asValues(authored) : asWritten(authored))
+  const text = respell(type, authored, notation)
   return typeof text === 'string' ? encodeText(type, text) : text
 }
 
 /** In a spreadsheet's cell a list is most often written with commas or semicolons. */
-function asElements(authored: Json, spelled: Notation | undefined): Json[] {
+function asElements(authored: Json, spelled = false): Json[] {
   if (spelled && typeof authored === 'string' && !/^\s*[[{]/.test(authored))
     return authored
       .split(authored.includes(';') ? ';' : ',')
@@ -43,10 +42,10 @@ export function unwrapReference(authored: Json): Json {
 }
 
 /** The keys that a reference names, as text. A composite key is a JSON list. */
-export function referencedKeys(authored: Json, { list, spelled }: Spelling): string[] | Refusal {
+export function referencedKeys(authored: Json, { list, notation }: Spelling): string[] | Refusal {
   const written = unwrapReference(authored)
   const keys: string[] = []
-  for (const element of list ? asElements(written, spelled) : [written]) {
+  for (const element of list ? asElements(written, notation?.isText) : [written]) {
     const key = authoredKey(unwrapReference(element))
     if (!key || key.every((part) => part === null))
       return { reason: 'is not a reference', hint: "Write the target's key, or { externalId: key }." }

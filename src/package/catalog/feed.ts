@@ -76,9 +76,7 @@ export function readFeed(
     const binding = reader.bind(name, setting('columns'))
     if (binding) feed.applyOn.set(binding.column, applyOn)
   }
-  const notation = dataset.spelled
-    ? notationOf(dataset, (name) => (bindingOf(name) as Partial<Binding>).type)
-    : undefined
+  const notation = notationOf(dataset, (name) => (bindingOf(name) as Partial<Binding>).type)
   feed.records = dataset.records.map((record, index) => readRecord(feed, record, index, notation, reader))
   return feed
 }
@@ -169,7 +167,7 @@ function readFormerKeys(was: Json, { key, table }: Feed): Value[][] | undefined 
 
 function readCells(
   authored: JsonObject,
-  spelled: Notation | undefined,
+  notation: Notation | undefined,
   { table, bind, problems }: Reader,
   place: () => Place,
 ): Cells {
@@ -180,7 +178,7 @@ function readCells(
     if (value === undefined || !binding) continue
     const shipped =
       cells[binding.column] === undefined
-        ? binding.read(value, spelled)
+        ? binding.read(value, notation)
         : new Misfit({ reason: 'is the second value for its column' })
     if (!(shipped instanceof Misfit)) cells[binding.column] = shipped
     else {

@@ -8,6 +8,8 @@ type Order = 'dmy' | 'mdy'
 
 /** The ways in which a dataset's numbers and dates could be meant. With more than one, a value must read the same in each. */
 export interface Notation {
+  /** Every value is text. Otherwise only dates and times are. */
+  isText: boolean
   marks: Mark[]
   orders: Order[]
 }
@@ -51,14 +53,14 @@ const tidy = (text: string): string =>
 
 /** One file is written one way, so a value that can only be read one way settles the others. */
 export function notationOf(
-  { records, decimal, dateOrder, delimiter }: Dataset,
+  { records, spelled, decimal, dateOrder, delimiter }: Dataset,
   typeOf: (field: string) => ValueType | undefined,
 ): Notation {
   const marks = new Set<Mark>()
   const orders = new Set<Order>()
   for (const field of Object.keys(records[0] ?? {})) {
     const type = typeOf(field)
-    for (const record of type && (isNumeric(type) || isDated(type)) ? records : []) {
+    for (const record of type && ((spelled && isNumeric(type)) || isDated(type)) ? records : []) {
       const text = record[field]
       if (typeof text !== 'string' || !type || !/[.,/]|^\d\d?-/.test(text)) continue
       const [withPoint, withComma] = isNumeric(type) ? [readNumber(tidy(text), '.'), readNumber(tidy(text), ',')] : []
@@ -70,6 +72,7 @@ export function notationOf(
   // With no sign of anything else, a point is a decimal point; a comma always needs some sign.
   const isPlain = marks.size === 0 && delimiter !== ';'
   return {
+    isText: spelled,
     marks: decimal ? [decimal] : marks.size === 1 ? [...marks] : isPlain ? [] : ['.', ','],
     orders: dateOrder ? [dateOrder] : orders.size === 1 ? [...orders] : ['dmy', 'mdy'],
   }

@@ -8,6 +8,8 @@ import { unreadable } from './text-file.js'
 /** The header is looked for among this many rows that are not empty. */
 export const HEADER_ROWS = 30
 
+const TOTAL = /^\s*((grand |sub)?totale?s?|sum(me?)?|somme|gesamt|totaal):?\s*$/i
+
 export interface GridRow {
   cells: Json[]
   line: number
@@ -32,6 +34,25 @@ export function findHeader(rows: readonly GridRow[], key: readonly string[]): Gr
   )
 }
 
+/** It is labelled as a total, and holds the sum of a column. */
+function endsInTotal(records: readonly JsonObject[]): boolean {
+  const last = Object.entries(records.at(-1) ?? {})
+  if (records.length < 2 || !last.some(([, cell]) => typeof cell === 'string' && TOTAL.test(cell))) return false
+  const amount = (cell: Json | undefined): number =>
+    isBlank(cell)
+      ? 0
+      : Number(
+          String(cell)
+            .replace(/[\s']|[.,](?=\d{3}(\D|$))/g, '')
+            .replace(',', '.'),
+        )
+  return last.some(
+    ([name, cell]) =>
+      amount(cell) !== 0 &&
+      Math.abs(records.reduce((sum, record) => sum + amount(record[name]), 0) - 2 * amount(cell)) < 0.01,
+  )
+}
+
 /** Turns the rows of a table, as people lay them out, into records. Rows are added one at a time, so that none is held twice. */
 export class Grid {
   readonly #result: FileRecords = { records: [], lines: [] }
@@ -53,6 +74,12 @@ export class Grid {
 
   finish(): FileRecords {
     if (!this.#header) this.#settleHeader()
+    const { records, lines } = this.#result
+    if (endsInTotal(records as JsonObject[]))
+      throw unreadable(this.file, 'the last row is a total of the others', {
+        line: lines.at(-1),
+        hint: 'Remove it or, if it is a record, move it up.',
+      })
     return this.#result
   }
 

@@ -68,6 +68,8 @@ export function readJsonLines(file: string, text: string): FileRecords {
   const lines = text
     .split(LINE_BREAK)
     .flatMap((content, at) => (content.trim() === '' ? [] : [{ content, line: at + 1 }]))
+  // A failed export leaves an empty file, which must not read as every record dropped.
+  if (lines.length === 0) throw unreadable(file, 'it is empty')
   if (lines.length > LIMITS.records) throw unreadable(file, TOO_MANY_RECORDS)
   return {
     records: lines.map(({ content, line }) => readJson(file, content.replace(/^\ufeff/, ''), line)),

@@ -48,6 +48,10 @@ export function decodeText(file: string, bytes: Buffer, encoding?: string): stri
     : (tryDecode(name, bytes) ??
       (encoding === undefined && name === 'utf-8' && looksWestern(bytes) ? decodeWestern(bytes) : undefined))
   if (text !== undefined && !text.includes('\0')) return text
+  if (text !== undefined && !isWestern && name === 'utf-8')
+    throw unreadable(file, 'it holds a NUL byte, so it is no plain text', {
+      line: text.slice(0, text.indexOf('\0')).split('\n').length,
+    })
   const hint = "Save it as UTF-8, or name its encoding in the dataset, as in encoding: 'shift_jis'."
   throw unreadable(
     file,
@@ -72,7 +76,7 @@ function tryDecode(encoding: string, bytes: Buffer): string | undefined {
 
 /** A UTF-8 sequence means a mixed file, a run of high bytes another alphabet, and a symbol inside a word another code page. */
 function looksWestern(bytes: Buffer): boolean {
-  return !/[\xc2-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]|[\x80-\xff]{4}|[a-z][\x80\x82-\x8c\x8e\x9f\xa1-\xac\xaf\xb1-\xb3\xb6\xb8\xb9\xbc-\xbf][a-z]/.test(
+  return !/[\x81\x8d\x8f\x90\x9d]|[\xc2-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]|[\x80-\xff]{4}|[a-z][\x80\x82-\x8c\x8e\x9f\xa1-\xac\xaf\xb1-\xb3\xb6\xb8\xb9\xbc-\xbf][a-z]/.test(
     bytes.toString('latin1'),
   )
 }

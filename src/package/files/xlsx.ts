@@ -2,7 +2,7 @@ import { quoted, suggestOrList } from '../../errors/wording.js'
 import type { Json } from '../../table/json.js'
 import { looseName } from '../../table/names.js'
 import { LIMITS } from '../limits.js'
-import { Grid, type GridRow } from './grid.js'
+import { Grid, type GridRow, HEADER_ROWS, namesKey, widthOf } from './grid.js'
 import type { FileRecords, FileSettings } from './record-files.js'
 import { unreadable } from './text-file.js'
 import { openWorkbook, unescapeCell, type Workbook } from './workbook.js'
@@ -20,24 +20,26 @@ export function readXlsx(file: string, bytes: Buffer, { object, sheet, key }: Fi
   const names = book.sheets.map(({ name }) => name)
   if (sheet !== undefined && !named)
     throw unreadable(file, `it has no sheet ${quoted(sheet)}`, { hint: suggestOrList(sheet, names) })
-  const candidates = named ? [named] : book.sheets.filter(({ isHidden, part }) => !isHidden && hasValues(book, part))
-  if (candidates.length > 1)
-    throw unreadable(file, `it has several sheets: ${candidates.map(({ name }) => quoted(name)).join(', ')}`, {
+  const sheets = (named ? [named] : book.sheets.filter(({ isHidden }) => !isHidden)).map(({ name, part }) => ({
+    name,
+    ...readSheet(file, book, part),
+  }))
+  const filled = sheets.filter(({ rows, fault }) => fault || rows.some(widthOf))
+  const keyed = filled.filter(({ rows }) =>
+    rows
+      .filter(widthOf)
+      .slice(0, HEADER_ROWS)
+      .some((row) => namesKey(row, key)),
+  )
+  const [chosen, ...others] = keyed.length > 0 ? keyed : filled
+  if (chosen && others.length > 0)
+    throw unreadable(file, `it has several sheets: ${[chosen, ...others].map(({ name }) => quoted(name)).join(', ')}`, {
       hint: "Name one with the dataset's sheet setting.",
     })
+  if (chosen?.fault) throw chosen.fault
   const grid = new Grid(file, key, true)
-  for (const row of candidates[0] ? readSheet(file, book, candidates[0].part) : []) grid.add(row)
+  for (const row of chosen?.rows ?? []) grid.add(row)
   return { ...grid.finish(), isText: true }
-}
-
-function hasValues(book: Workbook, part: string): boolean {
-  let found = false
-  book.walk(part, {
-    open(name) {
-      found ||= name === 'v' || name === 'is'
-    },
-  })
-  return found
 }
 
 interface Cell {
@@ -48,7 +50,9 @@ interface Cell {
   hasFormula?: boolean
 }
 
-function readSheet(file: string, book: Workbook, part: string): GridRow[] {
+/** A faulty cell counts only if its sheet is the one to be read. */
+function readSheet(file: string, book: Workbook, part: string): { rows: GridRow[]; fault: Error | undefined } {
+  let fault: Error | undefined
   const rows = new Map<number, GridRow>()
   let row: GridRow = { cells: [], line: 0 }
   let cell: Cell = { column: -1, type: undefined, style: 0 }
@@ -66,9 +70,10 @@ function readSheet(file: string, book: Workbook, part: string): GridRow[] {
     close(name, text, parent) {
       if (name === 'v' || (name === 't' && parent !== 'rPh')) cell.value = (cell.value ?? '') + text
       if (name !== 'c') return
-      const value = cellValue(cell, book, (message, hint) =>
-        unreadable(file, `column ${cell.column + 1} ${message}`, { line: row.line, hint }),
-      )
+      const value = cellValue(cell, book, (message, hint) => {
+        fault ??= unreadable(file, `column ${cell.column + 1} ${message}`, { line: row.line, hint })
+        return null
+      })
       if (value === null) return
       if (cell.column >= LIMITS.columns)
         throw unreadable(file, `it has more than ${LIMITS.columns} columns`, { line: row.line })
@@ -76,7 +81,7 @@ function readSheet(file: string, book: Workbook, part: string): GridRow[] {
       row.cells[cell.column] = value
     },
   })
-  return [...rows.values()]
+  return { rows: [...rows.values()], fault }
 }
 
 function positionOf(reference: string): { column: number; line: number } {
@@ -101,19 +106,19 @@ function fillDown(rows: Map<number, GridRow>, range: string): void {
 function cellValue(
   { type, style, value, hasFormula }: Cell,
   book: Workbook,
-  refuse: (message: string, hint?: string) => Error,
+  refuse: (message: string, hint?: string) => null,
 ): Json {
   if (hasFormula && !value && type !== 'str')
-    throw refuse('has a formula that was never calculated', 'Open the file in a spreadsheet, and save it again.')
+    return refuse('has a formula that was never calculated', 'Open the file in a spreadsheet, and save it again.')
   if (!value) return null
-  if (type === 'e') throw refuse(`holds the error ${value}`)
+  if (type === 'e') return refuse(`holds the error ${value}`)
   if (type === 's') return book.strings[Number(value)] || null
   if (type === 'b') return value === '1' || value === 'true'
   if (type !== undefined && type !== 'n') return unescapeCell(value)
   // A spreadsheet shows 15 digits, and the ones after those are noise.
   const number = Number(Number(value).toPrecision(15))
   if (!(Math.abs(number) < 1e15))
-    throw refuse(
+    return refuse(
       'has a number of more than 15 digits, which a spreadsheet rounds',
       'Format the column as text, and enter it again.',
     )

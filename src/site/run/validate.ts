@@ -85,8 +85,13 @@ export async function validate(validation: Validation, request: Request): Promis
  * A plan may run ahead of the app's migration, and the versions that adopt takes may be older than the tables.
  * The operations that write no shipped value have no quarrel with a column that is gone.
  */
-function isTolerated({ code, object }: Problem, { tables }: Prepared, { intent, dryRun, strict }: Request): boolean {
-  const isMissing = code === 'UNKNOWN_OBJECT' || code === 'UNKNOWN_COLUMN'
+function isTolerated(
+  { code, object, path, line }: Problem,
+  { tables }: Prepared,
+  { intent, dryRun, strict }: Request,
+): boolean {
+  const isInDataset = line !== undefined || /\bdata\[/.test(path ?? '')
+  const isMissing = isInDataset && (code === 'UNKNOWN_OBJECT' || code === 'UNKNOWN_COLUMN')
   const isExisting = object !== undefined && !tables.find(object)?.declared
   const isLenient =
     intent.kind === 'apply' ? dryRun && !strict : ['adopt', 'purge', 'claim', 'undo'].includes(intent.kind)
