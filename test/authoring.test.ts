@@ -142,7 +142,7 @@ describe('export', () => {
     create table note (id ${SERIAL}, organization_id text not null, tag_id integer not null references tag, body text default 'x', amount numeric, done boolean, data json)`
   const TEXTS = ['=1+1', "'=quoted", '-5', '@home', '', ' a,b;"c"\r\nd ', null, '+ é😀']
 
-  it.for(['ts', 'json', 'csv'])(
+  it.for(either({ sqlite: ['json', 'csv'], postgres: ['ts', 'csv'] }))(
     "turns one tenant's rows into a %s package that gives another the same",
     async (format, { cli, db, sql, folder }) => {
       await db.exec(
@@ -182,7 +182,7 @@ describe('export', () => {
     ])
   })
 
-  itWithRealData.for(['json', 'csv'])(
+  itWithRealData.for([either({ sqlite: 'csv', postgres: 'json' })])(
     'of Chinook as %s, applied to an empty database, gives equal data',
     async (format, { site, cli, db, folder }) => {
       const path = (name) => join(REAL_DATA, 'chinook', name)
@@ -237,24 +237,21 @@ describe('dev', () => {
     return session
   }
 
-  it('applies each save of the package, its imports and its files in env dev, and survives a broken one', async ({
-    folder,
-    db,
-    file,
-    column,
-    onTestFinished,
-  }) => {
-    const source = `import { color } from './color.mjs'\n${typed("mode: 'merge', env: 'dev', records: [{ name: 'A', color }] }), defineSeed(Status, { file: '../rows.csv'")}`
-    file('rows.csv', 'name\nB')
-    file('seeds/color.mjs', "export const color = 'red'")
-    const dev = await startDev({ folder, db, file, onTestFinished }, file('seeds/index.ts', source))
-    await dev.save('seeds/index.ts', 'export default {')
-    await dev.save('seeds/index.ts', source)
-    await dev.save('seeds/color.mjs', "export const color = 'blue'")
-    await dev.save('rows.csv', 'name,color\nB,\nC,green')
-    expect(await column`select color from status order by name`).toEqual(['blue', null, 'green'])
-    expect(await dev.stop()).toMatchObject({ status: 0, stderr: expect.stringContaining('fails to load') })
-  })
+  once(
+    'applies each save of the package, its imports and its files in env dev, and survives a broken one',
+    async ({ folder, db, file, column, onTestFinished }) => {
+      const source = `import { color } from './color.mjs'\n${typed("mode: 'merge', env: 'dev', records: [{ name: 'A', color }] }), defineSeed(Status, { file: '../rows.csv'")}`
+      file('rows.csv', 'name\nB')
+      file('seeds/color.mjs', "export const color = 'red'")
+      const dev = await startDev({ folder, db, file, onTestFinished }, file('seeds/index.ts', source))
+      await dev.save('seeds/index.ts', 'export default {')
+      await dev.save('seeds/index.ts', source)
+      await dev.save('seeds/color.mjs', "export const color = 'blue'")
+      await dev.save('rows.csv', 'name,color\nB,\nC,green')
+      expect(await column`select color from status order by name`).toEqual(['blue', null, 'green'])
+      expect(await dev.stop()).toMatchObject({ status: 0, stderr: expect.stringContaining('fails to load') })
+    },
+  )
 
   once(
     '--fresh uses a throwaway database, and never the configured one',

@@ -86,18 +86,26 @@ once.for(Object.keys(ARTIFACTS))('every door gives the same verdict on %s', asyn
       )
   const ofCommand = async (...args) => codes((await cli(...args, path, '--json')).json().error?.problems ?? [])
   const verdicts = [
-    ...(await Promise.all([
-      ofCommand('validate', '--no-db'),
-      ofCommand('validate'),
-      ofCommand('build', '--out', 'built.json'),
-    ])),
+    ...(await Promise.all([ofCommand('validate'), ofCommand('build', '--out', 'built.json')])),
     await ofCall(() => definePackage(artifact)),
     await ofCall(() => loadPackage(path)),
     await ofCall(() => site.apply(artifact, { dryRun: true })),
     await ofCall(() => site.boot(artifact)),
     await ofCall(() => site.apply(path)),
   ]
-  expect(verdicts).toEqual(Array(8).fill(code ? [code] : []))
+  expect(verdicts).toEqual(Array(7).fill(code ? [code] : []))
+})
+
+once('validate uses the database if one is named, and only then knows the tables', async ({ cli, file }) => {
+  const path = file('seeds.json', seeds(dataset('role', { admin: {} })))
+  const [alone, onSite] = await Promise.all([
+    cli('validate', path, '--no-db', '--json'),
+    cli('validate', path, '--json'),
+  ])
+  expect([alone.json(), onSite.json()]).toMatchObject([
+    { ok: true, database: false },
+    { error: { problems: [{ code: 'UNKNOWN_OBJECT' }] } },
+  ])
 })
 
 once('a near miss of a setting, and records outside data, are warned about', async ({ site }) => {

@@ -33,7 +33,7 @@ interface Outline {
   key: string[]
   applyOn: string
   fields: Set<string>
-  records: { key: Key; content: string; was: Json | undefined }[]
+  records: { key: Key; content(): string; was: Json | undefined }[]
 }
 
 export function compareDatasets(
@@ -75,7 +75,7 @@ function outline(dataset: Dataset, definition: Definition, renames: readonly Ren
       content[renamed(name)] = Array.isArray(value) ? value.map(unwrapReference) : unwrapReference(value)
     }
     const key = asKey(dataset.key.map((name) => content[renamed(name)] ?? null)) ?? `#${index + 1}`
-    return { key, content: canonicalJson(content), was: record[FORMER_KEYS] }
+    return { key, content: () => canonicalJson(content), was: record[FORMER_KEYS] }
   })
   const applyOn = canonicalJson(Object.fromEntries([...dataset.applyOn].map(([name, when]) => [renamed(name), when])))
   return { dataset, key: dataset.key.map(renamed), applyOn, fields, records }
@@ -114,11 +114,11 @@ function describe(before: Outline | undefined, after: Outline | undefined): Data
 
 function compareRecords(before: Outline | undefined, after: Outline | undefined): DatasetChange['records'] {
   const byContent = before?.dataset.mode === 'insert' || after?.dataset.mode === 'insert'
-  const left = groupBy(before?.records ?? [], ({ key, content }) => (byContent ? content : keyLabel(key)))
+  const left = groupBy(before?.records ?? [], ({ key, content }) => (byContent ? content() : keyLabel(key)))
   const changed: Key[] = []
   const unmatched = (after?.records ?? []).filter(({ key, content }) => {
-    const twin = left.get(byContent ? content : keyLabel(key))?.shift()
-    if (twin && twin.content !== content) changed.push(key)
+    const twin = left.get(byContent ? content() : keyLabel(key))?.shift()
+    if (twin && twin.content() !== content()) changed.push(key)
     return !twin
   })
   const added = unmatched.flatMap(({ key, was }) => {

@@ -2,6 +2,7 @@ const DATE = String.raw`(\d{4})-(\d\d)-(\d\d)`
 const TIME = String.raw`(\d\d?):(\d\d)(?::(\d\d)(?:\.(\d{1,9}))?)?`
 const ZONE = String.raw`Z|UTC|([+-])(\d\d)(?::?(\d\d))?(?::(\d\d))?`
 const TIMESTAMP = new RegExp(`^${DATE}(?:[T ]${TIME} ?(?:${ZONE})?)?$`, 'i')
+const MONTH_DAYS = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
 const TIME_OF_DAY = new RegExp(`^${TIME}$`)
 
 /** ISO 8601 in UTC, with milliseconds and any finer digits. A timestamp with no zone is in UTC. */
@@ -10,13 +11,14 @@ export function canonicalTimestamp(text: string): string | undefined {
   if (!parts) return undefined
   const [, year, month, day, hour = '0', minute = '00', second = '00', fraction = '', sign, ...zone] = parts
   const written = `${year}-${month}-${day}T${hour.padStart(2, '0')}:${minute}:${second}`
-  const local = new Date(`${written}Z`)
-  // Date turns 30 February into 2 March, so the text must survive the round trip.
-  if (Number.isNaN(local.getTime()) || !local.toISOString().startsWith(written)) return undefined
+  const isLeap = Number(year) % 4 === 0 && (Number(year) % 100 !== 0 || Number(year) % 400 === 0)
+  const days = month === '02' && isLeap ? 29 : (MONTH_DAYS[Number(month) - 1] ?? 0)
+  if (!(Number(day) >= 1 && Number(day) <= days) || Number(hour) > 23 || minute > '59' || second > '59')
+    return undefined
   const [hours = 0, minutes = 0, seconds = 0] = zone.map((part) => Number(part ?? 0))
   if (hours > 23 || minutes > 59) return undefined
   const offset = (sign === '-' ? -1000 : 1000) * (hours * 3600 + minutes * 60 + seconds)
-  const utc = new Date(local.getTime() - offset).toISOString()
+  const utc = offset === 0 ? written : new Date(Date.parse(`${written}Z`) - offset).toISOString()
   if (!/^(?!0000)\d{4}-/.test(utc)) return undefined
   return `${utc.slice(0, 19)}.${fraction.replace(/0+$/, '').padEnd(3, '0')}Z`
 }

@@ -8,6 +8,9 @@ const SAMPLE_LENGTH = 256 * 1024
 /** A spreadsheet runs a cell that starts like this, unless an apostrophe stands before it. */
 const FORMULA = /^'*\s*[=+\-@\t\r]/
 
+/** Stands for a quoted empty field. No text file holds a NUL. */
+const EMPTY = '\0'
+
 const REASONS: Record<string, string> = {
   CSV_QUOTE_NOT_CLOSED: 'a quote is never closed',
   CSV_INVALID_CLOSING_QUOTE: 'text follows a closing quote',
@@ -34,13 +37,18 @@ export function readDelimited(file: string, whole: string, settings: FileSetting
       rtrim: isPadded && isAligned,
       // Tab-separated files are mostly written with no quoting at all.
       relax_quotes: delimiter === '\t',
-      cast: (value, { quoting }) =>
-        value === '' && !quoting
-          ? null
-          : settings.formulaGuard && value[0] === "'" && FORMULA.test(value)
-            ? value.slice(1)
-            : value,
-      on_record: (cells: (string | null)[]) => {
+      // Looking at each field triples the time, and only a file with `""` in it needs that.
+      cast: /""/.test(text) && ((value, { quoting }) => (value === '' && quoting ? EMPTY : value)),
+      on_record: (fields: string[]) => {
+        const cells = fields.map((value) =>
+          value === ''
+            ? null
+            : value === EMPTY
+              ? ''
+              : settings.formulaGuard && value[0] === "'" && FORMULA.test(value)
+                ? value.slice(1)
+                : value,
+        )
         grid.add({ cells, line })
         line += 1 + cells.reduce((breaks, cell) => breaks + (cell?.match(/\r\n?|\n/g)?.length ?? 0), 0)
         return null

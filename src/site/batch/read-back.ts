@@ -12,10 +12,11 @@ export async function readBack({ session, shares }: Batch): Promise<void> {
     tableOf,
   )) {
     const lossy = [...table.columns.keys()].filter((column) => columnAt(table, column).lossy)
+    const computed = filledIn(table)
     const doubtful = written.filter(
       ({ writes, task, action }) =>
         table.hasTriggers ||
-        (action === 'insert' && filledIn(table).length > 0) ||
+        (action === 'insert' && computed.length > 0) ||
         lossy.some((column) => typeof writes?.[column] === 'string' && task.record.cells[column] !== undefined),
     )
     const found = await findRows(
@@ -26,7 +27,7 @@ export async function readBack({ session, shares }: Batch): Promise<void> {
     )
     for (const [at, landing] of doubtful.entries()) {
       const [row] = found.get(at) ?? []
-      if (row) adoptStored(landing, row)
+      if (row) adoptStored(landing, row, computed)
       else
         throw new TenantFailure(
           problemAt(landing.task.record, landing.share, {
@@ -45,11 +46,11 @@ function filledIn(table: Table): number[] {
   return [...table.columns.keys()].filter((column) => isComputedOnInsert(columnAt(table, column)) && isPlain(column))
 }
 
-function adoptStored(landing: Landing, stored: Row): void {
+function adoptStored(landing: Landing, stored: Row, filled: readonly number[]): void {
   const { task, cells, writes } = landing
   const table = tableOf(landing)
   const sent = rowAfter(landing)
-  const computed = filledIn(table).filter((column) => landing.action === 'insert' || landing.next?.bases?.has(column))
+  const computed = filled.filter((column) => landing.action === 'insert' || landing.next?.bases?.has(column))
   for (const [column, value] of stored.entries()) {
     const expected = sent[column] === undefined ? constantDefault(columnAt(table, column)) : sent[column]
     const shipped = task.record.cells[column]

@@ -8,7 +8,7 @@ import { MODES } from '../../package/modes.js'
 import { columnAt } from '../../table/table.js'
 import { type Batch, type Landing, tableOf } from '../batch/batch.js'
 import { targetLanding } from '../batch/surroundings.js'
-import type { Subject } from '../run/prepare.js'
+import type { Subject } from '../run/subject.js'
 import { stateOf } from './status.js'
 
 export interface Reason {

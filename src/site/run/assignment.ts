@@ -9,11 +9,12 @@ import { MODES } from '../../package/modes.js'
 import type { Table } from '../../table/table.js'
 import type { Heading } from '../tally.js'
 import { addLooks } from './looks.js'
-import type { Prepared, Subject } from './prepare.js'
+import type { Prepared } from './prepare.js'
 import type { Release } from './release.js'
 import type { Intent } from './request.js'
 import type { Member } from './roster.js'
 import { select, selectColumns } from './selection.js'
+import type { Subject } from './subject.js'
 
 /** One package's part in an assignment. */
 export interface Course {

@@ -7,8 +7,9 @@ import { quoted } from '../../errors/wording.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { MODES } from '../../package/modes.js'
 import type { Table } from '../../table/table.js'
-import type { Prepared, Subject } from './prepare.js'
+import type { Prepared } from './prepare.js'
 import type { Member } from './roster.js'
+import type { Subject } from './subject.js'
 
 function seededTables({ release }: Subject): Table[] {
   return unique(release.catalog.feeds.filter(({ records }) => records.length > 0).map(({ table }) => table))

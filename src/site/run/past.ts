@@ -4,8 +4,9 @@ import { compile } from '../../package/catalog/compile.js'
 import { succeed } from '../../package/catalog/succession.js'
 import type { Past } from '../batch/adopt.js'
 import type { ResolvedSettings } from '../settings.js'
-import type { Prepared, Subject } from './prepare.js'
+import type { Prepared } from './prepare.js'
 import type { Intent } from './request.js'
+import type { Subject } from './subject.js'
 
 /** Lines the past versions up with the installed one, going back from the newest, so that their records share its slots. */
 export function pastOf(

@@ -1,17 +1,11 @@
 import { unique } from '../../collections.js'
-import { compareDefinitions, isLower, noDifferences, type PackageComparison } from '../../compare/compare.js'
+import { isLower } from '../../compare/compare.js'
 import type { Session } from '../../database/dialect.js'
 import { SeedkeepError } from '../../errors/error.js'
 import type { Problem } from '../../errors/problem.js'
 import { didYouMean, quoted } from '../../errors/wording.js'
-import { parseLineage, type StoredRelease } from '../../ledger/releases.js'
-import { type InstalledPackage, type LedgerSite, randomId, readSite, type SiteState } from '../../ledger/site.js'
-import { compile } from '../../package/catalog/compile.js'
-import { saveLineage } from '../../package/catalog/lineage.js'
-import { RecordIndex } from '../../package/catalog/links.js'
-import { type OutsideReference, outsideReferences } from '../../package/catalog/outside.js'
-import { succeed } from '../../package/catalog/succession.js'
-import type { Definition } from '../../package/definition.js'
+import { parseLineage } from '../../ledger/releases.js'
+import { type LedgerSite, readSite, type SiteState } from '../../ledger/site.js'
 import { withExtensions } from '../../package/extensions.js'
 import { toJson } from '../../package/to-json.js'
 import { canonicalJson } from '../../table/json.js'
@@ -22,8 +16,10 @@ import type { Evolution } from '../schema/evolve.js'
 import { noteRenames } from '../tables/migrated.js'
 import { SiteTables } from '../tables/site-tables.js'
 import { assertSameTenancy, recordTenancy } from '../tables/tenancy.js'
-import { loadSavedRelease, Release, restoreRelease, type SavedRelease } from './release.js'
+import { linkedReleases, neighboursOf, partnersOf } from './related.js'
+import { loadSavedRelease, type Release, restoreRelease, type SavedRelease } from './release.js'
 import type { Incoming, Request } from './request.js'
+import { type Subject, subjectOf } from './subject.js'
 
 /** All that a run knows before it looks at any tenant. */
 export interface Prepared {
@@ -42,21 +38,6 @@ export interface Prepared {
   conflicts: Problem[]
   /** A release that some tenant is on. */
   release(session: Session, id: string): Promise<Release>
-}
-
-export interface Subject {
-  release: Release
-  /** As it is once the run's first transaction commits. */
-  installed: InstalledPackage
-  /** The version before the run, unless there is none or it was uninstalled. */
-  installedVersion: string | null
-  outside: OutsideReference[]
-  /** The release that `arrival` takes over from. */
-  predecessor?: Release
-  incoming?: Incoming
-  plan?: PackageComparison
-  /** The ledger's row for a content that is not installed yet. */
-  arrival?: StoredRelease
 }
 
 /** A replica that is behind must not undo a deploy. */
@@ -199,26 +180,6 @@ async function prepareAfresh(
   return { key, site, state, stateChanges, tables, evolutions, subjects, neighbours, conflicts, release }
 }
 
-/** The other packages that have a say in the covered ones' tables, or in whose tables those have one: by extensions. */
-function partnersOf(
-  { packages, declared }: SiteState,
-  ids: readonly string[],
-  incoming: readonly Incoming[],
-): string[] {
-  const extendedBy = (id: string): string[] => [
-    ...(packages.find((known) => known.id === id)?.extends ?? []),
-    ...(incoming.find(({ definition }) => definition.id === id)?.definition.extensions.keys() ?? []),
-  ]
-  const owners = unique([
-    ...ids,
-    ...declared.flatMap((object) => (ids.some((id) => extendedBy(id).includes(object.name)) && object.package) || []),
-  ])
-  const owned = declared.filter((object) => object.package && owners.includes(object.package)).map(({ name }) => name)
-  return packages
-    .map(({ id }) => id)
-    .filter((id) => !ids.includes(id) && (owners.includes(id) || extendedBy(id).some((name) => owned.includes(name))))
-}
-
 /** The installed releases of the covered packages. One whose content is incoming needs no reading. */
 async function savedReleases(
   session: Session,
@@ -237,128 +198,4 @@ async function savedReleases(
     )
   }
   return saved
-}
-
-/** The other packages whose rows a package refers to, if it is about to change. */
-async function linkedReleases(
-  current: Release | undefined,
-  incoming: Incoming | undefined,
-  state: SiteState,
-  load: (id: string) => Promise<Release>,
-): Promise<Release[]> {
-  const isChanging = current && incoming && !state.packages.some(({ digest }) => digest === incoming.digest)
-  const linked = new Set(isChanging ? outsideReferences(current.catalog).map(({ link }) => link.object) : [])
-  const releases: Release[] = []
-  for (const { id, release } of state.packages) {
-    if (id !== current?.package && state.objects.some((object) => object.package === id && linked.has(object.name)))
-      releases.push(await load(release))
-  }
-  return releases
-}
-
-interface Setting {
-  state: SiteState
-  tables: SiteTables
-  request: Request
-  others: readonly Release[]
-}
-
-/** Also records in `state` what the run installs. */
-function subjectOf(current: Release | undefined, incoming: Incoming | undefined, setting: Setting): Subject {
-  const { state, request } = setting
-  const known = state.packages.find(({ id }) => id === current?.package)
-  const installedVersion = known && !known.uninstalled ? known.version : null
-  const isNew = incoming !== undefined && incoming.digest !== known?.digest
-  const { release, arrival } = isNew
-    ? arrive(incoming, current, setting)
-    : { release: current as Release, arrival: undefined }
-  const { id, version, dependencies, extensions } = release.definition
-  const digest = incoming?.digest ?? known?.digest ?? ''
-  const superseded = unique([...(known?.superseded ?? []), ...(known ? [known.digest] : [])]).filter(
-    (other) => other !== digest,
-  )
-  const installed: InstalledPackage = {
-    id,
-    version,
-    digest,
-    release: release.id,
-    superseded,
-    dependencies,
-    extends: extensions.size > 0 ? [...extensions.keys()] : undefined,
-    mode: request.mode ?? known?.mode,
-    uninstalled: incoming ? undefined : known?.uninstalled,
-  }
-  if (known) state.packages[state.packages.indexOf(known)] = installed
-  else state.packages.push(installed)
-
-  const names = [
-    ...release.catalog.feeds.map(({ table }) => table.label),
-    ...release.compiled.homeless.map(({ object }) => object),
-  ]
-  for (const name of unique(names))
-    if (!state.objects.some((object) => object.package === id && object.name === name))
-      state.objects.push({ package: id, name })
-  const plan =
-    incoming &&
-    (isNew
-      ? compareDefinitions(current?.definition, incoming.definition, request.renames ?? [])
-      : noDifferences(version))
-  return {
-    release,
-    installed,
-    installedVersion,
-    outside: outsideReferences(release.catalog),
-    incoming,
-    plan,
-    arrival,
-    predecessor: isNew ? current : undefined,
-  }
-}
-
-function arrive(
-  incoming: Incoming,
-  current: Release | undefined,
-  { state, tables, request: { intent }, others }: Setting,
-): Pick<Subject, 'release' | 'arrival'> {
-  const changes = tables.changeCounts()
-  const reserve = (count: number): number => {
-    state.nextSlot += count
-    return state.nextSlot - count
-  }
-  const succeeding = (previous: Release | undefined, definition: Definition): Release => {
-    const compiled = compile(definition, tables.since(changes))
-    succeed(
-      compiled.catalog,
-      previous?.catalog,
-      reserve,
-      new RecordIndex(others.flatMap(({ catalog }) => catalog.feeds)),
-    )
-    return new Release(randomId(), definition, compiled)
-  }
-  const earlier = intent.kind === 'adopt' ? intent.versions.slice(0, -1).map(({ definition }) => definition) : []
-  const release = succeeding(earlier.reduce<Release | undefined>(succeeding, current), incoming.definition)
-  const lineage = JSON.stringify({ ...saveLineage(release.catalog, incoming.definition, reserve), changes })
-  return {
-    release,
-    arrival: {
-      id: release.id,
-      package: release.package,
-      version: incoming.definition.version,
-      lineage,
-      body: incoming.body,
-    },
-  }
-}
-
-function neighboursOf(subjects: readonly Subject[], state: SiteState): InstalledPackage[] {
-  const touched = new Set(
-    subjects.flatMap(({ release, outside }) => [
-      ...release.catalog.feeds.map(({ table }) => table.label),
-      ...outside.map(({ link }) => link.object),
-    ]),
-  )
-  const others = state.packages.filter(
-    ({ id, uninstalled }) => !uninstalled && !subjects.some(({ release }) => release.package === id),
-  )
-  return others.filter(({ id }) => state.objects.some((object) => object.package === id && touched.has(object.name)))
 }

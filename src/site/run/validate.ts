@@ -13,9 +13,10 @@ import { lookUpOutside, outsideName } from '../batch/outside.js'
 import type { Rows } from '../batch/rows.js'
 import type { Context } from '../context.js'
 import { assertVisible } from '../tables/site-tables.js'
-import type { Prepared, Subject } from './prepare.js'
+import type { Prepared } from './prepare.js'
 import type { Release } from './release.js'
 import type { Request } from './request.js'
+import type { Subject } from './subject.js'
 
 const TENANTS_PER_LOOKUP = 100
 
