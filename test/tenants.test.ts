@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs'
 import Database from 'better-sqlite3'
 import pg from 'pg'
-import { dataset, object, pack, statuses } from './support/packages.js'
-import { codes, counts, describe, either, expect, failure, it, onPostgres, onSqlite } from './support/suite.js'
+import { counting } from './support/databases.js'
+import { dataset, object, pack, seeds, statuses } from './support/packages.js'
+import { codes, counts, describe, either, expect, failure, it, onPostgres, onSqlite, SERIAL } from './support/suite.js'
 
 const ledger = (table) => either({ sqlite: `seedkeep_${table}`, postgres: `seedkeep.${table}` })
 const states = async (site) =>
@@ -177,32 +178,47 @@ describe('size', () => {
   })
 
   it('sends as many statements for 40 tenants as for 2', async ({ db, open }) => {
-    let statements = 0
-    const database = either({
-      sqlite: () => new Database(db.url, { verbose: () => statements++ }),
-      postgres: () =>
-        new pg.Pool({ connectionString: db.url }).on('connect', (client) => {
-          const query = client.query.bind(client)
-          client.query = (...args) => ++statements && query(...args)
-        }),
-    })()
+    const { database, sent, close } = counting(db.url)
     const site = await open({ database })
     const measure = async (tenants, color) => {
       for (let at = 0; at < tenants; at++) await site.addTenant(`t${at}`)
-      const sent = []
-      for (const _ of ['an upgrade', 'nothing new']) {
-        statements = 0
-        await site.apply(statuses({ Open: { color }, Done: {} }))
-        sent.push(statements)
-      }
-      return sent
+      const apply = () => site.apply(statuses({ Open: { color }, Done: {} }))
+      return { upgrade: await sent(apply), nothingNew: await sent(apply) }
     }
     await measure(2, 'red')
     const [few, many] = [await measure(2, 'green'), await measure(40, 'blue')]
     expect(many).toEqual(few)
-    expect(many[1]).toBeLessThanOrEqual(8)
-    await either({ sqlite: () => database.close(), postgres: () => database.end() })()
+    expect(many.nothingNew).toBeLessThanOrEqual(8)
+    await close()
   })
+
+  it.for(['text', 'integer'])(
+    'claims 5,000 rows with %s ids in as many statements as 500',
+    async (type, { db, open, column }) => {
+      await db.exec(
+        `create table note (id ${type === 'text' ? 'text primary key' : SERIAL}, organization_id text, name text, owner_id ${type})`,
+      )
+      const { database, sent, close } = counting(db.url)
+      const site = await open({ database })
+      const claiming = async (tenant, length) => {
+        await site.addTenant(tenant)
+        await site.apply(
+          seeds(
+            dataset(
+              'note',
+              Array.from({ length }, (_, at) => ({ name: `n${at}` })),
+            ),
+          ),
+          { tenants: [tenant] },
+        )
+        return sent(() => site.claim(7, { tenants: [tenant] }))
+      }
+      const few = await claiming('few', 500)
+      expect(await claiming('many', 5000)).toBeLessThanOrEqual(few + 1)
+      expect(await column`select count(*) from note where owner_id = '7'`).toEqual([5500])
+      await close()
+    },
+  )
 })
 
 describe('connections', () => {

@@ -61,7 +61,8 @@ export interface Dialect {
 
   /** A query that yields `tuples`, typed as `columns`. */
   relation(columns: readonly Column[], tuples: readonly (readonly Value[])[], bind: Bind): string
-  tuplesPerStatement(columnCount: number): number
+  /** `byPrimaryKey`: the tuples are joined to a table by its primary key, and have these columns. */
+  tuplesPerStatement(columnCount: number, byPrimaryKey?: readonly Column[]): number
   oneOf(column: string, values: readonly string[] | readonly number[]): Expression<SqlBool>
   /** `expression` in a form that compares with the values of `relation`. */
   comparable(expression: string, column: Column): string

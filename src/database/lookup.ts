@@ -128,7 +128,11 @@ async function probing(
     )
     const tables = `${quoteTable(table)} t${byTenant ? path.joins : ''}`
     const sql = select({ tables, from: `k cross join ${tables}`, where: match.condition })
-    for (const chunk of chunks(positions, dialect.tuplesPerStatement(match.columns.length + 1))) {
+    const isById = columns.length > 0 && String(columns) === String(table.primaryKey)
+    for (const chunk of chunks(
+      positions,
+      dialect.tuplesPerStatement(match.columns.length + 1, isById ? match.columns : undefined),
+    )) {
       const tuples = chunk.map((at) => {
         const probe = probes[at] as Probe
         return [String(at), ...probe.values, byTenant ? (probe.among ?? null) : null].filter((value) => value !== null)

@@ -47,7 +47,7 @@ export function updating(
 ): Sql[] {
   const written = columns.map((column) => columnAt(table, column))
   const sets = written.map(({ name }, at) => `${quote(name)} = k.v${at}`).join(', ')
-  return byNullsInId(dialect, rows, ({ id }) => id, table.id.length + columns.length).map((chunk) => (bind) => {
+  return byNullsInId(rows, ({ id }) => id, tuplesById(dialect, table, columns)).map((chunk) => (bind) => {
     const match = matching(
       dialect,
       table.id.map((column) => operand(table, column)),
@@ -60,7 +60,7 @@ export function updating(
 }
 
 export function deleting(dialect: Dialect, table: Keyed, ids: readonly Tuple[]): Sql[] {
-  return byNullsInId(dialect, ids, (id) => id, table.id.length).map((chunk) => (bind) => {
+  return byNullsInId(ids, (id) => id, tuplesById(dialect, table, [])).map((chunk) => (bind) => {
     const operands = table.id.map((column) => operand(table, column))
     const given = operands.filter((_, at) => chunk[0]?.[at] !== null)
     const nulls = operands
@@ -76,7 +76,12 @@ export function deleting(dialect: Dialect, table: Keyed, ids: readonly Tuple[]):
   })
 }
 
-function byNullsInId<T>(dialect: Dialect, items: readonly T[], idOf: (item: T) => Tuple, width: number): T[][] {
+function tuplesById(dialect: Dialect, table: Keyed, written: readonly number[]): number {
+  const columns = [...written, ...table.id].map((column) => columnAt(table, column))
+  return dialect.tuplesPerStatement(columns.length, table.primaryKey.length > 0 ? columns : undefined)
+}
+
+function byNullsInId<T>(items: readonly T[], idOf: (item: T) => Tuple, size: number): T[][] {
   const patterns = groupBy(items, (item) =>
     idOf(item).includes(null)
       ? idOf(item)
@@ -84,7 +89,7 @@ function byNullsInId<T>(dialect: Dialect, items: readonly T[], idOf: (item: T) =
           .join()
       : '',
   )
-  return [...patterns.values()].flatMap((group) => [...chunks(group, dialect.tuplesPerStatement(width))])
+  return [...patterns.values()].flatMap((group) => [...chunks(group, size)])
 }
 
 export async function executeAll(session: Session, statements: readonly Sql[]): Promise<void> {

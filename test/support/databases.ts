@@ -101,3 +101,21 @@ export function trigger(name, event, table, body) {
       create trigger ${name} before ${event} on ${table} for each row execute function ${name}();`,
   })
 }
+
+/** A connection of the app's own, and a way to count the statements that some work sends over it. */
+export function counting(url: string) {
+  let statements = 0
+  const watched = (client) => {
+    const query = client.query.bind(client)
+    client.query = (...args) => ++statements && query(...args)
+  }
+  const database = isPostgres
+    ? new pg.Pool({ connectionString: url }).on('connect', watched)
+    : new Database(url, { verbose: () => statements++ })
+  const sent = async (work) => {
+    statements = 0
+    await work()
+    return statements
+  }
+  return { database, sent, close: () => (isPostgres ? database.end() : database.close()) }
+}

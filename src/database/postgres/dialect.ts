@@ -9,7 +9,8 @@ import { defaultSql, execute, quote, quoteTable } from '../sql.js'
 import { describe, referrers, tableNames } from './introspect.js'
 import { columnTypes, decoder, literal, readable, relation } from './values.js'
 
-const TUPLES_PER_STATEMENT = 20_000
+/** Keeps the text of a statement's parameters to a few megabytes. */
+const VALUES_PER_STATEMENT = 300_000
 /** Up to this far a sequence is moved by drawing from it, which cannot race with the app's own draws. */
 const LONGEST_DRAW = 100_000
 
@@ -57,7 +58,7 @@ export const postgres: Dialect = {
   lockClause: ' for update of t',
 
   relation,
-  tuplesPerStatement: () => TUPLES_PER_STATEMENT,
+  tuplesPerStatement: (columnCount) => Math.ceil(VALUES_PER_STATEMENT / columnCount),
   oneOf: (column, values) => sql`${sql.ref(column)} = any(${formatArrayLiteral(values.map(String))})`,
   comparable: (expression, { type, storage }) => (type.kind === 'enum' ? `${expression}::${storage}` : expression),
   readable,

@@ -6,11 +6,7 @@ import { countingFrom, highestInteger } from '../scans.js'
 import { columnSql, defaultSql, quote, quoteTable } from '../sql.js'
 import { executeAll } from '../writes.js'
 import { describe, referrers, tableNames } from './introspect.js'
-import { columnTypes, decoder, literal, readable, relation, withTimeFormat } from './values.js'
-
-/** SQLITE_MAX_VARIABLE_NUMBER, since 3.32. */
-const MAX_PARAMETERS = 32_766
-const TUPLES_PER_STATEMENT = 500
+import { columnTypes, decoder, literal, readable, relation, tuplesPerStatement, withTimeFormat } from './values.js'
 
 const ledgerTable = (name: string): TableName => ({ name: `seedkeep_${name}` })
 
@@ -43,7 +39,7 @@ export const sqlite: Dialect = {
   lockClause: '',
 
   relation,
-  tuplesPerStatement: (columnCount) => Math.min(TUPLES_PER_STATEMENT, Math.floor(MAX_PARAMETERS / columnCount)),
+  tuplesPerStatement,
   oneOf: (column, values) => sql`${sql.ref(column)} in (select value from json_each(${JSON.stringify(values)}))`,
   comparable: (expression, { type }) =>
     type.kind === 'text' && type.caseless ? `${expression} collate nocase` : expression,

@@ -26,7 +26,25 @@ export function withTimeFormat(column: Column, format: TimeFormat): Column {
     : column
 }
 
+/** SQLITE_MAX_VARIABLE_NUMBER, since 3.32. */
+const MAX_PARAMETERS = 32_766
+const TUPLES_AS_PARAMETERS = 500
+const TUPLES_AS_JSON = 100_000
+const COLUMNS_AS_JSON = 4
+
+/**
+ * Many short tuples go as one JSON parameter. The planner takes that for a few rows and would scan a table once for
+ * each, so it is only for joins on a primary key.
+ */
+export function tuplesPerStatement(columnCount: number, byPrimaryKey?: readonly Column[]): number {
+  const fitsJson =
+    columnCount <= COLUMNS_AS_JSON && byPrimaryKey?.every(({ type }) => type.kind === 'text' || type.kind === 'integer')
+  return fitsJson ? TUPLES_AS_JSON : Math.min(TUPLES_AS_PARAMETERS, Math.floor(MAX_PARAMETERS / columnCount))
+}
+
 export function relation(columns: readonly Column[], tuples: readonly (readonly Value[])[], bind: Bind): string {
+  if (tuples.length > TUPLES_AS_PARAMETERS)
+    return `select ${columns.map((_, at) => `value ->> ${at}`).join(', ')} from json_each(${bind(JSON.stringify(tuples))})`
   const encoders = columns.map(encoder)
   for (const tuple of tuples) {
     for (let at = 0; at < encoders.length; at++) {

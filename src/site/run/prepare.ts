@@ -4,6 +4,7 @@ import type { Session } from '../../database/dialect.js'
 import { SeedkeepError } from '../../errors/error.js'
 import type { Problem } from '../../errors/problem.js'
 import { didYouMean, quoted } from '../../errors/wording.js'
+import { FORMAT } from '../../ledger/migrations.js'
 import { parseLineage } from '../../ledger/releases.js'
 import { type LedgerSite, readSite, type SiteState } from '../../ledger/site.js'
 import { withExtensions } from '../../package/extensions.js'
@@ -78,9 +79,10 @@ export async function prepare(
     isAdoption && incoming.length > 0,
     facts,
   ])
-  if (last?.key === key && incoming.every(({ problems }) => problems.length === 0)) return last
+  const isSound = incoming.every(({ problems }) => problems.length === 0)
+  if (isSound && last?.key === key) return last
   const prepared = await prepareAfresh(session, context, { ...request, incoming }, { key, site, ids, facts })
-  if (!prepared.stateChanges) context.memory.prepared = prepared
+  if (isSound && !prepared.stateChanges) context.memory.prepared = prepared
   return prepared
 }
 
@@ -176,7 +178,9 @@ async function prepareAfresh(
       tables,
     )
   const hasSteps = evolutions.some(({ steps, newUniqueIndexes }) => steps.length + newUniqueIndexes.length > 0)
-  const stateChanges = hasSteps || canonicalJson(toJson(state, {}, [])) !== canonicalJson(toJson(site.state, {}, []))
+  const isOutdated = site.format > 0 && site.format < FORMAT
+  const stateChanges =
+    hasSteps || isOutdated || canonicalJson(toJson(state, {}, [])) !== canonicalJson(toJson(site.state, {}, []))
   return { key, site, state, stateChanges, tables, evolutions, subjects, neighbours, conflicts, release }
 }
 
