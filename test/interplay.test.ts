@@ -293,6 +293,35 @@ describe('a renamed key', () => {
   })
 })
 
+it.for([[['a']], [['a', 'b']]])(
+  'a global row that is dropped with the rows that refer to it goes in the same run, for tenants %j',
+  async ([tenants], { site, db, column }) => {
+    await db.exec(
+      `create table perm (id ${SERIAL}, name text); create table may (id ${SERIAL}, organization_id text not null, name text, perm_id integer references perm)`,
+    )
+    for (const tenant of tenants) await site.addTenant(tenant)
+    const version = (perms, grants) =>
+      seeds(dataset('perm', perms, { onRemove: 'delete' }), dataset('may', grants, { onRemove: 'delete' }))
+    await site.apply(
+      version(
+        { stays: {}, granted: {}, left: {}, used: {}, free: {} },
+        { dropped: { perm_id: 'granted' }, moved: { perm_id: 'left' } },
+      ),
+    )
+    await db.exec("insert into may (organization_id, name, perm_id) values ('a', 'own', 4)")
+    const report = await asPlanned((options) =>
+      site.apply(version({ stays: {} }, { moved: { perm_id: 'stays' } }), options),
+    )
+    expect([counts(report), codes(report.warnings)]).toEqual([
+      { removed: 3 + tenants.length, updated: tenants.length, unchanged: 1, kept: 1 },
+      ['ROW_SPARED'],
+    ])
+    expect(await column`select name from perm order by id`).toEqual(['stays', 'used'])
+    await site.undo(report.run)
+    expect(await column`select count(*) from perm`).toEqual([5])
+  },
+)
+
 it('a record that moves to another package in one run keeps its row', async ({ site, db, sql }) => {
   await db.exec(`create table role (id ${SERIAL}, name text)`)
   const shipping = (id, records) => pack({ id, data: [dataset('role', records, { onRemove: 'delete' })] })

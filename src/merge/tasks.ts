@@ -79,7 +79,7 @@ export function tasksBetween(from: View | undefined, to: View, global: boolean, 
 }
 
 /** A task for each of a view's records that `wanted` picks, which changes nothing by itself. */
-export function tasksAmong(view: View, goal: 'purge' | 'look', wanted: (record: ShippedRecord) => boolean): Task[] {
+export function tasksAmong(view: View, goal: Goal, wanted: (record: ShippedRecord) => boolean): Task[] {
   return [...view.records.values()].filter(wanted).map((record) => passiveTask(record, record, goal, view))
 }
 

@@ -119,8 +119,7 @@ function extensionProblems(
   return [...extensions.values()].flatMap((extension): Problem[] => {
     const [target] = objects.get(extension.name) ?? []
     if (target) return fieldClashes(target, extension)
-    const isDeclared =
-      mayBeElsewhere || (Object.keys(dependencies).length > 0 && site?.declared.includes(extension.name))
+    const isDeclared = mayBeElsewhere || site?.declared.includes(extension.name)
     const message = 'it extends an object that neither this package nor one of its dependencies declares'
     return isDeclared
       ? []

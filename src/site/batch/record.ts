@@ -141,7 +141,7 @@ function journalOf(batch: Batch, share: Share): JournalItem[] {
     ...overwritten.map((landing) => overwriteItem(batch, landing)),
     ...share.removals.map((removal) => deletionItem(batch, removal)),
   ]
-  return items.map((item, position) => ({ ...item, tenant: share.member.id, position }))
+  return items.map((item) => ({ ...item, tenant: share.member.id, position: batch.run.nextPosition() }))
 }
 
 type Item = Omit<JournalItem, 'tenant' | 'position'>

@@ -7,10 +7,14 @@ import { holdersOf } from './match.js'
 
 import { spareReferenced } from './referrers.js'
 
-/** Decides which rows go. A row that a surviving row refers to stays, so that no delete sets off a cascade. */
+/**
+ * Decides which rows go. A row that a surviving row refers to stays, so that no delete sets off a cascade.
+ * With `deferred`, a dropped row that must stay for now is noted there, and not yet reported.
+ */
 export async function decideRemovals(
   batch: Batch,
   deletedEarlier: readonly Pick<Removal, 'table' | 'row'>[],
+  deferred?: Set<number>,
 ): Promise<void> {
   const exclusive = batch.assignment.courses.flatMap((course) => course.exclusive.map(({ table }) => table))
   const doomed = landingsOf(
@@ -23,7 +27,13 @@ export async function decideRemovals(
   for (const removal of doomed) {
     const { landing, share } = removal
     if (spared.has(removal)) {
-      spare(removal, `rows of ${[...(spared.get(removal) ?? [])].join(', ')} refer to it`)
+      const mayDefer =
+        deferred &&
+        landing?.task.record.feed.onRemove === 'delete' &&
+        landing.task.goal === 'drop' &&
+        !removal.isCustomers
+      if (mayDefer) deferred.add(landing.task.record.identity.slot)
+      else spare(removal, `rows of ${[...(spared.get(removal) ?? [])].join(', ')} refer to it`)
       if (landing?.task.goal === 'drop') share.pending.push(landing)
       continue
     }

@@ -49,7 +49,8 @@ export interface Assignment {
 }
 
 export interface Brief {
-  intent: Intent | { kind: 'look'; at(record: ShippedRecord): boolean }
+  /** `sweep`: try again to delete these dropped records' rows. */
+  intent: Intent | { kind: 'look'; at(record: ShippedRecord): boolean } | { kind: 'sweep'; slots: ReadonlySet<number> }
   /** The packages whose every record comes back, because all their tables are empty. */
   healing: readonly string[]
   /** Find every shipped record's row, changed or not. */
@@ -126,6 +127,11 @@ export class Assignments {
       const wanted = [...to.records].filter(([, record]) => inScope(record) && intent.at(record))
       const tasks = wanted.map(([slot, record]) => passiveTask(record, from?.records.get(slot), 'look', to))
       return { release: subject.release, from, to, covers: false, next: undefined, tasks, exclusive: [] }
+    }
+    if (intent.kind === 'sweep') {
+      const to = subject.release.view(inputs)
+      const tasks = tasksAmong(to, 'drop', ({ identity }) => intent.slots.has(identity.slot))
+      return { release: subject.release, from: to, to, covers: false, next: undefined, tasks, exclusive: [] }
     }
     if (intent.kind === 'undo') {
       const next =

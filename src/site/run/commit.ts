@@ -11,7 +11,7 @@ import { journalHorizon } from '../settings.js'
 import { Tally } from '../tally.js'
 import { Assignments } from './assignment.js'
 import { batchesOf, reread } from './batches.js'
-import { deliver } from './deliver.js'
+import { deliver, sweepOf } from './deliver.js'
 import { changeSite } from './opening.js'
 import { pastOf } from './past.js'
 import { prepare } from './prepare.js'
@@ -41,9 +41,10 @@ export class Commit {
     const batches = await this.#first(reviewed)
     const survey = this.#survey
     for (const members of batches) await this.#batch(members)
+    if (batches.length > 0 && this.#startSweep()) await this.#batch([survey.global])
     if (batches.length > 0 || survey.breaches.length > 0)
       await transaction(this.run.context, (session) => this.#tidy(session))
-    return survey
+    return this.#survey
   }
 
   async #first(reviewed: Survey | undefined, blames = false): Promise<Member[][]> {
@@ -81,6 +82,7 @@ export class Commit {
     if (isUnreviewed || !gate.covers(survey.hazards)) throw new SurveyOutdated()
 
     this.#survey = survey
+    this.run.deferred = new Set()
     this.#revision = survey.needsSite ? await changeSite(session, survey) : survey.prepared.site.revision
     if (survey.departed.length > 0) await forgetTenants(session, survey.departed)
     const tally = new Tally()
@@ -94,15 +96,25 @@ export class Commit {
     const order = request.intent.kind === 'purge' ? [...busy, ...globals] : [...globals, ...busy]
     const inline =
       survey.tenants.length <= 1 ? order : order.filter((members, at) => at === 0 && members[0]?.id === GLOBAL)
-    for (const members of inline) {
+    const include = async (members: readonly Member[]): Promise<void> => {
       const own = assertGlobalsLanded(await this.#deliver(session, members, blames, members[0]?.id === lone))
       if (own.failures[0]) throw new TenantFailure(own.failures[0].error)
       tally.absorb(own)
-      for (const [tenant, objects] of own.changedObjects) tally.changedObjects.set(tenant, objects)
+      for (const [tenant, objects] of own.changedObjects)
+        tally.changedObjects.set(tenant, new Set([...(tally.changedObjects.get(tenant) ?? []), ...objects]))
     }
+    for (const members of inline) await include(members)
+    if (order.length === inline.length && this.#startSweep()) await include([survey.global])
     await this.#record(session, tally)
     if (order.length === inline.length && tally.changed && reviewed) await this.#prune(session)
     return { tally, batches: order.slice(inline.length) }
+  }
+
+  /** Says whether any global rows were waiting for the tenants. */
+  #startSweep(): boolean {
+    const sweep = sweepOf(this.run, this.#survey)
+    if (sweep) this.#survey = sweep
+    return sweep !== undefined
   }
 
   async #deliver(session: Session, asked: readonly Member[], blames: boolean, isLocked = false): Promise<Tally> {

@@ -10,6 +10,7 @@ import {
   landingsOf,
   liveShares,
   newShare,
+  type Removal,
   rowAfter,
   type Share,
   tableOf,
@@ -30,7 +31,7 @@ import { writeRows } from '../batch/write.js'
 import { rowsAhead } from '../schema/rows-ahead.js'
 import { type Breach, breachProblem } from '../schema/unique-indexes.js'
 import { Tally } from '../tally.js'
-import type { Assignment } from './assignment.js'
+import { type Assignment, Assignments } from './assignment.js'
 import type { Member } from './roster.js'
 import type { Run } from './run.js'
 import type { Survey } from './survey.js'
@@ -41,7 +42,7 @@ export interface Pass {
   /** Find the row that the database rejects. */
   blames?: boolean
   /** In a dry run, which writes nothing, what earlier batches would have left behind. */
-  planned?: { globals: Map<number, Landing>; deleted: Share['removals'] }
+  planned?: { globals: Map<number, Landing>; deleted: Pick<Removal, 'table' | 'row'>[] }
 }
 
 /** Takes some tenants, or the global rows, through the engine: read, decide and, unless it is a dry run, write. */
@@ -121,9 +122,16 @@ async function deliverBatch(batch: Batch, run: Run, survey: Survey, pass: Pass, 
     if (intent.kind !== 'claim' && intent.kind !== 'purge') await place(batch, batch.shares)
     await assignIds(batch)
     decide(batch, 'owner' in intent && (intent.kind === 'claim' || !batch.assignment.global) ? intent.owner : undefined)
-    await decideRemovals(batch, batch.assignment.global ? (pass.planned?.deleted ?? []) : [])
+    const { global } = batch.assignment
+    const comesBeforeTenants = global && survey.tenants.length > 0 && !isSweep(survey)
+    if (comesBeforeTenants) run.deferred = new Set()
+    await decideRemovals(
+      batch,
+      global ? (pass.planned?.deleted ?? []) : [],
+      comesBeforeTenants ? run.deferred : undefined,
+    )
   }
-  if (batch.assignment.global)
+  if (batch.assignment.global && !isSweep(survey))
     run.revived = new Set(
       landingsOf(batch.shares, ({ action, entry }) => action === 'insert' && entry !== undefined).map(
         ({ task }) => task.record.identity.slot,
@@ -140,7 +148,7 @@ async function deliverBatch(batch: Batch, run: Run, survey: Survey, pass: Pass, 
   const changes = ledgerChanges(batch)
   if (!pass.dryRun) await writeLedger(batch, changes)
 
-  if (!survey.past) countOutcomes(tally, batch, landedIds && !pass.dryRun)
+  if (!survey.past) countOutcomes(tally, batch, landedIds && !pass.dryRun && !isSweep(survey))
   for (const { member, failure } of batch.shares)
     if (failure) tally.failures.push({ tenant: member.id, error: failure })
   tally.historic ||= tally.changedObjects.size > 0 || changes.fresh.length > 0
@@ -148,7 +156,34 @@ async function deliverBatch(batch: Batch, run: Run, survey: Survey, pass: Pass, 
   for (const share of pass.planned ? liveShares(batch) : []) {
     if (share.member.id === GLOBAL)
       for (const [slot, landing] of share.landings) pass.planned?.globals.set(slot, landing)
-    else if (intent.kind === 'purge') for (const removal of share.removals) pass.planned?.deleted.push(removal)
+    else if (intent.kind === 'purge' || run.deferred.size > 0)
+      for (const gone of [...share.removals, ...overwrittenValues(share)]) pass.planned?.deleted.push(gone)
+  }
+}
+
+/** What a tenant's updates take out of its rows, as rows that hold nothing else. */
+function overwrittenValues(share: Share): Pick<Removal, 'table' | 'row'>[] {
+  const updated = landingsOf([share], ({ writes, row }) => writes !== undefined && row !== undefined)
+  return updated.map((landing) => ({
+    table: tableOf(landing),
+    row: (landing.row ?? []).map((value, column) => (landing.writes?.[column] === undefined ? null : value)),
+  }))
+}
+
+function isSweep({ assignments }: Survey): boolean {
+  return assignments.brief.intent.kind === 'sweep'
+}
+
+/** The survey for a last pass over the global rows, if some had to wait for the tenants. */
+export function sweepOf({ deferred }: Run, survey: Survey): Survey | undefined {
+  if (deferred.size === 0) return undefined
+  return {
+    ...survey,
+    assignments: new Assignments(survey.prepared, {
+      intent: { kind: 'sweep', slots: deferred },
+      healing: [],
+      lookAtAll: false,
+    }),
   }
 }
 

@@ -5,7 +5,7 @@ import { GLOBAL } from '../../ledger/tables.js'
 import type { Report } from '../report.js'
 import { Tally } from '../tally.js'
 import { batchesOf, reread } from './batches.js'
-import { deliver, type Pass } from './deliver.js'
+import { deliver, type Pass, sweepOf } from './deliver.js'
 import { reportOf } from './reporting.js'
 import type { Member } from './roster.js'
 import type { Run } from './run.js'
@@ -55,6 +55,8 @@ async function dryPass(session: Session, run: Run, survey: Survey): Promise<Tall
         : (await reread(session, survey, run.request, members, survey.prepared.site.format > 0)).members
     tally.absorb(assertGlobalsLanded(await deliver(session, run, survey, complete, pass)))
   }
+  const sweep = sweepOf(run, survey)
+  if (sweep) tally.absorb(assertGlobalsLanded(await deliver(session, run, sweep, [survey.global], pass)))
   if (survey.tenants.length > 1 || tally.failures.length === 0) return tally
   // A lone tenant shares its transaction with the global rows, and takes them down with it.
   const failed = new Tally()

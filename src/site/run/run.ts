@@ -27,14 +27,22 @@ export class Run {
   /** What has been committed. */
   readonly tally = new Tally()
   changedTenants = 0
+  /** The slots of dropped global rows that tenants' rows still referred to. The run may yet remove those. */
+  deferred = new Set<number>()
   revived: ReadonlySet<number> = new Set()
   #prepared: Prepared | undefined
+  #journaled = 0
 
   constructor(
     readonly context: Context,
     readonly request: Request,
   ) {
     this.gate = new Gate(request)
+  }
+
+  /** Numbers the run's items in the journal. */
+  nextPosition(): number {
+    return this.#journaled++
   }
 
   async survey(session: Session): Promise<Survey> {
