@@ -95,6 +95,15 @@ describe('init', () => {
 })
 
 describe('build', () => {
+  once('does not replace a file that is no artifact', async ({ cli, file }) => {
+    const [source, database] = [
+      file('seeds.json', { manifest: { id: 'app', version: '1.0.0' } }),
+      file('app.db', 'rows'),
+    ]
+    expect((await cli('build', source, '--out', database)).stderr).toMatch(/only a \.json file is replaced/)
+    expect(readFileSync(database, 'utf8')).toBe('rows')
+  })
+
   it('gives the same bytes each time, with no default and no file, and a bundled server boots it', async ({
     cli,
     file,

@@ -116,6 +116,30 @@ describe('what is ambiguous', () => {
   })
 })
 
+describe('a value is not reinterpreted', () => {
+  it('by a comma in another column', async ({ site, file }) => {
+    const objects = [object('product', { code: 'text', price: 'number', weight: 'number' })]
+    const path = packageOf(file, 'a.csv', 'code,price,weight\na,1.250,1\nb,2.125,"2,5"', {}, objects)
+    expect((await failure(site.apply(path))).message).toMatch(/could be 1\.25 or 1250/)
+  })
+})
+
+describe('an entry of packages', () => {
+  const manifest = { id: 'app', version: '1.0.0' }
+  const data = [{ object: 'product', externalId: 'code', file: 'a.csv' }]
+
+  it('may name a record file beside its manifest', async ({ site, file, sql }) => {
+    file('a.csv', CSV)
+    await site.apply(file('seeds.json', { manifest, packages: [{ manifest, objects: [PRODUCT], data }] }))
+    expect(await rows(sql)).toEqual(CLEAN)
+  })
+
+  once('may not have one list in two places', async () => {
+    const packages = [{ manifest: { ...manifest, objects: [] }, objects: [PRODUCT] }]
+    expect((await failure(loadPackage({ manifest, packages }))).message).toMatch(/packages\[0\]\.objects.*both inside/)
+  })
+})
+
 describe('YAML', () => {
   it('keeps unquoted text as written, and gives other columns the values', async ({ site, file, sql }) => {
     const path = file(
@@ -187,7 +211,14 @@ describe('errors give the file and the line', () => {
     ['a.xlsx', sheet('<c><f>1+1</f></c>'), /a\.xlsx:7 .*never calculated/],
     ['a.xlsx', sheet('<c><v>9.00719925474099E+15</v></c>'), /more than 15 digits/],
     ['a.xlsx', 'code\na', /no xlsx workbook/],
-    ['a.csv', 'code,price\na,1.5\nb,2\nTotal,3.5', /a\.csv:4 {2}the last row is a total/],
+    ['a.csv', 'code,price\na,1.5\nb,2\nTotal,3.5', /a\.csv:4 {2}the row is a total/],
+    ['a.csv', 'code,price\na,1\nb,2\nTotal,3\n,\nSource: x,', /a\.csv:4 {2}the row is a total/],
+    ['a.csv', 'code,full_name\na,x\n\ncode,price\nb,3', /a\.csv:4 {2}another table starts here/],
+    ['a.csv', 'cod,price\na,1\ncode,price\nb,3', /a\.csv:3 {2}another table stands above/],
+    ['a.csv', 'code,since\na,03.04.2026\nb,3/31/2026', /a\.csv:3 .*in another order/],
+    ['a.json', '{ "code": "a", "parts": [{ "code": "b" }] }', /it holds one record/],
+    ['a.yaml', 'code: a\nparts: []', /it holds one record/],
+    ['a.json', '[{ "code": "a",\n "price": 1, "price": 2 }]', /a\.json:2 {2}"price" has two values/],
     ['a.jsonl', '\n', /it is empty/],
     ['a.ods', '', /records are read from \.csv/],
   ])('%s: %#', async ([name, content, message], { file }) => {

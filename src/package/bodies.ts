@@ -47,6 +47,20 @@ export function splitArtifact(artifact: JsonObject, place: Place, problems: Prob
   }
   if (!Array.isArray(packages) || packages.length === 0) return [toBody(artifact, 'manifest', '')]
 
+  for (const [at, entry] of packages.entries()) {
+    const inner = isJsonObject(entry) && isJsonObject(entry.manifest) ? entry.manifest : {}
+    for (const [name, items] of isJsonObject(entry) ? Object.entries(entry) : []) {
+      if (!Array.isArray(items) || !Array.isArray(inner[name])) continue
+      const message = 'it stands both inside the manifest and beside it'
+      problems.push({
+        code: 'INVALID_SHAPE',
+        ...place,
+        path: `packages[${at}].${name}`,
+        message,
+        hint: 'Join the two lists.',
+      })
+    }
+  }
   const bodies = packages.map((entry, at) =>
     toBody(unnested(entry), `packages[${at}].manifest`, `packages[${at}].manifest.`),
   )
@@ -62,8 +76,8 @@ export function splitArtifact(artifact: JsonObject, place: Place, problems: Prob
   return bodies.includes(main) || main.paths.size === 0 ? bodies : [...bodies, main]
 }
 
-/** An entry of `packages` keeps its collections inside its manifest. */
-function unnested(entry: Json): JsonObject {
+/** An entry of `packages` keeps its collections inside its manifest, or beside it. */
+export function unnested(entry: Json): JsonObject {
   if (!isJsonObject(entry) || !isJsonObject(entry.manifest)) return {}
   const members = Object.entries(entry.manifest)
   const manifest = Object.fromEntries(members.filter(([, value]) => !Array.isArray(value)))

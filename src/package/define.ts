@@ -114,15 +114,16 @@ export interface SeedDefinition<Row>
 type Keyed<Row> = SeedDefinition<Row> &
   ('name' extends keyof Row ? unknown : { externalId: unknown } | { mode: 'insert' })
 
+/** A table's name alone infers a type with no keys, and any column goes. */
+type RowFor<Source> = Source extends ObjectDefinition
+  ? RowOf<Source>
+  : ExistingRow<keyof Source extends never ? Record<string, unknown> : Source>
+
+// One signature, since with overloads the compiler blames the object for a fault in a record.
 /** A dataset for a declared object or, given the type of its rows, for an existing table. */
-export function defineSeed<const Definition extends ObjectDefinition>(
-  object: Definition,
-  seed: Keyed<RowOf<NoInfer<Definition>>>,
-): DatasetDefinition
-export function defineSeed<Row = Record<string, unknown>>(
-  table: string,
-  seed: Keyed<ExistingRow<NoInfer<Row>>>,
-): DatasetDefinition
-export function defineSeed(object: ObjectDefinition | string, seed: object): DatasetDefinition {
-  return { object: typeof object === 'string' ? object : object.name, ...seed }
+export function defineSeed<const Source extends object>(
+  object: (Source & ObjectDefinition) | string,
+  seed: NoInfer<Keyed<RowFor<Source>>>,
+): DatasetDefinition {
+  return { object: typeof object === 'string' ? object : object.name, ...(seed as object) }
 }

@@ -44,6 +44,7 @@ definePackage({
       records: [{ roleId: 'admin', permissionId: 1 }],
     }),
     defineSeed('untyped', { file: 'rows.csv' }),
+    defineSeed('untyped', { externalId: 'code', records: [{ code: 'a', size: 1 }] }),
   ],
 })
 

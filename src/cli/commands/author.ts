@@ -1,17 +1,17 @@
-import { resolve } from 'node:path'
+import { existsSync } from 'node:fs'
+import { extname, resolve } from 'node:path'
 import { invalidPackage, SeedkeepError } from '../../errors/error.js'
 import { formatProblem, type Problem } from '../../errors/problem.js'
 import { count } from '../../errors/wording.js'
 import { checked, type PackageSource, type ReadPackage, readPackage } from '../../package/load.js'
 import { readRepeatably } from '../../package/repeatable.js'
-import { openContext } from '../../site/context.js'
 import { validateOnSite } from '../../site/operations/apply.js'
 import { incomingOf } from '../../site/run/request.js'
 import type { Settings } from '../../site/settings.js'
 import { writeFiles } from '../files.js'
 import { EXIT, type SiteFlags } from '../flags.js'
 import { print, printError, printJson } from '../output/terminal.js'
-import { packagesFor, settingsFor } from '../site.js'
+import { packagesFor, settingsFor, withContext } from '../site.js'
 
 interface AuthorFlags extends SiteFlags {
   strict?: boolean
@@ -47,13 +47,8 @@ function warningsAlone(all: readonly ReadPackage[], { strict }: AuthorFlags): Pr
   return warnings
 }
 
-async function warningsOnSite(
-  all: readonly ReadPackage[],
-  settings: Settings,
-  { strict }: AuthorFlags,
-): Promise<Problem[]> {
-  const context = await openContext(settings)
-  return validateOnSite(context, all.flatMap(incomingOf), strict).finally(() => context.database.close())
+async function warningsOnSite(all: readonly ReadPackage[], settings: Settings, flags: AuthorFlags): Promise<Problem[]> {
+  return withContext(flags, (context) => validateOnSite(context, all.flatMap(incomingOf), flags.strict), settings)
 }
 
 export async function build(given: string | undefined, flags: AuthorFlags & { out: string }): Promise<number> {
@@ -66,6 +61,11 @@ export async function build(given: string | undefined, flags: AuthorFlags & { ou
   ) {
     throw new SeedkeepError('INVALID_REQUEST', `${flags.out} is one of the package's own files. Build to another.`)
   }
+  if (existsSync(flags.out) && extname(flags.out).toLowerCase() !== '.json')
+    throw new SeedkeepError(
+      'INVALID_REQUEST',
+      `${flags.out} exists, and only a .json file is replaced. Build to another.`,
+    )
   const warnings = warningsAlone([built], flags)
   await writeFiles(new Map([[flags.out, `${JSON.stringify(built.artifact, null, 2)}\n`]]), true)
   return conclude([built], warnings, flags, { file: flags.out }, `Built ${flags.out}`)

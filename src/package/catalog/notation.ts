@@ -58,17 +58,28 @@ export function notationOf(
 ): Notation {
   const marks = new Set<Mark>()
   const orders = new Set<Order>()
+  const separators = new Set<string>()
+  let hasLonePoints = false
   for (const field of Object.keys(records[0] ?? {})) {
     const type = typeOf(field)
+    let [hasPoint, hasComma] = [false, false]
     for (const record of type && ((spelled && isNumeric(type)) || isDated(type)) ? records : []) {
       const text = record[field]
       if (typeof text !== 'string' || !type || !/[.,/]|^\d\d?-/.test(text)) continue
       const [withPoint, withComma] = isNumeric(type) ? [readNumber(tidy(text), '.'), readNumber(tidy(text), ',')] : []
       if ((withPoint === undefined) !== (withComma === undefined)) marks.add(withPoint === undefined ? ',' : '.')
-      const [, first, , second] = isDated(type) ? (DAY_AND_MONTH.exec(tidy(text)) ?? []) : []
+      hasPoint ||= isNumeric(type) && text.includes('.')
+      hasComma ||= text.includes(',')
+      const [, first, separator, second] = isDated(type) ? (DAY_AND_MONTH.exec(tidy(text)) ?? []) : []
+      if (separator) separators.add(separator)
       if (Number(first) > 12 !== Number(second) > 12) orders.add(Number(first) > 12 ? 'dmy' : 'mdy')
     }
+    hasLonePoints ||= hasPoint && !hasComma
   }
+  // One stray comma must not turn another column's decimal points into thousands.
+  if (marks.has(',') && hasLonePoints && delimiter !== ';') marks.add('.')
+  // Dates with points among dates with slashes are a sign of both orders.
+  if (orders.has('mdy') && separators.has('.') && separators.size > 1) orders.add('dmy')
   // With no sign of anything else, a point is a decimal point; a comma always needs some sign.
   const isPlain = marks.size === 0 && delimiter !== ';'
   return {
@@ -141,6 +152,12 @@ function dateIn(text: string, { orders }: Notation): string | Refusal | undefine
     const readings = [
       ...new Set(possible.map((order) => (order === 'dmy' ? iso(last, second, first) : iso(last, first, second)))),
     ]
+    if (
+      readings.length > 1 &&
+      Math.max(Number(first), Number(second)) > 12 &&
+      Math.min(Number(first), Number(second)) <= 12
+    )
+      return { reason: "is written in another order than the dataset's other dates", hint: 'Write them all one way.' }
     return readings.length === 1
       ? readings[0]
       : { reason: 'could have its day or its month first', hint: "Set the dataset's dateOrder to 'dmy' or 'mdy'." }

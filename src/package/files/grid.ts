@@ -8,7 +8,12 @@ import { unreadable } from './text-file.js'
 /** The header is looked for among this many rows that are not empty. */
 export const HEADER_ROWS = 30
 
+/** A total is looked for among this many last rows, since notes may follow it. */
+const FOOTER_ROWS = 5
+
 const TOTAL = /^\s*((grand |sub)?totale?s?|sum(me?)?|somme|gesamt|totaal):?\s*$/i
+
+const ONE_TABLE = 'Keep one table to a file or sheet.'
 
 export interface GridRow {
   cells: Json[]
@@ -75,11 +80,13 @@ export class Grid {
   finish(): FileRecords {
     if (!this.#header) this.#settleHeader()
     const { records, lines } = this.#result
-    if (endsInTotal(records as JsonObject[]))
-      throw unreadable(this.file, 'the last row is a total of the others', {
-        line: lines.at(-1),
-        hint: 'Remove it or, if it is a record, move it up.',
-      })
+    for (let end = records.length; end > 0 && end > records.length - FOOTER_ROWS; end--) {
+      if (endsInTotal(records.slice(0, end) as JsonObject[]))
+        throw unreadable(this.file, 'the row is a total of those above it', {
+          line: lines[end - 1],
+          hint: 'Remove it or, if it is a record, move it to the top.',
+        })
+    }
     return this.#result
   }
 
@@ -92,6 +99,9 @@ export class Grid {
     const names = cells.map((cell) => (isBlank(cell) ? '' : String(cell).trim()))
     const twice = names.find((name, at) => name !== '' && names.indexOf(name) < at)
     if (twice) throw unreadable(this.file, `two columns are called ${quoted(twice)}`, { line })
+    const above = this.#waiting.slice(0, this.#waiting.indexOf(header))
+    if (widthOf(header) > 1 && above.filter((row) => widthOf(row) >= widthOf(header)).length > 1)
+      throw unreadable(this.file, 'another table stands above this header', { line, hint: ONE_TABLE })
     this.#header = names
     for (const row of this.#waiting.slice(this.#waiting.indexOf(header) + 1)) this.#addRecord(row, names)
     this.#waiting = []
@@ -116,6 +126,13 @@ export class Grid {
       )
     )
       return
+    const followsGap = line > (this.#result.lines.at(-1) ?? line) + 1
+    if (
+      followsGap &&
+      needed > 1 &&
+      names.some((name, at) => cells[at] === name && namesKey({ cells: [name], line }, this.key))
+    )
+      throw unreadable(file, 'another table starts here', { line, hint: ONE_TABLE })
     const record: JsonObject = Object.fromEntries(
       names.map((name, at) => [name, cells[at] ?? null]).filter(([name]) => name !== ''),
     )

@@ -1,25 +1,46 @@
 import { parse } from 'lossless-json'
 import { messageOf } from '../../errors/error.js'
+import { quoted } from '../../errors/wording.js'
 import { isJsonObject, type Json, parseJson } from '../../table/json.js'
 import { LIMITS, TOO_MANY_RECORDS } from '../limits.js'
 import type { FileRecords } from './record-files.js'
-import { unreadable } from './text-file.js'
+import { FileProblem, unreadable } from './text-file.js'
 
 const LINE_BREAK = /\r\n?|\n/
 
 export function readJson(file: string, text: string, firstLine = 1): Json {
+  const lineAt = (position: number): number => firstLine - 1 + text.slice(0, position).split(LINE_BREAK).length
   try {
-    return parseJson(text)
+    const value = parseJson(text)
+    // Counting is quick, and spares most files the slow parser.
+    if (namesWritten(text) > namesIn(value))
+      parse(text, null, {
+        onDuplicateKey: ({ key, position }) => {
+          throw unreadable(file, `${quoted(key)} has two values in one object`, { line: lineAt(position) })
+        },
+      })
+    return value
   } catch (error) {
+    if (error instanceof FileProblem) throw error
     if (error instanceof RangeError) throw unreadable(file, `it is nested more than ${LIMITS.nesting} levels deep`)
     // The parser's message may quote the text around the fault, which could be a password.
     const reason = messageOf(error)
       .replace(/,? *(\.\.\.)?".*is not valid JSON$/s, '')
       .replace(/ (in JSON )?at position.*/, '')
-    throw unreadable(file, `it is not valid JSON: ${reason}`, {
-      line: firstLine - 1 + text.slice(0, faultPosition(text)).split(LINE_BREAK).length,
-    })
+    throw unreadable(file, `it is not valid JSON: ${reason}`, { line: lineAt(faultPosition(text)) })
   }
+}
+
+/** Never too few, though a string that holds `":` counts too. */
+function namesWritten(text: string): number {
+  let names = 0
+  for (const pattern = /"\s*:/g; pattern.test(text); ) names++
+  return names
+}
+
+function namesIn(value: Json | undefined): number {
+  const members = Array.isArray(value) ? value : isJsonObject(value) ? Object.values(value) : []
+  return members.reduce<number>((names, member) => names + namesIn(member), Array.isArray(value) ? 0 : members.length)
 }
 
 /** JSON.parse gives no position for some faults. */
@@ -33,8 +54,13 @@ function faultPosition(text: string): number {
 }
 
 /** A list of records, on its own or as the only list in an object. */
-export function recordsIn(file: string, value: Json): { records: Json[]; key?: string } {
+export function recordsIn(file: string, value: Json, keyFields: readonly string[]): { records: Json[]; key?: string } {
   if (Array.isArray(value)) return { records: value }
+  if (isJsonObject(value) && keyFields.some((field) => Object.hasOwn(value, field) && !Array.isArray(value[field])))
+    throw unreadable(file, 'it holds one record, and no list of them', {
+      line: 1,
+      hint: 'Put the records in a list at the top of the file.',
+    })
   const [only, ...others] = isJsonObject(value)
     ? Object.entries(value).filter(([, member]) => Array.isArray(member))
     : []
@@ -43,8 +69,8 @@ export function recordsIn(file: string, value: Json): { records: Json[]; key?: s
   throw unreadable(file, 'it holds no list of records', { line: 1 })
 }
 
-export function readJsonRecords(file: string, text: string): FileRecords {
-  const { records, key } = recordsIn(file, readJson(file, text))
+export function readJsonRecords(file: string, text: string, keyFields: readonly string[]): FileRecords {
+  const { records, key } = recordsIn(file, readJson(file, text), keyFields)
   return { records, lines: elementLines(text, key === undefined ? '[' : '{[') }
 }
 

@@ -2,6 +2,7 @@ import { extname, isAbsolute, join } from 'node:path'
 import { asList } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
 import { isJsonObject, type Json, type JsonObject } from '../../table/json.js'
+import { unnested } from '../bodies.js'
 import { DEFAULT_KEY, type RecordSource } from '../definition.js'
 import { LIMITS } from '../limits.js'
 import { datasetSchema } from '../schemas.js'
@@ -35,14 +36,14 @@ const delimited: Reader = async (file, settings) =>
   (await import('./csv.js')).readDelimited(file, await textOf(file, settings), settings)
 const jsonLines: Reader = async (file, settings) => readJsonLines(file, await textOf(file, settings))
 const yaml: Reader = async (file, settings) =>
-  (await import('./yaml.js')).readYamlRecords(file, await textOf(file, settings, LIMITS.yamlBytes))
+  (await import('./yaml.js')).readYamlRecords(file, await textOf(file, settings, LIMITS.yamlBytes), settings.key)
 
 /** Each reader's library is loaded only when a file needs it. */
 const READERS = new Map<string, Reader>([
   ['.csv', delimited],
   ['.tsv', delimited],
   ['.txt', delimited],
-  ['.json', async (file, settings) => readJsonRecords(file, await textOf(file, settings))],
+  ['.json', async (file, settings) => readJsonRecords(file, await textOf(file, settings), settings.key)],
   ['.jsonl', jsonLines],
   ['.ndjson', jsonLines],
   ['.yaml', yaml],
@@ -102,7 +103,7 @@ function datasetsIn(artifact: Json | undefined, prefix = ''): [string, JsonObjec
       isJsonObject(dataset) ? [[`${prefix}data[${at}]`, dataset]] : [],
     ),
     ...list('packages').flatMap((entry, at) =>
-      isJsonObject(entry) && !prefix ? datasetsIn(entry.manifest, `packages[${at}].manifest.`) : [],
+      isJsonObject(entry) && !prefix ? datasetsIn(unnested(entry), `packages[${at}].manifest.`) : [],
     ),
   ]
 }

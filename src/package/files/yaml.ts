@@ -80,9 +80,9 @@ function keepSpellings(document: Document, isAllValues: boolean, checkEmpty: (no
   })
 }
 
-export function readYamlRecords(file: string, text: string): FileRecords {
+export function readYamlRecords(file: string, text: string, keyFields: readonly string[]): FileRecords {
   const { value, linesAt } = readYaml(file, text, true)
-  const { records, key } = recordsIn(file, value)
+  const { records, key } = recordsIn(file, value, keyFields)
   return { records, lines: linesAt(key === undefined ? [] : [key]) ?? [] }
 }
 
