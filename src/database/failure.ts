@@ -38,3 +38,7 @@ export function toFailure(error: unknown, kindOf: (code: string) => FailureKind)
   const code = inner instanceof Error && 'code' in inner ? String(inner.code) : ''
   return new DatabaseFailure(kindOf(code), messageOf(inner))
 }
+
+export function isFailure(error: unknown, kind: FailureKind): error is DatabaseFailure {
+  return error instanceof DatabaseFailure && error.kind === kind
+}

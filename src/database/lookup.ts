@@ -1,4 +1,4 @@
-import { chunks, groupBy } from '../collections.js'
+import { chunks, getOrAdd, groupBy } from '../collections.js'
 import { type Column, columnAt, type Row, type Table, type TableFacts, type Value } from '../table/table.js'
 import type { Bind, Dialect, ResultRow, Session } from './dialect.js'
 import { execute, quote, quoteTable } from './sql.js'
@@ -28,11 +28,7 @@ export async function findRows(
     return `select k.v0 as n, ${selected} from ${from} where ${where}${lock ? session.dialect.lockClause : ''}`
   })
   const found = new Map<number, Row[]>()
-  for (const result of results) {
-    const rows = found.get(Number(result.n))
-    if (rows) rows.push(decode(result))
-    else found.set(Number(result.n), [decode(result)])
-  }
+  for (const result of results) getOrAdd(found, Number(result.n), () => []).push(decode(result))
   return found
 }
 

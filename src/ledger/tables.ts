@@ -1,6 +1,6 @@
 import type { Compilable, Kysely } from 'kysely'
 import type { Session } from '../database/dialect.js'
-import { DatabaseFailure } from '../database/failure.js'
+import { isFailure } from '../database/failure.js'
 import { runBuilt } from '../database/sql.js'
 import { executeAll, upserting } from '../database/writes.js'
 import { SeedkeepError } from '../errors/error.js'
@@ -83,7 +83,7 @@ export async function readLedger<Result>(session: Session, query: Compilable<Res
   try {
     return await runBuilt(session, query)
   } catch (error) {
-    throw error instanceof DatabaseFailure && error.kind === 'rejected' ? unreadableLedger(error.reason) : error
+    throw isFailure(error, 'rejected') ? unreadableLedger(error.reason) : error
   }
 }
 

@@ -86,3 +86,8 @@ export function placeOfRecord({ object, place, source }: Dataset, record: number
   if (source) return { file: source.file, line: source.lines[record], record, object }
   return { ...place, path: `${place.path}.records[${record}]`, record, object }
 }
+
+/** ObjectStack's own objects, whose rows are skipped where the database has no table for them. */
+export function isSystemObject(name: string): boolean {
+  return name.startsWith('sys_')
+}

@@ -3,7 +3,7 @@ import { looseName } from '../table/names.js'
 import type { Column, Table } from '../table/table.js'
 import type { Tables } from './catalog/catalog.js'
 import { columnsOf, describeDeclared, IDEAL_TYPES } from './declared-table.js'
-import { type Dataset, type Definition, FORMER_KEYS, LABEL } from './definition.js'
+import { type Dataset, type Definition, FORMER_KEYS, isSystemObject, LABEL } from './definition.js'
 import { withExtensions } from './extensions.js'
 import { valueTypeOf } from './field-types.js'
 
@@ -15,7 +15,7 @@ export function standInTables(definitions: readonly Definition[]): Tables {
     ({ object }) => object,
   )) {
     // Whether its rows are skipped depends on the database.
-    if (!name.startsWith('sys_')) tables.set(name, anythingTable(name, datasets))
+    if (!isSystemObject(name)) tables.set(name, anythingTable(name, datasets))
   }
   for (const object of definitions.flatMap((definition) => [
     ...withExtensions(definition, definitions).objects.values(),

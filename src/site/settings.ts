@@ -6,6 +6,7 @@ import type { Problem } from '../errors/problem.js'
 import { checkShape } from '../errors/shape.js'
 import type { PackageSource } from '../package/load.js'
 import { ENV_NAMES, type Env } from '../package/modes.js'
+import { DAY_MS } from '../table/temporal.js'
 
 export interface Settings {
   /** Default: `DATABASE_URL`, else `./seedkeep.db`. */
@@ -55,6 +56,7 @@ export interface TableSettings {
   timestamps?: TimeFormat
 }
 
+export const DEFAULT_DATABASE = './seedkeep.db'
 export const DEFAULT_TENANT_COLUMN = 'organization_id'
 
 const name = z.string().min(1)
@@ -79,7 +81,7 @@ const settingsSchema = z.strictObject({
       (value) => (typeof value === 'string' && value !== '') || isHandle(value),
       'expected a URL, a path, a pg Pool or a better-sqlite3 Database',
     )
-    .default(() => process.env.DATABASE_URL || './seedkeep.db'),
+    .default(() => process.env.DATABASE_URL || DEFAULT_DATABASE),
   packages: z
     .array(
       z.custom<PackageSource>(
@@ -141,7 +143,7 @@ export function resolveSettings(settings: unknown, file?: string): ResolvedSetti
 
 /** The time before which the journal keeps nothing. */
 export function journalHorizon({ journalDays }: ResolvedSettings, now: Date): number {
-  return now.getTime() - journalDays * 86_400_000
+  return now.getTime() - journalDays * DAY_MS
 }
 
 export function invalidSettings(problems: Problem[]): SeedkeepError {

@@ -1,3 +1,5 @@
+export const DAY_MS = 86_400_000
+
 const DATE = String.raw`(\d{4})-(\d\d)-(\d\d)`
 const TIME = String.raw`(\d\d?):(\d\d)(?::(\d\d)(?:\.(\d{1,9}))?)?`
 const ZONE = String.raw`Z|UTC|([+-])(\d\d)(?::?(\d\d))?(?::(\d\d))?`

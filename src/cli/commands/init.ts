@@ -3,13 +3,13 @@ import { isPlainPath } from '../../database/open.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { commandLine, count } from '../../errors/wording.js'
 import { type Discovery, discover } from '../../site/operations/discover.js'
+import { DEFAULT_DATABASE } from '../../site/settings.js'
 import { writeFiles } from '../files.js'
 import { EXIT } from '../flags.js'
 import { print, printJson } from '../output/terminal.js'
 import { CONFIG_FILES, withContext } from '../site.js'
 
 const PACKAGE_FILE = './seeds/index.ts'
-const OWN_DATABASE = './seedkeep.db'
 
 const WITH_OWN_TABLE = `import { defineObject, definePackage, defineSeed } from 'seedkeep'
 
@@ -52,7 +52,7 @@ export default definePackage({
 export async function init(flags: { db?: string; force?: boolean; json?: boolean }): Promise<number> {
   const other = CONFIG_FILES.slice(1).find((name) => existsSync(name))
   if (other) throw new SeedkeepError('INVALID_REQUEST', `Nothing was written: there are settings already, in ${other}.`)
-  const database = flags.db ?? OWN_DATABASE
+  const database = flags.db ?? DEFAULT_DATABASE
   const found = flags.db === undefined ? undefined : await withContext({}, discover, { database })
   const example = found?.tenancy?.usedBy[0] ?? found?.tables[0]
   const files = new Map([

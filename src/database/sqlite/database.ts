@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs'
 import { setImmediate as freshTurn, setTimeout as sleep } from 'node:timers/promises'
 import { borrowed, inTurn, notInTransaction, queryThrough } from '../borrowed.js'
 import type { Database, Query, ResultRow, Session } from '../dialect.js'
-import { DatabaseFailure, type FailureKind, toFailure } from '../failure.js'
+import { DatabaseFailure, type FailureKind, isFailure, toFailure } from '../failure.js'
 import type { SiteDatabase } from '../open.js'
 import { underSavepoint } from '../sql.js'
 import { sqlite as dialect } from './dialect.js'
@@ -92,7 +92,7 @@ function begin(handle: SqliteHandle, access: 'read' | 'write'): boolean {
   try {
     return Boolean(run(handle, 'begin immediate'))
   } catch (error) {
-    if (error instanceof DatabaseFailure && error.kind === 'timeout') return false
+    if (isFailure(error, 'timeout')) return false
     throw error
   } finally {
     run(handle, `pragma busy_timeout = ${timeout}`)

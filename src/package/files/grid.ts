@@ -40,9 +40,9 @@ export function findHeader(rows: readonly GridRow[], key: readonly string[]): Gr
 }
 
 /** It is labelled as a total, and holds the sum of a column. */
-function endsInTotal(records: readonly JsonObject[]): boolean {
-  const last = Object.entries(records.at(-1) ?? {})
-  if (records.length < 2 || !last.some(([, cell]) => typeof cell === 'string' && TOTAL.test(cell))) return false
+function isTotal(records: readonly JsonObject[], at: number): boolean {
+  const last = Object.entries(records[at] ?? {})
+  if (at === 0 || !last.some(([, cell]) => typeof cell === 'string' && TOTAL.test(cell))) return false
   const amount = (cell: Json | undefined): number =>
     isBlank(cell)
       ? 0
@@ -54,7 +54,8 @@ function endsInTotal(records: readonly JsonObject[]): boolean {
   return last.some(
     ([name, cell]) =>
       amount(cell) !== 0 &&
-      Math.abs(records.reduce((sum, record) => sum + amount(record[name]), 0) - 2 * amount(cell)) < 0.01,
+      Math.abs(records.slice(0, at + 1).reduce((sum, record) => sum + amount(record[name]), 0) - 2 * amount(cell)) <
+        0.01,
   )
 }
 
@@ -80,10 +81,10 @@ export class Grid {
   finish(): FileRecords {
     if (!this.#header) this.#settleHeader()
     const { records, lines } = this.#result
-    for (let end = records.length; end > 0 && end > records.length - FOOTER_ROWS; end--) {
-      if (endsInTotal(records.slice(0, end) as JsonObject[]))
+    for (let at = records.length - 1; at >= Math.max(0, records.length - FOOTER_ROWS); at--) {
+      if (isTotal(records as JsonObject[], at))
         throw unreadable(this.file, 'the row is a total of those above it', {
-          line: lines[end - 1],
+          line: lines[at],
           hint: 'Remove it or, if it is a record, move it to the top.',
         })
     }
@@ -103,7 +104,7 @@ export class Grid {
     if (widthOf(header) > 1 && above.filter((row) => widthOf(row) >= widthOf(header)).length > 1)
       throw unreadable(this.file, 'another table stands above this header', { line, hint: ONE_TABLE })
     this.#header = names
-    for (const row of this.#waiting.slice(this.#waiting.indexOf(header) + 1)) this.#addRecord(row, names)
+    for (const row of this.#waiting.slice(above.length + 1)) this.#addRecord(row, names)
     this.#waiting = []
   }
 

@@ -1,13 +1,13 @@
 import { quoted, suggestOrList } from '../../errors/wording.js'
 import type { Json } from '../../table/json.js'
 import { looseName } from '../../table/names.js'
+import { DAY_MS } from '../../table/temporal.js'
 import { LIMITS } from '../limits.js'
 import { Grid, type GridRow, HEADER_ROWS, namesKey, widthOf } from './grid.js'
 import type { FileRecords, FileSettings } from './record-files.js'
 import { unreadable } from './text-file.js'
 import { openWorkbook, unescapeCell, type Workbook } from './workbook.js'
 
-const DAY_MS = 86_400_000
 /** Day 0 of each of Excel's calendars, for the days after the 29 February 1900 that it believes in. */
 const EPOCHS = { 1900: Date.UTC(1899, 11, 30), 1904: Date.UTC(1904, 0, 1) }
 

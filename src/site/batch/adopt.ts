@@ -1,7 +1,13 @@
 import { groupBy } from '../../collections.js'
 import type { Base } from '../../merge/entry.js'
 import { decideRow, type KnownBase } from '../../merge/row.js'
-import { isExpression, isLink, labelColumn, type ShippedRecord } from '../../package/catalog/catalog.js'
+import {
+  isExpression,
+  isLink,
+  labelColumn,
+  type ShippedRecord,
+  shippedOrDefault,
+} from '../../package/catalog/catalog.js'
 import { keyWaves } from '../../package/catalog/waves.js'
 import { isHidden, rowId } from '../../table/table.js'
 import type { Heading, Tally } from '../tally.js'
@@ -95,8 +101,7 @@ function adoptRow(
   const bases = new Map<number, Base>()
   for (const [column, current] of row.entries()) {
     const options = versions.map((version) => {
-      const shipped =
-        version.cells[column] === undefined ? (version.feed.defaults[column] ?? null) : version.cells[column]
+      const shipped = shippedOrDefault(version, column)
       // What an expression gave back then cannot be known, so the row's value is taken for it.
       return {
         shipped,

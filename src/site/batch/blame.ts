@@ -1,5 +1,5 @@
 import type { Session } from '../../database/dialect.js'
-import { DatabaseFailure } from '../../database/failure.js'
+import { isFailure } from '../../database/failure.js'
 import { underSavepoint } from '../../database/sql.js'
 import type { Sender } from './statements.js'
 
@@ -18,7 +18,7 @@ export function sendWithBlame<Item>(session: Session, blame: (item: Item, reason
           if (!keep) throw new Rehearsal()
         })
       } catch (error) {
-        if (error instanceof DatabaseFailure && error.kind === 'rejected') return error.reason
+        if (isFailure(error, 'rejected')) return error.reason
         if (!(error instanceof Rehearsal)) throw error
       }
       return undefined

@@ -1,7 +1,7 @@
 import type { Problem } from '../../errors/problem.js'
 import { placeOf, type ShippedRecord } from '../../package/catalog/catalog.js'
 import { keyLabel, keyOf } from '../../package/catalog/keys.js'
-import type { Share } from './batch.js'
+import type { Removal, Share } from './batch.js'
 
 /** Something that stops one tenant, and holds up no other. */
 export class TenantFailure extends Error {
@@ -24,4 +24,14 @@ export function forEachSurviving<T extends { share: Share }>(items: Iterable<T>,
       item.share.failure = error.problem
     }
   }
+}
+
+/** A row may have no record to be named by. */
+export function problemAtRow(
+  { table, share, landing }: Pick<Removal, 'table' | 'share' | 'landing'>,
+  problem: Problem,
+): Problem {
+  return landing
+    ? problemAt(landing.task.record, share, problem)
+    : { ...problem, object: table.label, ...(share.among && { tenant: share.among }) }
 }

@@ -9,6 +9,7 @@ import {
   columnIndex,
   idValues,
   isComputedOnInsert,
+  pick,
   type Table,
   tenantColumn,
   tupleText,
@@ -109,13 +110,7 @@ async function keepWantedIds(
         other.presence === 'present' &&
         other.task.goal === 'follow' &&
         other.row?.[column] !== valueAfter(other, column),
-    ).map(({ row = [] }) =>
-      tupleText(
-        table,
-        table.id,
-        table.id.map((part) => row[part] ?? null),
-      ),
-    ),
+    ).map(({ row = [] }) => tupleText(table, table.id, pick(row, table.id))),
   )
   const taken = new Set<string>()
   const displaced = new Set<Landing>()

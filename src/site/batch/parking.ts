@@ -1,13 +1,13 @@
 import { randomBytes, randomUUID } from 'node:crypto'
 import type { Session } from '../../database/dialect.js'
-import { DatabaseFailure } from '../../database/failure.js'
+import { isFailure } from '../../database/failure.js'
 import { underSavepoint } from '../../database/sql.js'
 import { encodeStored } from '../../table/encode.js'
 import { type Column, columnAt, type Row, type Table, type Value } from '../../table/table.js'
+import { DAY_MS } from '../../table/temporal.js'
 import { sendPlainly, updateRows } from './statements.js'
 
 const STEPS_TRIED = 24
-const DAY_MS = 86_400_000
 
 export interface Parking {
   table: Table
@@ -45,7 +45,7 @@ export async function park(
         await underSavepoint(session, () => updateRows(session, [{ table, id, values }], sendPlainly))
         return id.map((part, at) => (table.id[at] === column ? value : part))
       } catch (error) {
-        if (!(error instanceof DatabaseFailure) || error.kind !== 'rejected') throw error
+        if (!isFailure(error, 'rejected')) throw error
       }
     }
   }

@@ -2,7 +2,7 @@ import { hasRow } from '../../merge/entry.js'
 import { isHidden, type Row, rowId, type Table } from '../../table/table.js'
 import { type Batch, type Landing, landingsOf, liveShares, type Removal, tableOf } from './batch.js'
 import { buried } from './decide.js'
-import { problemAt } from './failure.js'
+import { problemAtRow } from './failure.js'
 import { holdersOf } from './match.js'
 
 import { spareReferenced } from './referrers.js'
@@ -60,13 +60,9 @@ function doom(landing: Landing, exclusive: readonly Table[]): Removal[] {
   return []
 }
 
-function spare({ share, table, landing }: Removal, reason: string): void {
-  const warning = { code: 'ROW_SPARED', message: `the row stays, because ${reason}` } as const
-  share.warnings.push(
-    landing
-      ? problemAt(landing.task.record, share, warning)
-      : { ...warning, object: table.label, ...(share.among && { tenant: share.among }) },
-  )
+function spare(removal: Removal, reason: string): void {
+  const { share, landing } = removal
+  share.warnings.push(problemAtRow(removal, { code: 'ROW_SPARED', message: `the row stays, because ${reason}` }))
   if (landing) landing.action = 'spare'
 }
 

@@ -2,7 +2,7 @@ import { groupBy, inDependencyOrder } from '../../collections.js'
 import type { Session, Sql } from '../../database/dialect.js'
 import { deleting, executeAll, inserting, updating } from '../../database/writes.js'
 import type { Writes } from '../../merge/row.js'
-import { columnAt, constantDefault, isComputedOnInsert, type Table, type Value } from '../../table/table.js'
+import { columnAt, constantDefault, isComputedOnInsert, pick, type Table, type Value } from '../../table/table.js'
 
 export interface RowInsert {
   table: Table
@@ -78,7 +78,7 @@ export async function updateRows<T extends RowUpdate>(
           session.dialect,
           table,
           columns,
-          some.map(({ id, values }) => ({ id, values: columns.map((column) => values[column] ?? null) })),
+          some.map(({ id, values }) => ({ id, values: pick(values, columns) })),
         )
       if (columns.length > 0) await sender(items, (some) => executeAll(session, statements(some)))
     }

@@ -12,6 +12,7 @@ import { columnAt, isHidden, pick, rowId, type Table, type Value } from '../../t
 import { type Batch, type Landing, liveShares, type Share } from './batch.js'
 import { birthOf, timeFor } from './decide.js'
 import { forEachSurviving } from './failure.js'
+import { writtenColumns } from './statements.js'
 import { stateOf } from './surroundings.js'
 
 /** A journal item, in today's columns. */
@@ -144,7 +145,7 @@ function restoreCells(batch: Batch, loss: Loss, landing: Landing): void {
     skip(loss, 'someone has changed it since', columnAt(table, column).name)
     return undefined
   })
-  const columns = [...writes.keys()].filter((column) => writes[column] !== undefined)
+  const columns = writtenColumns(writes)
   if (columns.length === 0 || !landing.entry) return
   const policies = policiesFor(landing.task.record.feed, landing.task.mode)
   if (columns.some((column) => policies[column] === 'overwrite' && landing.task.record.cells[column] !== undefined))

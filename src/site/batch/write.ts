@@ -14,7 +14,7 @@ import {
 } from '../../table/table.js'
 import { type Batch, type Landing, landingsOf, liveShares, type Removal, type Share, tableOf } from './batch.js'
 import { sendWithBlame } from './blame.js'
-import { problemAt, TenantFailure } from './failure.js'
+import { problemAtRow, TenantFailure } from './failure.js'
 import { park } from './parking.js'
 import { deleteRows, insertRows, type RowUpdate, sendPlainly, updateRows } from './statements.js'
 import { targetLanding, valueAfter } from './surroundings.js'
@@ -153,9 +153,5 @@ function rejection(
     code: 'ROW_REJECTED',
     message: `the database rejects ${row ? `the change to row ${quoted(rowId(table, row))}` : 'the row'}: ${secrets.reduce((text, secret) => text.replaceAll(secret, '***'), reason)}`,
   } as const
-  return new TenantFailure(
-    landing
-      ? problemAt(landing.task.record, share, problem)
-      : { ...problem, object: table.label, ...(share.among && { tenant: share.among }) },
-  )
+  return new TenantFailure(problemAtRow({ table, share, landing }, problem))
 }

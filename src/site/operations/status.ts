@@ -93,10 +93,7 @@ function packageStatus(
   return { id: installed.id, version: installed.version, mode: installed.mode ?? null, counts, tenants }
 }
 
-export function stateOf(
-  standing: Standing | undefined,
-  { release, mode = undefined }: InstalledPackage,
-): TenantStateName {
+export function stateOf(standing: Standing | undefined, { release, mode }: InstalledPackage): TenantStateName {
   if (standing?.purged) return 'purged'
   if (standing?.failure) return 'failed'
   return standing?.release === release && standing.pending !== 'all' && standing.inputs?.mode === (mode ?? null)

@@ -62,3 +62,9 @@ export async function reread(
   )
   return { members: [...globals, ...tenants], enrolling }
 }
+
+/** The global rows go first. A purge takes children first, though, and tenants' rows are the children of global ones. */
+export function withGlobalRows({ coversGlobal, global }: Survey, { intent }: Request, batches: Member[][]): Member[][] {
+  const globals = coversGlobal ? [[global]] : []
+  return intent.kind === 'purge' ? [...batches, ...globals] : [...globals, ...batches]
+}

@@ -1,4 +1,5 @@
 import type { Session } from '../../database/dialect.js'
+import { isFailure } from '../../database/failure.js'
 import type { Problem } from '../../errors/problem.js'
 import { pruneReleases } from '../../ledger/releases.js'
 import { expireJournal, putRun } from '../../ledger/runs.js'
@@ -10,7 +11,7 @@ import { settleUniqueIndexes } from '../schema/unique-indexes.js'
 import { journalHorizon } from '../settings.js'
 import { Tally } from '../tally.js'
 import { Assignments } from './assignment.js'
-import { batchesOf, reread } from './batches.js'
+import { batchesOf, reread, withGlobalRows } from './batches.js'
 import { deliver, sweepOf } from './deliver.js'
 import { changeSite } from './opening.js'
 import { pastOf } from './past.js'
@@ -19,7 +20,7 @@ import { assertGlobalsLanded, globalsFailed, outlook } from './review.js'
 import type { Member } from './roster.js'
 import type { Run } from './run.js'
 import type { Survey } from './survey.js'
-import { isFailure, tenantProblem, transaction } from './transaction.js'
+import { tenantProblem, transaction } from './transaction.js'
 
 /** What was found under the lock is not what was reviewed. Nothing is written, and the run starts over. */
 export class SurveyOutdated extends Error {}
@@ -91,9 +92,7 @@ export class Commit {
 
     const { idle, busy } = await batchesOf(session, survey)
     tally.absorb(await deliver(session, this.run, survey, idle, { dryRun: false }))
-    const globals = survey.coversGlobal ? [[survey.global]] : []
-    // A purge takes children first, and tenants' rows are the children of global ones.
-    const order = request.intent.kind === 'purge' ? [...busy, ...globals] : [...globals, ...busy]
+    const order = withGlobalRows(survey, request, busy)
     const inline =
       survey.tenants.length <= 1 ? order : order.filter((members, at) => at === 0 && members[0]?.id === GLOBAL)
     const include = async (members: readonly Member[]): Promise<void> => {

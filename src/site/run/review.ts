@@ -4,7 +4,7 @@ import type { Problem } from '../../errors/problem.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import type { Report } from '../report.js'
 import { Tally } from '../tally.js'
-import { batchesOf, reread } from './batches.js'
+import { batchesOf, reread, withGlobalRows } from './batches.js'
 import { deliver, type Pass, sweepOf } from './deliver.js'
 import { reportOf } from './reporting.js'
 import type { Member } from './roster.js'
@@ -45,10 +45,7 @@ async function dryPass(session: Session, run: Run, survey: Survey): Promise<Tall
   const pass: Pass = { dryRun: true, planned: { globals: new Map(), deleted: [] } }
   const tally = new Tally()
   const { busy, idle } = await batchesOf(session, survey)
-  const globals = survey.coversGlobal ? [[survey.global]] : []
-  for (const members of run.request.intent.kind === 'purge'
-    ? [idle, ...busy, ...globals]
-    : [...globals, idle, ...busy]) {
+  for (const members of withGlobalRows(survey, run.request, [idle, ...busy])) {
     const complete =
       members === idle || members[0]?.id === GLOBAL
         ? members

@@ -1,4 +1,5 @@
 import type { Session } from '../../database/dialect.js'
+import { isFailure } from '../../database/failure.js'
 import { findRows } from '../../database/lookup.js'
 import { flaggedRows } from '../../database/scans.js'
 import { SeedkeepError } from '../../errors/error.js'
@@ -10,7 +11,6 @@ import { columnAt, type Row, type Table, type Value, type ValueType } from '../.
 import { invalidSettings } from '../settings.js'
 import { configuredColumn } from '../tables/existing.js'
 import { assertVisible, type SiteTables } from '../tables/site-tables.js'
-import { isFailure } from './transaction.js'
 
 /** A tenant, or the global rows. */
 export interface Member extends TenantState {

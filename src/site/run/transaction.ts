@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Session } from '../../database/dialect.js'
-import { DatabaseFailure } from '../../database/failure.js'
+import { DatabaseFailure, isFailure } from '../../database/failure.js'
 import type { Problem } from '../../errors/problem.js'
 import { TenantFailure } from '../batch/failure.js'
 import type { Context } from '../context.js'
@@ -20,10 +20,6 @@ export async function transaction<T>(
       await sleep(Math.random() * 10 * 2 ** attempt)
     }
   }
-}
-
-export function isFailure(error: unknown, kind: DatabaseFailure['kind']): error is DatabaseFailure {
-  return error instanceof DatabaseFailure && error.kind === kind
 }
 
 /** What an error means for the one tenant that it arose in. Undefined where it is no fault of that tenant's. */

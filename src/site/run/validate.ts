@@ -8,6 +8,7 @@ import { type OutsideReference, outsideReferences, unresolved, unresolvedAmong }
 import { judge } from '../../package/check.js'
 import { traceColumn } from '../../package/column-changes.js'
 import type { Dataset } from '../../package/definition.js'
+import { isSystemObject } from '../../package/definition.js'
 import { looseName } from '../../table/names.js'
 import { lookUpOutside, outsideName } from '../batch/outside.js'
 import type { Rows } from '../batch/rows.js'
@@ -108,7 +109,7 @@ function asPending(problem: Problem): Problem {
 }
 
 async function homelessProblems({ session, prepared }: Validation, datasets: readonly Dataset[]): Promise<Problem[]> {
-  const isSystem = ({ object }: Dataset): boolean => object.startsWith('sys_')
+  const isSystem = ({ object }: Dataset): boolean => isSystemObject(object)
   const names = datasets.every(isSystem)
     ? []
     : [...prepared.state.declared.map(({ name }) => name), ...(await session.dialect.tableNames(session.query))]

@@ -6,6 +6,7 @@ import type { Catalog } from '../../package/catalog/catalog.js'
 import type { Compiled } from '../../package/catalog/compile.js'
 import { traceColumn } from '../../package/column-changes.js'
 import type { Definition } from '../../package/definition.js'
+import { isSystemObject } from '../../package/definition.js'
 import { looseName } from '../../table/names.js'
 import { columnAt, type Table } from '../../table/table.js'
 import type { SiteTables } from './site-tables.js'
@@ -66,7 +67,7 @@ export function suspectedMigrations(installed: Compiled, incoming: Catalog, tabl
   const newTables = incoming.feeds
     .map(({ table }) => table)
     .filter((table) => !table.declared && !installed.catalog.feeds.some((feed) => feed.table === table))
-  const gone = newTables.length === 0 ? [] : installed.homeless.filter(({ object }) => !object.startsWith('sys_'))
+  const gone = newTables.length === 0 ? [] : installed.homeless.filter(({ object }) => !isSystemObject(object))
   const tablesGone = gone.map(({ object }): Hazard => {
     const message = `the table ${object} is gone, while ${newTables.map(({ label }) => label).join(', ')} starts to be seeded`
     return {
