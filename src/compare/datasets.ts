@@ -33,7 +33,9 @@ interface Outline {
   key: string[]
   applyOn: string
   fields: Set<string>
-  records: { key: Key; content(): string; was: Json | undefined }[]
+  /** By the record's position. */
+  keys: Key[]
+  content(at: number): string
 }
 
 export function compareDatasets(
@@ -66,22 +68,30 @@ function outline(dataset: Dataset, definition: Definition, renames: readonly Ren
     getOrAdd(headers, header, () => matchName(header, known, String)[0] ?? header)
   const renamed = (name: string): string => newNames.get(fieldOf(name)) ?? fieldOf(name)
   const isSecret = (name: string): boolean => SECRET_TYPES.some((type) => declared?.get(fieldOf(name))?.type === type)
-  const fields = new Set<string>()
-  const records = dataset.records.map((record, index) => {
-    const content: JsonObject = {}
-    for (const [name, value] of Object.entries(record)) {
-      if (value === undefined || name === FORMER_KEYS || isSecret(name)) continue
-      fields.add(renamed(name))
-      content[renamed(name)] = Array.isArray(value) ? value.map(unwrapReference) : unwrapReference(value)
-    }
-    const key = asKey(dataset.key.map((name) => content[renamed(name)] ?? null)) ?? `#${index + 1}`
-    return { key, content: () => canonicalJson(content), was: record[FORMER_KEYS] }
-  })
-  const applyOn = canonicalJson(Object.fromEntries([...dataset.applyOn].map(([name, when]) => [renamed(name), when])))
-  return { dataset, key: dataset.key.map(renamed), applyOn, fields, records }
+  const headersUsed = new Set<string>()
+  for (const record of dataset.records) for (const name in record) if (record[name] !== undefined) headersUsed.add(name)
+  const compared = [...headersUsed].filter((name) => name !== FORMER_KEYS && !isSecret(name))
+  const plain = (value: Json | undefined): Json | undefined =>
+    Array.isArray(value) ? value.map(unwrapReference) : value && unwrapReference(value)
+  const key = dataset.key.map(renamed)
+  const keyHeaders = key.map((field) => compared.filter((name) => renamed(name) === field))
+  const valueIn = (record: JsonObject, names: string[]): Json =>
+    plain(record[names.find((name) => Object.hasOwn(record, name)) ?? '']) ?? null
+  return {
+    dataset,
+    key,
+    applyOn: canonicalJson(Object.fromEntries([...dataset.applyOn].map(([name, when]) => [renamed(name), when]))),
+    fields: new Set(compared.map(renamed)),
+    keys: dataset.records.map((record, at) => asKey(keyHeaders.map((names) => valueIn(record, names))) ?? `#${at + 1}`),
+    content(at) {
+      const cells = Object.entries(dataset.records[at] ?? {}).filter(([name]) => compared.includes(name))
+      return canonicalJson(Object.fromEntries(cells.map(([name, value]) => [renamed(name), plain(value)])))
+    },
+  }
 }
 
 function asKey(authored: Json): Key | undefined {
+  if (Array.isArray(authored) && authored.length === 1 && typeof authored[0] === 'string') return authored[0]
   const parts = authoredKey(authored)
   if (!parts || parts.every((part) => part === null)) return undefined
   return parts.length === 1 ? (parts[0] as string) : parts
@@ -113,26 +123,47 @@ function describe(before: Outline | undefined, after: Outline | undefined): Data
 }
 
 function compareRecords(before: Outline | undefined, after: Outline | undefined): DatasetChange['records'] {
-  const byContent = before?.dataset.mode === 'insert' || after?.dataset.mode === 'insert'
-  const left = groupBy(before?.records ?? [], ({ key, content }) => (byContent ? content() : keyLabel(key)))
-  const changed: Key[] = []
-  const unmatched = (after?.records ?? []).filter(({ key, content }) => {
-    const twin = left.get(byContent ? content() : keyLabel(key))?.shift()
-    if (twin && twin.content() !== content()) changed.push(key)
-    return !twin
+  if (!before || !after) return { added: after?.keys ?? [], removed: before?.keys ?? [], changed: [] }
+  const byContent = before.dataset.mode === 'insert' || after.dataset.mode === 'insert'
+  const identity = ({ keys, content }: Outline, at: number): string =>
+    byContent ? content(at) : keyLabel(keys[at] as Key)
+  const left = groupBy(before.keys.keys(), (at) => identity(before, at))
+  const differs = (twin: number, at: number): boolean =>
+    !isSameAsWritten(before.dataset.records[twin], after.dataset.records[at]) &&
+    before.content(twin) !== after.content(at)
+  const changed: number[] = []
+  const unmatched = [...after.keys.keys()].filter((at) => {
+    const twin = left.get(identity(after, at))?.shift()
+    if (twin !== undefined && differs(twin, at)) changed.push(at)
+    return twin === undefined
   })
-  const added = unmatched.flatMap(({ key, was }) => {
-    const formerKeys =
-      was === undefined
-        ? []
-        : [was, ...(Array.isArray(was) ? was : [])].flatMap((former) =>
-            [asKey(former)].filter((key) => key !== undefined),
-          )
-    if (!formerKeys.some((former) => left.get(keyLabel(former))?.shift())) return [key]
-    changed.push(key)
-    return []
+  const added = unmatched.filter((at) => {
+    const isRenamed = formerKeys(after.dataset.records[at]?.[FORMER_KEYS]).some(
+      (former) => left.get(keyLabel(former))?.shift() !== undefined,
+    )
+    if (isRenamed) changed.push(at)
+    return !isRenamed
   })
-  return { added, removed: [...left.values()].flat().map(({ key }) => key), changed }
+  const keysAt = ({ keys }: Outline, positions: number[]): Key[] => positions.map((at) => keys[at] as Key)
+  return {
+    added: keysAt(after, added),
+    removed: keysAt(before, [...left.values()].flat()),
+    changed: keysAt(after, changed),
+  }
+}
+
+/** A quick yes for the usual case, which spares working out both contents. */
+function isSameAsWritten(one: JsonObject = {}, other: JsonObject = {}): boolean {
+  const names = Object.keys(one)
+  return (
+    names.length === Object.keys(other).length &&
+    names.every((name) => one[name] !== undefined && one[name] === other[name])
+  )
+}
+
+function formerKeys(was: Json | undefined): Key[] {
+  const candidates = was === undefined ? [] : [was, ...(Array.isArray(was) ? was : [])]
+  return candidates.map(asKey).filter((key) => key !== undefined)
 }
 
 function sameSet(one: readonly string[], other: readonly string[]): boolean {

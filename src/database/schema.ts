@@ -3,8 +3,8 @@ import type { DeclaredIndex } from '../package/declared-table.js'
 import { type Column, columnAt, type Table } from '../table/table.js'
 import type { Session } from './dialect.js'
 import { scanColumn } from './scans.js'
-import { columnSql, defaultSql, quote, quoteTable } from './sql.js'
-import { executeAll, updating } from './writes.js'
+import { columnSql, defaultSql, executeAll, quote, quoteTable } from './sql.js'
+import { updating } from './writes.js'
 
 /** One change to a declared table. None drops a column or a table. */
 export type SchemaStep =

@@ -11,11 +11,22 @@ export function quoteTable({ schema, name }: TableName): string {
 }
 
 export function execute({ dialect, query }: Session, sql: Sql): Promise<ResultRow[]> {
+  return query(...bound(dialect, sql))
+}
+
+/** Each statement is built while the database works on the one before it. */
+export async function executeAll({ dialect, query }: Session, statements: readonly Sql[]): Promise<void> {
+  let sent: Promise<unknown> | undefined
+  for (const statement of statements) {
+    const [next] = await Promise.all([Promise.resolve().then(() => bound(dialect, statement)), sent])
+    sent = query(...next)
+  }
+  await sent
+}
+
+function bound(dialect: Dialect, sql: Sql): [text: string, params: unknown[]] {
   const params: unknown[] = []
-  return query(
-    sql((value) => dialect.placeholder(params.push(value))),
-    params,
-  )
+  return [sql((value) => dialect.placeholder(params.push(value))), params]
 }
 
 /** Runs a query that Kysely built. */

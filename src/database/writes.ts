@@ -1,25 +1,26 @@
 import { chunks, groupBy } from '../collections.js'
 import { columnAt, type TableFacts, type Value } from '../table/table.js'
-import type { Dialect, Session, Sql } from './dialect.js'
+import type { Dialect, Sql } from './dialect.js'
 import { matching, operand, withTuples } from './lookup.js'
-import { execute, quote, quoteTable } from './sql.js'
+import { quote, quoteTable } from './sql.js'
 
 type Tuple = readonly Value[]
 
 /** A table, and the columns that tell its rows apart. */
 export type Keyed = TableFacts & { id: readonly number[] }
 
-export function inserting(
+/** A row's tuple is made when its statement is sent, so that those of a large load are never all in memory. */
+export function inserting<T>(
   dialect: Dialect,
   table: TableFacts,
   columns: readonly number[],
-  tuples: readonly Tuple[],
-  suffix = '',
+  rows: readonly T[],
+  tupleOf: (row: T) => Tuple,
 ): Sql[] {
   const written = columns.map((column) => columnAt(table, column))
   const head = `insert into ${quoteTable(table)} (${written.map(({ name }) => quote(name)).join(', ')})${dialect.insertClause}`
-  return [...chunks(tuples, dialect.tuplesPerStatement(columns.length))].map(
-    (chunk) => (bind) => `${head} ${dialect.relation(written, chunk, bind)}${suffix}`,
+  return [...chunks(rows, dialect.tuplesPerStatement(columns.length))].map(
+    (chunk) => (bind) => `${head} ${dialect.relation(written, chunk.map(tupleOf), bind)}`,
   )
 }
 
@@ -30,12 +31,9 @@ export function upserting(dialect: Dialect, table: TableFacts, tuples: readonly 
   const sets = columns
     .filter((column) => !table.primaryKey.includes(column))
     .map((column) => `${name(column)} = excluded.${name(column)}`)
-  return inserting(
-    dialect,
-    table,
-    columns,
-    tuples,
-    ` on conflict (${table.primaryKey.map(name).join(', ')}) do update set ${sets.join(', ')}`,
+  const conflict = `on conflict (${table.primaryKey.map(name).join(', ')}) do update set ${sets.join(', ')}`
+  return inserting(dialect, table, columns, tuples, (tuple) => tuple).map(
+    (insert) => (bind) => `${insert(bind)} ${conflict}`,
   )
 }
 
@@ -90,8 +88,4 @@ function byNullsInId<T>(items: readonly T[], idOf: (item: T) => Tuple, size: num
       : '',
   )
   return [...patterns.values()].flatMap((group) => [...chunks(group, size)])
-}
-
-export async function executeAll(session: Session, statements: readonly Sql[]): Promise<void> {
-  for (const statement of statements) await execute(session, statement)
 }

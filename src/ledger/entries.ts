@@ -1,5 +1,6 @@
 import type { Session } from '../database/dialect.js'
-import { executeAll, inserting } from '../database/writes.js'
+import { executeAll } from '../database/sql.js'
+import { inserting } from '../database/writes.js'
 import { ENTRY_STATUSES, type Entry, type EntryStatus } from '../merge/entry.js'
 import { type SavedShipped, savedColumn, savedName, saveShipped } from '../package/catalog/saved-cells.js'
 import type { ColumnChange, TypeOfStorage } from '../package/column-changes.js'
@@ -69,7 +70,7 @@ export async function putEntries(
     detail,
   ]
   const table = bulkTable(session, 'entry')
-  await executeAll(session, inserting(session.dialect, table, [...table.columns.keys()], fresh.map(tuple)))
+  await executeAll(session, inserting(session.dialect, table, [...table.columns.keys()], fresh, tuple))
   await putRows(session, 'entry', changed.map(tuple))
 }
 

@@ -1,8 +1,8 @@
 import type { Compilable, Kysely } from 'kysely'
 import type { Session } from '../database/dialect.js'
 import { isFailure } from '../database/failure.js'
-import { runBuilt } from '../database/sql.js'
-import { executeAll, upserting } from '../database/writes.js'
+import { executeAll, runBuilt } from '../database/sql.js'
+import { upserting } from '../database/writes.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { Column, TableFacts, Value } from '../table/table.js'
 

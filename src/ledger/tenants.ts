@@ -5,7 +5,7 @@ import { runBuilt } from '../database/sql.js'
 import type { Problem } from '../errors/problem.js'
 import type { Env, Mode } from '../package/modes.js'
 import type { Value } from '../table/table.js'
-import { ledger, parseSaved, putRows, readLedger } from './tables.js'
+import { type LedgerTables, ledger, parseSaved, putRows, readLedger } from './tables.js'
 
 /** Everything besides a release that decides what a tenant gets. */
 export interface Inputs {
@@ -37,11 +37,15 @@ export interface TenantState {
   standings: Map<string, Standing>
 }
 
+type StandingRow = LedgerTables['standing']
+
+const STANDING_FIELDS = ['release', 'inputs', 'pending', 'failure', 'purged'] as const
+
 export async function readTenants(session: Session, ids?: readonly string[]): Promise<Map<string, TenantState>> {
   const none = sql<null>`null`
   const standings = ledger(session)
     .selectFrom('standing')
-    .select(['tenant', 'package', 'release', 'inputs', 'pending', 'failure', 'purged'])
+    .select(['tenant', 'package', ...STANDING_FIELDS])
     .$if(ids !== undefined, (query) => query.where(session.dialect.oneOf('tenant', ids ?? [])))
   const listed = ledger(session)
     .selectFrom('tenant')
@@ -57,9 +61,8 @@ export async function readTenants(session: Session, ids?: readonly string[]): Pr
     .$if(ids !== undefined, (query) => query.where(session.dialect.oneOf('id', ids ?? [])))
 
   const tenants = new Map<string, TenantState>()
-  const parsed = new Map<string, unknown>()
-  const parse = <T>(text: Value): T | null =>
-    text === null ? null : (getOrAdd(parsed, text, () => parseSaved(text, "a tenant's standing")) as T)
+  // Most tenants stand as the one before them does, and then share its object.
+  const latest = new Map<string, { row: StandingRow; standing: Standing }>()
   for (const row of await readLedger(session, standings.unionAll(listed))) {
     const tenant = getOrAdd(tenants, row.tenant, () => ({
       listed: false,
@@ -69,17 +72,25 @@ export async function readTenants(session: Session, ids?: readonly string[]): Pr
     }))
     if (row.package === '') Object.assign(tenant, { listed: true, owner: row.release, locale: row.inputs })
     else {
-      const { release, inputs, pending, purged, failure } = row
-      tenant.standings.set(row.package, {
-        release,
-        inputs: parse(inputs),
-        pending: parse(pending),
-        purged: Number(purged) === 1,
-        failure: parse(failure),
-      })
+      const last = latest.get(row.package)
+      const isSame = last && STANDING_FIELDS.every((field) => last.row[field] === row[field])
+      const standing = isSame ? last.standing : toStanding(row)
+      if (!isSame) latest.set(row.package, { row, standing })
+      tenant.standings.set(row.package, standing)
     }
   }
   return tenants
+}
+
+function toStanding({ release, inputs, pending, purged, failure }: StandingRow): Standing {
+  const parse = <T>(text: Value): T | null => (text === null ? null : parseSaved<T>(text, "a tenant's standing"))
+  return {
+    release,
+    inputs: parse(inputs),
+    pending: parse(pending),
+    purged: Number(purged) === 1,
+    failure: parse(failure),
+  }
 }
 
 export function putTenants(
@@ -100,7 +111,8 @@ export interface StandingChange {
 }
 
 export function putStandings(session: Session, changes: readonly StandingChange[]): Promise<void> {
-  const json = (value: unknown): Value => (value === null ? null : JSON.stringify(value))
+  const texts = new Map<unknown, string>()
+  const json = (value: unknown): Value => (value === null ? null : getOrAdd(texts, value, () => JSON.stringify(value)))
   const rows = changes.map(({ tenant, package: id, standing: { release, inputs, pending, purged, failure } }) => {
     return [tenant, id, release, json(inputs), json(pending), purged ? '1' : '0', json(failure)]
   })

@@ -40,7 +40,7 @@ export interface Demand {
 
 /** The tasks that take the global rows, or a tenant's, from one view to another. Unchanged records get none. */
 export function tasksBetween(from: View | undefined, to: View, global: boolean, demand: Demand): Task[] {
-  const tasks = new Map<number, Task>()
+  const tasks: Task[] = []
   const pending = new Set(demand.pending === 'all' ? to.records.keys() : demand.pending)
   const policies = new Map<Feed, Policy[]>()
   const policiesOf = (feed: Feed): Policy[] => getOrAdd(policies, feed, () => policiesFor(feed, to.modeOf(feed)))
@@ -51,8 +51,9 @@ export function tasksBetween(from: View | undefined, to: View, global: boolean, 
       .map((feed) => feed.table),
   )
 
-  for (const [slot, record] of to.records) {
+  for (const record of to.records.values()) {
     const { feed } = record
+    const { slot } = record.identity
     const previous = from?.records.get(slot)
     const isActive = to.active.has(feed)
     if (feed.global !== global || (!isActive && !previous)) continue
@@ -65,7 +66,7 @@ export function tasksBetween(from: View | undefined, to: View, global: boolean, 
     const mode = to.modeOf(feed)
     const own = due && isActive ? policiesOf(feed) : leaving(feed)
     const goal = isActive ? 'follow' : feed.dropped ? 'drop' : 'hold'
-    tasks.set(slot, {
+    tasks.push({
       record,
       previous,
       goal,
@@ -75,7 +76,7 @@ export function tasksBetween(from: View | undefined, to: View, global: boolean, 
     })
   }
   if (from) addFollowers(tasks, from, to, global, demand)
-  return [...tasks.values()]
+  return tasks
 }
 
 /** A task for each of a view's records that `wanted` picks, which changes nothing by itself. */
@@ -141,7 +142,8 @@ function changeTest(from: View, to: View): (previous: ShippedRecord, record: Shi
 }
 
 /** Where a row may come back or take another id, the records that link to it follow, and so on from those. */
-function addFollowers(tasks: Map<number, Task>, from: View, to: View, global: boolean, demand: Demand): void {
+function addFollowers(tasks: Task[], from: View, to: View, global: boolean, demand: Demand): void {
+  const taken = new Set(tasks.map(({ record }) => record.identity.slot))
   const pending = new Set(demand.pending === 'all' ? [] : demand.pending)
   const arrives = (slot: number): boolean => {
     const [previous, record] = [from.records.get(slot), to.records.get(slot)]
@@ -161,7 +163,7 @@ function addFollowers(tasks: Map<number, Task>, from: View, to: View, global: bo
   const followers = new Map<number, ShippedRecord[]>()
   const queue: ShippedRecord[] = []
   for (const record of to.records.values()) {
-    if (record.feed.global !== global || !to.active.has(record.feed) || tasks.has(record.identity.slot)) continue
+    if (record.feed.global !== global || !to.active.has(record.feed) || taken.has(record.identity.slot)) continue
     for (const link of record.cells) {
       if (!isLink(link)) continue
       for (const { identity } of link.targets) {
@@ -173,8 +175,9 @@ function addFollowers(tasks: Map<number, Task>, from: View, to: View, global: bo
   }
   for (const record of queue) {
     const { slot } = record.identity
-    if (tasks.has(slot)) continue
-    tasks.set(slot, passiveTask(record, from.records.get(slot), 'follow', to))
+    if (taken.has(slot)) continue
+    taken.add(slot)
+    tasks.push(passiveTask(record, from.records.get(slot), 'follow', to))
     for (const follower of followers.get(slot) ?? []) queue.push(follower)
   }
 }

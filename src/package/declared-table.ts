@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto'
+import { v7 as timeOrderedUuid } from 'uuid'
 import { isRefusal } from '../table/encode.js'
 import type { Column, Reference, Table, Value, ValueType } from '../table/table.js'
 import { encodeField } from './catalog/cells.js'
@@ -73,7 +73,8 @@ export function describeDeclared(name: string, shape: DeclaredShape, types: Colu
     columns,
     primaryKey: [at('id')],
     id: [at('id')],
-    makeId: randomUUID,
+    // Ids that grow go at the end of their indexes, where random ones would touch every page.
+    makeId: () => timeOrderedUuid(),
     uniqueKeys: shape.indexes
       .filter((index) => index.unique)
       .map((index) => ({ name: index.name, columns: index.columns.map(at) })),

@@ -1,4 +1,5 @@
 import { LosslessNumber, parse } from 'lossless-json'
+import { chunks } from '../collections.js'
 import { canonicalNumber } from './numbers.js'
 
 /** JSON in which a number that a double would round keeps its digits. */
@@ -7,6 +8,8 @@ export type JsonObject = { [key: string]: Json | undefined }
 
 /** Doubles hold every number of up to 15 digits with a modest exponent. */
 const MAYBE_INEXACT = /(?:^|[\s:,[])-?(?:[\d.]{16}|[\d.]+[eE][+-]?\d{3})/
+
+const RECORDS_PER_PIECE = 200
 
 export function parseJson(text: string): Json {
   const plain = JSON.parse(text) as Json
@@ -30,13 +33,54 @@ export function isJsonObject(value: unknown): value is JsonObject {
 
 /** The same text for the same content, whatever the order of its keys or the spelling of its numbers. */
 export function canonicalJson(value: Json | undefined): string {
-  if (typeof value !== 'object' || value === null) return JSON.stringify(value ?? null)
-  if (isExactNumber(value)) return canonicalNumber(value.value) ?? value.value
-  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(',')}]`
-  let members = ''
-  for (const key of Object.keys(value).sort()) {
-    const member = value[key]
-    if (member !== undefined) members += `${members && ','}${JSON.stringify(key)}:${canonicalJson(member)}`
+  let text = ''
+  writeCanonical(value, (piece) => {
+    text += piece
+  })
+  return text
+}
+
+/** Gives `write` the canonical text piece by piece, so that a large value's is never whole in memory. */
+export function writeCanonical(value: Json | undefined, write: (piece: string) => void): void {
+  if (typeof value !== 'object' || value === null) write(JSON.stringify(value ?? null))
+  else if (isExactNumber(value)) write(canonicalNumber(value.value) ?? value.value)
+  else if (Array.isArray(value)) writeList(value, write)
+  else {
+    const keys = Object.keys(value).filter((key) => value[key] !== undefined)
+    write('{')
+    for (const [at, key] of keys.sort().entries()) {
+      write(`${at > 0 ? ',' : ''}${JSON.stringify(key)}:`)
+      writeCanonical(value[key], write)
+    }
+    write('}')
   }
-  return `{${members}}`
+}
+
+function writeList(list: readonly Json[], write: (piece: string) => void): void {
+  let separator = ''
+  write('[')
+  for (const chunk of chunks(list, RECORDS_PER_PIECE)) {
+    const fields = fieldsIfFlat(chunk)
+    for (const item of fields ? [chunk] : chunk) {
+      write(separator)
+      separator = ','
+      // Given a list of names, JSON.stringify writes them in that order, and far faster than any loop here.
+      if (fields) write(JSON.stringify(item, fields).slice(1, -1))
+      else writeCanonical(item, write)
+    }
+  }
+  write(']')
+}
+
+/** The sorted names of the fields of records that hold only plain values. */
+function fieldsIfFlat(records: readonly Json[]): string[] | undefined {
+  const fields = new Set<string>()
+  for (const record of records) {
+    if (!isJsonObject(record)) return undefined
+    for (const field in record) {
+      if (typeof record[field] === 'object' && record[field] !== null) return undefined
+      fields.add(field)
+    }
+  }
+  return fields.has('__proto__') ? undefined : [...fields].sort()
 }

@@ -10,7 +10,7 @@ import { describe, referrers, tableNames } from './introspect.js'
 import { columnTypes, decoder, literal, readable, relation } from './values.js'
 
 /** Keeps the text of a statement's parameters to a few megabytes. */
-const VALUES_PER_STATEMENT = 300_000
+const VALUES_PER_STATEMENT = 50_000
 /** Up to this far a sequence is moved by drawing from it, which cannot race with the app's own draws. */
 const LONGEST_DRAW = 100_000
 

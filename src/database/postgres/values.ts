@@ -21,14 +21,19 @@ export function columnTypes(storage: Storage): Pick<Column, 'type' | 'storage'> 
 
 /**
  * One parameter per column, however many rows, and each a plain string, which every driver and ORM passes on untouched.
+ * A column whose values are all the same is sent once.
  * The cast names no length: a cast would cut a long value short, where the assignment refuses it.
  */
 export function relation(columns: readonly Column[], tuples: readonly (readonly Value[])[], bind: Bind): string {
-  const arrays = columns.map(
-    (column, at) => `${bind(formatArrayLiteral(tuples.map((tuple) => toText(column, tuple[at] ?? null))))}::text[]`,
-  )
-  const casts = columns.map(({ storage }, at) => `u.c${at}::${storage}`)
-  return `select ${casts.join(', ')} from unnest(${arrays.join(', ')}) as u(${columns.map((_, at) => `c${at}`).join(', ')})`
+  const arrays = new Map<string, string>()
+  const casts = columns.map((column, at) => {
+    const values = tuples.map((tuple) => toText(column, tuple[at] ?? null))
+    const isConstant = at > 0 && values.length > 1 && values.every((value) => value === values[0])
+    if (isConstant) return `${bind(values[0])}::text::${column.storage}`
+    arrays.set(`c${at}`, `${bind(formatArrayLiteral(values))}::text[]`)
+    return `u.c${at}::${column.storage}`
+  })
+  return `select ${casts.join(', ')} from unnest(${[...arrays.values()].join(', ')}) as u(${[...arrays.keys()].join(', ')})`
 }
 
 function toText({ type }: Column, value: Value): Value {

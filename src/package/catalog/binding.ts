@@ -1,3 +1,4 @@
+import { getOrAdd } from '../../collections.js'
 import { didYouMean, quoted } from '../../errors/wording.js'
 import { isRefusal, type Refusal } from '../../table/encode.js'
 import type { Json } from '../../table/json.js'
@@ -7,8 +8,8 @@ import { convert, traceColumn } from '../column-changes.js'
 import { type DeclaredObject, LABEL } from '../definition.js'
 import { checkExpression, expressionSource } from '../expression.js'
 import { SYSTEM_COLUMNS } from '../field-types.js'
-import { labelColumn, type Shipped, type Tables } from './catalog.js'
-import { encodeField, referencedKeys } from './cells.js'
+import { type Link, labelColumn, type Shipped, type Tables } from './catalog.js'
+import { encodeField, referencedKeys, type Spelling } from './cells.js'
 import type { Notation } from './notation.js'
 
 /** The owner that ObjectStack gives rows that nobody owns yet. It names no user. */
@@ -57,6 +58,8 @@ export function bindField(
   const list = field ? field.storage === 'list' : singleReference(table, column)?.many === true
   const target = reference ? targetOf(reference, tables) : undefined
   const checked = new Map<string, Refusal | undefined>()
+  // Records that name the same target share one link.
+  const links = new Map<Json, Link | Misfit>()
   const isId = table.primaryKey.includes(column)
 
   return {
@@ -77,14 +80,19 @@ export function bindField(
         const refusal = checked.get(source)
         return refusal ? new Misfit(refusal) : { source }
       }
-      if (target && !(column === table.owner && authored === SYSTEM_OWNER)) {
-        const keys = referencedKeys(authored, { list, notation })
-        return Array.isArray(keys) ? { ...target, targets: keys.map((key) => ({ key })) } : new Misfit(keys)
-      }
+      if (target && !(column === table.owner && authored === SYSTEM_OWNER))
+        return getOrAdd(links, authored, () => readLink(target, authored, { list, notation }))
       const value = encodeField(type, authored, { list, notation })
       return isRefusal(value) ? new Misfit(value) : convert(value, conversions, tables.typeOf)
     },
   }
+}
+
+function readLink({ object, column }: Omit<Link, 'targets'>, authored: Json, spelling: Spelling): Link | Misfit {
+  const keys = referencedKeys(authored, spelling)
+  return Array.isArray(keys)
+    ? { object, column, targets: keys.map((key) => ({ key, identity: undefined })) }
+    : new Misfit(keys)
 }
 
 export function findColumn(table: Table, name: string): number | Refusal {
@@ -106,7 +114,7 @@ function singleReference(table: Table, column: number): Reference | undefined {
 function targetOf(
   { object, targetColumns }: Pick<Reference, 'object' | 'targetColumns'>,
   tables: Tables,
-): { object: string; column: string } {
+): Omit<Link, 'targets'> {
   const table = tables.find(object)
   return {
     object: table?.label ?? object,

@@ -56,6 +56,7 @@ export function referencedKeys(authored: Json, { list, notation }: Spelling): st
 
 /** The parts of a key that an author wrote as a value or a list of values. */
 export function authoredKey(authored: Json): Value[] | undefined {
+  if (typeof authored === 'string') return isRefusal(encodeText({ kind: 'text' }, authored)) ? undefined : [authored]
   const parts = (Array.isArray(authored) ? authored : [authored]).map(unwrapReference).map((part) => {
     if (typeof part === 'number' || isExactNumber(part)) return canonicalNumber(String(part))
     if (part === null) return null

@@ -1,7 +1,7 @@
 import { getOrAdd, groupBy } from '../../collections.js'
 import { tryJson } from '../../table/encode.js'
 import { columnAt, columnIndex, type Reference, type Value } from '../../table/table.js'
-import { type Feed, type Identity, isLink, type Link, type ShippedRecord, type Tables } from './catalog.js'
+import { type Cells, type Feed, type Identity, isLink, type Link, type ShippedRecord, type Tables } from './catalog.js'
 import { authoredKey, canonicalKey } from './cells.js'
 import { identityText, keyText, keyValues } from './keys.js'
 
@@ -102,10 +102,7 @@ export function resolveLinks(feeds: readonly Feed[], tables: Tables): void {
   const index = new RecordIndex(feeds)
   for (const feed of feeds) {
     const candidates = (object: string): Feed[] => index.feedsOf(object).filter((other) => other.global || !feed.global)
-    for (const column of feed.table.columns.keys()) {
-      const links = linksIn(feed, column)
-      if (links[0]) resolveColumn(links, candidates(links[0].object), index)
-    }
+    for (const links of linksByColumn(feed)) resolveColumn(links, candidates((links[0] as Link).object), index)
   }
   const composites = feeds.flatMap((feed) =>
     feed.table.references
@@ -115,11 +112,17 @@ export function resolveLinks(feeds: readonly Feed[], tables: Tables): void {
   for (const [record, column, link] of composites) record.cells[column] = link
 }
 
-export function linksIn(feed: Feed, column: number): Link[] {
-  const links: Link[] = []
-  for (const { cells } of feed.records) if (isLink(cells[column])) links.push(cells[column])
-  const onRemove = typeof feed.onRemove === 'object' ? feed.onRemove.set[column] : undefined
-  return isLink(onRemove) ? [...links, onRemove] : links
+function linksByColumn({ records, onRemove }: Feed): Link[][] {
+  const links = new Map<number, Set<Link>>()
+  const collect = (cells: Cells): void => {
+    for (let column = 0; column < cells.length; column++) {
+      const link = cells[column]
+      if (isLink(link)) getOrAdd(links, column, () => new Set()).add(link)
+    }
+  }
+  for (const { cells } of records) collect(cells)
+  if (typeof onRemove === 'object') collect(onRemove.set)
+  return [...links.values()].map((same) => [...same])
 }
 
 /** A key comes before a shipped id, unless only ids explain the whole column: an album may be called "5150". */

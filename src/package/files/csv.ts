@@ -28,6 +28,7 @@ export function readDelimited(file: string, whole: string, settings: FileSetting
   const isPadded = header?.cells.slice(1).every((name) => String(name).startsWith(' ')) && header.cells.length > 1
   const isAligned = header?.cells.slice(0, -1).some((name) => String(name).endsWith(' '))
   const grid = new Grid(file, settings.key, false)
+  const hasQuotes = text.includes('"')
   let line = 1
   try {
     parse(text, {
@@ -50,7 +51,7 @@ export function readDelimited(file: string, whole: string, settings: FileSetting
                 : value,
         )
         grid.add({ cells, line })
-        line += 1 + cells.reduce((breaks, cell) => breaks + (cell?.match(/\r\n?|\n/g)?.length ?? 0), 0)
+        line += 1 + (hasQuotes ? (fields.join().match(/\r\n?|\n/g)?.length ?? 0) : 0)
         return null
       },
     })

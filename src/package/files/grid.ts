@@ -1,3 +1,4 @@
+import { getOrAdd } from '../../collections.js'
 import { count, quoted } from '../../errors/wording.js'
 import type { Json, JsonObject } from '../../table/json.js'
 import { looseName } from '../../table/names.js'
@@ -12,6 +13,8 @@ export const HEADER_ROWS = 30
 const FOOTER_ROWS = 5
 
 const TOTAL = /^\s*((grand |sub)?totale?s?|sum(me?)?|somme|gesamt|totaal):?\s*$/i
+
+const VALUES_SHARED = 1000
 
 const ONE_TABLE = 'Keep one table to a file or sheet.'
 
@@ -62,8 +65,11 @@ function isTotal(records: readonly JsonObject[], at: number): boolean {
 /** Turns the rows of a table, as people lay them out, into records. Rows are added one at a time, so that none is held twice. */
 export class Grid {
   readonly #result: FileRecords = { records: [], lines: [] }
+  readonly #values = new Map<number, Map<Json, Json>>()
   #waiting: GridRow[] = []
   #header: string[] | undefined
+  /** Copies of an object that was parsed keep their fields inline, which takes half the memory. */
+  #blank: JsonObject = {}
 
   constructor(
     readonly file: string,
@@ -104,8 +110,16 @@ export class Grid {
     if (widthOf(header) > 1 && above.filter((row) => widthOf(row) >= widthOf(header)).length > 1)
       throw unreadable(this.file, 'another table stands above this header', { line, hint: ONE_TABLE })
     this.#header = names
+    this.#blank = JSON.parse(JSON.stringify(Object.fromEntries(names.filter(Boolean).map((name) => [name, null]))))
     for (const row of this.#waiting.slice(above.length + 1)) this.#addRecord(row, names)
     this.#waiting = []
+  }
+
+  /** A column's values often repeat, and one copy of each will do. */
+  #shared(column: number, cell: Json): Json {
+    const known = getOrAdd(this.#values, column, () => new Map())
+    if (known.size === VALUES_SHARED) known.clear()
+    return getOrAdd(known, cell, () => cell)
   }
 
   #addRecord({ cells, line }: GridRow, names: readonly string[]): void {
@@ -134,9 +148,8 @@ export class Grid {
       names.some((name, at) => cells[at] === name && namesKey({ cells: [name], line }, this.key))
     )
       throw unreadable(file, 'another table starts here', { line, hint: ONE_TABLE })
-    const record: JsonObject = Object.fromEntries(
-      names.map((name, at) => [name, cells[at] ?? null]).filter(([name]) => name !== ''),
-    )
+    const record: JsonObject = { ...this.#blank }
+    for (let at = 0; at < needed; at++) if (names[at]) record[names[at] as string] = this.#shared(at, cells[at] ?? null)
     if (this.#result.records.push(record) > LIMITS.records) throw unreadable(file, TOO_MANY_RECORDS)
     this.#result.lines.push(line)
   }

@@ -1,14 +1,17 @@
-import { groupBy } from '../../collections.js'
+import { groupBy, unique } from '../../collections.js'
 import { quoted } from '../../errors/wording.js'
 import { labelColumn } from '../../package/catalog/catalog.js'
 import { keyWaves } from '../../package/catalog/waves.js'
 import { MODES } from '../../package/modes.js'
-import { columnAt, isHidden, pick, rowId, tenantColumn, tupleText } from '../../table/table.js'
+import { columnAt, isHidden, pick, rowId, type Table, tenantColumn, tupleText } from '../../table/table.js'
 import { type Batch, hasRowAfter, type Landing, landingsOf, type Share, tableOf } from './batch.js'
 import { problemAt } from './failure.js'
 import { type Candidates, matchByKey, onlyCandidate } from './match.js'
 import { valueAfter } from './surroundings.js'
 import { returnsWithTarget, withdrawOrphans } from './withdraw.js'
+
+/** Past this many keys it pays to ask first which tenants have any row at all, as on a first load none has. */
+const MANY_KEYS = 200
 
 /** Gives each record that needs a row its fate: an existing row with its key, a new one, or none. */
 export async function place(batch: Batch, shares: readonly Share[]): Promise<void> {
@@ -34,7 +37,11 @@ export async function place(batch: Batch, shares: readonly Share[]): Promise<voi
       if (landing.task.goal === 'follow')
         landing.action = mayInsert(landing) ? (landing.presence === 'hidden' ? 'restore' : 'insert') : 'skip'
     for (const [feed, landings] of groupBy(wave, ({ task }) => task.record.feed)) {
-      const matchable = landings.filter((landing) => isMatchable(batch, landing))
+      const matchable = await amongInhabited(
+        batch,
+        feed.table,
+        landings.filter((landing) => isMatchable(batch, landing)),
+      )
       await matchByKey(
         batch,
         feed.table,
@@ -45,6 +52,13 @@ export async function place(batch: Batch, shares: readonly Share[]): Promise<voi
     }
   }
   withdrawOrphans(batch, homeless)
+}
+
+async function amongInhabited({ rows }: Batch, table: Table, landings: Landing[]): Promise<Landing[]> {
+  const tenants = unique(landings.map(({ share }) => share.among))
+  if (landings.length <= MANY_KEYS || tenants.length === landings.length) return landings
+  const inhabited = await rows.inhabited(table, tenants)
+  return landings.filter(({ share }) => inhabited.has(share.among))
 }
 
 function needsRow({ task, presence, entry }: Landing): boolean {

@@ -1,6 +1,7 @@
 import { groupBy, inDependencyOrder } from '../../collections.js'
 import type { Session, Sql } from '../../database/dialect.js'
-import { deleting, executeAll, inserting, updating } from '../../database/writes.js'
+import { executeAll } from '../../database/sql.js'
+import { deleting, inserting, updating } from '../../database/writes.js'
 import type { Writes } from '../../merge/row.js'
 import { columnAt, constantDefault, isComputedOnInsert, pick, type Table, type Value } from '../../table/table.js'
 
@@ -113,9 +114,8 @@ function insertStatements({ dialect }: Session, table: Table, rows: readonly Row
     ...groupBy(rows, ({ values }) => computed.map((column) => values[column] === undefined).join()).values(),
   ].flatMap((same) => {
     const columns = used.filter((column) => !computed.includes(column) || same[0]?.values[column] !== undefined)
-    const tuples = same.map(({ values }) =>
+    return inserting(dialect, table, columns, same, ({ values }) =>
       columns.map((column) => (values[column] === undefined ? (defaults[column] ?? null) : (values[column] as Value))),
     )
-    return inserting(dialect, table, columns, tuples)
   })
 }

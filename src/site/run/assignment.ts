@@ -1,3 +1,4 @@
+import { getOrAdd } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { type Inputs, NO_STANDING, type Standing } from '../../ledger/tenants.js'
@@ -60,6 +61,7 @@ export interface Brief {
 /** Hands out assignments, working each one out once. */
 export class Assignments {
   readonly #known = new Map<string, Assignment>()
+  readonly #kinds = new Map<Standing | string, number>()
   readonly #index: RecordIndex
 
   constructor(
@@ -75,11 +77,7 @@ export class Assignments {
 
   async of(session: Session, member: Member): Promise<Assignment> {
     const standings = this.prepared.subjects.map(({ release }) => member.standings.get(release.package) ?? NO_STANDING)
-    const key = JSON.stringify([
-      member.id === GLOBAL,
-      member.locale,
-      standings.map((standing) => ({ ...standing, failure: standing.failure !== null })),
-    ])
+    const key = `${standings.map((standing) => this.#kindOf(standing))} ${member.id === GLOBAL} ${member.locale ?? ''}`
     let assignment = this.#known.get(key)
     if (!assignment) {
       const courses: Course[] = []
@@ -89,6 +87,17 @@ export class Assignments {
       this.#known.set(key, assignment)
     }
     return assignment
+  }
+
+  /** Equal for standings that ask for the same work. Tenants that stand the same way share one object. */
+  #kindOf(standing: Standing): number {
+    return getOrAdd(this.#kinds, standing, () =>
+      getOrAdd(
+        this.#kinds,
+        JSON.stringify({ ...standing, failure: standing.failure !== null }),
+        () => this.#kinds.size,
+      ),
+    )
   }
 
   inputsFor({ release, installed }: Subject, { locale }: Pick<Member, 'locale'>): Inputs {
@@ -220,7 +229,7 @@ export class Assignments {
     const assignment: Assignment = {
       global,
       courses,
-      tasks: courses.flatMap(({ tasks }) => tasks),
+      tasks: ([] as Task[]).concat(...courses.map(({ tasks }) => tasks)),
       globalLooks: [],
       isIdle: false,
       index: this.#index,

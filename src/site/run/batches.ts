@@ -54,7 +54,7 @@ export async function reread(
   )
   const newcomers = survey.prepared.tables.context.settings.tenantSource
     ? []
-    : roster.unknown.filter((id) => survey.enrolling.some((member) => member.id === id)).map(newMember)
+    : roster.unknown.filter((id) => survey.enrolling.some((member) => member.id === id)).map((id) => newMember(id))
   const tenants = [...roster.tenants, ...newcomers]
   const globals = ids.includes(GLOBAL) ? [roster.global] : []
   const enrolling = [...tenants, ...(request.intent.kind === 'claim' ? globals : [])].filter(

@@ -9,6 +9,7 @@ import type { Assignment, Brief } from './assignment.js'
  */
 export function addLooks(assignment: Assignment, views: readonly View[], { intent, lookAtAll }: Brief): void {
   const { tasks, globalLooks, courses, global } = assignment
+  if (tasks.length === views.reduce((sum, { records }) => sum + records.size, 0)) return
   const seen = new Set(tasks.map(({ record }) => record.identity.slot))
   const queue = [...tasks]
   const look = (slot: number | undefined): void => {

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto'
 import { getOrAdd } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
+import { unpackBody } from '../../ledger/bodies.js'
 import { parseLineage, type ReleaseLineage, readRelease } from '../../ledger/releases.js'
-import { unreadableLedger } from '../../ledger/tables.js'
 import type { Inputs } from '../../ledger/tenants.js'
 import { type View, viewOf } from '../../merge/view.js'
 import type { Catalog } from '../../package/catalog/catalog.js'
@@ -10,8 +10,6 @@ import { type Compiled, compile } from '../../package/catalog/compile.js'
 import { restoreLineage } from '../../package/catalog/lineage.js'
 import type { Definition } from '../../package/definition.js'
 import { readArtifact } from '../../package/read.js'
-import { tryJson } from '../../table/encode.js'
-import { isJsonObject } from '../../table/json.js'
 import { columnAt } from '../../table/table.js'
 import type { SiteTables } from '../tables/site-tables.js'
 
@@ -60,10 +58,7 @@ export interface SavedRelease {
 
 export async function loadSavedRelease(session: Session, id: string): Promise<SavedRelease> {
   const { body, lineage } = await readRelease(session, id)
-  const artifact = tryJson(body)
-  if (!isJsonObject(artifact))
-    throw unreadableLedger("a package's body is damaged. Restore the ledger's tables from a backup.")
-  return { definition: readArtifact(artifact, {}, [])[0] as Definition, lineage: parseLineage(lineage) }
+  return { definition: readArtifact(unpackBody(body), {}, [])[0] as Definition, lineage: parseLineage(lineage) }
 }
 
 export function restoreRelease(id: string, { definition, lineage }: SavedRelease, tables: SiteTables): Release {

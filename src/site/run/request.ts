@@ -1,11 +1,10 @@
 import type { RenamedField } from '../../compare/fields.js'
 import type { Problem } from '../../errors/problem.js'
+import { packBody } from '../../ledger/bodies.js'
 import type { Key } from '../../package/catalog/keys.js'
 import type { Definition } from '../../package/definition.js'
 import { type PackageSource, type ReadPackage, readPackage } from '../../package/load.js'
 import type { Mode } from '../../package/modes.js'
-import { canonicalJson } from '../../table/json.js'
-import { digestOf } from './release.js'
 
 /** Some of a package's records: all, an object's, or one. */
 export interface Selection {
@@ -65,8 +64,9 @@ export async function readIncoming(sources: readonly PackageSource[]): Promise<I
 }
 
 export function incomingOf({ definitions, problems }: ReadPackage): Incoming[] {
-  return definitions.map((definition, at) => {
-    const body = canonicalJson(definition.body)
-    return { definition, problems: at === 0 ? problems : [], body, digest: digestOf(body) }
-  })
+  return definitions.map((definition, at) => ({
+    definition,
+    problems: at === 0 ? problems : [],
+    ...packBody(definition.body),
+  }))
 }

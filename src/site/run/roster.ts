@@ -47,14 +47,15 @@ export async function readRoster(
   const ids = source ? asked?.map((id) => encodeStored(columnAt(source.table, source.id).type, id)) : asked
   // The ledger comes first: a tenant that signs up between the two reads must not look departed.
   const known = hasLedger ? await readTenants(session, ids && [GLOBAL, ...ids]) : new Map<string, TenantState>()
-  const member = (id: string, more?: Partial<Member>): Member => ({ ...newMember(id), ...known.get(id), ...more })
-  const global = member(GLOBAL)
+  const global = newMember(GLOBAL, known.get(GLOBAL))
   known.delete(GLOBAL)
   const listed = source
     ? await sourceTenants(session, source, ids, tables.context.settings.tenantSource?.where)
     : [...known].filter(([, { listed }]) => listed).map(([id]) => ({ id, covered: true, more: {} }))
   const present = new Set(listed.map(({ id }) => id))
-  const tenants = listed.filter(({ covered }) => covered).map(({ id, more }) => member(id, more))
+  const tenants = listed
+    .filter(({ covered }) => covered)
+    .map(({ id, more }) => Object.assign(newMember(id, known.get(id)), more))
   return {
     tenants: tenants.sort((one, other) => compareTenantIds(one.id, other.id)),
     global,
@@ -69,8 +70,9 @@ export function compareTenantIds(one: string, other: string): number {
   return one.length - other.length || (one < other ? -1 : Number(one > other))
 }
 
-export function newMember(id: string): Member {
-  return { id, listed: false, owner: null, locale: null, standings: new Map(), org: id === GLOBAL ? null : { id } }
+export function newMember(id: string, state?: TenantState): Member {
+  const { listed = false, owner = null, locale = null, standings = new Map() } = state ?? {}
+  return { id, listed, owner, locale, standings, org: id === GLOBAL ? null : { id } }
 }
 
 export async function unknownTenants(

@@ -8,9 +8,10 @@ import type { Context } from '../context.js'
 import { warnOnStderr } from '../context.js'
 import type { Report } from '../report.js'
 import { Tally } from '../tally.js'
+import type { Assignments } from './assignment.js'
 import { Commit, SurveyOutdated } from './commit.js'
 import { Gate } from './gate.js'
-import { type Prepared, prepare } from './prepare.js'
+import { prepare } from './prepare.js'
 import { reportOf } from './reporting.js'
 import type { Request } from './request.js'
 import { review } from './review.js'
@@ -30,7 +31,7 @@ export class Run {
   /** The slots of dropped global rows that tenants' rows still referred to. The run may yet remove those. */
   deferred = new Set<number>()
   revived: ReadonlySet<number> = new Set()
-  #prepared: Prepared | undefined
+  #assignments: Assignments | undefined
   #journaled = 0
 
   constructor(
@@ -46,9 +47,11 @@ export class Run {
   }
 
   async survey(session: Session): Promise<Survey> {
-    const { request } = this
-    this.#prepared = await prepare(session, this.context, request, this.#prepared)
-    return takeSurvey(session, this.context, request, this.#prepared)
+    const { context, request } = this
+    const prepared = await prepare(session, context, request, this.#assignments?.prepared)
+    const survey = await takeSurvey(session, context, request, prepared, this.#assignments)
+    this.#assignments = survey.assignments
+    return survey
   }
 }
 

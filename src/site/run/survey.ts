@@ -44,6 +44,7 @@ export async function takeSurvey(
   context: Context,
   request: Request,
   prepared: Prepared,
+  earlier: Assignments | undefined,
 ): Promise<Survey> {
   const { intent } = request
   const hasLedger = prepared.site.format > 0
@@ -84,13 +85,11 @@ export async function takeSurvey(
   )
   const schema = await reviewSchema(session, prepared.evolutions, removed, request.tenants)
   const breaches = intent.kind === 'apply' ? await foreseeBreaches(session, prepared.evolutions) : []
+  const brief = { intent, healing: heals ? emptied : [], lookAtAll: Boolean(request.landedIds && !request.dryRun) }
+  const isSameWork = earlier?.prepared === prepared && String(earlier.brief.healing) === String(brief.healing)
   const survey: Survey = {
     prepared,
-    assignments: new Assignments(prepared, {
-      intent,
-      healing: heals ? emptied : [],
-      lookAtAll: Boolean(request.landedIds && !request.dryRun),
-    }),
+    assignments: isSameWork ? earlier : new Assignments(prepared, brief),
     tenants: isVoid ? [] : tenants,
     global: roster.global,
     coversGlobal: coversGlobal && !isVoid,
@@ -150,7 +149,7 @@ async function newcomersTo(
 ): Promise<Member[]> {
   const hasLedger = prepared.site.format > 0
   const keepsList = !settings.tenantSource
-  if (keepsList && (intent.kind === 'addTenant' || intent.kind === 'adopt')) return unknown.map(newMember)
+  if (keepsList && (intent.kind === 'addTenant' || intent.kind === 'adopt')) return unknown.map((id) => newMember(id))
   const needsTenant = prepared.subjects.some(({ release }) =>
     release.catalog.feeds.some(({ table, global, dropped }) => table.declared && !global && !dropped),
   )
@@ -160,7 +159,7 @@ async function newcomersTo(
   const newcomers = fallback !== null && (asked?.includes(fallback) ?? true) && (await isListEmpty()) ? [fallback] : []
   const strangers = unknown.filter((id) => !newcomers.includes(id))
   if (strangers.length > 0) throw await unknownTenants(session, prepared.tables, hasLedger, strangers)
-  return newcomers.map(newMember)
+  return newcomers.map((id) => newMember(id))
 }
 
 /** Gives the member the request's owner and locale, and says whether that is news. The first owner stays. */

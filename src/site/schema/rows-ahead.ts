@@ -52,6 +52,10 @@ export function rowsAhead(live: Rows, evolutions: readonly Evolution[], typeOf: 
 
   return {
     find,
+    async inhabited(table, tenants) {
+      const before = pending.has(table.label) ? pending.get(table.label)?.before : table
+      return before ? live.inhabited(before, tenants) : new Set()
+    },
     async count(table, columns, probes) {
       if (!pending.has(table.label)) return live.count(table, columns, probes)
       const found = await find(table, columns, probes)
