@@ -2,26 +2,27 @@ import { defineConfig } from 'vitest/config'
 
 // A describe block may hold only tests for the other database, and so none for this one.
 const shared = { testTimeout: 60_000, hookTimeout: 60_000, passWithNoTests: true } as const
-const suite = ['test/**/*.test.ts']
+// The suite imports the built package, which Node loads as it is.
+const suite = (name: string, mode: string) => ({
+  test: {
+    ...shared,
+    name,
+    include: ['test/**/*.test.ts'],
+    isolate: false,
+    server: { deps: { external: [/\/dist\//] } },
+    env: { SEEDKEEP_TEST_DIALECT: name, SEEDKEEP_TEST_MODE: mode },
+  },
+})
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
     globalSetup: 'test/support/postgres-server.ts',
-    silent: 'passed-only',
-
+    silent: mode === 'soak' ? false : 'passed-only',
     maxWorkers: '100%',
     projects: [
       { test: { ...shared, name: 'unit', include: ['src/**/*.test.ts'] } },
-      { test: { ...shared, name: 'sqlite', include: suite, isolate: false, env: { SEEDKEEP_TEST_DIALECT: 'sqlite' } } },
-      {
-        test: {
-          ...shared,
-          name: 'postgres',
-          include: suite,
-          isolate: false,
-          env: { SEEDKEEP_TEST_DIALECT: 'postgres' },
-        },
-      },
+      suite('sqlite', mode),
+      suite('postgres', mode),
     ],
   },
-})
+}))

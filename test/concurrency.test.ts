@@ -5,9 +5,9 @@ import { describe, expect, failure, it, onPostgres, onSqlite, someoneWaits } fro
 const many = (color) => statuses(Object.fromEntries(Array.from({ length: 200 }, (_, at) => [`s${at}`, { color }])))
 
 describe('runs at the same time', () => {
-  it('four processes boot on an empty database, and each row lands once', async ({ cli, file, column }) => {
+  it('four processes boot on an empty database, and each row lands once', async ({ start, file, column }) => {
     const path = file('seeds.json', many('red'))
-    const runs = await Promise.all([1, 2, 3, 4].map(() => cli('apply', path, '--if-newer', '--json')))
+    const runs = await Promise.all([1, 2, 3, 4].map(() => start('apply', path, '--if-newer', '--json')))
     expect(runs.map(({ status, stderr }) => [status, stderr])).toEqual(Array(4).fill([0, '']))
     expect(runs.map((run) => run.json().totals.inserted).sort()).toEqual([0, 0, 0, 200])
     expect(await column`select count(*) from status`).toEqual([200])

@@ -1,4 +1,4 @@
-import { loadPackage } from '../src/index.js'
+import { loadPackage } from 'seedkeep'
 import { dataset, seeds } from './support/packages.js'
 import {
   CLI,

@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { openSite } from '../src/index.js'
+import { openSite } from 'seedkeep'
 import { Author } from './model/author.js'
 import { TenantModel } from './model/model.js'
 import { either, expect, it } from './support/suite.js'

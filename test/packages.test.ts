@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs'
-import { loadPackage, SeedkeepError } from '../src/index.js'
+import { loadPackage, SeedkeepError } from 'seedkeep'
 import { cel, dataset, helpdesk, lookup, object, pack, STATUS, statuses, TICKET } from './support/packages.js'
 import { codes, counts, describe, either, expect, failure, isPostgres, it, once } from './support/suite.js'
 

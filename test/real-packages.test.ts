@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { loadPackage } from '../src/index.js'
+import { loadPackage } from 'seedkeep'
 import { counts, describe, expect, failure, hasRealData, itWithRealData as it, REAL_DATA } from './support/suite.js'
 
 const path = (name) => join(REAL_DATA, 'objectstack', name)

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import { strToU8, unzipSync, zipSync } from 'fflate'
+import { loadPackage } from 'seedkeep'
 import writeXlsx from 'write-excel-file/node'
-import { loadPackage } from '../src/index.js'
 import { object, pack } from './support/packages.js'
 import { describe, expect, failure, it, once } from './support/suite.js'
 

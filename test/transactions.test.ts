@@ -14,7 +14,7 @@ import {
   SqliteDialect,
 } from 'kysely'
 import pg from 'pg'
-import { fromDrizzle, fromKnex, fromKysely } from '../src/adapters.js'
+import { fromDrizzle, fromKnex, fromKysely } from 'seedkeep/adapters'
 import { dataset, seeds, statuses } from './support/packages.js'
 import { findProgram, freePort, serverFolder } from './support/programs.js'
 import {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import Ajv from 'ajv'
-import { definePackage, loadPackage } from '../src/index.js'
+import { definePackage, loadPackage } from 'seedkeep'
 import { cel, dataset, object, pack, STATUS, seeds, statuses } from './support/packages.js'
 import { codes, expect, once, ROOT } from './support/suite.js'
 

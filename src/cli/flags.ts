@@ -1,4 +1,5 @@
 import type { Env, Mode } from '../package/modes.js'
+import type { ApplyOptions } from '../site/options.js'
 
 export const EXIT = { done: 0, failed: 1, pending: 2, needsConfirmation: 3 } as const
 
@@ -24,4 +25,8 @@ export interface ApplyFlags extends WriteFlags {
   changeTenancy?: boolean
   mode?: Mode
   rename?: string[]
+}
+
+export function applyOptionsOf({ ifNewer, strict, mode, rename, changeTenancy }: ApplyFlags): ApplyOptions {
+  return { ifNewer, strict, mode, rename, changeTenancy }
 }

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module'
-import { Command, InvalidArgumentError, Option } from 'commander'
+import { Command, type CommandOptions, InvalidArgumentError, Option } from 'commander'
 import { ENV_NAMES, MODE_NAMES } from '../package/modes.js'
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
@@ -20,9 +20,9 @@ function lazily<Args extends unknown[]>(
   }
 }
 
-function command(parent: Command, usage: string, summary: string, example: string): Command {
+function command(parent: Command, usage: string, summary: string, example: string, options?: CommandOptions): Command {
   return parent
-    .command(usage)
+    .command(usage, options)
     .description(summary)
     .option('--json', 'print one JSON value')
     .addHelpText('after', `\nExample:\n  seedkeep ${example}`)
@@ -34,8 +34,8 @@ const withDatabase = (target: Command): Command =>
   withConfig(target.option('--db <url>', 'a postgres:// URL or the path of a SQLite file'))
 const strictly = (target: Command): Command => target.option('--strict', 'treat warnings about the package as errors')
 
-function siteCommand(parent: Command, usage: string, summary: string, example: string): Command {
-  return withDatabase(command(parent, usage, summary, example)).addOption(
+function siteCommand(...args: Parameters<typeof command>): Command {
+  return withDatabase(command(...args)).addOption(
     new Option('--env <env>', 'pick datasets by their env').choices(ENV_NAMES),
   )
 }
@@ -70,6 +70,7 @@ export function createProgram(): Command {
     )
   addAuthoring(program)
   addUpgrading(program)
+  addFleet(program)
   addTenants(program)
   addRepair(program)
   addSupport(program)
@@ -161,6 +162,43 @@ function addUpgrading(program: Command): void {
     .option('--check', 'exit with 2 if anything is listed')
     .addOption(new Option('--markdown', 'print a table for a pull request').conflicts('json'))
     .action(lazily(async () => (await import('./commands/diff.js')).diff))
+}
+
+function addFleet(program: Command): void {
+  const commands = () => import('./commands/fleet.js')
+  const waiting = (target: Command): Command => target.option('--wait', 'show its progress until it stops running')
+  const rollout = program
+    .command('rollout')
+    .description('upgrade a fleet on workers (PostgreSQL)')
+    .addHelpText('after', '\nExample:\n  seedkeep rollout seeds.json --canary 50 --wait')
+  const start = siteCommand(
+    rollout,
+    'start [packages...]',
+    'install a package, and queue its tenants for workers (the default)',
+    'rollout seeds.json --canary 50 --max-failures 10 --wait',
+    { isDefault: true },
+  )
+  waiting(applying(writing(start)))
+    .option('--canary <tenants>', 'do this many first, and halt if one fails', Number)
+    .option('--max-failures <tenants>', 'halt once more than this many have failed', Number)
+    .action(lazily(async () => (await commands()).start))
+  const about = (name: 'status' | 'pause' | 'resume' | 'cancel', summary: string): Command =>
+    withDatabase(command(rollout, `${name} [id]`, summary, `rollout ${name}`)).action(
+      lazily(async () => (await commands())[name]),
+    )
+  waiting(about('status', 'show a rollout, by default the latest'))
+  about('pause', "stop it at a tenant's boundary")
+  waiting(about('resume', 'go on with one that is paused or halted'))
+  about('cancel', 'end it; the tenants that it has not reached stay as they are')
+  withDatabase(
+    program
+      .command('worker')
+      .description("do rollouts' batches of tenants; needs no package file")
+      .addHelpText('after', '\nExample:\n  seedkeep worker --db postgres://localhost/app'),
+  )
+    .option('--concurrency <batches>', 'how many at once', Number)
+    .option('--until-idle', 'exit once no rollout is running')
+    .action(lazily(async () => (await commands()).worker))
 }
 
 function addTenants(program: Command): void {

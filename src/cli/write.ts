@@ -1,14 +1,16 @@
 import { createInterface } from 'node:readline/promises'
 import { SeedkeepError } from '../errors/error.js'
-import type { WriteOptions } from '../site/options.js'
+import type { Progress, WriteOptions } from '../site/options.js'
 import type { Report } from '../site/report.js'
 import type { Site } from '../site/site.js'
 import { EXIT, type WriteFlags } from './flags.js'
+import { Interrupt } from './interrupt.js'
+import { ProgressMeter } from './output/progress.js'
 import { printReport } from './output/report.js'
 import { print, printJson } from './output/terminal.js'
 import { withSite } from './site.js'
 
-type Operation = (site: Site, options: WriteOptions) => Promise<Report>
+type Operation<R extends Report = Report> = (site: Site, options: WriteOptions) => Promise<R>
 
 /** Runs an operation that writes, prints its report, and returns the exit status. */
 export async function write(
@@ -16,11 +18,26 @@ export async function write(
   operation: Operation,
   { title, isSettingUp }: { title?: string; isSettingUp?: boolean } = {},
 ): Promise<number> {
-  const report = await withSite(flags, (site) => confirming(site, flags, operation), isSettingUp)
+  const report = await withSite(flags, (site) => confirming(site, flags, watched(operation)), isSettingUp)
   if (!report) return EXIT.needsConfirmation
   if (flags.json) printJson(report)
   else printReport(report, { title })
   return !report.ok ? EXIT.failed : flags.check && report.changed ? EXIT.pending : EXIT.done
+}
+
+/** Shows the run's progress. Once its batches have begun, Ctrl-C lets the one in hand finish. */
+export function watched(operation: Operation): Operation {
+  return (site, options) => {
+    const [meter, interrupt] = [new ProgressMeter(), new Interrupt()]
+    const onProgress = (progress: Progress): void => {
+      interrupt.arm()
+      meter.show(progress)
+    }
+    return operation(site, { ...options, signal: interrupt.signal, onProgress }).finally(() => {
+      interrupt.release()
+      meter.clear()
+    })
+  }
 }
 
 /** The same for an operation on one tenant at a time. With `--json`, several tenants give a list of reports. */
@@ -48,7 +65,11 @@ export function writeEach(
 }
 
 /** On a terminal a hazard brings up the plan and a question. Undefined if the answer is no. */
-async function confirming(site: Site, flags: WriteFlags, operation: Operation): Promise<Report | undefined> {
+export async function confirming<R extends Report>(
+  site: Site,
+  flags: WriteFlags,
+  operation: Operation<R>,
+): Promise<R | undefined> {
   const options: WriteOptions = {
     dryRun: flags.dryRun,
     confirm: flags.yes || flags.confirm,

@@ -14,6 +14,8 @@ export type Transaction =
 
 /** A database that can also work inside the caller's transaction. */
 export interface SiteDatabase extends Database {
+  /** Where the database is PostgreSQL. */
+  pool?: PgPool
   /** All of `work` runs under one savepoint, so that its failure leaves nothing. */
   within<T>(transaction: Transaction, work: (database: Database) => Promise<T>): Promise<T>
 }

@@ -10,6 +10,7 @@ const MIGRATIONS: ((session: Session) => string[])[] = [
     const { before, compactText: id, compactTable } = dialect.ledgerSetup
     const create = (name: string, columns: string): string =>
       `create table ${quoteTable(dialect.ledgerTable(name))} (${columns})`
+    const counts = ['inserted', 'updated', 'unchanged', 'kept', 'conflicts', 'overwritten', 'skipped', 'removed']
     return [
       ...before,
       create('site', 'format integer not null, revision text not null, state text not null'),
@@ -29,12 +30,21 @@ const MIGRATIONS: ((session: Session) => string[])[] = [
       ) + compactTable,
       create(
         'run',
-        `id ${id} not null primary key, "at" text not null, operation text not null, packages text not null, tenants integer not null, totals text not null`,
+        `id ${id} not null primary key, "at" text not null, operation text not null, actor text, packages text not null, tenants integer not null, ${counts.map((name) => `${name} bigint not null`).join(', ')}`,
       ),
       create(
         'journal',
         `run ${id} not null, tenant ${id} not null, position integer not null, object text not null, "row" text not null, change text not null, primary key (run, tenant, position)`,
       ),
+      create(
+        'rollout',
+        `id ${id} not null primary key, state text not null, terms text not null, progress text not null`,
+      ),
+      create(
+        'batch',
+        `rollout ${id} not null, position integer not null, canary integer not null, work text not null, primary key (rollout, position)`,
+      ),
+      create('worker', `id ${id} not null primary key, seen bigint not null`),
     ]
   },
 ]

@@ -1,17 +1,22 @@
 import { randomInt } from 'node:crypto'
+import { sql } from 'kysely'
+import { unique } from '../collections.js'
 import type { Session } from '../database/dialect.js'
-import { runBuilt } from '../database/sql.js'
+import { quoteTable, runBuilt } from '../database/sql.js'
+import { type Counts, countsFrom, OUTCOMES } from '../merge/counts.js'
 import type { Value } from '../table/table.js'
 import type { StoredEntry } from './entries.js'
 import { ledger, parseSaved, putRows, readLedger } from './tables.js'
 
-export interface StoredRun<Totals> {
+export interface StoredRun {
   id: string
   at: string
   operation: string
+  /** Who the caller said it was for. */
+  actor: string | null
   packages: { id: string; version: string }[]
   tenants: number
-  totals: Totals
+  totals: Counts
 }
 
 /** Values by column name, as the table was after this many column changes. */
@@ -29,7 +34,6 @@ export interface JournalChange {
 
 export interface JournalItem {
   tenant: string
-  position: number
   object: string
   row: string
   change: JournalChange
@@ -49,22 +53,24 @@ function timePart(time: number): string {
   return Math.max(0, Math.floor(time)).toString(36).padStart(9, '0')
 }
 
-export async function putRun<Totals>(session: Session, run: StoredRun<Totals>): Promise<void> {
-  const progress = { tenants: run.tenants, totals: JSON.stringify(run.totals) }
+/** Adds to the counts of a run that is there already, since its transactions may come from many processes. */
+export async function addToRun(session: Session, { totals, packages, ...run }: StoredRun): Promise<void> {
+  const table = quoteTable(session.dialect.ledgerTable('run'))
+  const sums = ['tenants', ...OUTCOMES].map((name) => [name, sql.raw(`${table}.${name} + excluded.${name}`)])
   const insert = ledger(session)
     .insertInto('run')
-    .values({ ...run, ...progress, packages: JSON.stringify(run.packages) })
+    .values({ ...run, ...totals, packages: JSON.stringify(packages) })
   await runBuilt(
     session,
-    insert.onConflict((conflict) => conflict.column('id').doUpdateSet(progress)),
+    insert.onConflict((conflict) => conflict.column('id').doUpdateSet(Object.fromEntries(sums))),
   )
 }
 
 /** The newest first, each with the number of its rows that the journal still holds. */
-export async function readRuns<Totals>(
+export async function readRuns(
   session: Session,
   filter: { id?: string; before?: string; limit: number },
-): Promise<(StoredRun<Totals> & { journaled: number })[]> {
+): Promise<(StoredRun & { journaled: number })[]> {
   let query = ledger(session)
     .selectFrom('run')
     .selectAll()
@@ -75,22 +81,33 @@ export async function readRuns<Totals>(
   if (filter.before !== undefined) query = query.where('id', '<', filter.before)
   const runs = await readLedger(session, query.orderBy('id', 'desc').limit(filter.limit))
   return runs.map((run) => ({
-    ...run,
+    id: run.id,
+    at: run.at,
+    operation: run.operation,
+    actor: run.actor,
     packages: parseSaved(run.packages, 'a run'),
-    totals: parseSaved(run.totals, 'a run'),
+    totals: countsFrom((outcome) => Number(run[outcome])),
     tenants: Number(run.tenants),
     journaled: Number(run.journaled),
   }))
 }
 
-export function putJournal(session: Session, run: string, items: readonly JournalItem[]): Promise<void> {
-  return putRows(
+/** The items follow those that the run has journaled for their tenants already. The caller holds the tenants' locks. */
+export async function addToJournal(session: Session, run: string, items: readonly JournalItem[]): Promise<void> {
+  if (items.length === 0) return
+  const highest = ledger(session)
+    .selectFrom('journal')
+    .select((eb) => eb.fn.max('position').as('position'))
+    .where('run', '=', run)
+    .where(session.dialect.oneOf('tenant', unique(items.map(({ tenant }) => tenant))))
+  const first = Number((await readLedger(session, highest))[0]?.position ?? -1) + 1
+  await putRows(
     session,
     'journal',
-    items.map(({ tenant, position, object, row, change }) => [
+    items.map(({ tenant, object, row, change }, at) => [
       run,
       tenant,
-      String(position),
+      String(first + at),
       object,
       row,
       JSON.stringify(change),
@@ -112,9 +129,8 @@ export async function readJournal(session: Session, run: string, tenants: readon
     .where('run', '=', run)
     .where(session.dialect.oneOf('tenant', tenants))
   const rows = await readLedger(session, query.orderBy('tenant').orderBy('position'))
-  return rows.map(({ tenant, position, object, row, change }) => ({
+  return rows.map(({ tenant, object, row, change }) => ({
     tenant,
-    position: Number(position),
     object,
     row,
     change: parseSaved(change, 'the journal'),

@@ -4,6 +4,7 @@ import { isFailure } from '../database/failure.js'
 import { executeAll, runBuilt } from '../database/sql.js'
 import { upserting } from '../database/writes.js'
 import { SeedkeepError } from '../errors/error.js'
+import type { Counts } from '../merge/counts.js'
 import type { Column, TableFacts, Value } from '../table/table.js'
 
 /** Stands for the global rows wherever the ledger names a tenant. No tenant's id is empty. */
@@ -24,8 +25,11 @@ export interface LedgerTables {
     failure: Value
   }
   entry: { tenant: string; slot: number; object: number; row: Value; status: string; run: string; detail: Value }
-  run: { id: string; at: string; operation: string; packages: string; tenants: number; totals: string }
+  run: { id: string; at: string; operation: string; actor: Value; packages: string; tenants: number } & Counts
   journal: { run: string; tenant: string; position: number; object: string; row: string; change: string }
+  rollout: { id: string; state: string; terms: string; progress: string }
+  batch: { rollout: string; position: number; canary: number; work: string }
+  worker: { id: string; seen: number }
 }
 
 export const LEDGER_TABLES = [
@@ -36,6 +40,9 @@ export const LEDGER_TABLES = [
   'entry',
   'run',
   'journal',
+  'rollout',
+  'batch',
+  'worker',
 ] satisfies (keyof LedgerTables)[]
 
 export function ledger({ dialect }: Session): Kysely<LedgerTables> {
@@ -48,8 +55,9 @@ const BULK = {
   standing: { columns: ['tenant', 'package', 'release', 'inputs', 'pending', 'purged', 'failure'], key: 2 },
   entry: { columns: ['tenant', 'slot', 'object', 'row', 'status', 'run', 'detail'], key: 2 },
   journal: { columns: ['run', 'tenant', 'position', 'object', 'row', 'change'], key: 3 },
+  batch: { columns: ['rollout', 'position', 'canary', 'work'], key: 2 },
 }
-const INTEGERS = ['purged', 'slot', 'position']
+const INTEGERS = ['purged', 'slot', 'position', 'canary']
 
 export function bulkTable({ dialect }: Session, name: keyof typeof BULK): TableFacts {
   const columns = BULK[name].columns.map((column): Column => {

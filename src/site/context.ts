@@ -25,12 +25,15 @@ export interface Context {
   emit(event: SeededEvent): void
 }
 
+/** A site's own, and not that of a caller's transaction. */
+export type SiteContext = Context & { database: SiteDatabase }
+
 export function warnOnStderr(message: string): void {
   console.warn(printable(`seedkeep: warning: ${message}`))
 }
 
 /** Connects to nothing yet. */
-export async function openContext(given: Settings): Promise<Context & { database: SiteDatabase }> {
+export async function openContext(given: Settings): Promise<SiteContext> {
   const settings = resolveSettings(given)
   const database = await openDatabase(settings.database, settings.lockTimeoutMs)
   return {
@@ -44,7 +47,7 @@ export async function openContext(given: Settings): Promise<Context & { database
 }
 
 /** Loaded before any transaction, which on SQLite must not wait for an import. */
-async function loadIdMakers({ tables }: ResolvedSettings): Promise<Context['idMakers']> {
+export async function loadIdMakers({ tables }: ResolvedSettings): Promise<Context['idMakers']> {
   const makers: Context['idMakers'] = new Map()
   for (const [name, { id }] of Object.entries(tables)) {
     if (id === 'cuid2') makers.set(name, (await import('@paralleldrive/cuid2')).createId)

@@ -23,6 +23,18 @@ export interface WriteOptions extends TransactionOption {
   tenants?: readonly TenantId[]
   /** List each dataset's row ids in the report. */
   landedIds?: boolean
+  /** Who the run is for. It is only a label in the history. */
+  actor?: string
+  /** Stops the run before its next batch of tenants. The report then has `remaining`. */
+  signal?: AbortSignal
+  /** Called before the first batch of tenants, and after each. */
+  onProgress?: (progress: Progress) => void
+}
+
+/** Of the tenants that a run has work for. */
+export interface Progress {
+  done: number
+  total: number
 }
 
 export interface ApplyOptions extends WriteOptions {
@@ -50,7 +62,7 @@ export interface BootOptions extends Omit<ApplyOptions, 'ifNewer'> {
 }
 
 /** For the operations that write to the ledger alone. */
-export type LedgerOptions = Pick<WriteOptions, 'dryRun' | 'confirm' | 'transaction'>
+export type LedgerOptions = Pick<WriteOptions, 'dryRun' | 'confirm' | 'transaction' | 'actor'>
 
 export interface ReadOptions extends TransactionOption {
   tenant?: TenantId
@@ -98,6 +110,8 @@ export const text = z
   .min(1, 'it is empty')
   .regex(/^[^\0]*$/, 'it holds a NUL')
 export const ownerSchema = z.union([text, z.number().int(), z.bigint()], 'expected a user id').transform(String)
+export const callback = <T>(): z.ZodType<T> =>
+  z.custom<T>((value) => typeof value === 'function', 'expected a function')
 const transactionOption = {
   transaction: z.custom<Transaction>((value) => Object(value) === value, 'expected an open transaction').optional(),
 }
@@ -111,6 +125,9 @@ export const writeOptions = z.strictObject({
     .transform((ids) => [...new Set(ids)])
     .optional(),
   landedIds: z.boolean().optional(),
+  actor: text.max(255).optional(),
+  signal: z.instanceof(AbortSignal, { error: 'expected an AbortSignal' }).optional(),
+  onProgress: callback<(progress: Progress) => void>().optional(),
 })
 
 export const applyOptions = writeOptions.extend({
@@ -132,7 +149,7 @@ export const bootOptions = applyOptions.omit({ ifNewer: true }).extend({
     .max(2 ** 31 - 1)
     .optional(),
 })
-export const ledgerOptions = writeOptions.pick({ dryRun: true, confirm: true, transaction: true })
+export const ledgerOptions = writeOptions.pick({ dryRun: true, confirm: true, transaction: true, actor: true })
 export const uninstallOptions = ledgerOptions.extend({ forget: z.boolean().optional() })
 
 const limit = z.number().int().min(1).max(10_000).default(100)

@@ -1,6 +1,7 @@
 import type { PackageComparison } from '../compare/compare.js'
 import type { Hazard } from '../errors/hazard.js'
 import type { Problem } from '../errors/problem.js'
+import { type Counts, type Outcome, zeroCounts } from '../merge/counts.js'
 import type { Key } from '../package/catalog/keys.js'
 import type { Mode } from '../package/modes.js'
 
@@ -12,6 +13,8 @@ export interface Report {
   changed: boolean
   /** From `boot`, past its budget: the run goes on, and `settled()` gives its real report. */
   inProgress?: true
+  /** The run was stopped by its `signal`: how many tenants it did not get to. */
+  remaining?: number
   /** The run's id in the history, if it changed anything. */
   run?: string
   /** Where the run is about one package: that package, and what differs from its installed version. */
@@ -37,24 +40,6 @@ export interface PackageVersion {
   version: string
   installedVersion: string | null
 }
-
-export const OUTCOMES = [
-  'inserted',
-  'updated',
-  'unchanged',
-  'kept',
-  'conflicts',
-  'overwritten',
-  'skipped',
-  'removed',
-] as const
-export type Outcome = (typeof OUTCOMES)[number]
-
-/**
- * Rows, summed over tenants. Each shipped record is one of `inserted`, `updated`, `unchanged` and `skipped`.
- * `kept` (of which some are `conflicts`) and `overwritten` count the rows among those in which the run met an edit.
- */
-export type Counts = Record<Outcome, number>
 
 export interface DatasetReport extends Counts {
   package: string
@@ -112,8 +97,4 @@ export function emptyReport(more: Partial<Report>): Report {
     failures: [],
     ...more,
   }
-}
-
-export function zeroCounts(): Counts {
-  return Object.fromEntries(OUTCOMES.map((outcome) => [outcome, 0])) as Counts
 }

@@ -1,10 +1,10 @@
 import { z } from 'zod'
 import { asList } from '../collections.js'
-import type { SiteDatabase, Transaction } from '../database/open.js'
+import type { Transaction } from '../database/open.js'
 import { messageOf, SeedkeepError } from '../errors/error.js'
 import type { PackageSource } from '../package/load.js'
 import { Boots } from './boot.js'
-import { type Context, openContext, type SeededEvent, warnOnStderr } from './context.js'
+import { type Context, openContext, type SeededEvent, type SiteContext, warnOnStderr } from './context.js'
 import { type AdoptOptions, adopt, adoptOptions } from './operations/adopt.js'
 import { addTenant, apply } from './operations/apply.js'
 import { type Drift, drift } from './operations/drift.js'
@@ -39,16 +39,15 @@ export async function openSite(settings: Settings = {}): Promise<Site> {
 
 /** One database and its settings. */
 export class Site {
-  readonly #context: Context
-  readonly #database: SiteDatabase
+  readonly #context: SiteContext
   readonly #inHand = new Set<Promise<unknown>>()
   readonly #listeners = new Set<(event: SeededEvent) => unknown>()
   readonly #boots = new Boots()
+  readonly #closing = new AbortController()
   #closed: Promise<void> | undefined
 
   /** @internal */
-  constructor(context: Context & { database: SiteDatabase }) {
-    this.#database = context.database
+  constructor(context: SiteContext) {
     this.#context = { ...context, emit: (event) => this.#emit(event) }
   }
 
@@ -182,15 +181,23 @@ export class Site {
   /** Calls `listener` after each commit, once for each tenant whose rows changed. Returns a function that stops that. */
   on(event: 'seeded', listener: (event: SeededEvent) => unknown): () => void {
     checked(z.literal('seeded'), event, 'event')
-    checked(z.instanceof(Function, { error: 'expected a function' }), listener, 'listener')
+    checked(options.callback(), listener, 'listener')
     this.#listeners.add(listener)
     return () => void this.#listeners.delete(listener)
   }
 
   /** Waits for the work in hand, then closes the connections that Seedkeep opened. */
   close(): Promise<void> {
-    this.#closed ??= Promise.allSettled(this.#inHand).then(() => this.#database.close())
+    this.#closing.abort()
+    this.#closed ??= Promise.allSettled(this.#inHand).then(() => this.#context.database.close())
     return this.#closed
+  }
+
+  /** @internal For the other entry points, whose work `close` waits for too. */
+  static use<T>(site: Site, work: (context: SiteContext, closing: AbortSignal) => Promise<T>): Promise<T> {
+    if (Object(site) !== site || !(#context in site))
+      return Promise.reject(new SeedkeepError('INVALID_REQUEST', 'Expected a site, as openSite gives it.'))
+    return site.#perform(options.readOptions, {}, () => work(site.#context, site.#closing.signal))
   }
 
   /** The rows are committed by now, so a listener's failure must not pass for the run's. */
@@ -211,7 +218,7 @@ export class Site {
     if (this.#closed) throw new SeedkeepError('SITE_CLOSED', 'The site is closed. Open another with openSite.')
     // Only the caller knows when its transaction commits, so no event is emitted from there.
     const result = request.transaction
-      ? this.#database.within(request.transaction, (database) =>
+      ? this.#context.database.within(request.transaction, (database) =>
           work({ ...this.#context, database, borrowed: true, emit: () => undefined }, request),
         )
       : work(this.#context, request)

@@ -1,20 +1,13 @@
 import { getOrAdd } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
+import { type Counts, OUTCOMES, type Outcome, zeroCounts } from '../merge/counts.js'
 import type { Feed } from '../package/catalog/catalog.js'
 import { type Key, keyLabel } from '../package/catalog/keys.js'
 import type { Mode } from '../package/modes.js'
-import {
-  type Counts,
-  type DatasetReport,
-  type EditReport,
-  OUTCOMES,
-  type Outcome,
-  type Report,
-  zeroCounts,
-} from './report.js'
+import type { DatasetReport, EditReport, Report } from './report.js'
 
 /** A report stays small however large the fleet. */
-const SAMPLES = 20
+export const SAMPLES = 20
 
 /** A dataset as reports know it. Dropped records count with a dataset of their object. */
 export interface Heading {

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import Database from 'better-sqlite3'
 import pg from 'pg'
 import { inject } from 'vitest'
+import { asAdmin } from './postgres-server.js'
 
 export const dialect = process.env.SEEDKEEP_TEST_DIALECT
 export const isPostgres = dialect === 'postgres'
@@ -60,15 +61,22 @@ function compact(text: string) {
   return JSON.stringify(JSON.parse(text))
 }
 
-async function asAdmin(sql: string) {
-  const admin = new pg.Client(inject('postgresUrl'))
-  await admin.connect()
-  await admin.query(sql).finally(() => admin.end())
-}
+/** Emptying a database is several times quicker than making one. */
+const emptied: string[] = []
+const EMPTY = `rollback; reset all; set role none;
+  select pg_terminate_backend(pid) from pg_stat_activity
+  where datname = current_database() and pid <> pg_backend_pid() and backend_type = 'client backend';
+  do $$ declare name text; begin
+    for name in select oid::regnamespace from pg_namespace where nspname !~ '^(pg_|information_schema)' loop
+      execute format('drop schema %s cascade', name);
+    end loop;
+  end $$;
+  create schema public; grant usage on schema public to public`
 
 async function createPostgres() {
-  const name = `seedkeep_test_${randomBytes(6).toString('hex')}`
-  await asAdmin(`create database ${name}`)
+  const reused = emptied.pop()
+  const name = reused ?? `${inject('databasePrefix')}${randomBytes(4).toString('hex')}`
+  if (!reused) await asAdmin(inject('postgresUrl'), `create database ${name}`)
   const url = Object.assign(new URL(inject('postgresUrl')), { pathname: name }).href
   const client = new pg.Client({ connectionString: url, types })
   await client.connect()
@@ -84,8 +92,8 @@ async function createPostgres() {
       ).rows,
     exec: async (script: string) => void (await client.query(script)),
     async drop() {
-      await client.end()
-      await asAdmin(`drop database ${name} with (force)`)
+      await client.query(EMPTY).finally(() => client.end())
+      emptied.push(name)
     },
   }
 }

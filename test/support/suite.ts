@@ -1,40 +1,18 @@
-import { spawn } from 'node:child_process'
+import type { ChildProcess } from 'node:child_process'
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { dirname, join, resolve } from 'node:path'
+import { dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { openSite } from 'seedkeep'
 import { test } from 'vitest'
-import { openSite } from '../../src/index.js'
+import { CLI, command, node } from './cli.js'
 import { createDatabase, isAvailable, isPostgres } from './databases.js'
 import { hasRealData } from './real-data.js'
 
 export { describe, expect } from 'vitest'
+export { CLI, node, ROOT } from './cli.js'
 export { either, isPostgres, SERIAL, trigger } from './databases.js'
-
 export { hasRealData, REAL_DATA } from './real-data.js'
-
-export const ROOT = resolve(import.meta.dirname, '../..')
-
-/** Runs Node with no terminal and no input. `started` gets the process. */
-export function node(args: string[], { started, ...options } = {}) {
-  return new Promise((done) => {
-    const child = spawn(process.execPath, args, {
-      stdio: ['ignore', 'pipe', 'pipe'],
-      ...options,
-      env: { ...process.env, DATABASE_URL: '', ...options.env },
-    })
-    const output = { stdout: '', stderr: '' }
-    for (const stream of ['stdout', 'stderr']) {
-      child[stream].setEncoding('utf8').on('data', (text) => {
-        output[stream] += text
-      })
-    }
-    child.on('close', (status) => done({ ...output, status, json: () => JSON.parse(output.stdout) }))
-    started?.(child)
-  })
-}
-
-export const CLI = join(ROOT, 'dist/cli/main.js')
 
 const withFixtures = test.extend({
   folder: async ({ task: _ }, use) => {
@@ -68,8 +46,21 @@ const withFixtures = test.extend({
     await Promise.all(sites.map((site) => site.close()))
   },
   site: async ({ open }, use) => use(await open()),
-  cli: async ({ db, folder }, use) =>
-    use((...args) => node([CLI, ...args], { cwd: folder, env: { DATABASE_URL: db.url } })),
+  cli: async ({ db, folder }, use) => use((...args) => command(args, { cwd: folder, env: { DATABASE_URL: db.url } })),
+  /** Starts a command in a process of its own. Gives the promise of its end, with the process as `child`. */
+  start: async ({ db, folder }, use) => {
+    const runs = []
+    await use((...args) => {
+      let child: ChildProcess
+      const started = (process) => {
+        child = process
+      }
+      runs.push(Object.assign(node([CLI, ...args], { cwd: folder, env: { DATABASE_URL: db.url }, started }), { child }))
+      return runs.at(-1)
+    })
+    for (const { child } of runs) child.kill('SIGKILL')
+    await Promise.all(runs)
+  },
 })
 
 /** A test that runs once on each database. */

@@ -1,3 +1,4 @@
+import { once } from 'node:events'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { basename, dirname, extname, join, resolve } from 'node:path'
@@ -11,6 +12,7 @@ import { type Context, openContext } from '../../site/context.js'
 import { apply } from '../../site/operations/apply.js'
 import { incomingOf } from '../../site/run/request.js'
 import { EXIT, type SiteFlags } from '../flags.js'
+import { Interrupt } from '../interrupt.js'
 import { printReport } from '../output/report.js'
 import { print, printError } from '../output/terminal.js'
 import { packagesFor, settingsFor } from '../site.js'
@@ -52,7 +54,7 @@ export async function dev(given: string[], flags: SiteFlags & { fresh?: boolean;
       }, QUIET_MS)
     })
 
-  await new Promise((stop) => process.once('SIGINT', stop).once('SIGTERM', stop))
+  await once(new Interrupt().arm().signal, 'abort')
   clearTimeout(timer)
   await Promise.all([watcher.close(), running])
   await context.database.close()

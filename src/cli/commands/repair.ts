@@ -36,7 +36,7 @@ export function undo(run: string, flags: WriteFlags): Promise<number> {
 }
 
 export function uninstall(id: string, flags: WriteFlags & { forget?: boolean }): Promise<number> {
-  return write(flags, (site, options) => site.uninstall(id, { ...options, forget: flags.forget }), {
+  return write(flags, (site, { dryRun, confirm }) => site.uninstall(id, { dryRun, confirm, forget: flags.forget }), {
     title: `Uninstall ${id}, whose tables and rows stay`,
   })
 }

@@ -1,18 +1,13 @@
-import type { ApplyFlags } from '../flags.js'
+import { type ApplyFlags, applyOptionsOf } from '../flags.js'
 import { write } from '../write.js'
 
 export function apply(packages: string[], flags: ApplyFlags): Promise<number> {
-  const { ifNewer, strict, mode, rename, changeTenancy } = flags
   return write(
     flags,
     (site, options) =>
       site.apply(packages.length > 0 ? packages : undefined, {
         ...options,
-        ifNewer,
-        strict,
-        mode,
-        rename,
-        changeTenancy,
+        ...applyOptionsOf(flags),
       }),
     { isSettingUp: true },
   )

@@ -1,7 +1,9 @@
-import { formatProblem } from '../../errors/problem.js'
+import { formatProblem, type Problem } from '../../errors/problem.js'
 import { count } from '../../errors/wording.js'
+import type { Counts } from '../../merge/counts.js'
+import { OUTCOMES } from '../../merge/counts.js'
 import { quotedKey } from '../../package/catalog/keys.js'
-import { type DatasetReport, type EditReport, OUTCOMES, type Report } from '../../site/report.js'
+import type { DatasetReport, EditReport, Report } from '../../site/report.js'
 import { differenceLines, differencesOf } from './comparison.js'
 import { confirmingCommand } from './errors.js'
 import { indent, inline, print, printError, someKeys, table } from './terminal.js'
@@ -14,7 +16,10 @@ const EDIT_HEADINGS: Record<EditReport['outcome'], string> = {
   overwritten: "Overwritten: the author's value replaces the customer's edit",
 }
 
-export function printReport(report: Report, { title = titleOf(report), isAsking = false } = {}): void {
+export function printReport(
+  report: Report,
+  { title = titleOf(report), isAsking = false, ending = conclusion(report) } = {},
+): void {
   const sections = [
     [inline(title)],
     report.dryRun ? planLines(report) : [],
@@ -24,18 +29,32 @@ export function printReport(report: Report, { title = titleOf(report), isAsking 
       ? keyLines(report, ['inserted', 'updated', 'skipped', 'removed'])
       : keyLines(report, ['skipped', 'removed']),
     hazardLines(report, isAsking),
-    isAsking ? [] : [conclusion(report)],
+    isAsking ? [] : [ending],
   ]
   // The engine has warned about overwritten edits itself.
   const warnings = report.warnings.filter(({ code }) => report.dryRun || code !== 'EDITS_OVERWRITTEN')
-  for (const warning of warnings)
-    printError(`warning: ${warning.tenant ? `tenant ${warning.tenant}: ` : ''}${formatProblem(warning)}`)
+  printWarnings(warnings)
   const texts = sections.filter((lines) => lines.length > 0).map((lines) => lines.join('\n'))
   print(texts.join(texts.length > 2 ? '\n\n' : '. '))
-  for (const { tenant, error } of report.failures.slice(0, FAILURES_SHOWN))
-    printError(`error: tenant ${tenant}: ${formatProblem(error)}`)
-  if (report.failures.length > FAILURES_SHOWN)
-    printError(`…and ${report.failures.length - FAILURES_SHOWN} more. --json lists them all.`)
+  printFailures(report.failures, '--json lists them all.')
+}
+
+export function printWarnings(warnings: readonly Problem[]): void {
+  for (const warning of warnings)
+    printError(`warning: ${warning.tenant ? `tenant ${warning.tenant}: ` : ''}${formatProblem(warning)}`)
+}
+
+export function printFailures(failures: Report['failures'], whereToLook: string, total = failures.length): void {
+  const shown = failures.slice(0, FAILURES_SHOWN)
+  for (const { tenant, error } of shown) printError(`error: tenant ${tenant}: ${formatProblem(error)}`)
+  if (total > shown.length) printError(`…and ${total - shown.length} more. ${whereToLook}`)
+}
+
+/** The counts that are not zero, in words. */
+export function countsText(totals: Counts): string {
+  return OUTCOMES.filter((outcome) => outcome !== 'unchanged' && totals[outcome] > 0)
+    .map((outcome) => `${totals[outcome].toLocaleString('en-US')} ${outcome}`)
+    .join(', ')
 }
 
 function titleOf({ packages, tenants }: Report): string {
@@ -108,11 +127,12 @@ function hazardLines({ hazards, token, dryRun }: Report, isAsking: boolean): str
     : ['Confirmed', ...lines]
 }
 
-function conclusion({ dryRun, changed, run, failures }: Report): string {
+function conclusion({ dryRun, changed, run, failures, remaining }: Report): string {
   const failed =
     failures.length > 0
       ? `${count(failures.length, 'tenant')} ${dryRun ? 'would fail' : 'failed, and stayed as before'}.`
       : ''
+  if (remaining) return `Stopped with ${count(remaining, 'tenant')} to go. Run it again to finish. ${failed}`.trim()
   if (!changed) return failed || 'Nothing to change.'
   return `${dryRun ? 'This was a dry run: nothing was written.' : run ? `Done, as run ${run}.` : 'Done.'} ${failed}`.trim()
 }

@@ -3,7 +3,7 @@ import { keyLabel, quotedKey } from '../../package/catalog/keys.js'
 import type { Drift } from '../../site/operations/drift.js'
 import type { Explanation } from '../../site/operations/explain.js'
 import type { PastRun } from '../../site/operations/repair.js'
-import { OUTCOMES } from '../../site/report.js'
+import { countsText } from './report.js'
 import { inline, print, shownValue, table } from './terminal.js'
 
 const SUMMARY_SHOWN = 10
@@ -86,18 +86,15 @@ export function printExplanation({
 }
 
 export function printHistory(runs: readonly PastRun[]): void {
-  const rows = runs.map(({ id, at, operation, packages, tenants, totals, journaled }) => {
-    const counts = OUTCOMES.filter((outcome) => outcome !== 'unchanged' && totals[outcome] > 0).map(
-      (outcome) => `${totals[outcome].toLocaleString('en-US')} ${outcome}`,
-    )
+  const rows = runs.map(({ id, at, operation, actor, packages, tenants, totals, journaled }) => {
     return [
       id,
       `${at.slice(0, 19)}Z`,
-      operation,
+      actor ? `${operation} by ${actor}` : operation,
       packages.map(({ id, version }) => `${id} ${version}`).join(', '),
       tenants,
       journaled,
-      counts.join(', '),
+      countsText(totals),
     ]
   })
   print(

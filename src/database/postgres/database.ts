@@ -23,6 +23,7 @@ export async function openPostgres(source: string | PgPool, lockTimeoutMs: numbe
   const timeout = `set local lock_timeout = ${lockTimeoutMs}`
   return {
     dialect,
+    pool,
     read: (work) => transact(pool, `begin isolation level repeatable read read only; ${timeout}`, work),
     // Read committed, whatever the server's default: what is read after a lock must be the latest.
     write: (work) => transact(pool, `begin isolation level read committed; ${timeout}`, work),
@@ -39,8 +40,9 @@ async function createPool(connectionString: string): Promise<PgPool> {
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     fallback_application_name: 'seedkeep',
   })
-  // An idle connection that breaks is replaced when it is next needed.
-  return pool.on('error', () => undefined)
+  // A connection that breaks fails its next statement, and is then replaced.
+  const ignore = (): void => undefined
+  return pool.on('error', ignore).on('connect', (client) => client.on('error', ignore))
 }
 
 async function transact<T>(pool: PgPool, begin: string, work: (session: Session) => Promise<T>): Promise<T> {
@@ -95,7 +97,7 @@ function within<T>(transaction: object, lockTimeoutMs: number, work: (database: 
 }
 
 /** A code that is no SQLSTATE comes from the socket. */
-function kindOf(code: string): FailureKind {
+export function kindOf(code: string): FailureKind {
   if (code === '40P01' || code === '40001') return 'deadlock'
   if (code === '55P03') return 'timeout'
   return /^(?!08|53|57P|58|28|3D|E)[0-9A-Z]{5}$/.test(code) ? 'rejected' : 'unavailable'

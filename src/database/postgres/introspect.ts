@@ -5,7 +5,7 @@ import type { Column, TableFacts, ValueType } from '../../table/table.js'
 import type { Query, Referrer } from '../dialect.js'
 import { quoteTable } from '../sql.js'
 
-const APP_TABLE = `c.relkind in ('r', 'p') and n.nspname not in ('seedkeep', 'information_schema') and n.nspname !~ '^pg_'`
+const APP_TABLE = `c.relkind in ('r', 'p') and n.nspname not in ('seedkeep', 'seedkeep_queue', 'information_schema') and n.nspname !~ '^pg_'`
 const LABEL = `case when pg_table_is_visible(c.oid) then c.relname::text else n.nspname || '.' || c.relname end`
 
 /** Some schemas put a foreign key or a trigger on each partition and none on the parent. */

@@ -9,6 +9,8 @@ import { sqlite as dialect } from './dialect.js'
 
 const STATEMENTS_KEPT = 200
 const LONGEST_PAUSE_MS = 50
+/** SQLite has no queue for its lock: a waiting process tries again every 100 ms, and by default gives up after 5 s. */
+const TURN = { longestMs: 2000, gapMs: 110 }
 
 interface Statement {
   reader: boolean
@@ -41,6 +43,7 @@ export async function openSqlite(source: string | SqliteHandle, lockTimeoutMs: n
     handle ??= open(source as string)
     return handle
   }
+  const givingWay = takingTurns()
   return {
     dialect,
     async read(work) {
@@ -50,11 +53,25 @@ export async function openSqlite(source: string | SqliteHandle, lockTimeoutMs: n
       const empty = open(':memory:')
       return transact(empty, 'read', lockTimeoutMs, work).finally(() => empty.close())
     },
-    write: async (work) => transact(connected(), 'write', lockTimeoutMs, work),
+    write: (work) => givingWay(() => transact(connected(), 'write', lockTimeoutMs, work)),
     within,
     async close() {
       if (handle !== source) handle?.close()
     },
+  }
+}
+
+/** Leaves a gap in a long string of transactions, in which other processes can write. */
+function takingTurns(): <T>(write: () => Promise<T>) => Promise<T> {
+  let [began, ended] = [0, 0]
+  return async (write) => {
+    if (Date.now() - ended < TURN.gapMs && ended - began > TURN.longestMs) await sleep(TURN.gapMs + 1)
+    if (Date.now() - ended >= TURN.gapMs) began = Date.now()
+    try {
+      return await write()
+    } finally {
+      ended = Date.now()
+    }
   }
 }
 

@@ -25,7 +25,7 @@ export interface Batch {
   /** The global rows that the tenants' records link to. They are only read. */
   globals: Share | undefined
   /** `revived`: the slots of the global rows that the run has brought back. */
-  run: { id: string; clock: Date; evaluate: Evaluate; revived: ReadonlySet<number>; nextPosition(): number }
+  run: { id: string; clock: Date; evaluate: Evaluate; revived: ReadonlySet<number> }
   dryRun: boolean
 }
 

@@ -1,6 +1,6 @@
 import { getOrAdd, groupBy, unique } from '../../collections.js'
 import { detailOf, entriesOnRows, putEntries, type StoredEntry } from '../../ledger/entries.js'
-import { type JournalChange, type JournalItem, putJournal } from '../../ledger/runs.js'
+import { addToJournal, type JournalChange, type JournalItem } from '../../ledger/runs.js'
 import { putStandings, type StandingChange } from '../../ledger/tenants.js'
 import type { Entry } from '../../merge/entry.js'
 import { baseOf, isUntracked } from '../../merge/row.js'
@@ -93,7 +93,7 @@ export async function writeLedger(batch: Batch, { fresh, changed, standings }: L
   const { session, run } = batch
   await putEntries(session, fresh, [...changed, ...(await supplantedEntries(batch))])
   await putStandings(session, standings)
-  await putJournal(
+  await addToJournal(
     session,
     run.id,
     liveShares(batch).flatMap((share) => journalOf(batch, share)),
@@ -141,10 +141,10 @@ function journalOf(batch: Batch, share: Share): JournalItem[] {
     ...overwritten.map((landing) => overwriteItem(batch, landing)),
     ...share.removals.map((removal) => deletionItem(batch, removal)),
   ]
-  return items.map((item) => ({ ...item, tenant: share.member.id, position: batch.run.nextPosition() }))
+  return items.map((item) => ({ ...item, tenant: share.member.id }))
 }
 
-type Item = Omit<JournalItem, 'tenant' | 'position'>
+type Item = Omit<JournalItem, 'tenant'>
 
 function byName(
   table: Table,

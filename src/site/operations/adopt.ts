@@ -19,7 +19,7 @@ export const adoptOptions = writeOptions
 export async function adopt(
   context: Context,
   versions: Incoming[],
-  { missing, dryRun, confirm, tenants }: z.output<typeof adoptOptions>,
+  { missing, ...options }: z.output<typeof adoptOptions>,
 ): Promise<Report> {
   const newest = versions.at(-1)
   if (!newest || versions.some(({ definition }) => definition.id !== newest.definition.id)) {
@@ -30,8 +30,6 @@ export async function adopt(
   return runOperation(context, {
     intent: { kind: 'adopt', versions, missing },
     incoming: [newest],
-    dryRun,
-    confirm,
-    tenants,
+    ...options,
   })
 }

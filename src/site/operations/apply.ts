@@ -6,13 +6,13 @@ import { inInstallOrder } from '../../package/dependencies.js'
 import type { Context } from '../context.js'
 import type { addTenantOptions, applyOptions } from '../options.js'
 import type { Report } from '../report.js'
-import type { Incoming } from '../run/request.js'
+import type { Incoming, Request } from '../run/request.js'
 import { Run, runOperation, tenantsFailed } from '../run/run.js'
 
 export function apply(
   context: Context,
   incoming: Incoming[],
-  { rename, transaction: _, ...options }: z.output<typeof applyOptions>,
+  { rename, transaction: _, ...options }: z.output<typeof applyOptions> & Pick<Request, 'queue'>,
 ): Promise<Report> {
   return runOperation(context, { intent: { kind: 'apply' }, incoming: inOrder(incoming), renames: rename, ...options })
 }
@@ -46,6 +46,6 @@ export async function addTenant(
     tenants: [id],
     ...options,
   })
-  if (!report.ok && !report.dryRun) throw tenantsFailed(report)
+  if (report.failures.length > 0 && !report.dryRun) throw tenantsFailed(report)
   return report
 }

@@ -1,12 +1,15 @@
+import type { z } from 'zod'
 import type { Session } from '../../database/dialect.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { quoted } from '../../errors/wording.js'
 import { forgetPackage } from '../../ledger/releases.js'
-import { newRunId, putRun } from '../../ledger/runs.js'
+import { addToRun, newRunId } from '../../ledger/runs.js'
 import { readSite, writeSite } from '../../ledger/site.js'
 import { forgetTenants, readTenants } from '../../ledger/tenants.js'
+import { zeroCounts } from '../../merge/counts.js'
 import type { Context } from '../context.js'
-import { emptyReport, type Report, zeroCounts } from '../report.js'
+import type { uninstallOptions } from '../options.js'
+import { emptyReport, type Report } from '../report.js'
 import { notInstalled } from '../run/prepare.js'
 import { unknownTenants } from '../run/roster.js'
 import { transaction } from '../run/transaction.js'
@@ -43,7 +46,11 @@ export function forgetTenant(context: Context, id: string, { dryRun = false }): 
 }
 
 /** Stops following a package. Its tables and rows stay and, unless it is forgotten, so does the memory of them. */
-export function uninstall(context: Context, id: string, { dryRun = false, forget = false }): Promise<Report> {
+export function uninstall(
+  context: Context,
+  id: string,
+  { dryRun = false, forget, actor }: z.output<typeof uninstallOptions>,
+): Promise<Report> {
   return checkedThenDone(context, 'exclusive', dryRun, async (session, writes) => {
     const { state } = await readSite(session)
     const installed = state.packages.find((known) => known.id === id && (forget || !known.uninstalled))
@@ -76,10 +83,11 @@ export function uninstall(context: Context, id: string, { dryRun = false, forget
     }
     await writeSite(session, state)
     const run = newRunId()
-    await putRun(session, {
+    await addToRun(session, {
       id: run,
       at: new Date().toISOString(),
       operation: 'uninstall',
+      actor: actor ?? null,
       packages: [{ id, version }],
       tenants: 0,
       totals: zeroCounts(),

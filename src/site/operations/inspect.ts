@@ -60,7 +60,7 @@ export class Inspection {
       lookAtAll: false,
     })
     const clock = new Date()
-    const run = { id: '', clock, evaluate: evaluatorAt(clock), revived: new Set<number>(), nextPosition: () => 0 }
+    const run = { id: '', clock, evaluate: evaluatorAt(clock), revived: new Set<number>() }
     for (const some of (await batchesOf(session, { assignments, tenants: [...members], enrolling: [] })).busy) {
       const assigned = new Map<Member, Assignment>()
       for (const member of await this.#withOrgs(some)) assigned.set(member, await assignments.of(session, member))

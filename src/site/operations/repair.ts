@@ -5,7 +5,7 @@ import { readSite } from '../../ledger/site.js'
 import type { Key } from '../../package/catalog/keys.js'
 import type { Context } from '../context.js'
 import { text, type WriteOptions, writeOptions } from '../options.js'
-import type { Counts, Report } from '../report.js'
+import type { Report } from '../report.js'
 import type { Intent } from '../run/request.js'
 import { runOperation } from '../run/run.js'
 import { notFound } from '../run/selection.js'
@@ -55,28 +55,24 @@ export function onInstalled(
   context: Context,
   intent: Intent,
   id: string | undefined,
-  { dryRun, confirm, tenants, landedIds }: z.output<typeof writeOptions>,
+  options: z.output<typeof writeOptions>,
 ): Promise<Report> {
   return runOperation(context, {
     intent,
     incoming: [],
     packages: id === undefined ? undefined : [id],
-    dryRun,
-    confirm,
-    tenants,
-    landedIds,
+    ...options,
   })
 }
 
-export interface PastRun extends StoredRun<Counts> {
+export interface PastRun extends StoredRun {
   /** How many rows of it `undo` could still put back. */
   journaled: number
 }
 
 export function history(context: Context, filter: { id?: string; before?: string; limit: number }): Promise<PastRun[]> {
   return context.database.read(async (session) => {
-    const runs =
-      (await readSite(session, context.memory.site)).format === 0 ? [] : await readRuns<Counts>(session, filter)
+    const runs = (await readSite(session, context.memory.site)).format === 0 ? [] : await readRuns(session, filter)
     // The journal is only cleared by a run that writes, so it may hold what is past its time.
     return runs.map((run) =>
       Date.parse(run.at) < journalHorizon(context.settings, new Date()) ? { ...run, journaled: 0 } : run,

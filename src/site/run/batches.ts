@@ -8,18 +8,19 @@ import { enrol, type Survey } from './survey.js'
 const TENANTS_PER_BATCH = 250
 const ROWS_PER_BATCH = 20_000
 
-/** The tenants that have nothing coming, and the others in batches. */
+/** The tenants that have nothing coming, and the others in batches. A batch ends after the first `canary` of those. */
 export async function batchesOf(
   session: Session,
   survey: Pick<Survey, 'assignments' | 'tenants' | 'enrolling'>,
+  canary = 0,
 ): Promise<{ idle: Member[]; busy: Member[][] }> {
   const idle: Member[] = []
   const busy: Member[][] = []
   const enrolling = new Set(survey.enrolling)
   let rows = 0
-  for (const member of survey.tenants) {
+  for (const [at, member] of survey.tenants.entries()) {
     const { isIdle, tasks } = await survey.assignments.of(session, member)
-    const last = busy.at(-1)
+    const last = at - idle.length === canary ? undefined : busy.at(-1)
     if (isIdle && !enrolling.has(member)) idle.push(member)
     else if (last && last.length < TENANTS_PER_BATCH && rows + tasks.length <= ROWS_PER_BATCH) {
       last.push(member)

@@ -2,24 +2,27 @@ import type { Session } from '../../database/dialect.js'
 import { isFailure } from '../../database/failure.js'
 import type { Problem } from '../../errors/problem.js'
 import { pruneReleases } from '../../ledger/releases.js'
-import { expireJournal, putRun } from '../../ledger/runs.js'
+import { addToRun, expireJournal } from '../../ledger/runs.js'
 import { readRevision, readSite, writeSite } from '../../ledger/site.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { forgetTenants, NO_STANDING, putStandings, putTenants, readTenants } from '../../ledger/tenants.js'
+import { countsFrom, zeroCounts } from '../../merge/counts.js'
 import { TenantFailure } from '../batch/failure.js'
 import { settleUniqueIndexes } from '../schema/unique-indexes.js'
 import { journalHorizon } from '../settings.js'
 import { Tally } from '../tally.js'
 import { Assignments } from './assignment.js'
 import { batchesOf, reread, withGlobalRows } from './batches.js'
-import { deliver, sweepOf } from './deliver.js'
+import { deliver } from './deliver.js'
 import { changeSite } from './opening.js'
 import { pastOf } from './past.js'
 import { prepare } from './prepare.js'
+import { handOff } from './queued.js'
 import { assertGlobalsLanded, globalsFailed, outlook } from './review.js'
 import type { Member } from './roster.js'
 import type { Run } from './run.js'
 import type { Survey } from './survey.js'
+import { leftWaiting, sweepOf } from './sweep.js'
 import { tenantProblem, transaction } from './transaction.js'
 
 /** What was found under the lock is not what was reviewed. Nothing is written, and the run starts over. */
@@ -35,17 +38,47 @@ export class Commit {
   #revision = ''
   /** Whom the transaction in hand has got to, if it is past the site's own business. */
   #reached: readonly Member[] | undefined
+  /** How much of the run's tally the history has. */
+  #recorded = zeroCounts()
 
-  constructor(readonly run: Run) {}
+  /** With a survey, the first transaction is done already. */
+  constructor(
+    readonly run: Run,
+    survey?: Survey,
+    readonly mayGoOn?: (session: Session) => Promise<boolean>,
+  ) {
+    if (survey) [this.#survey, this.#revision] = [survey, survey.prepared.site.revision]
+  }
 
-  async all(reviewed: Survey | undefined): Promise<Survey> {
-    const batches = await this.#first(reviewed)
-    const survey = this.#survey
-    for (const members of batches) await this.#batch(members)
-    if (batches.length > 0 && this.#startSweep()) await this.#batch([survey.global])
-    if (batches.length > 0 || survey.breaches.length > 0)
-      await transaction(this.run.context, (session) => this.#tidy(session))
-    return this.#survey
+  static async all(run: Run, reviewed: Survey | undefined): Promise<Survey> {
+    const commit = new Commit(run)
+    await run.request.queue?.open()
+    const batches = await commit.#first(reviewed)
+    if (run.request.queue && batches.length > 0) return commit.#survey
+    await commit.batches(batches)
+    if (run.remaining === 0 && (batches.length > 0 || commit.#survey.breaches.length > 0)) await commit.finish()
+    return commit.#survey
+  }
+
+  async batches(batches: readonly Member[][]): Promise<void> {
+    const { run } = this
+    const { signal, onProgress } = run.request
+    const tenantsIn = (members: Member[]): number => members.filter(({ id }) => id !== GLOBAL).length
+    const progress = { done: 0, total: batches.reduce((sum, members) => sum + tenantsIn(members), 0) }
+    if (progress.total > 0) onProgress?.({ ...progress })
+    for (const members of batches) {
+      if (signal?.aborted && progress.done < progress.total) run.remaining += progress.total - progress.done
+      if (run.remaining > 0) return
+      await this.#batch(members)
+      progress.done += tenantsIn(members)
+      if (tenantsIn(members) > 0) onProgress?.({ ...progress })
+    }
+  }
+
+  /** What comes after the last tenant. */
+  async finish(): Promise<void> {
+    if (this.#startSweep()) await this.#batch([this.#survey.global])
+    await transaction(this.run.context, (session) => this.#tidy(session))
   }
 
   async #first(reviewed: Survey | undefined, blames = false): Promise<Member[][]> {
@@ -60,6 +93,7 @@ export class Commit {
       if (!blames && isFailure(error, 'rejected')) return this.#first(reviewed, true)
       await this.#fail(tenant, problem)
       this.#survey.breaches = []
+      this.run.deferred.clear()
       return []
     }
   }
@@ -83,14 +117,14 @@ export class Commit {
     if (isUnreviewed || !gate.covers(survey.hazards)) throw new SurveyOutdated()
 
     this.#survey = survey
-    this.run.deferred = new Set()
+    this.run.deferred = await leftWaiting(session, this.run, survey)
     this.#revision = survey.needsSite ? await changeSite(session, survey) : survey.prepared.site.revision
     if (survey.departed.length > 0) await forgetTenants(session, survey.departed)
     const tally = new Tally()
     tally.historic = survey.prepared.subjects.some(({ arrival }) => arrival)
     tally.changed = survey.needsSite || survey.departed.length > 0
 
-    const { idle, busy } = await batchesOf(session, survey)
+    const { idle, busy } = await batchesOf(session, survey, request.queue?.canary)
     tally.absorb(await deliver(session, this.run, survey, idle, { dryRun: false }))
     const order = withGlobalRows(survey, request, busy)
     const inline =
@@ -103,16 +137,18 @@ export class Commit {
         tally.changedObjects.set(tenant, new Set([...(tally.changedObjects.get(tenant) ?? []), ...objects]))
     }
     for (const members of inline) await include(members)
-    if (order.length === inline.length && this.#startSweep()) await include([survey.global])
+    const batches = order.slice(inline.length)
+    if (batches.length === 0 && this.#startSweep()) await include([survey.global])
     await this.#record(session, tally)
-    if (order.length === inline.length && tally.changed && reviewed) await this.#prune(session)
-    return { tally, batches: order.slice(inline.length) }
+    if (batches.length > 0) await handOff(session, this.run, survey, batches)
+    else if (tally.changed && reviewed) await this.#prune(session)
+    return { tally, batches }
   }
 
   /** Says whether any global rows were waiting for the tenants. */
   #startSweep(): boolean {
     const sweep = sweepOf(this.run, this.#survey)
-    if (sweep) this.#survey = sweep
+    if (sweep) [this.#survey, this.run.deferred] = [sweep, new Set()]
     return sweep !== undefined
   }
 
@@ -143,13 +179,15 @@ export class Commit {
       const tally = await transaction(this.run.context, async (session) => {
         this.#reached = undefined
         await session.dialect.lockSite(session.query, 'shared')
+        if ((await this.mayGoOn?.(session)) === false) return undefined
         await this.#keepUp(session)
         const tally = assertGlobalsLanded(await this.#deliver(session, members, blames))
         await this.#markFailed(session, tally.failures)
         await this.#record(session, tally)
         return tally
       })
-      this.#committed(tally)
+      if (tally) this.#committed(tally)
+      else this.run.remaining += members.length
     } catch (error) {
       const tenant = members[0]?.id ?? GLOBAL
       const problem = this.#reached && tenantProblem(error, tenant)
@@ -212,29 +250,25 @@ export class Commit {
   /** A run that changes nothing leaves no history. */
   async #record(session: Session, tally: Tally): Promise<void> {
     if (!tally.historic) return
-    const { id, clock, request } = this.run
-    const sum = new Tally()
-    for (const part of [this.run.tally, tally]) sum.absorb(part)
-    const packages = this.#survey.prepared.subjects.map(({ installed: { id, version } }) => ({ id, version }))
-    const tenants =
-      this.run.changedTenants + [...tally.changedObjects.keys()].filter((tenant) => tenant !== GLOBAL).length
-    await putRun(session, {
+    const { id, began, request } = this.run
+    const [earlier, own] = [this.run.tally.totals(), tally.totals()]
+    await addToRun(session, {
       id,
-      at: clock.toISOString(),
+      at: began.toISOString(),
       operation: request.intent.kind,
-      packages,
-      tenants,
-      totals: sum.totals(),
+      actor: request.actor ?? null,
+      packages: this.#survey.prepared.subjects.map(({ installed: { id, version } }) => ({ id, version })),
+      tenants: [...tally.changedObjects.keys()].filter((tenant) => tenant !== GLOBAL).length,
+      totals: countsFrom((outcome) => earlier[outcome] - this.#recorded[outcome] + own[outcome]),
     })
   }
 
   #committed(tally: Tally): void {
     const { run } = this
     run.tally.absorb(tally)
-    for (const [tenant, objects] of tally.changedObjects) {
-      if (tenant !== GLOBAL) run.changedTenants++
+    if (tally.historic) this.#recorded = run.tally.totals()
+    for (const [tenant, objects] of tally.changedObjects)
       run.context.emit({ tenant: tenant === GLOBAL ? null : tenant, objects: [...objects], run: run.id })
-    }
   }
 
   async #prune(session: Session): Promise<void> {

@@ -31,10 +31,11 @@ import { writeRows } from '../batch/write.js'
 import { rowsAhead } from '../schema/rows-ahead.js'
 import { type Breach, breachProblem } from '../schema/unique-indexes.js'
 import { Tally } from '../tally.js'
-import { type Assignment, Assignments } from './assignment.js'
+import type { Assignment } from './assignment.js'
 import type { Member } from './roster.js'
 import type { Run } from './run.js'
 import type { Survey } from './survey.js'
+import { isSweep } from './sweep.js'
 
 /** How a pass over the tenants goes about it. */
 export interface Pass {
@@ -124,7 +125,6 @@ async function deliverBatch(batch: Batch, run: Run, survey: Survey, pass: Pass, 
     decide(batch, 'owner' in intent && (intent.kind === 'claim' || !batch.assignment.global) ? intent.owner : undefined)
     const { global } = batch.assignment
     const comesBeforeTenants = global && survey.tenants.length > 0 && !isSweep(survey)
-    if (comesBeforeTenants) run.deferred = new Set()
     await decideRemovals(
       batch,
       global ? (pass.planned?.deleted ?? []) : [],
@@ -168,23 +168,6 @@ function overwrittenValues(share: Share): Pick<Removal, 'table' | 'row'>[] {
     table: tableOf(landing),
     row: (landing.row ?? []).map((value, column) => (landing.writes?.[column] === undefined ? null : value)),
   }))
-}
-
-function isSweep({ assignments }: Survey): boolean {
-  return assignments.brief.intent.kind === 'sweep'
-}
-
-/** The survey for a last pass over the global rows, if some had to wait for the tenants. */
-export function sweepOf({ deferred }: Run, survey: Survey): Survey | undefined {
-  if (deferred.size === 0) return undefined
-  return {
-    ...survey,
-    assignments: new Assignments(survey.prepared, {
-      intent: { kind: 'sweep', slots: deferred },
-      healing: [],
-      lookAtAll: false,
-    }),
-  }
 }
 
 /** A breach of a new unique index fails the tenant, unless this very run changes or deletes one of the two rows. */

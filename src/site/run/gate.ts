@@ -1,4 +1,4 @@
-import { groupBy } from '../../collections.js'
+import { getOrAdd, groupBy } from '../../collections.js'
 import { SeedkeepError } from '../../errors/error.js'
 import type { Hazard } from '../../errors/hazard.js'
 import type { Problem } from '../../errors/problem.js'
@@ -10,6 +10,8 @@ import { digestOf } from './release.js'
 import type { Request } from './request.js'
 
 const TOKEN_LENGTH = 16
+
+export type Deletion = [object: string, tenant: string, id: string]
 
 /** Collects a run's hazards, and lets through only what was confirmed. */
 export class Gate {
@@ -84,6 +86,19 @@ export class Gate {
   covers(general: Hazard[]): boolean {
     if (this.confirmsAll) this.#general = general
     return this.confirmsAll || general.every((hazard) => this.#confirmed?.has(essence(hazard)))
+  }
+
+  /** The deletions that were confirmed one by one, for the processes that go on with the run. */
+  deletionsByTenant(): Map<string, Deletion[]> {
+    const deletions = [...(this.confirmsAll ? [] : this.#deletions)].flatMap(([object, rows]) =>
+      [...rows].map((row): Deletion => [object, ...(JSON.parse(row) as [string, string])]),
+    )
+    return groupBy(deletions, ([, tenant]) => tenant)
+  }
+
+  allow(deletions: readonly Deletion[]): void {
+    for (const [object, ...row] of deletions)
+      getOrAdd(this.#deletions, object, () => new Set()).add(JSON.stringify(row))
   }
 
   /** Notes a tenant's deletions of the customer's rows. In a real run, one that was not confirmed fails the tenant. */

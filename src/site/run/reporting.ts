@@ -6,7 +6,7 @@ import type { Tally } from '../tally.js'
 import type { Run } from './run.js'
 import type { Survey } from './survey.js'
 
-export function reportOf({ id, request, gate }: Run, survey: Survey, tally: Tally): Report {
+export function reportOf({ id, request, gate, remaining }: Run, survey: Survey, tally: Tally): Report {
   const dryRun = request.dryRun ?? false
   const hazards = gate.hazards()
   const packages = packagesOf(survey, request)
@@ -15,9 +15,10 @@ export function reportOf({ id, request, gate }: Run, survey: Survey, tally: Tall
   const failed = new Set(tally.failures.map(({ tenant }) => tenant))
   const breaches = dryRun ? [] : survey.breaches.filter(({ tenant }) => !failed.has(tenant)).slice(0, 20)
   return {
-    ok: failed.size === 0,
+    ok: failed.size === 0 && remaining === 0,
     dryRun,
     changed: tally.changed,
+    ...(remaining > 0 && { remaining }),
     ...(tally.historic && !dryRun && { run: id }),
     ...(only && { package: { id: only.id, version: only.version, installedVersion: only.installedVersion } }),
     ...(only?.plan && { plan: only.plan }),

@@ -5,6 +5,8 @@ import type { Key } from '../../package/catalog/keys.js'
 import type { Definition } from '../../package/definition.js'
 import { type PackageSource, type ReadPackage, readPackage } from '../../package/load.js'
 import type { Mode } from '../../package/modes.js'
+import type { Progress } from '../options.js'
+import type { Handoff, Queue } from './queued.js'
 
 /** Some of a package's records: all, an object's, or one. */
 export interface Selection {
@@ -48,6 +50,13 @@ export interface Request {
   mode?: Mode
   renames?: RenamedField[]
   landedIds?: boolean
+  actor?: string
+  signal?: AbortSignal
+  onProgress?: (progress: Progress) => void
+  /** Takes the batches of tenants, which the run then leaves to others. */
+  queue?: Queue
+  /** The run began in another process. */
+  resumes?: Handoff
 }
 
 export interface Incoming {

@@ -5,11 +5,12 @@ import { GLOBAL } from '../../ledger/tables.js'
 import type { Report } from '../report.js'
 import { Tally } from '../tally.js'
 import { batchesOf, reread, withGlobalRows } from './batches.js'
-import { deliver, type Pass, sweepOf } from './deliver.js'
+import { deliver, type Pass } from './deliver.js'
 import { reportOf } from './reporting.js'
 import type { Member } from './roster.js'
 import type { Run } from './run.js'
 import type { Survey } from './survey.js'
+import { leftWaiting, sweepOf } from './sweep.js'
 
 /** Looks without a lock. Returns the report if that is all there is to do, and throws if the run needs confirming. */
 export async function review(session: Session, run: Run): Promise<{ survey: Survey; report?: Report }> {
@@ -44,6 +45,7 @@ export async function outlook(session: Session, survey: Survey): Promise<{ isIdl
 async function dryPass(session: Session, run: Run, survey: Survey): Promise<Tally> {
   const pass: Pass = { dryRun: true, planned: { globals: new Map(), deleted: [] } }
   const tally = new Tally()
+  run.deferred = await leftWaiting(session, run, survey)
   const { busy, idle } = await batchesOf(session, survey)
   for (const members of withGlobalRows(survey, run.request, [idle, ...busy])) {
     const complete =

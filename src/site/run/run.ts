@@ -3,7 +3,7 @@ import { SeedkeepError } from '../../errors/error.js'
 import { formatProblem } from '../../errors/problem.js'
 import { count } from '../../errors/wording.js'
 import { newRunId } from '../../ledger/runs.js'
-import { evaluatorAt } from '../../package/expression.js'
+import { type Evaluate, evaluatorAt } from '../../package/expression.js'
 import type { Context } from '../context.js'
 import { warnOnStderr } from '../context.js'
 import type { Report } from '../report.js'
@@ -21,29 +21,31 @@ const SURVEYS_TRIED = 10
 
 /** One operation, from its first read to its last commit. */
 export class Run {
-  readonly id = newRunId()
+  readonly id: string
   readonly clock = new Date()
-  readonly evaluate = evaluatorAt(this.clock)
+  /** The reading of the clock that expressions see, whichever process evaluates them. */
+  readonly began: Date
+  readonly evaluate: Evaluate
   readonly gate: Gate
   /** What has been committed. */
   readonly tally = new Tally()
-  changedTenants = 0
+  /** The tenants that it has work for and did not get to. */
+  remaining = 0
   /** The slots of dropped global rows that tenants' rows still referred to. The run may yet remove those. */
   deferred = new Set<number>()
-  revived: ReadonlySet<number> = new Set()
+  revived: ReadonlySet<number>
   #assignments: Assignments | undefined
-  #journaled = 0
 
   constructor(
     readonly context: Context,
     readonly request: Request,
   ) {
+    const { resumes } = request
+    this.id = resumes?.run ?? newRunId()
+    this.began = resumes ? new Date(resumes.at) : this.clock
+    this.evaluate = evaluatorAt(this.began)
+    this.revived = new Set(resumes?.revived)
     this.gate = new Gate(request)
-  }
-
-  /** Numbers the run's items in the journal. */
-  nextPosition(): number {
-    return this.#journaled++
   }
 
   async survey(session: Session): Promise<Survey> {
@@ -63,8 +65,8 @@ export async function runOperation(context: Context, request: Request): Promise<
   for (let attempt = 1; ; attempt++) {
     try {
       const reviewed = isHopeful ? undefined : await context.database.read((session) => review(session, run))
-      const report = reviewed?.report ?? reportOf(run, await new Commit(run).all(reviewed?.survey), run.tally)
-      if (!report.ok && context.borrowed && !report.dryRun) throw tenantsFailed(report)
+      const report = reviewed?.report ?? reportOf(run, await Commit.all(run, reviewed?.survey), run.tally)
+      if (report.failures.length > 0 && context.borrowed && !report.dryRun) throw tenantsFailed(report)
       if (!report.dryRun) warnOfOverwrites(report)
       return report
     } catch (error) {
@@ -80,7 +82,7 @@ export async function runOperation(context: Context, request: Request): Promise<
 }
 
 /** Nobody may be reading the report of a run at start-up, and nothing is overwritten in silence. */
-function warnOfOverwrites({ warnings }: Report): void {
+export function warnOfOverwrites({ warnings }: Report): void {
   for (const warning of warnings) if (warning.code === 'EDITS_OVERWRITTEN') warnOnStderr(formatProblem(warning))
 }
 

@@ -2,6 +2,7 @@ import type { Session } from '../../database/dialect.js'
 import type { Hazard } from '../../errors/hazard.js'
 import type { Problem } from '../../errors/problem.js'
 import { count, quoted } from '../../errors/wording.js'
+import { hasUnfinishedRollout } from '../../ledger/rollouts.js'
 import type { Past } from '../batch/adopt.js'
 import { liveRows } from '../batch/rows.js'
 import type { Context } from '../context.js'
@@ -18,6 +19,7 @@ import { isStale, type Prepared } from './prepare.js'
 import type { Request } from './request.js'
 import { type Member, newMember, readRoster, unknownTenants } from './roster.js'
 import { select } from './selection.js'
+import type { Subject } from './subject.js'
 import { validate } from './validate.js'
 
 /** Whom a run covers, and what it will ask of them. Taking it writes nothing. */
@@ -58,7 +60,8 @@ export async function takeSurvey(
   const newcomers = await newcomersTo(session, context, request, prepared, roster.unknown, roster.tenants.length)
   const isConcerned = ({ id }: Member): boolean => concerned?.has(id) ?? true
   const concerned = intent.kind === 'undo' ? new Set(intent.tenants) : undefined
-  let tenants = [...roster.tenants, ...newcomers].filter(isConcerned)
+  const held = request.ifNewer ? await heldByRollout(session, prepared, roster.tenants) : new Set<Member>()
+  let tenants = [...roster.tenants, ...newcomers].filter((member) => isConcerned(member) && !held.has(member))
   const coversGlobal =
     ['apply', 'addTenant', 'adopt'].includes(intent.kind) ||
     (request.tenants === undefined && isConcerned(roster.global))
@@ -72,7 +75,10 @@ export async function takeSurvey(
     ...(await validate({ session, context, prepared, rows, tenants: tenants.map(({ id }) => id) }, request)),
   ]
   if (intent.kind === 'reseed' || intent.kind === 'revert') select(prepared, intent)
-  const emptied = intent.kind === 'apply' ? await emptiedPackages(session, prepared, [roster.global, ...tenants]) : []
+  const emptied =
+    intent.kind === 'apply' && !request.resumes
+      ? await emptiedPackages(session, prepared, [roster.global, ...tenants])
+      : []
   const heals = context.settings.env !== 'prod'
   const isWanted = intent.kind !== 'reseed' || !intent.ifEmpty
   if (!isWanted) tenants = await withoutRows(session, prepared, tenants, request.tenants !== undefined)
@@ -85,7 +91,11 @@ export async function takeSurvey(
   )
   const schema = await reviewSchema(session, prepared.evolutions, removed, request.tenants)
   const breaches = intent.kind === 'apply' ? await foreseeBreaches(session, prepared.evolutions) : []
-  const brief = { intent, healing: heals ? emptied : [], lookAtAll: Boolean(request.landedIds && !request.dryRun) }
+  const brief = {
+    intent,
+    healing: request.resumes?.healing ?? (heals ? emptied : []),
+    lookAtAll: Boolean(request.landedIds && !request.dryRun),
+  }
   const isSameWork = earlier?.prepared === prepared && String(earlier.brief.healing) === String(brief.healing)
   const survey: Survey = {
     prepared,
@@ -120,13 +130,21 @@ export async function takeSurvey(
   }
   if (
     intent.kind === 'apply' &&
-    tenants.length === 0 &&
+    tenants.length + held.size === 0 &&
+    request.tenants === undefined &&
     prepared.subjects.some(({ release }) => release.catalog.feeds.some((feed) => !feed.global && !feed.dropped))
   ) {
     survey.warnings.push({
       code: 'NO_TENANTS',
       message: "there are no tenants yet, so the tenants' records land nowhere",
       hint: 'Add one with `seedkeep tenant add`, or set tenantSource.',
+    })
+  }
+  if (held.size > 0) {
+    survey.warnings.push({
+      code: 'ROLLOUT_UNFINISHED',
+      message: `${count(held.size, 'tenant')} left alone: this version goes out as a rollout, which has not reached them`,
+      hint: 'See `seedkeep rollout status`. A plain `seedkeep apply` upgrades them now.',
     })
   }
   if (survey.departed.length > 0) {
@@ -138,15 +156,33 @@ export async function takeSurvey(
   return survey
 }
 
+export function isOnOlderRelease({ standings }: Member, { release }: Subject): boolean {
+  const own = standings.get(release.package)?.release
+  return Boolean(own) && own !== release.id
+}
+
+/** A replica that restarts must not overtake a canary, or undo a pause. */
+async function heldByRollout(session: Session, { subjects }: Prepared, tenants: Member[]): Promise<Set<Member>> {
+  const held = new Set<Member>()
+  for (const subject of subjects) {
+    const behind = subject.arrival ? [] : tenants.filter((member) => isOnOlderRelease(member, subject))
+    if (behind.length > 0 && (await hasUnfinishedRollout(session, subject.release.id)))
+      for (const member of behind) held.add(member)
+  }
+  return held
+}
+
 /** The tenants that this run adds to Seedkeep's own list. Throws for an unknown id that it may not add. */
 async function newcomersTo(
   session: Session,
   { settings }: Context,
-  { intent, tenants: asked }: Request,
+  { intent, tenants: asked, resumes }: Request,
   prepared: Prepared,
   unknown: string[],
   known: number,
 ): Promise<Member[]> {
+  // A tenant may leave while its batch waits in the queue.
+  if (resumes) return []
   const hasLedger = prepared.site.format > 0
   const keepsList = !settings.tenantSource
   if (keepsList && (intent.kind === 'addTenant' || intent.kind === 'adopt')) return unknown.map((id) => newMember(id))

@@ -1,0 +1,37 @@
+import { SeedkeepError } from '../errors/error.js'
+import { OPEN_STATES, putRollout, type RolloutState } from '../ledger/rollouts.js'
+import { transaction } from '../site/run/transaction.js'
+import { Site } from '../site/site.js'
+import { assertHasQueue, queueDue } from './queue.js'
+import { describe, findRollout, type Rollout } from './status.js'
+
+/** Workers finish the transactions in hand, and begin no more. Without an id, each of these takes the latest rollout. */
+export function pauseRollout(site: Site, id?: string): Promise<Rollout> {
+  return change(site, id, 'paused')
+}
+
+/** Goes on with a rollout that is paused or halted. The failures so far no longer count towards its limit. */
+export function resumeRollout(site: Site, id?: string): Promise<Rollout> {
+  return change(site, id, 'running')
+}
+
+/** Ends it for good. The version stays installed, and the tenants that it has not reached stay as they are. */
+export function cancelRollout(site: Site, id?: string): Promise<Rollout> {
+  return change(site, id, 'cancelled')
+}
+
+function change(site: Site, id: string | undefined, state: RolloutState): Promise<Rollout> {
+  return Site.use(site, async (context) => {
+    assertHasQueue(context)
+    return transaction(context, async (session) => {
+      const rollout = await findRollout(session, context, id, true)
+      if (!OPEN_STATES.includes(rollout.state) && rollout.state !== state)
+        throw new SeedkeepError('ROLLOUT_ENDED', `The rollout ${rollout.id} has ended: it is ${rollout.state}.`)
+      if (rollout.state === 'halted') rollout.progress.accepted = rollout.progress.failed
+      rollout.state = state
+      await putRollout(session, rollout)
+      if (state === 'running') await queueDue(session, rollout.id)
+      return describe(session, rollout)
+    })
+  })
+}

@@ -1,0 +1,88 @@
+import { z } from 'zod'
+import { asList } from '../collections.js'
+import type { Session } from '../database/dialect.js'
+import { OPEN_STATES, putBatches, putRollout, type StoredRollout } from '../ledger/rollouts.js'
+import type { PackageSource } from '../package/load.js'
+import type { Context } from '../site/context.js'
+import { apply } from '../site/operations/apply.js'
+import { type ApplyOptions, applyOptions, checked } from '../site/options.js'
+import type { Report } from '../site/report.js'
+import type { Queue, QueuedBatch } from '../site/run/queued.js'
+import { readIncoming } from '../site/run/request.js'
+import { Site } from '../site/site.js'
+import { assertHasQueue, createQueue, queueDue } from './queue.js'
+import { currentRollouts, describe, type Rollout } from './status.js'
+import { settingsToStore, type Terms } from './terms.js'
+
+export interface RolloutOptions extends Omit<ApplyOptions, 'transaction' | 'landedIds' | 'signal' | 'onProgress'> {
+  /** How many tenants go first. The others wait until those are done. */
+  canary?: number
+  /** Halt once more tenants than this have failed. Default: none of the canary, and any number after it. */
+  maxFailures?: number
+}
+
+/** Its counts are those of what was committed before the queue took over. */
+export interface RolloutReport extends Report {
+  /** Null where nothing was left to queue. */
+  rollout: Rollout | null
+}
+
+export const rolloutOptions = applyOptions
+  .omit({ transaction: true, landedIds: true, signal: true, onProgress: true })
+  .extend({ canary: z.number().int().min(0).default(0), maxFailures: z.number().int().min(0).optional() })
+
+/** `apply` for a fleet: it commits the schema and the global rows, and queues the tenants for workers. */
+export async function startRollout(
+  site: Site,
+  packages?: PackageSource | readonly PackageSource[],
+  given: RolloutOptions = {},
+): Promise<RolloutReport> {
+  const { canary, maxFailures = null, ...options } = checked(rolloutOptions, given, 'options')
+  return Site.use(site, async (context) => {
+    assertHasQueue(context)
+    let rollout: Rollout | null = null
+    const queue: Queue = {
+      canary,
+      open: () => createQueue(context),
+      async add(session, handoff, batches) {
+        const tenants = batches.reduce((sum, batch) => sum + batch.tenants.length, 0)
+        const terms = {
+          ...handoff,
+          ...settingsToStore(context.settings),
+          tenants,
+          canary: Math.min(canary, tenants),
+          maxFailures,
+        }
+        rollout = await describe(session, await begin(session, context, terms, batches))
+      },
+    }
+    const incoming = await readIncoming(packages === undefined ? context.settings.packages : asList(packages))
+    return { ...(await apply(context, incoming, { ...options, queue })), rollout }
+  })
+}
+
+async function begin(
+  session: Session,
+  context: Context,
+  terms: Terms,
+  batches: readonly QueuedBatch[],
+): Promise<StoredRollout<Terms>> {
+  for (const other of await currentRollouts(session, context, { states: OPEN_STATES, lock: true })) {
+    const overlaps = other.terms.packages.some(({ id }) => terms.packages.some((own) => own.id === id))
+    if (overlaps || other.state === 'superseded') await putRollout(session, { ...other, state: 'superseded' })
+  }
+  const progress = { done: 0, failed: 0, accepted: 0, failures: [], warnings: [], reason: null }
+  const rollout: StoredRollout<Terms> = { id: terms.run, state: 'running', terms, progress }
+  let queued = 0
+  await putRollout(session, rollout)
+  await putBatches(
+    session,
+    rollout.id,
+    batches.map((work) => {
+      queued += work.tenants.length
+      return { isCanary: queued <= terms.canary, work }
+    }),
+  )
+  await queueDue(session, rollout.id)
+  return rollout
+}

@@ -1,0 +1,109 @@
+import { z } from 'zod'
+import type { Session } from '../database/dialect.js'
+import type { Problem } from '../errors/problem.js'
+import { quoted } from '../errors/wording.js'
+import {
+  OPEN_STATES,
+  type RolloutFilter,
+  type RolloutState,
+  readRollouts,
+  type StoredRollout,
+  workersSeen,
+} from '../ledger/rollouts.js'
+import { readRuns } from '../ledger/runs.js'
+import { readSite } from '../ledger/site.js'
+import { type Counts, zeroCounts } from '../merge/counts.js'
+import type { Context } from '../site/context.js'
+import { checked, text } from '../site/options.js'
+import { notFound } from '../site/run/selection.js'
+import { Site } from '../site/site.js'
+import type { Terms } from './terms.js'
+
+/** A worker that has not been heard of for this long counts as dead. */
+export const SILENCE_SECONDS = 20
+
+export interface Rollout {
+  /** Also its run's id in the history. */
+  id: string
+  at: string
+  state: RolloutState
+  /** Why it halted. */
+  reason: string | null
+  packages: { id: string; version: string }[]
+  canary: number
+  maxFailures: number | null
+  /** `done` includes `failed`. */
+  tenants: { total: number; done: number; failed: number }
+  totals: Counts
+  /** The first 20 of each. */
+  failures: { tenant: string; error: Problem }[]
+  warnings: Problem[]
+  /** How many workers the site has. */
+  workers: number
+}
+
+/** The rollout with this id, or else the latest. */
+export async function rolloutStatus(site: Site, id?: string): Promise<Rollout> {
+  return Site.use(site, (context) =>
+    context.database.read(async (session) => describe(session, await findRollout(session, context, id))),
+  )
+}
+
+export function listRollouts(site: Site, filter: Pick<RolloutFilter, 'before' | 'limit'>): Promise<Rollout[]> {
+  return Site.use(site, (context) =>
+    context.database.read(async (session) => {
+      const rollouts: Rollout[] = []
+      for (const stored of await currentRollouts(session, context, filter))
+        rollouts.push(await describe(session, stored))
+      return rollouts
+    }),
+  )
+}
+
+/** An open rollout is superseded once another version is installed, whichever door that came through. */
+export async function currentRollouts(
+  session: Session,
+  { memory }: Context,
+  filter: RolloutFilter,
+): Promise<StoredRollout<Terms>[]> {
+  const site = await readSite(session, memory.site)
+  memory.site = site
+  const releases = site.state.packages.filter(({ uninstalled }) => !uninstalled).map(({ release }) => release)
+  return (site.format === 0 ? [] : await readRollouts<Terms>(session, filter)).map((rollout) =>
+    OPEN_STATES.includes(rollout.state) && rollout.terms.packages.some(({ release }) => !releases.includes(release))
+      ? { ...rollout, state: 'superseded' }
+      : rollout,
+  )
+}
+
+export async function findRollout(
+  session: Session,
+  context: Context,
+  id: string | undefined,
+  lock = false,
+): Promise<StoredRollout<Terms>> {
+  const [rollout] = await currentRollouts(session, context, { id: checked(z.optional(text), id, 'id'), limit: 1, lock })
+  if (rollout) return rollout
+  throw notFound(id === undefined ? 'No rollout has been started.' : `There is no rollout ${quoted(id)}.`)
+}
+
+export async function describe(
+  session: Session,
+  { id, state, terms, progress }: StoredRollout<Terms>,
+): Promise<Rollout> {
+  const [run] = await readRuns(session, { id, limit: 1 })
+  return {
+    id,
+    at: terms.at,
+    state,
+    reason: state === 'halted' ? progress.reason : null,
+    packages: terms.packages.map(({ id, version }) => ({ id, version })),
+    canary: terms.canary,
+    maxFailures: terms.maxFailures,
+    tenants: { total: terms.tenants, done: progress.done, failed: progress.failed },
+    totals: run?.totals ?? zeroCounts(),
+    failures: progress.failures,
+    warnings: progress.warnings,
+    workers: (await workersSeen(session, SILENCE_SECONDS)).length,
+  }
+}

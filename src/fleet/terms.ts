@@ -1,0 +1,41 @@
+import { type Context, loadIdMakers } from '../site/context.js'
+import type { Handoff } from '../site/run/queued.js'
+import { invalidSettings, type ResolvedSettings } from '../site/settings.js'
+
+/** What a rollout was started with. Workers need nothing else. */
+export interface Terms extends Handoff {
+  tenants: number
+  canary: number
+  maxFailures: number | null
+  settings: Omit<ResolvedSettings, 'database' | 'packages' | 'lockTimeoutMs'>
+  /** The tables whose ids come from a function, which cannot be stored. */
+  idFunctions: string[]
+}
+
+export function settingsToStore({
+  database: _database,
+  packages: _packages,
+  lockTimeoutMs: _timeout,
+  ...settings
+}: ResolvedSettings): Pick<Terms, 'settings' | 'idFunctions'> {
+  const idFunctions = Object.keys(settings.tables).filter((name) => typeof settings.tables[name]?.id === 'function')
+  return { settings, idFunctions }
+}
+
+/** The worker's context under the rollout's settings, so that no worker can give a tenant another env or locale. */
+export async function contextFor(own: Context, { settings: stored, idFunctions }: Terms): Promise<Context> {
+  const missing = idFunctions.filter((name) => typeof own.settings.tables[name]?.id !== 'function')
+  if (missing.length > 0)
+    throw invalidSettings(
+      missing.map((name) => ({
+        code: 'INVALID_SETTINGS',
+        path: `tables.${name}.id`,
+        message: 'the rollout makes these ids with a function, and this worker has none',
+        hint: 'Start the workers with the same settings file (--config), and resume.',
+      })),
+    )
+  const { database, packages, lockTimeoutMs } = own.settings
+  const settings = { ...stored, database, packages, lockTimeoutMs }
+  const functions = [...own.idMakers].filter(([name]) => idFunctions.includes(name))
+  return { ...own, settings, idMakers: new Map([...(await loadIdMakers(settings)), ...functions]), memory: {} }
+}

@@ -1,0 +1,160 @@
+import { sql } from 'kysely'
+import type { Session } from '../database/dialect.js'
+import { runBuilt } from '../database/sql.js'
+import type { Problem } from '../errors/problem.js'
+import { ledger, parseSaved, putRows, readLedger } from './tables.js'
+
+export const ROLLOUT_STATES = ['running', 'paused', 'halted', 'done', 'cancelled', 'superseded'] as const
+export type RolloutState = (typeof ROLLOUT_STATES)[number]
+
+/** The states in which a rollout still has its batches. */
+export const OPEN_STATES: readonly RolloutState[] = ['running', 'paused', 'halted']
+
+/** All that never changes of a rollout. The ledger itself reads only which releases it is about. */
+interface Terms {
+  packages: { release: string }[]
+}
+
+export interface StoredRollout<T extends Terms> {
+  id: string
+  state: RolloutState
+  terms: T
+  progress: {
+    done: number
+    failed: number
+    /** The failures that an operator has resumed past. */
+    accepted: number
+    failures: { tenant: string; error: Problem }[]
+    warnings: Problem[]
+    /** Why it halted. */
+    reason: string | null
+  }
+}
+
+export interface RolloutFilter {
+  id?: string
+  before?: string
+  states?: readonly RolloutState[]
+  limit?: number
+  /** Hold them against other writers. */
+  lock?: boolean
+}
+
+/** The newest first. */
+export async function readRollouts<T extends Terms>(
+  session: Session,
+  { id, before, states, limit, lock }: RolloutFilter,
+): Promise<StoredRollout<T>[]> {
+  let query = ledger(session).selectFrom('rollout').selectAll().orderBy('id', 'desc')
+  if (id !== undefined) query = query.where('id', '=', id)
+  if (before !== undefined) query = query.where('id', '<', before)
+  if (states) query = query.where('state', 'in', states)
+  if (limit !== undefined) query = query.limit(limit)
+  return (await readLedger(session, lock ? query.forUpdate() : query)).map(({ id, state, terms, progress }) => ({
+    id,
+    state: state as RolloutState,
+    terms: parseSaved(terms, 'a rollout'),
+    progress: parseSaved(progress, 'a rollout'),
+  }))
+}
+
+export async function hasUnfinishedRollout(session: Session, release: string): Promise<boolean> {
+  const rollouts = await readRollouts(session, {})
+  const latest = rollouts.find(({ terms }) => terms.packages.some((one) => one.release === release))
+  return latest !== undefined && (OPEN_STATES.includes(latest.state) || latest.state === 'cancelled')
+}
+
+/** One that has ended loses the batches that it had left. */
+export async function putRollout(
+  session: Session,
+  { id, state, terms, progress }: StoredRollout<Terms>,
+): Promise<void> {
+  const changing = { state, progress: JSON.stringify(progress) }
+  const insert = ledger(session)
+    .insertInto('rollout')
+    .values({ id, terms: JSON.stringify(terms), ...changing })
+  await runBuilt(
+    session,
+    insert.onConflict((conflict) => conflict.column('id').doUpdateSet(changing)),
+  )
+  if (!OPEN_STATES.includes(state))
+    await runBuilt(session, ledger(session).deleteFrom('batch').where('rollout', '=', id))
+}
+
+export interface BatchId {
+  rollout: string
+  position: number
+}
+
+export function putBatches(
+  session: Session,
+  rollout: string,
+  batches: readonly { isCanary: boolean; work: object }[],
+): Promise<void> {
+  const rows = batches.map(({ isCanary, work }, at) => [
+    rollout,
+    String(at),
+    isCanary ? '1' : '0',
+    JSON.stringify(work),
+  ])
+  return putRows(session, 'batch', rows)
+}
+
+/** Undefined once it is done. */
+export async function readBatch<Work>(session: Session, { rollout, position }: BatchId): Promise<Work | undefined> {
+  const query = ledger(session)
+    .selectFrom('batch')
+    .select('work')
+    .where('rollout', '=', rollout)
+    .where('position', '=', position)
+  const [batch] = await readLedger(session, query)
+  return batch && parseSaved<Work>(batch.work, "a rollout's batch")
+}
+
+/** Undefined where it was done already. `isLast`: no other of its stage, the canary or the rest, is left. */
+export async function deleteBatch(
+  session: Session,
+  { rollout, position }: BatchId,
+): Promise<{ isCanary: boolean; isLast: boolean } | undefined> {
+  const deletion = ledger(session).deleteFrom('batch').where('rollout', '=', rollout).where('position', '=', position)
+  const [deleted] = await runBuilt(session, deletion.returning('canary'))
+  if (!deleted) return undefined
+  const others = ledger(session).selectFrom('batch').select('position').where('rollout', '=', rollout)
+  const left = await readLedger(session, others.where('canary', '=', deleted.canary).limit(1))
+  return { isCanary: Number(deleted.canary) === 1, isLast: left.length === 0 }
+}
+
+/** The positions of the canary's batches or, once those are done, of the rest. */
+export async function dueBatches(session: Session, rollout: string): Promise<number[]> {
+  const query = ledger(session).selectFrom('batch').select(['position', 'canary']).where('rollout', '=', rollout)
+  const batches = await readLedger(session, query.orderBy('position'))
+  return batches.filter(({ canary }) => canary === batches[0]?.canary).map(({ position }) => Number(position))
+}
+
+/** The database's clock, in seconds, since the workers' own may differ. */
+const NOW = sql<number>`floor(extract(epoch from now()))`
+
+export async function noteWorker(session: Session, id: string): Promise<void> {
+  const insert = ledger(session).insertInto('worker').values({ id, seen: NOW })
+  await runBuilt(
+    session,
+    insert.onConflict((conflict) => conflict.column('id').doUpdateSet({ seen: NOW })),
+  )
+}
+
+export async function workersSeen(session: Session, withinSeconds: number): Promise<string[]> {
+  const query = ledger(session)
+    .selectFrom('worker')
+    .select('id')
+    .where('seen', '>=', sql<number>`${NOW} - ${withinSeconds}`)
+  return (await readLedger(session, query)).map(({ id }) => id)
+}
+
+/** Forgets a worker that is stopping, and any that died over a day ago. */
+export async function forgetWorker(session: Session, id: string): Promise<void> {
+  const deletion = ledger(session).deleteFrom('worker')
+  await runBuilt(
+    session,
+    deletion.where((eb) => eb('id', '=', id).or('seen', '<', sql<number>`${NOW} - 86400`)),
+  )
+}

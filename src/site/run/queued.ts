@@ -1,0 +1,100 @@
+import type { Session } from '../../database/dialect.js'
+import type { Context } from '../context.js'
+import type { Report } from '../report.js'
+import { batchesOf } from './batches.js'
+import { Commit } from './commit.js'
+import type { Deletion } from './gate.js'
+import { reportOf } from './reporting.js'
+import type { Member } from './roster.js'
+import { Run, warnOfOverwrites } from './run.js'
+import type { Survey } from './survey.js'
+import { waitingRows } from './sweep.js'
+
+/** All that another process needs to know of an `apply` to go on with it. It is plain JSON. */
+export interface Handoff {
+  run: string
+  at: string
+  actor?: string
+  packages: { id: string; version: string; release: string }[]
+  confirmsAll: boolean
+  revived: number[]
+  healing: readonly string[]
+}
+
+export interface QueuedBatch {
+  tenants: string[]
+  /** The customers' rows whose deletion was confirmed. */
+  deletions: Deletion[]
+}
+
+export interface Queue {
+  /** How many tenants go first, in batches of their own. */
+  canary: number
+  /** Called once the gate is passed, before any transaction. */
+  open(): Promise<void>
+  /** Called in the transaction that installs the version. */
+  add(session: Session, handoff: Handoff, batches: QueuedBatch[]): Promise<void>
+}
+
+/** Gives the run's batches to its queue. */
+export function handOff(session: Session, run: Run, survey: Survey, batches: Member[][]): Promise<void> | undefined {
+  const deletionsOf = run.gate.deletionsByTenant()
+  const handoff: Handoff = {
+    run: run.id,
+    at: run.began.toISOString(),
+    actor: run.request.actor,
+    packages: survey.prepared.subjects.map(({ installed: { id, version, release } }) => ({ id, version, release })),
+    confirmsAll: run.gate.confirmsAll,
+    revived: [...run.revived],
+    healing: survey.assignments.brief.healing,
+  }
+  return run.request.queue?.add(
+    session,
+    handoff,
+    batches.map((members) => ({
+      tenants: members.map(({ id }) => id),
+      deletions: members.flatMap(({ id }) => deletionsOf.get(id) ?? []),
+    })),
+  )
+}
+
+/** Does one batch of a run that began elsewhere. Each of its transactions first asks `mayGoOn`. */
+export async function runQueued(
+  context: Context,
+  handoff: Handoff,
+  { tenants, deletions }: QueuedBatch,
+  mayGoOn: (session: Session) => Promise<boolean>,
+): Promise<Report> {
+  const run = resumed(context, handoff, tenants)
+  run.gate.allow(deletions)
+  const [survey, { busy }] = await context.database.read(async (session) => {
+    const survey = await run.survey(session)
+    return [survey, await batchesOf(session, survey)] as const
+  })
+  await new Commit(run, survey, mayGoOn).batches(busy)
+  const report = reportOf(run, survey, run.tally)
+  warnOfOverwrites(report)
+  return report
+}
+
+/** Does what comes after the last batch. */
+export async function finishQueued(context: Context, handoff: Handoff): Promise<Report> {
+  const run = resumed(context, handoff, [])
+  const survey = await context.database.read((session) => run.survey(session))
+  run.deferred = await context.database.read((session) => waitingRows(session, survey))
+  await new Commit(run, survey).finish()
+  return reportOf(run, survey, run.tally)
+}
+
+function resumed(context: Context, handoff: Handoff, tenants: string[]): Run {
+  const { packages, confirmsAll: confirm, actor } = handoff
+  return new Run(context, {
+    intent: { kind: 'apply' },
+    incoming: [],
+    packages: packages.map(({ id }) => id),
+    tenants,
+    confirm,
+    actor,
+    resumes: handoff,
+  })
+}
