@@ -103,15 +103,17 @@ describe('every tenant is on the old data or the new, and a rerun finishes', {
     )
     expect([...outcomes].filter((outcome) => outcome !== 'done')).toEqual(['DATABASE_UNAVAILABLE'])
 
-    await startRollout(site, release(1000), { canary: 1 })
-    let restarted = false
-    const onBatch = () => {
-      if (!restarted) restarted = server.restart('fast')
+    for (let round = 1; round <= rounds; round++) {
+      await startRollout(site, release(1000 + round), { canary: 1 })
+      let restarted: Promise<unknown> | undefined
+      const onBatch = () => {
+        restarted ??= server.restart(round % 2 === 0 ? 'immediate' : 'fast')
+      }
+      await runWorker(site, { untilIdle: true, onBatch })
+      await restarted
+      expect(await versionsOf(site, sql)).toEqual({ [`${1000 + round}.0.0`]: TENANTS })
     }
-    await runWorker(site, { untilIdle: true, onBatch })
-    await restarted
-    expect(await versionsOf(site, sql)).toEqual({ '1000.0.0': TENANTS })
-    record(`${rounds} server crashes, ${midway} of them midway`)
+    record(`${rounds} server crashes, ${midway} of them midway, and as many restarts under a worker`)
   })
 
   onSqlite('after the disk fills up', async ({ db: whole, folder, open }) => {

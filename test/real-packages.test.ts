@@ -20,7 +20,11 @@ describe('real ObjectStack packages', () => {
     async (name, { site, sql }) => {
       const { datasets, rowsForUndeclaredObjects } = expected.files[name]
       const landing = datasets.filter(({ object }) => !rowsForUndeclaredObjects[object])
-      const tables = () => Promise.all(landing.map(({ object }) => sql(`select * from "${object}" order by id`)))
+      const tables = async () => {
+        const all = []
+        for (const { object } of landing) all.push(await sql(`select * from "${object}" order by id`))
+        return all
+      }
       expect((await site.apply(await loadPackage(path(name)))).ok).toBe(true)
       const rows = await tables()
       expect(rows.map(({ length }) => length)).toEqual(landing.map((dataset) => dataset.rows))

@@ -6,6 +6,8 @@ export const EXIT = { done: 0, failed: 1, pending: 2, needsConfirmation: 3 } as 
 export interface SiteFlags {
   /** False with `--no-db`. */
   db?: string | false
+  /** The URL of a `seedkeep serve` to go through. */
+  server?: string
   config?: string
   env?: Env
   json?: boolean

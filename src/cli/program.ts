@@ -34,14 +34,28 @@ const withDatabase = (target: Command): Command =>
   withConfig(target.option('--db <url>', 'a postgres:// URL or the path of a SQLite file'))
 const strictly = (target: Command): Command => target.option('--strict', 'treat warnings about the package as errors')
 
+const withEnv = (target: Command): Command =>
+  target.addOption(new Option('--env <env>', 'pick datasets by their env').choices(ENV_NAMES))
+
 function siteCommand(...args: Parameters<typeof command>): Command {
-  return withDatabase(command(...args)).addOption(
-    new Option('--env <env>', 'pick datasets by their env').choices(ENV_NAMES),
-  )
+  return withEnv(withDatabase(command(...args)))
 }
 
 const withTenants = (target: Command): Command =>
   target.option('--tenant <id>', 'cover only this tenant (repeatable)', collect)
+
+const remotely = (target: Command): Command =>
+  target.addOption(
+    new Option('--server <url>', 'go through a `seedkeep serve`, with the token in SEEDKEEP_TOKEN').conflicts([
+      'db',
+      'env',
+    ]),
+  )
+
+function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.')
+  return Number(text)
+}
 
 function writing(target: Command): Command {
   return target
@@ -132,24 +146,20 @@ function addAuthoring(program: Command): void {
 
 function addUpgrading(program: Command): void {
   const commands = () => import('./commands/upgrade.js')
-  applying(
-    writing(
-      siteCommand(
-        program,
-        'apply [packages...]',
-        'install or upgrade a package for every tenant',
-        'apply seeds.json --db app.db',
-      ),
-    ),
-  ).action(lazily(async () => (await commands()).apply))
-  applying(
-    siteCommand(
-      program,
-      'plan [packages...]',
-      'show what apply would do, and write nothing',
-      'plan seeds.json --tenant acme',
-    ),
+  const apply = siteCommand(
+    program,
+    'apply [packages...]',
+    'install or upgrade a package for every tenant',
+    'apply seeds.json --db app.db',
   )
+  remotely(applying(writing(apply))).action(lazily(async () => (await commands()).apply))
+  const plan = siteCommand(
+    program,
+    'plan [packages...]',
+    'show what apply would do, and write nothing',
+    'plan seeds.json --tenant acme',
+  )
+  remotely(applying(plan))
     .option('--check', 'exit with 2 if there are changes')
     .action(lazily(async () => (await commands()).plan))
   command(
@@ -179,8 +189,8 @@ function addFleet(program: Command): void {
     { isDefault: true },
   )
   waiting(applying(writing(start)))
-    .option('--canary <tenants>', 'do this many first, and halt if one fails', Number)
-    .option('--max-failures <tenants>', 'halt once more than this many have failed', Number)
+    .option('--canary <tenants>', 'do this many first, and halt if one fails', wholeNumber)
+    .option('--max-failures <tenants>', 'halt once more than this many have failed', wholeNumber)
     .action(lazily(async () => (await commands()).start))
   const about = (name: 'status' | 'pause' | 'resume' | 'cancel', summary: string): Command =>
     withDatabase(command(rollout, `${name} [id]`, summary, `rollout ${name}`)).action(
@@ -196,9 +206,21 @@ function addFleet(program: Command): void {
       .description("do rollouts' batches of tenants; needs no package file")
       .addHelpText('after', '\nExample:\n  seedkeep worker --db postgres://localhost/app'),
   )
-    .option('--concurrency <batches>', 'how many at once', Number)
+    .option('--concurrency <batches>', 'how many at once', wholeNumber)
     .option('--until-idle', 'exit once no rollout is running')
     .action(lazily(async () => (await commands()).worker))
+  withEnv(
+    withDatabase(
+      program
+        .command('serve')
+        .description('run the HTTP API and the console')
+        .addHelpText('after', '\nExample:\n  SEEDKEEP_TOKEN=… seedkeep serve --port 8080'),
+    ),
+  )
+    .option('--port <port>', 'the port; 0 for any free one', wholeNumber, 4680)
+    .option('--host <host>', 'the address to listen on', '127.0.0.1')
+    .option('--max-body-bytes <bytes>', 'the largest request that it takes', wholeNumber)
+    .action(lazily(async () => (await import('./commands/serve.js')).serve))
 }
 
 function addTenants(program: Command): void {
@@ -288,13 +310,17 @@ function addRepair(program: Command): void {
 
 function addSupport(program: Command): void {
   const commands = () => import('./commands/support.js')
-  withTenants(
-    siteCommand(program, 'status', "show each package's version, and where the tenants stand", 'status --db app.db'),
-  ).action(lazily(async () => (await commands()).status))
+  const status = siteCommand(
+    program,
+    'status',
+    "show each package's version, and where the tenants stand",
+    'status --db app.db',
+  )
+  remotely(withTenants(status)).action(lazily(async () => (await commands()).status))
   siteCommand(program, 'drift', 'list the rows that customers edited or deleted', 'drift --object status --tenant acme')
     .option('--tenant <id>', 'only this tenant', once)
     .option('--object <name>', 'only this object')
-    .option('--limit <rows>', 'rows per page', Number)
+    .option('--limit <rows>', 'rows per page', wholeNumber)
     .option('--cursor <cursor>', 'go on from an earlier page')
     .action(lazily(async () => (await commands()).drift))
   siteCommand(
@@ -306,7 +332,7 @@ function addSupport(program: Command): void {
     .option('--tenant <id>', 'whose row', once)
     .action(lazily(async () => (await commands()).explain))
   siteCommand(program, 'history', 'list the runs that changed something', 'history --limit 10')
-    .option('--limit <runs>', 'how many', Number)
+    .option('--limit <runs>', 'how many', wholeNumber)
     .option('--before <run>', 'only those before this run')
     .action(lazily(async () => (await commands()).history))
 }

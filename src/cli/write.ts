@@ -10,7 +10,7 @@ import { printReport } from './output/report.js'
 import { print, printJson } from './output/terminal.js'
 import { withSite } from './site.js'
 
-type Operation<R extends Report = Report> = (site: Site, options: WriteOptions) => Promise<R>
+type Operation = (site: Site, options: WriteOptions) => Promise<Report>
 
 /** Runs an operation that writes, prints its report, and returns the exit status. */
 export async function write(
@@ -18,7 +18,13 @@ export async function write(
   operation: Operation,
   { title, isSettingUp }: { title?: string; isSettingUp?: boolean } = {},
 ): Promise<number> {
-  const report = await withSite(flags, (site) => confirming(site, flags, watched(operation)), isSettingUp)
+  const run = (site: Site): Promise<Report | undefined> =>
+    confirming(flags, (options) => watched(site, options, operation))
+  return conclude(await withSite(flags, run, isSettingUp), flags, title)
+}
+
+/** `report` is undefined where the user declined. */
+export function conclude(report: Report | undefined, flags: WriteFlags, title?: string): number {
   if (!report) return EXIT.needsConfirmation
   if (flags.json) printJson(report)
   else printReport(report, { title })
@@ -26,18 +32,16 @@ export async function write(
 }
 
 /** Shows the run's progress. Once its batches have begun, Ctrl-C lets the one in hand finish. */
-export function watched(operation: Operation): Operation {
-  return (site, options) => {
-    const [meter, interrupt] = [new ProgressMeter(), new Interrupt()]
-    const onProgress = (progress: Progress): void => {
-      interrupt.arm()
-      meter.show(progress)
-    }
-    return operation(site, { ...options, signal: interrupt.signal, onProgress }).finally(() => {
-      interrupt.release()
-      meter.clear()
-    })
+function watched(site: Site, options: WriteOptions, operation: Operation): Promise<Report> {
+  const [meter, interrupt] = [new ProgressMeter(), new Interrupt()]
+  const onProgress = (progress: Progress): void => {
+    interrupt.arm()
+    meter.show(progress)
   }
+  return operation(site, { ...options, signal: interrupt.signal, onProgress }).finally(() => {
+    interrupt.release()
+    meter.clear()
+  })
 }
 
 /** The same for an operation on one tenant at a time. With `--json`, several tenants give a list of reports. */
@@ -52,7 +56,7 @@ export function writeEach(
     async (site) => {
       const reports: Report[] = []
       for (const id of ids) {
-        const report = await confirming(site, flags, operation(id))
+        const report = await confirming(flags, (options) => operation(id)(site, options))
         if (!report) return EXIT.needsConfirmation
         if (!flags.json) printReport(report, { title: title(id) })
         reports.push(report)
@@ -66,9 +70,8 @@ export function writeEach(
 
 /** On a terminal a hazard brings up the plan and a question. Undefined if the answer is no. */
 export async function confirming<R extends Report>(
-  site: Site,
   flags: WriteFlags,
-  operation: Operation<R>,
+  operation: (options: WriteOptions) => Promise<R>,
 ): Promise<R | undefined> {
   const options: WriteOptions = {
     dryRun: flags.dryRun,
@@ -76,13 +79,13 @@ export async function confirming<R extends Report>(
     ...(flags.tenant && { tenants: flags.tenant }),
   }
   try {
-    return await operation(site, options)
+    return await operation(options)
   } catch (error) {
     const canAsk = process.stdin.isTTY && process.stdout.isTTY && !flags.json && flags.confirm === undefined
     if (!canAsk || !(error instanceof SeedkeepError) || error.code !== 'CONFIRMATION_REQUIRED') throw error
-    const plan = await operation(site, { ...options, dryRun: true })
+    const plan = await operation({ ...options, dryRun: true })
     printReport(plan, { isAsking: true })
-    if (await isYes('Go ahead? [y/N] ')) return operation(site, { ...options, confirm: plan.token })
+    if (await isYes('Go ahead? [y/N] ')) return operation({ ...options, confirm: plan.token })
     print('Nothing was written.')
     return undefined
   }

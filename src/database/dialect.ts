@@ -1,4 +1,4 @@
-import type { Expression, Kysely, SqlBool } from 'kysely'
+import type { Expression, Kysely, RawBuilder, SqlBool } from 'kysely'
 import type { ColumnTypes } from '../package/declared-table.js'
 import type { Column, TableFacts, TableName, Value } from '../table/table.js'
 
@@ -64,6 +64,8 @@ export interface Dialect {
   /** `byPrimaryKey`: the tuples are joined to a table by its primary key, and have these columns. */
   tuplesPerStatement(columnCount: number, byPrimaryKey?: readonly Column[]): number
   oneOf(column: string, values: readonly string[] | readonly number[]): Expression<SqlBool>
+  /** Gathers a group's values into the text of a JSON list. */
+  jsonList(column: string): RawBuilder<string>
   /** `expression` in a form that compares with the values of `relation`. */
   comparable(expression: string, column: Column): string
   /** `expression` in a form that `decoder` reads, whatever the driver's type parsers and the connection's settings. */

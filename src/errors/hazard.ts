@@ -1,6 +1,15 @@
+export const HAZARD_KINDS = [
+  'downgrade',
+  'suspected_rename',
+  'type_change',
+  'destructive_type_change',
+  'delete_rows',
+  'many_tenants',
+] as const
+
 /** A step that needs confirming. */
 export interface Hazard {
-  kind: 'downgrade' | 'suspected_rename' | 'type_change' | 'destructive_type_change' | 'delete_rows' | 'many_tenants'
+  kind: (typeof HAZARD_KINDS)[number]
   message: string
   object?: string
   field?: string

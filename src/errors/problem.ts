@@ -18,6 +18,11 @@ export type ErrorCode =
   | 'DATABASE_UNAVAILABLE'
   | 'DATABASE_ERROR'
   | 'SITE_CLOSED'
+  | 'UNAUTHENTICATED'
+  | 'FORBIDDEN'
+  | 'PAYLOAD_TOO_LARGE'
+  | 'RATE_LIMITED'
+  | 'SERVER_UNAVAILABLE'
   | 'INTERNAL_ERROR'
 
 /** What one problem or warning is about. docs/errors.md gives each code's cause. */

@@ -20,6 +20,8 @@ export function cancelRollout(site: Site, id?: string): Promise<Rollout> {
   return change(site, id, 'cancelled')
 }
 
+export const ROLLOUT_ACTIONS = { pause: pauseRollout, resume: resumeRollout, cancel: cancelRollout }
+
 function change(site: Site, id: string | undefined, state: RolloutState): Promise<Rollout> {
   return Site.use(site, async (context) => {
     assertHasQueue(context)

@@ -23,13 +23,18 @@ export function assertHasQueue({ database }: SiteContext): void {
     throw new SeedkeepError('INVALID_REQUEST', 'Rollouts need PostgreSQL. SQLite has one writer at a time: use apply.')
 }
 
-export function queueOptions({ database }: SiteContext, onError: (message: string) => void): RunnerOptions {
+export function queueOptions(
+  { database }: SiteContext,
+  onError: (message: string) => void,
+): RunnerOptions & { pgPool: Pool } {
   return {
     pgPool: database.pool as unknown as Pool,
     schema: SCHEMA,
     // A pooler may hand each statement to another connection.
     noPreparedStatements: true,
     noHandleSignals: true,
+    // Only in batches is a job's end recorded with retries. Otherwise an outage there is an unhandled rejection.
+    preset: { worker: { completeJobBatchDelay: 0, failJobBatchDelay: 0 } },
     logger: new Logger(() => (level, message) => {
       if (level === 'error') onError(message.split('\n')[0] ?? '')
     }),
@@ -57,11 +62,20 @@ export async function queueDue(session: Session, rollout: string): Promise<void>
   )
 }
 
-/** On its own, the queue waits four hours before it frees the jobs of a worker that has died. */
-export async function freeJobs({ query }: Session, alive: readonly string[], heldSeconds: number): Promise<void> {
-  await query(
-    `select ${SCHEMA}.force_unlock_workers(array(select distinct locked_by from ${SCHEMA}.jobs
-       where locked_by <> all($1::text[]) and locked_at < now() - $2 * interval '1 second'))::text`,
+/** The workers that have held a job for some time, and are not among those `alive`. */
+export async function deadHolders(
+  { query }: Session,
+  alive: readonly string[],
+  heldSeconds: number,
+): Promise<string[]> {
+  const holders = await query(
+    `select distinct locked_by from ${SCHEMA}.jobs where locked_by <> all($1::text[]) and locked_at < now() - $2 * interval '1 second'`,
     [alive, heldSeconds],
   )
+  return holders.map(({ locked_by }) => String(locked_by))
+}
+
+/** On its own, the queue waits four hours before it frees the jobs of a worker that has died. */
+export async function freeJobs({ query }: Session, workers: readonly string[]): Promise<void> {
+  if (workers.length > 0) await query(`select ${SCHEMA}.force_unlock_workers($1::text[])::text`, [workers])
 }

@@ -1,17 +1,17 @@
 import { EventEmitter } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { run, type WorkerEvents } from 'graphile-worker'
+import { runTaskList, type WorkerEvents } from 'graphile-worker'
 import { z } from 'zod'
 import type { Session } from '../database/dialect.js'
 import { messageOf } from '../errors/error.js'
 import { withoutPassword } from '../errors/wording.js'
-import { forgetWorker, noteWorker, workersSeen } from '../ledger/rollouts.js'
+import { forgetWorkers, noteWorker, workersSeen } from '../ledger/rollouts.js'
 import { type SiteContext, warnOnStderr } from '../site/context.js'
 import { callback, checked, writeOptions } from '../site/options.js'
 import type { Report } from '../site/report.js'
 import { Site } from '../site/site.js'
 import { Jobs } from './job.js'
-import { assertHasQueue, createQueue, freeJobs, type Job, queueOptions, TASK } from './queue.js'
+import { assertHasQueue, createQueue, deadHolders, freeJobs, type Job, queueOptions, TASK } from './queue.js'
 import { currentRollouts, SILENCE_SECONDS } from './status.js'
 
 const BEAT_MS = 1000
@@ -41,70 +41,88 @@ export async function runWorker(site: Site, given: WorkerOptions = {}): Promise<
   return Site.use(site, async (context, closing) => {
     assertHasQueue(context)
     await createQueue(context)
-    const stop = AbortSignal.any([closing, ...(options.signal ? [options.signal] : [])])
-    const warn = withoutRepeats()
-    while (!stop.aborted) {
-      if (await shift(context, options, stop, warn).catch((error: unknown) => warn(messageOf(error)))) return
-      await pause(stop)
+    await new Worker(context, options, AbortSignal.any([closing, ...(options.signal ? [options.signal] : [])])).run()
+  })
+}
+
+class Worker {
+  readonly #jobs: Jobs
+  /** The ids that it had in earlier shifts, under which jobs may still be locked. */
+  #formerIds: string[] = []
+  #lastWarning = ''
+
+  constructor(
+    readonly context: SiteContext,
+    readonly options: Options,
+    readonly stop: AbortSignal,
+  ) {
+    this.#jobs = new Jobs(context)
+  }
+
+  async run(): Promise<void> {
+    while (!this.stop.aborted && !(await this.#shift())) {
+      await pause(this.stop)
+      await createQueue(this.context).catch((error: unknown) => this.#warn(messageOf(error)))
     }
-  })
-}
-
-/** One life of the queue's runner, which ends if it cannot record a job's end. True if there is nothing more to do. */
-async function shift(
-  context: SiteContext,
-  options: Options,
-  stop: AbortSignal,
-  warn: (message: string) => void,
-): Promise<boolean> {
-  const jobs = new Jobs(context)
-  const events: WorkerEvents = new EventEmitter()
-  let id = ''
-  events.on('pool:create', ({ workerPool }) => {
-    id = workerPool.id
-  })
-  const task = async (job: unknown): Promise<void> => {
-    const report = await jobs.do(job as Job)
-    if (report) options.onBatch?.(report, (job as Job).rollout)
+    await this.context.database.write((session) => this.#retire(session)).catch(() => undefined)
   }
-  const runner = await run({
-    ...queueOptions(context, warn),
-    concurrency: options.concurrency,
-    events,
-    taskList: { [TASK]: task },
-    parsedCronItems: [],
-  })
-  const ended = new AbortController()
-  const end = runner.promise.catch(() => undefined).then(() => ended.abort())
-  const over = AbortSignal.any([stop, ended.signal])
-  let isIdle = false
-  while (!over.aborted && !isIdle) {
-    const isBusy = await context.database.write((session) => beat(session, context, id)).catch(() => true)
-    isIdle = options.untilIdle === true && !isBusy
-    if (!isIdle) await pause(over)
-  }
-  await Promise.allSettled([runner.stop(), end])
-  await context.database.write((session) => forgetWorker(session, id)).catch(() => undefined)
-  return isIdle
-}
 
-/** Says that this worker lives, and frees the jobs of those that don't. Returns whether any rollout is running. */
-async function beat(session: Session, context: SiteContext, id: string): Promise<boolean> {
-  if (!(await session.dialect.hasLedger(session.query))) return false
-  await noteWorker(session, id)
-  await freeJobs(session, await workersSeen(session, SILENCE_SECONDS), SILENCE_SECONDS)
-  return (await currentRollouts(session, context, { states: ['running'] })).some(({ state }) => state === 'running')
+  /**
+   * One life of the queue's pool. After a failed poll, a pool may hold a job that it knows nothing of, or never poll
+   * again, so it is replaced. Returns true if there is nothing more to do.
+   */
+  async #shift(): Promise<boolean> {
+    const { context, options } = this
+    const failed = new AbortController()
+    const events: WorkerEvents = new EventEmitter()
+    events.on('worker:getJob:error', ({ error }) => failed.abort(this.#warn(messageOf(error))))
+    const settings = {
+      ...queueOptions(context, (message) => this.#warn(message)),
+      concurrency: options.concurrency,
+      events,
+    }
+    const pool = runTaskList(settings, { [TASK]: (job) => this.#do(job as Job) }, settings.pgPool)
+    const ended = pool.promise.catch(() => undefined).then(() => failed.abort())
+    const over = AbortSignal.any([this.stop, failed.signal])
+    let isDone = false
+    while (!over.aborted && !isDone) {
+      const isBusy = await context.database.write((session) => this.#beat(session, pool.id)).catch(() => true)
+      isDone = options.untilIdle === true && !isBusy
+      if (!isDone) await pause(over)
+    }
+    await Promise.allSettled([pool.gracefulShutdown(), ended])
+    this.#formerIds.push(pool.id)
+    return isDone
+  }
+
+  async #do(job: Job): Promise<void> {
+    const report = await this.#jobs.do(job)
+    if (report) this.options.onBatch?.(report, job.rollout)
+  }
+
+  /** Says that this worker lives, and frees the jobs of those that don't. Returns whether any rollout is running. */
+  async #beat(session: Session, id: string): Promise<boolean> {
+    if (!(await session.dialect.hasLedger(session.query))) return false
+    await noteWorker(session, id)
+    if (this.#formerIds.length > 0) await this.#retire(session)
+    await freeJobs(session, await deadHolders(session, await workersSeen(session, SILENCE_SECONDS), SILENCE_SECONDS))
+    const rollouts = await currentRollouts(session, this.context, { states: ['running'] })
+    return rollouts.some(({ state }) => state === 'running')
+  }
+
+  async #retire(session: Session): Promise<void> {
+    await freeJobs(session, this.#formerIds)
+    await forgetWorkers(session, this.#formerIds)
+    this.#formerIds = []
+  }
+
+  /** An outage fails every poll in the same way. */
+  #warn(message: string): void {
+    if (message !== this.#lastWarning) warnOnStderr(withoutPassword(message))
+    this.#lastWarning = message
+  }
 }
 
 function pause(signal: AbortSignal): Promise<void> {
   return sleep(BEAT_MS, undefined, { signal }).catch(() => undefined)
-}
-
-/** An outage fails every poll in the same way. */
-function withoutRepeats(): (message: string) => undefined {
-  let last: string | undefined
-  return (message) => {
-    if (message !== last) warnOnStderr(withoutPassword(message))
-    last = message
-  }
 }

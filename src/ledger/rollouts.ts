@@ -150,11 +150,11 @@ export async function workersSeen(session: Session, withinSeconds: number): Prom
   return (await readLedger(session, query)).map(({ id }) => id)
 }
 
-/** Forgets a worker that is stopping, and any that died over a day ago. */
-export async function forgetWorker(session: Session, id: string): Promise<void> {
+/** Forgets these, and any that died over a day ago. */
+export async function forgetWorkers(session: Session, ids: readonly string[]): Promise<void> {
   const deletion = ledger(session).deleteFrom('worker')
   await runBuilt(
     session,
-    deletion.where((eb) => eb('id', '=', id).or('seen', '<', sql<number>`${NOW} - 86400`)),
+    deletion.where((eb) => eb('id', 'in', ids).or('seen', '<', sql<number>`${NOW} - 86400`)),
   )
 }

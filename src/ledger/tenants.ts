@@ -37,20 +37,23 @@ export interface TenantState {
   standings: Map<string, Standing>
 }
 
-type StandingRow = LedgerTables['standing']
+type StandingRow = Omit<LedgerTables['standing'], 'tenant'>
 
 const STANDING_FIELDS = ['release', 'inputs', 'pending', 'failure', 'purged'] as const
 
+/** Most tenants stand the same way, so they are read in groups, and share one Standing. */
 export async function readTenants(session: Session, ids?: readonly string[]): Promise<Map<string, TenantState>> {
+  const { oneOf, jsonList } = session.dialect
   const none = sql<null>`null`
   const standings = ledger(session)
     .selectFrom('standing')
-    .select(['tenant', 'package', ...STANDING_FIELDS])
-    .$if(ids !== undefined, (query) => query.where(session.dialect.oneOf('tenant', ids ?? [])))
+    .select([jsonList('tenant').as('tenants'), 'package', ...STANDING_FIELDS])
+    .$if(ids !== undefined, (query) => query.where(oneOf('tenant', ids ?? [])))
+    .groupBy(['package', ...STANDING_FIELDS])
   const listed = ledger(session)
     .selectFrom('tenant')
     .select([
-      'id as tenant',
+      jsonList('id').as('tenants'),
       sql<string>`''`.as('package'),
       'owner as release',
       'locale as inputs',
@@ -58,25 +61,16 @@ export async function readTenants(session: Session, ids?: readonly string[]): Pr
       none.as('failure'),
       sql<number>`0`.as('purged'),
     ])
-    .$if(ids !== undefined, (query) => query.where(session.dialect.oneOf('id', ids ?? [])))
+    .$if(ids !== undefined, (query) => query.where(oneOf('id', ids ?? [])))
+    .groupBy(['owner', 'locale'])
 
   const tenants = new Map<string, TenantState>()
-  // Most tenants stand as the one before them does, and then share its object.
-  const latest = new Map<string, { row: StandingRow; standing: Standing }>()
   for (const row of await readLedger(session, standings.unionAll(listed))) {
-    const tenant = getOrAdd(tenants, row.tenant, () => ({
-      listed: false,
-      owner: null,
-      locale: null,
-      standings: new Map(),
-    }))
-    if (row.package === '') Object.assign(tenant, { listed: true, owner: row.release, locale: row.inputs })
-    else {
-      const last = latest.get(row.package)
-      const isSame = last && STANDING_FIELDS.every((field) => last.row[field] === row[field])
-      const standing = isSame ? last.standing : toStanding(row)
-      if (!isSame) latest.set(row.package, { row, standing })
-      tenant.standings.set(row.package, standing)
+    const standing = row.package === '' ? undefined : toStanding(row)
+    for (const id of JSON.parse(row.tenants) as string[]) {
+      const tenant = getOrAdd(tenants, id, () => ({ listed: false, owner: null, locale: null, standings: new Map() }))
+      if (standing) tenant.standings.set(row.package, standing)
+      else Object.assign(tenant, { listed: true, owner: row.release, locale: row.inputs })
     }
   }
   return tenants

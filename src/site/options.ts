@@ -109,6 +109,7 @@ export const text = z
   .string()
   .min(1, 'it is empty')
   .regex(/^[^\0]*$/, 'it holds a NUL')
+export const actorSchema = text.max(255)
 export const ownerSchema = z.union([text, z.number().int(), z.bigint()], 'expected a user id').transform(String)
 export const callback = <T>(): z.ZodType<T> =>
   z.custom<T>((value) => typeof value === 'function', 'expected a function')
@@ -125,7 +126,7 @@ export const writeOptions = z.strictObject({
     .transform((ids) => [...new Set(ids)])
     .optional(),
   landedIds: z.boolean().optional(),
-  actor: text.max(255).optional(),
+  actor: actorSchema.optional(),
   signal: z.instanceof(AbortSignal, { error: 'expected an AbortSignal' }).optional(),
   onProgress: callback<(progress: Progress) => void>().optional(),
 })
@@ -152,16 +153,16 @@ export const bootOptions = applyOptions.omit({ ifNewer: true }).extend({
 export const ledgerOptions = writeOptions.pick({ dryRun: true, confirm: true, transaction: true, actor: true })
 export const uninstallOptions = ledgerOptions.extend({ forget: z.boolean().optional() })
 
-const limit = z.number().int().min(1).max(10_000).default(100)
+export const limitSchema = z.number().int().min(1).max(10_000).default(100)
 
 export const readOptions = z.strictObject({ ...transactionOption, tenant: tenantIdSchema.optional() })
 export const statusOptions = readOptions.extend({
   tenant: z.union([tenantIdSchema, z.array(tenantIdSchema)]).optional(),
 })
-export const driftOptions = readOptions.extend({ object: text.optional(), limit, cursor: text.optional() })
+export const driftOptions = readOptions.extend({ object: text.optional(), limit: limitSchema, cursor: text.optional() })
 export const historyOptions = z.strictObject({
   ...transactionOption,
-  limit,
+  limit: limitSchema,
   before: z
     .string()
     .regex(/^[\da-z]{13}$/, "expected a run's id")

@@ -46,7 +46,8 @@ export function command(args: string[], { cwd, env }) {
       vi.spyOn(console, 'warn').mockImplementation((text) => write('stderr')(`${text}\n`)),
     ]
     const [argv, folder] = [process.argv, process.cwd()]
-    for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value)
+    const before = process.env
+    process.env = { ...before, ...env }
     process.argv = [process.execPath, CLI, ...args]
     process.chdir(cwd)
     try {
@@ -54,8 +55,7 @@ export function command(args: string[], { cwd, env }) {
       return result(output, process.exitCode)
     } finally {
       for (const spy of spies) spy.mockRestore()
-      vi.unstubAllEnvs()
-      Object.assign(process, { argv, exitCode: undefined }).chdir(folder)
+      Object.assign(process, { argv, env: before, exitCode: undefined }).chdir(folder)
     }
   })
   last = run.catch(() => undefined)

@@ -2,8 +2,9 @@ import { breakingPart } from '../../compare/breaking.js'
 import { comparePackageVersions } from '../../compare/compare.js'
 import { count } from '../../errors/wording.js'
 import { loadPackage } from '../../package/load.js'
+import { differencesOf } from '../../site/differences.js'
 import { EXIT } from '../flags.js'
-import { differenceLines, differencesOf, markdownTable } from '../output/comparison.js'
+import { differenceLines, markdownTable } from '../output/comparison.js'
 import { print, printError, printJson } from '../output/terminal.js'
 
 interface DiffFlags {

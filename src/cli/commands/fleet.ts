@@ -11,10 +11,11 @@ import {
 } from '../../fleet/index.js'
 import type { Report } from '../../site/report.js'
 import type { Site } from '../../site/site.js'
+import { countsText } from '../../site/wording.js'
 import { type ApplyFlags, applyOptionsOf, EXIT, type SiteFlags } from '../flags.js'
 import { Interrupt } from '../interrupt.js'
 import { ProgressMeter } from '../output/progress.js'
-import { countsText, printFailures, printReport } from '../output/report.js'
+import { printFailures, printReport } from '../output/report.js'
 import { printRollout } from '../output/rollout.js'
 import { print, printError, printJson } from '../output/terminal.js'
 import { withSite } from '../site.js'
@@ -32,7 +33,7 @@ export function start(
 ): Promise<number> {
   const { canary, maxFailures } = flags
   return withSite(flags, async (site) => {
-    const report = await confirming(site, flags, (_, options) =>
+    const report = await confirming(flags, (options) =>
       startRollout(site, packages.length > 0 ? packages : undefined, {
         ...options,
         ...applyOptionsOf(flags),

@@ -1,7 +1,17 @@
 import { type ApplyFlags, applyOptionsOf } from '../flags.js'
-import { write } from '../write.js'
+import { Remote } from '../remote.js'
+import { settingsFor } from '../site.js'
+import { conclude, confirming, write } from '../write.js'
 
-export function apply(packages: string[], flags: ApplyFlags): Promise<number> {
+export async function apply(packages: string[], flags: ApplyFlags): Promise<number> {
+  if (flags.server !== undefined) {
+    const remote = new Remote(flags.server)
+    const sources = packages.length > 0 ? packages : ((await settingsFor(flags)).packages ?? [])
+    return conclude(
+      await confirming(flags, (options) => remote.apply(sources, { ...options, ...applyOptionsOf(flags) })),
+      flags,
+    )
+  }
   return write(
     flags,
     (site, options) =>

@@ -1,20 +1,15 @@
 import { formatProblem, type Problem } from '../../errors/problem.js'
 import { count } from '../../errors/wording.js'
-import type { Counts } from '../../merge/counts.js'
 import { OUTCOMES } from '../../merge/counts.js'
-import { quotedKey } from '../../package/catalog/keys.js'
-import type { DatasetReport, EditReport, Report } from '../../site/report.js'
-import { differenceLines, differencesOf } from './comparison.js'
+import { quotedKey, someKeys } from '../../package/catalog/keys.js'
+import { differencesOf } from '../../site/differences.js'
+import type { EditReport, Report } from '../../site/report.js'
+import { EDIT_HEADINGS, nameOf, titleOf } from '../../site/wording.js'
+import { differenceLines } from './comparison.js'
 import { confirmingCommand } from './errors.js'
-import { indent, inline, print, printError, someKeys, table } from './terminal.js'
+import { indent, inline, print, printError, table } from './terminal.js'
 
 const FAILURES_SHOWN = 20
-
-const EDIT_HEADINGS: Record<EditReport['outcome'], string> = {
-  kept: "Kept: the customer's edit stays",
-  conflict: "In conflict: the author changed it too, and the customer's edit stays",
-  overwritten: "Overwritten: the author's value replaces the customer's edit",
-}
 
 export function printReport(
   report: Report,
@@ -50,27 +45,8 @@ export function printFailures(failures: Report['failures'], whereToLook: string,
   if (total > shown.length) printError(`…and ${total - shown.length} more. ${whereToLook}`)
 }
 
-/** The counts that are not zero, in words. */
-export function countsText(totals: Counts): string {
-  return OUTCOMES.filter((outcome) => outcome !== 'unchanged' && totals[outcome] > 0)
-    .map((outcome) => `${totals[outcome].toLocaleString('en-US')} ${outcome}`)
-    .join(', ')
-}
-
-function titleOf({ packages, tenants }: Report): string {
-  const names = packages.map(
-    ({ id, version, installedVersion }) =>
-      `${id} ${installedVersion && installedVersion !== version ? `${installedVersion} → ` : ''}${version}`,
-  )
-  return `${names.join(', ') || 'No package is installed'}${tenants > 0 ? `, ${count(tenants, 'tenant')}` : ''}`
-}
-
 function planLines({ packages, environment }: Report): string[] {
   return packages.flatMap(({ plan }) => (plan ? differenceLines(differencesOf(plan, environment)) : []))
-}
-
-function nameOf({ object, locales }: DatasetReport): string {
-  return locales.length > 0 ? `${object} (${locales.join(', ')})` : object
 }
 
 function countLines({ datasets, totals }: Report): string[] {
@@ -110,7 +86,7 @@ function keyLines({ datasets }: Report, outcomes: readonly (typeof OUTCOMES)[num
   return outcomes.flatMap((outcome) => {
     const lines = datasets
       .filter(({ keys }) => keys[outcome].length > 0)
-      .map((dataset) => `  ${inline(nameOf(dataset))}: ${someKeys(dataset.keys[outcome])}`)
+      .map((dataset) => inline(`  ${nameOf(dataset)}: ${someKeys(dataset.keys[outcome])}`))
     const heading =
       outcome === 'skipped'
         ? 'Skipped: deleted by the customer, or with no row to go to'

@@ -1,6 +1,7 @@
 import { count } from '../../errors/wording.js'
 import type { Rollout } from '../../fleet/status.js'
-import { countsText, printFailures, printWarnings } from './report.js'
+import { countsText, packagesText } from '../../site/wording.js'
+import { printFailures, printWarnings } from './report.js'
 import { inline, print } from './terminal.js'
 
 export function printRollout(rollout: Rollout): void {
@@ -9,7 +10,7 @@ export function printRollout(rollout: Rollout): void {
     amount > 0 ? `, ${amount.toLocaleString('en-US')} ${what}` : ''
   printWarnings(rollout.warnings)
   print(
-    inline(`Rollout ${id} of ${packages.map(({ id, version }) => `${id} ${version}`).join(', ')}: ${state}`),
+    inline(`Rollout ${id} of ${packagesText(packages)}: ${state}`),
     `  tenants  ${tenants.done.toLocaleString('en-US')} of ${tenants.total.toLocaleString('en-US')} done${some(tenants.failed, 'of them failed')}${some(canary, 'in the canary')}`,
     `  rows     ${countsText(totals) || 'none changed'}`,
     ...(state === 'running' ? [`  workers  ${workers}`] : []),

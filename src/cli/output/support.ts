@@ -3,7 +3,7 @@ import { keyLabel, quotedKey } from '../../package/catalog/keys.js'
 import type { Drift } from '../../site/operations/drift.js'
 import type { Explanation } from '../../site/operations/explain.js'
 import type { PastRun } from '../../site/operations/repair.js'
-import { countsText } from './report.js'
+import { countsText, packagesText } from '../../site/wording.js'
 import { inline, print, shownValue, table } from './terminal.js'
 
 const SUMMARY_SHOWN = 10
@@ -91,7 +91,7 @@ export function printHistory(runs: readonly PastRun[]): void {
       id,
       `${at.slice(0, 19)}Z`,
       actor ? `${operation} by ${actor}` : operation,
-      packages.map(({ id, version }) => `${id} ${version}`).join(', '),
+      packagesText(packages),
       tenants,
       journaled,
       countsText(totals),

@@ -1,7 +1,4 @@
 import { printable } from '../../errors/wording.js'
-import { type Key, keyLabel } from '../../package/catalog/keys.js'
-
-const KEYS_SHOWN = 5
 
 export function print(...lines: string[]): void {
   process.stdout.write(`${printable(lines.join('\n'))}\n`)
@@ -43,9 +40,4 @@ export function shownValue(value: string | null): string {
   return value === null
     ? 'null'
     : JSON.stringify(value.length > VALUE_SHOWN ? `${value.slice(0, VALUE_SHOWN)}…` : value)
-}
-
-export function someKeys(keys: readonly Key[], shown = KEYS_SHOWN): string {
-  const labels = keys.slice(0, shown).map((key) => inline(keyLabel(key)))
-  return `${labels.join(', ')}${keys.length > shown ? ', …' : ''}`
 }

@@ -20,16 +20,30 @@ export interface PgPool {
 
 export async function openPostgres(source: string | PgPool, lockTimeoutMs: number): Promise<SiteDatabase> {
   const pool = typeof source === 'string' ? await createPool(source) : source
-  const timeout = `set local lock_timeout = ${lockTimeoutMs}`
+  const setUp = Object.entries(settingsFor(lockTimeoutMs))
+    .map(([name, value]) => `set local ${name} = ${value}`)
+    .join('; ')
   return {
     dialect,
     pool,
-    read: (work) => transact(pool, `begin isolation level repeatable read read only; ${timeout}`, work),
+    read: (work) => transact(pool, `begin isolation level repeatable read read only; ${setUp}`, work),
     // Read committed, whatever the server's default: what is read after a lock must be the latest.
-    write: (work) => transact(pool, `begin isolation level read committed; ${timeout}`, work),
+    write: (work) => transact(pool, `begin isolation level read committed; ${setUp}`, work),
     within: (transaction, work) => within(transaction, lockTimeoutMs, work),
     close: async () => (pool === source ? undefined : pool.end()),
   }
+}
+
+/** Compiling a query takes far longer than running any of Seedkeep's, but the planner overrates those on the catalog. */
+function settingsFor(lockTimeoutMs: number): Record<string, unknown> {
+  return { lock_timeout: lockTimeoutMs, jit: 'off' }
+}
+
+/** For the rest of the transaction. The values are Seedkeep's own or the server's, and plain words and numbers. */
+function settingTo(settings: Record<string, unknown>): string {
+  return Object.entries(settings)
+    .map(([name, value]) => `set_config('${name}', '${value}', true) as ${name}`)
+    .join(', ')
 }
 
 async function createPool(connectionString: string): Promise<PgPool> {
@@ -77,17 +91,17 @@ async function connect(pool: PgPool): Promise<PgClient> {
 
 function within<T>(transaction: object, lockTimeoutMs: number, work: (database: Database) => Promise<T>): Promise<T> {
   const query = queryThrough(transaction, (code) => (code === '' ? 'rejected' : kindOf(code)))
-  const setTimeoutTo = "set_config('lock_timeout', $1, true)"
+  const own = settingsFor(lockTimeoutMs)
+  const names = Object.keys(own)
   return inTurn(transaction, async () => {
     let started = false
     try {
       return await underSavepoint({ query }, async () => {
         started = true
-        const [callers] = await query(`select current_setting('lock_timeout') as was, ${setTimeoutTo}`, [
-          String(lockTimeoutMs),
-        ])
+        const reading = names.map((name, at) => `current_setting('${name}') as c${at}`)
+        const [callers = {}] = await query(`select ${reading.join(', ')}, ${settingTo(own)}`)
         const result = await work(borrowed({ dialect, query }))
-        await query(`select ${setTimeoutTo}`, [callers?.was])
+        await query(`select ${settingTo(Object.fromEntries(names.map((name, at) => [name, callers[`c${at}`]])))}`)
         return result
       })
     } catch (error) {

@@ -60,6 +60,7 @@ export const postgres: Dialect = {
   relation,
   tuplesPerStatement: (columnCount) => Math.ceil(VALUES_PER_STATEMENT / columnCount),
   oneOf: (column, values) => sql`${sql.ref(column)} = any(${formatArrayLiteral(values.map(String))})`,
+  jsonList: (column) => sql`json_agg(${sql.ref(column)})::text`,
   comparable: (expression, { type, storage }) => (type.kind === 'enum' ? `${expression}::${storage}` : expression),
   readable,
   decoder,

@@ -15,18 +15,21 @@ const names = (table: string, numbers: string): string =>
   `(select json_agg(a.attname order by k.n) from unnest(${numbers}) with ordinality k(num, n)
     join pg_attribute a on a.attrelid = ${table} and a.attnum = k.num)`
 
+/** `offset 0` keeps the planner from scanning all of pg_type for each column. */
+const TYPE_OF_LINK = 'lateral (select * from pg_type where oid = chain.oid offset 0) t'
+
 /** Follows domains down to their base type, and an array to its element's. */
 const TYPE_CHAIN = `(
   with recursive chain(oid, typmod, depth) as (
     select a.atttypid, a.atttypmod, 0
     union all
     select case when t.typtype = 'd' then t.typbasetype else t.typelem end, greatest(chain.typmod, t.typtypmod), depth + 1
-    from chain join pg_type t on t.oid = chain.oid where t.typtype = 'd' or t.typcategory = 'A')
+    from chain, ${TYPE_OF_LINK} where t.typtype = 'd' or t.typcategory = 'A')
   select json_agg(json_build_object(
     'name', t.typname, 'cast', format_type(t.oid, -1), 'typmod', chain.typmod, 'domain', t.typtype = 'd',
     'array', t.typcategory = 'A', 'notNull', t.typnotnull, 'default', pg_get_expr(t.typdefaultbin, 0),
     'labels', case when t.typtype = 'e' then (select json_agg(enumlabel order by enumsortorder) from pg_enum where enumtypid = t.oid) end
-  ) order by depth) from chain join pg_type t on t.oid = chain.oid)`
+  ) order by depth) from chain, ${TYPE_OF_LINK})`
 
 const DESCRIBE = `
 with recursive wanted(oid) as (

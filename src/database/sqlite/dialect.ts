@@ -40,6 +40,7 @@ export const sqlite: Dialect = {
   relation,
   tuplesPerStatement,
   oneOf: (column, values) => sql`${sql.ref(column)} in (select value from json_each(${JSON.stringify(values)}))`,
+  jsonList: (column) => sql`json_group_array(${sql.ref(column)})`,
   comparable: (expression, { type }) =>
     type.kind === 'text' && type.caseless ? `${expression} collate nocase` : expression,
   readable,

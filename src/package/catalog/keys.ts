@@ -73,3 +73,7 @@ export function quotedKey(key: Key): string {
 export function keyLabel(key: Key): string {
   return typeof key === 'string' ? key : JSON.stringify(key)
 }
+
+export function someKeys(keys: readonly Key[], shown = 5): string {
+  return `${keys.slice(0, shown).map(keyLabel).join(', ')}${keys.length > shown ? ', …' : ''}`
+}

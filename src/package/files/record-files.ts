@@ -95,7 +95,7 @@ function inline(dataset: JsonObject, { records, isText, delimiter }: FileRecords
   Object.assign(dataset, isText && { values: 'text' }, delimiter === ';' && { delimiter }, { records })
 }
 
-function datasetsIn(artifact: Json | undefined, prefix = ''): [string, JsonObject][] {
+export function datasetsIn(artifact: Json | undefined, prefix = ''): [string, JsonObject][] {
   if (!isJsonObject(artifact)) return []
   const list = (name: string): Json[] => (Array.isArray(artifact[name]) ? artifact[name] : [])
   return [

@@ -1,4 +1,3 @@
-import { groupBy } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { GLOBAL } from '../../ledger/tables.js'
@@ -11,7 +10,7 @@ import { unretired } from '../batch/locate.js'
 import { findOutsideTargets } from '../batch/outside.js'
 import { stateOf } from '../batch/surroundings.js'
 import type { Context } from '../context.js'
-import { type Assignment, Assignments } from '../run/assignment.js'
+import { Assignments } from '../run/assignment.js'
 import { batchesOf } from '../run/batches.js'
 import { openBatch } from '../run/deliver.js'
 import { type Prepared, prepare } from '../run/prepare.js'
@@ -62,10 +61,8 @@ export class Inspection {
     const clock = new Date()
     const run = { id: '', clock, evaluate: evaluatorAt(clock), revived: new Set<number>() }
     for (const some of (await batchesOf(session, { assignments, tenants: [...members], enrolling: [] })).busy) {
-      const assigned = new Map<Member, Assignment>()
-      for (const member of await this.#withOrgs(some)) assigned.set(member, await assignments.of(session, member))
       const found = new Map<string, { batch: Batch; share: Share }>()
-      for (const [assignment, group] of groupBy(assigned.keys(), (member) => assigned.get(member) as Assignment)) {
+      for (const [assignment, group] of await assignments.group(session, await this.#withOrgs(some))) {
         for (const table of new Set(assignment.tasks.map(({ record }) => record.feed.table))) assertVisible(table)
         const batch = await openBatch(session, run, { prepared, global: roster.global }, assignment, group, {
           dryRun: true,

@@ -11,21 +11,24 @@ import { targetLanding } from '../batch/surroundings.js'
 import type { Subject } from '../run/subject.js'
 import { stateOf } from './status.js'
 
+export const REASONS = [
+  'edited',
+  'deleted',
+  'withdrawn',
+  'ignore',
+  'env',
+  'locale',
+  'purged',
+  'failed',
+  'lagging',
+  'dropped',
+  'uncertain',
+  'unmatched',
+  'key_taken',
+] as const
+
 export interface Reason {
-  reason:
-    | 'edited'
-    | 'deleted'
-    | 'withdrawn'
-    | 'ignore'
-    | 'env'
-    | 'locale'
-    | 'purged'
-    | 'failed'
-    | 'lagging'
-    | 'dropped'
-    | 'uncertain'
-    | 'unmatched'
-    | 'key_taken'
+  reason: (typeof REASONS)[number]
   message: string
   /** What would change that, if a command can. */
   command: string | null

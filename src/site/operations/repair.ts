@@ -40,8 +40,9 @@ export interface RevertOptions extends WriteOptions {
   columns?: readonly string[]
 }
 
+export const reseedFields = { object: text.optional(), key: keySchema.optional(), ifEmpty: z.boolean().optional() }
 export const reseedOptions = writeOptions
-  .extend({ object: text.optional(), key: keySchema.optional(), ifEmpty: z.boolean().optional() })
+  .extend(reseedFields)
   .refine(({ object, key }) => object !== undefined || key === undefined, 'a key needs its object')
 
 export const revertOptions = writeOptions.extend({

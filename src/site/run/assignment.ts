@@ -1,4 +1,4 @@
-import { getOrAdd } from '../../collections.js'
+import { getOrAdd, groupBy } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { type Inputs, NO_STANDING, type Standing } from '../../ledger/tenants.js'
@@ -76,17 +76,33 @@ export class Assignments {
   }
 
   async of(session: Session, member: Member): Promise<Assignment> {
-    const standings = this.prepared.subjects.map(({ release }) => member.standings.get(release.package) ?? NO_STANDING)
-    const key = `${standings.map((standing) => this.#kindOf(standing))} ${member.id === GLOBAL} ${member.locale ?? ''}`
-    let assignment = this.#known.get(key)
-    if (!assignment) {
-      const courses: Course[] = []
-      for (const [at, subject] of this.prepared.subjects.entries())
-        courses.push(await this.#course(session, subject, member, standings[at] as Standing))
-      assignment = this.#assemble(courses, member)
-      this.#known.set(key, assignment)
+    return (await this.group(session, [member])).keys().next().value as Assignment
+  }
+
+  /** The members by their assignment, each group in their order. */
+  async group(session: Session, members: readonly Member[]): Promise<Map<Assignment, Member[]>> {
+    const groups = new Map<Assignment, Member[]>()
+    for (const [key, alike] of groupBy(members, (member) => this.#keyOf(member))) {
+      if (!this.#known.has(key)) this.#known.set(key, await this.#workOut(session, alike[0] as Member))
+      groups.set(this.#known.get(key) as Assignment, alike)
     }
-    return assignment
+    return groups
+  }
+
+  #keyOf({ id, locale, standings }: Member): string {
+    let key = id === GLOBAL ? 'global' : ''
+    for (const { release } of this.prepared.subjects)
+      key += `${this.#kindOf(standings.get(release.package) ?? NO_STANDING)} `
+    return locale ? `${key}:${locale}` : key
+  }
+
+  async #workOut(session: Session, member: Member): Promise<Assignment> {
+    const courses: Course[] = []
+    for (const subject of this.prepared.subjects)
+      courses.push(
+        await this.#course(session, subject, member, member.standings.get(subject.release.package) ?? NO_STANDING),
+      )
+    return this.#assemble(courses, member)
   }
 
   /** Equal for standings that ask for the same work. Tenants that stand the same way share one object. */

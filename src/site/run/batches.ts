@@ -1,5 +1,6 @@
 import type { Session } from '../../database/dialect.js'
 import { GLOBAL } from '../../ledger/tables.js'
+import type { Assignment } from './assignment.js'
 import type { Request } from './request.js'
 import { type Member, newMember, readRoster } from './roster.js'
 import { enrol, type Survey } from './survey.js'
@@ -14,12 +15,15 @@ export async function batchesOf(
   survey: Pick<Survey, 'assignments' | 'tenants' | 'enrolling'>,
   canary = 0,
 ): Promise<{ idle: Member[]; busy: Member[][] }> {
-  const idle: Member[] = []
-  const busy: Member[][] = []
-  const enrolling = new Set(survey.enrolling)
+  const groups = await survey.assignments.group(session, survey.tenants)
+  if (survey.enrolling.length === 0 && [...groups.keys()].every(({ isIdle }) => isIdle))
+    return { idle: survey.tenants, busy: [] }
+  const assigned = new Map<Member, Assignment>()
+  for (const [assignment, members] of groups) for (const member of members) assigned.set(member, assignment)
+  const [idle, busy, enrolling]: [Member[], Member[][], Set<Member>] = [[], [], new Set(survey.enrolling)]
   let rows = 0
   for (const [at, member] of survey.tenants.entries()) {
-    const { isIdle, tasks } = await survey.assignments.of(session, member)
+    const { isIdle, tasks } = assigned.get(member) as Assignment
     const last = at - idle.length === canary ? undefined : busy.at(-1)
     if (isIdle && !enrolling.has(member)) idle.push(member)
     else if (last && last.length < TENANTS_PER_BATCH && rows + tasks.length <= ROWS_PER_BATCH) {

@@ -1,4 +1,3 @@
-import { groupBy } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { columnIndex, type Row } from '../../table/table.js'
@@ -55,25 +54,9 @@ export async function deliver(
   pass: Pass,
 ): Promise<Tally> {
   const tally = new Tally()
-  const assigned: [Member, Assignment][] = []
-  for (const member of members) assigned.push([member, await survey.assignments.of(session, member)])
-  for (const [assignment, group] of groupBy(assigned, ([, assignment]) => assignment)) {
+  for (const [assignment, group] of await survey.assignments.group(session, members)) {
     if (assignment.isIdle) countUnchanged(tally, assignment, group.length)
-    else
-      await deliverBatch(
-        await openBatch(
-          session,
-          run,
-          survey,
-          assignment,
-          group.map(([member]) => member),
-          pass,
-        ),
-        run,
-        survey,
-        pass,
-        tally,
-      )
+    else await deliverBatch(await openBatch(session, run, survey, assignment, group, pass), run, survey, pass, tally)
   }
   return tally
 }

@@ -32,10 +32,6 @@ export async function emptiedPackages(
 ): Promise<string[]> {
   const { env } = prepared.tables.context.settings
   const seeded = prepared.subjects.filter(({ release: incoming, predecessor: release = incoming }) => {
-    const standings = members.map((member) => ({
-      global: member.id === GLOBAL,
-      standing: member.standings.get(release.package),
-    }))
     const lands = (global: boolean): boolean =>
       release.catalog.feeds.some(
         (feed) =>
@@ -44,12 +40,11 @@ export async function emptiedPackages(
           feed.dataset.env.includes(env) &&
           MODES[feed.dataset.mode].inserts,
       )
-    const wasSeeded = [true, false].some(
-      (scope) =>
-        lands(scope) &&
-        standings.some(({ global, standing }) => global === scope && standing?.release && standing.pending !== 'all'),
-    )
-    return wasSeeded && !standings.some(({ standing }) => standing?.purged)
+    const wasSeeded = members.some(({ id, standings }) => {
+      const standing = standings.get(release.package)
+      return standing?.release && standing.pending !== 'all' && lands(id === GLOBAL)
+    })
+    return wasSeeded && !members.some(({ standings }) => standings.get(release.package)?.purged)
   })
   const inhabited = seeded.length > 0 ? await inhabitedTables(session, prepared) : new Set()
   return seeded

@@ -34,8 +34,7 @@ function membersOf({ coversGlobal, global, tenants }: Survey): Member[] {
 export async function outlook(session: Session, survey: Survey): Promise<{ isIdle: boolean; mayDelete: boolean }> {
   let isIdle = !survey.needsSite && survey.enrolling.length + survey.departed.length === 0
   let mayDelete = survey.assignments.brief.intent.kind === 'purge'
-  for (const member of membersOf(survey)) {
-    const assignment = await survey.assignments.of(session, member)
+  for (const assignment of (await survey.assignments.group(session, membersOf(survey))).keys()) {
     isIdle &&= assignment.isIdle
     mayDelete ||= assignment.courses.some(({ exclusive }) => exclusive.length > 0)
   }

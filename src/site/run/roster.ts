@@ -120,7 +120,7 @@ function sourceOf(tables: SiteTables): Source | undefined {
 interface SourceTenant {
   id: string
   covered: boolean
-  more: Partial<Member>
+  more?: Partial<Member>
 }
 
 /** A tenant that is asked for by id is covered even where `where` hides it. Only those come with their whole row. */
@@ -137,12 +137,13 @@ async function sourceTenants(
         ? invalidSettings([{ code: 'INVALID_SETTINGS', path: 'tenantSource.where', message: error.reason }])
         : error
     })
-    const byId = new Map(
-      rows.toSorted((a, b) => Number(a.flagged) - Number(b.flagged)).map((found) => [found.row[0], found]),
-    )
-    return [...byId.values()].flatMap(({ row: [id, own], flagged }) =>
-      id ? [{ id, covered: flagged, more: locale === undefined ? {} : { locale: own } }] : [],
-    )
+    const byId = new Map<string, SourceTenant>()
+    for (const { row, flagged } of rows) {
+      const id = row[0]
+      if (id && !byId.get(id)?.covered)
+        byId.set(id, { id, covered: flagged, more: locale === undefined ? undefined : { locale: row[1] } })
+    }
+    return [...byId.values()]
   }
   const possible = ids.filter((value) => !isRefusal(encodeText(columnAt(table, id).type, value)))
   const found = await findRows(

@@ -1,0 +1,84 @@
+import { once } from 'node:events'
+import { type IncomingMessage, request as plainRequest } from 'node:http'
+import { request as secureRequest } from 'node:https'
+import { text } from 'node:stream/consumers'
+import { messageOf, SeedkeepError } from '../errors/error.js'
+import { withoutPassword } from '../errors/wording.js'
+import { checked, type PackageSource, readPackage } from '../package/load.js'
+import type { Status } from '../site/operations/status.js'
+import type { ApplyOptions } from '../site/options.js'
+import type { Report } from '../site/report.js'
+import { tryJson } from '../table/encode.js'
+
+type Answer<T> = { success: true; data: T } | { success: false; error: SeedkeepError } | { success?: undefined }
+
+/** A site behind `seedkeep serve`, for `--server`. */
+export class Remote {
+  readonly #base: URL
+
+  constructor(url: string) {
+    if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
+      throw new SeedkeepError('INVALID_REQUEST', '--server takes an http:// or https:// URL.')
+    this.#base = new URL(`${url.replace(/\/+$/, '')}/api/v1/`)
+  }
+
+  /** Packages are read here, with their record files. A dry run goes to the route that cannot install. */
+  async apply(sources: readonly PackageSource[], { dryRun, ...options }: ApplyOptions): Promise<Report> {
+    const manifest: object[] = []
+    for (const source of sources) manifest.push(checked(await readPackage(source)).artifact)
+    return this.#call(dryRun ? 'plan' : 'apply', { ...options, manifest })
+  }
+
+  async status(tenants: readonly string[] = []): Promise<Status> {
+    const query = new URLSearchParams([
+      ['limit', '10000'],
+      ...tenants.map((tenant): [string, string] => ['tenant', tenant]),
+    ])
+    let { packages, next } = await this.#call<Status & { next: string | null }>(`status?${query}`)
+    while (next !== null) {
+      query.set('cursor', next)
+      const page = await this.#call<Status & { next: string | null }>(`status?${query}`)
+      for (const { id, tenants } of page.packages) packages.find((known) => known.id === id)?.tenants.push(...tenants)
+      next = page.next
+    }
+    return { packages }
+  }
+
+  async #call<T>(path: string, body?: object): Promise<T> {
+    const token = process.env.SEEDKEEP_TOKEN || process.env.SEEDKEEP_READ_TOKEN
+    if (!token)
+      throw new SeedkeepError('UNAUTHENTICATED', "Set SEEDKEEP_TOKEN or SEEDKEEP_READ_TOKEN to the server's token.")
+    const [status, content] = await send(new URL(path, this.#base), token, body).catch((error: unknown) => {
+      const fate = path === 'apply' ? ' A run that it has begun goes on: `seedkeep status` shows it.' : ''
+      throw this.#unavailable(`gave no answer: ${withoutPassword(messageOf(error))}.${fate}`)
+    })
+    const answer = (tryJson(content) ?? {}) as Answer<T>
+    if (answer.success) return answer.data
+    if (answer.success === undefined || !answer.error?.problems)
+      throw this.#unavailable(`answered with status ${status}, and not as Seedkeep does.`)
+    const { code, message, problems, hazards, token: confirmation } = answer.error
+    throw Object.assign(new SeedkeepError(code, message, { hazards, token: confirmation }), { problems })
+  }
+
+  #unavailable(what: string): SeedkeepError {
+    return new SeedkeepError('SERVER_UNAVAILABLE', `The server at ${this.#base.origin} ${what}`)
+  }
+}
+
+/** Not `fetch`, which gives up on an answer after five minutes. */
+async function send(
+  url: URL,
+  token: string,
+  body: object | undefined,
+): Promise<[status: number | undefined, content: string]> {
+  const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' }
+  const request = (url.protocol === 'https:' ? secureRequest : plainRequest)(url, {
+    method: body ? 'POST' : 'GET',
+    headers,
+    agent: false,
+  })
+  const [response] = (await once(request.end(body && JSON.stringify(body)), 'response')) as [IncomingMessage]
+  // A server that refuses a request may hang up on the rest of its body.
+  request.on('error', () => undefined)
+  return [response.statusCode, await text(response)]
+}

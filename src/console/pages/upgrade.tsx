@@ -1,0 +1,189 @@
+import { gunzipSync, gzipSync } from 'node:zlib'
+import { raw } from 'hono/html'
+import type { JSX } from 'hono/jsx/jsx-runtime'
+import { stream } from 'hono/streaming'
+import { z } from 'zod'
+import { SeedkeepError } from '../../errors/error.js'
+import { count } from '../../errors/wording.js'
+import { startRollout } from '../../fleet/start.js'
+import { artifactFrom, parseSent } from '../../server/body.js'
+import { forCaller } from '../../server/errors.js'
+import { type ApplyOptions, type Progress, text } from '../../site/options.js'
+import { Site } from '../../site/site.js'
+import { titleOf } from '../../site/wording.js'
+import { Failure } from '../failure.js'
+import { formOf } from '../form.js'
+import { Page, type Visit } from '../layout.js'
+import { Bar, Card, Empty, Fields, figure, Notice } from '../parts.js'
+import { Consent, Finished, ReportView } from '../report.js'
+
+const options = { mode: z.literal('merge').optional(), rename: text.optional(), tenants: text.optional() }
+const previewForm = z.object({ ...options, file: z.instanceof(File).optional(), installed: text.optional() })
+const applyForm = z.object({
+  ...options,
+  artifact: text.optional(),
+  confirm: text.optional(),
+  how: z.enum(['apply', 'rollout']),
+  canary: z.coerce.number().optional(),
+})
+
+function optionsOf({
+  mode,
+  rename,
+  tenants,
+}: z.output<z.ZodObject<typeof options>>): Pick<ApplyOptions, 'mode' | 'rename' | 'tenants'> {
+  const list = (words: string | undefined): string[] | undefined =>
+    words
+      ?.split(',')
+      .map((word) => word.trim())
+      .filter(Boolean)
+  return { mode, rename: list(rename), tenants: list(tenants) }
+}
+
+export function upgrade(visit: Visit): JSX.Element {
+  return (
+    <Page
+      visit={visit}
+      title="Upgrade"
+      section="Upgrade"
+      lead="You see what a package would change before anything is written."
+    >
+      <form class="card" method="post" action={visit.link('/upgrade/preview')} enctype="multipart/form-data">
+        <label class="drop">
+          <strong>Drop a package here, or choose it</strong>
+          <span class="muted">
+            The JSON file from <code>seedkeep build</code>, or an ObjectStack artifact
+          </span>
+          <input type="file" name="file" accept=".json,application/json" required />
+        </label>
+        <details>
+          <summary>Options</summary>
+          <label class="field">
+            Only these tenants
+            <input name="tenants" placeholder="acme, globex" />
+          </label>
+          <label class="field">
+            Fields that were renamed
+            <input name="rename" placeholder="contact.phone=mobile, …" />
+          </label>
+          <label class="check">
+            <input type="checkbox" name="mode" value="merge" /> From now on, keep customers' edits where this package
+            says upsert or update
+          </label>
+        </details>
+        <button type="submit" class="primary">
+          Preview
+        </button>
+      </form>
+    </Page>
+  )
+}
+
+/** The server keeps nothing, so the package goes back to the browser inside the form that applies it. */
+export async function preview(visit: Visit): Promise<JSX.Element> {
+  const { site, link, mayManage } = visit
+  const { file, installed, ...form } = await formOf(visit, previewForm)
+  if (!installed && !file?.size) throw new SeedkeepError('INVALID_REQUEST', 'Choose a package first.')
+  const bytes = file && Buffer.from(await file.arrayBuffer())
+  const report = await site.apply(bytes ? artifactFrom(parseSent(file.name, bytes)) : [], {
+    ...optionsOf(form),
+    dryRun: true,
+  })
+  const mayRollOut = report.tenants > 1 && (await Site.use(site, async ({ database }) => database.pool !== undefined))
+  return (
+    <Page visit={visit} title={titleOf(report)} section="Upgrade" lead="This is a preview: nothing has been written.">
+      {!report.changed && report.ok && <Empty title="There is nothing to change">Every tenant has this already.</Empty>}
+      <form method="post" action={link('/upgrade/apply')} enctype="multipart/form-data">
+        <Fields values={{ ...form, artifact: bytes && gzipSync(bytes).toString('base64') }} />
+        <Consent {...report} />
+        <ReportView visit={visit} report={report} />
+        {report.changed &&
+          (mayManage ? (
+            <GoAhead tenants={report.tenants} mayRollOut={mayRollOut} />
+          ) : (
+            <Notice tone="plain" title="You may preview, but not apply" />
+          ))}
+      </form>
+    </Page>
+  )
+}
+
+function GoAhead({ tenants, mayRollOut }: { tenants: number; mayRollOut: boolean }): JSX.Element {
+  return (
+    <div class="row go-ahead">
+      {/* Enter in a field presses a form's first button, and must not choose between these two. */}
+      <button type="submit" disabled hidden />
+      <button type="submit" class="primary" name="how" value="apply">
+        {tenants > 0 ? `Apply to ${count(tenants, 'tenant')}` : 'Apply'}
+      </button>
+      {mayRollOut && (
+        <>
+          <button type="submit" name="how" value="rollout">
+            Roll out on workers
+          </button>
+          <label class="check">
+            with a canary of <input type="number" name="canary" min="0" value={Math.ceil(tenants / 100)} />
+          </label>
+        </>
+      )}
+    </div>
+  )
+}
+
+/** The page is sent as the run goes, and the run goes on if the browser leaves. */
+export async function apply(visit: Visit): Promise<Response> {
+  const { c, site, link, actor, maxBodyBytes } = visit
+  const { artifact, confirm, how, canary, ...form } = await formOf(visit, applyForm)
+  const packages = artifact === undefined ? [] : [artifactFrom(parseSent('package', unpacked(artifact, maxBodyBytes)))]
+  const request = { ...optionsOf(form), confirm, actor }
+  if (how === 'rollout') {
+    await startRollout(site, packages, { ...request, canary })
+    return c.redirect(link('/'), 303)
+  }
+  const page = (
+    <Page visit={visit} title="Upgrade" section="Upgrade">
+      {raw('<!---->')}
+    </Page>
+  )
+  const [top = '', bottom = ''] = String(page).split('<!---->')
+  c.header('Content-Type', 'text/html; charset=UTF-8')
+  c.header('X-Accel-Buffering', 'no')
+  return stream(c, async (body) => {
+    const send = (part: JSX.Element | string): void => void body.write(String(part))
+    send(top)
+    send(<Step />)
+    const running = site.apply(packages, { ...request, onProgress: (progress) => send(<Step progress={progress} />) })
+    c.set('streaming', running)
+    const ending = await running.then(
+      (report) => <Finished visit={visit} report={report} back={link('/')} />,
+      (error: unknown) => (
+        <div class="finished">
+          <Failure error={forCaller(error)} />
+        </div>
+      ),
+    )
+    await body.write(`${ending}${bottom}`)
+  })
+}
+
+function unpacked(artifact: string, maxOutputLength: number): Buffer {
+  try {
+    return gunzipSync(Buffer.from(artifact, 'base64'), { maxOutputLength })
+  } catch {
+    throw new SeedkeepError('INVALID_REQUEST', 'The package in the form is damaged or too large. Preview it again.')
+  }
+}
+
+/** The style sheet shows only the last one. */
+function Step({ progress }: { progress?: Progress }): JSX.Element {
+  return (
+    <div class="step" role="status">
+      <Card
+        title={progress ? `${figure(progress.done)} of ${count(progress.total, 'tenant')}` : 'Installing the version…'}
+      >
+        <Bar parts={[['good', progress?.done ?? 0]]} total={progress?.total ?? 1} />
+        <p class="muted">You can leave this page: the run goes on.</p>
+      </Card>
+    </div>
+  )
+}

@@ -1,0 +1,166 @@
+import type { JSX } from 'hono/jsx/jsx-runtime'
+import { count } from '../errors/wording.js'
+import { OUTCOMES, type Outcome } from '../merge/counts.js'
+import { keyLabel } from '../package/catalog/keys.js'
+import { type Difference, differencesOf, SIGN_WORDS } from '../site/differences.js'
+import type { EditReport, Report } from '../site/report.js'
+import { SAMPLES } from '../site/tally.js'
+import { EDIT_HEADINGS, nameOf } from '../site/wording.js'
+import type { Visit } from './layout.js'
+import { Card, Count, figure, Notice, Problems, Table, type Tone } from './parts.js'
+
+const OUTCOME_TONES: Partial<Record<Outcome, Tone>> = {
+  inserted: 'good',
+  updated: 'good',
+  conflicts: 'warn',
+  overwritten: 'bad',
+  removed: 'bad',
+}
+const SIGN_TONES: Record<Difference['sign'], Tone> = { '+': 'good', '-': 'bad', '~': 'plain', '?': 'warn' }
+
+/** What a run did, or would do. */
+export function ReportView({ visit, report }: { visit: Visit; report: Report }): JSX.Element {
+  const { failures, warnings, packages, environment, datasets, totals, dryRun } = report
+  const differences = packages.flatMap(({ plan }) => (plan ? differencesOf(plan, environment) : []))
+  const touched = datasets.filter((dataset) =>
+    OUTCOMES.some((outcome) => outcome !== 'unchanged' && dataset[outcome] > 0),
+  )
+  return (
+    <>
+      {failures.length > 0 && (
+        <Notice
+          tone="bad"
+          title={`${count(failures.length, 'tenant')} ${dryRun ? 'would fail, and stay' : 'failed, and stayed'} as before`}
+        >
+          <Problems problems={failures.map(({ tenant, error }) => ({ ...error, tenant }))} />
+        </Notice>
+      )}
+      {datasets.length > 0 && (
+        <dl class="totals">
+          {OUTCOMES.map((outcome) => (
+            <div>
+              <dt>{outcome}</dt>
+              <dd class={totals[outcome] === 0 ? 'muted' : OUTCOME_TONES[outcome]}>{figure(totals[outcome])}</dd>
+            </div>
+          ))}
+        </dl>
+      )}
+      {dryRun && differences.length > 0 && <Differences differences={differences} />}
+      {touched.length > 0 && (
+        <Card title="Rows by dataset">
+          <Table label="Rows by dataset" head={['dataset', 'mode', ...OUTCOMES.map((outcome) => `#${outcome}`)]}>
+            {touched.map((dataset) => (
+              <tr>
+                <th scope="row">{nameOf(dataset)}</th>
+                <td class="muted">{dataset.mode}</td>
+                {OUTCOMES.map((outcome) => (
+                  <Count amount={dataset[outcome]} tone={OUTCOME_TONES[outcome]} />
+                ))}
+              </tr>
+            ))}
+          </Table>
+        </Card>
+      )}
+      {(['overwritten', 'conflict', 'kept'] as const).map((outcome) => (
+        <Edits visit={visit} report={report} outcome={outcome} />
+      ))}
+      {warnings.length > 0 && (
+        <details class="card" open={warnings.length <= 5}>
+          <summary>{count(warnings.length, 'warning')}</summary>
+          <Problems problems={warnings} />
+        </details>
+      )}
+    </>
+  )
+}
+
+/** What can break something comes first. */
+function Differences({ differences }: { differences: Difference[] }): JSX.Element {
+  const breaking = differences.filter(({ isBreaking }) => isBreaking)
+  return (
+    <Card
+      title="What differs"
+      aside={<span class="muted">{`${count(differences.length, 'change')}, ${breaking.length} breaking`}</span>}
+    >
+      <ul class="diff" tabindex={0} aria-label="What differs">
+        {[...breaking, ...differences.filter(({ isBreaking }) => !isBreaking)].map(
+          ({ sign, what, detail, isBreaking }) => (
+            <li class={SIGN_TONES[sign]}>
+              <span class="sign" role="img" aria-label={SIGN_WORDS[sign]}>
+                {sign === '-' ? '−' : sign}
+              </span>
+              <span>
+                <code>{what}</code> <span class="detail">{detail}</span>
+              </span>
+              {isBreaking && <span class="badge bad">breaking</span>}
+            </li>
+          ),
+        )}
+      </ul>
+    </Card>
+  )
+}
+
+function Edits({
+  visit,
+  report,
+  outcome,
+}: {
+  visit: Visit
+  report: Report
+  outcome: EditReport['outcome']
+}): JSX.Element {
+  const edits = report.datasets.flatMap(({ object, edits }) =>
+    edits.filter((edit) => edit.outcome === outcome).map((edit) => ({ ...edit, object })),
+  )
+  return (
+    <>
+      {edits.length > 0 && (
+        <details class="card" open={outcome === 'overwritten'}>
+          <summary>{EDIT_HEADINGS[outcome]}</summary>
+          <Table label={EDIT_HEADINGS[outcome]} head={['tenant', 'object', 'key', 'columns']}>
+            {edits.map(({ tenant, object, key, columns }) => (
+              <tr>
+                <td>{tenant === null ? 'global' : <a href={visit.link('/tenant', { id: tenant })}>{tenant}</a>}</td>
+                <td>{object}</td>
+                <td>{keyLabel(key)}</td>
+                <td>{columns.join(', ')}</td>
+              </tr>
+            ))}
+          </Table>
+          <p class="muted">Up to {SAMPLES} rows of each dataset are listed.</p>
+        </details>
+      )}
+    </>
+  )
+}
+
+/** Inside the form that goes ahead: the hazards, and a box to tick that sends their token. */
+export function Consent({ hazards, token }: Pick<Report, 'hazards' | 'token'>): JSX.Element {
+  return (
+    <>
+      {token && (
+        <Notice tone="warn" title="This needs confirming">
+          <Problems problems={hazards} />
+          <label class="check">
+            <input type="checkbox" name="confirm" value={token} required /> I accept{' '}
+            {hazards.length === 1 ? 'this' : `these ${hazards.length}`}
+          </label>
+        </Notice>
+      )}
+    </>
+  )
+}
+
+export function Finished({ visit, report, back }: { visit: Visit; report: Report; back: string }): JSX.Element {
+  const ending = !report.changed ? 'There was nothing to change' : report.run ? `Done, as run ${report.run}` : 'Done'
+  return (
+    <div class="finished">
+      {(report.ok || report.changed) && <Notice tone={report.changed ? 'good' : 'plain'} title={ending} />}
+      <ReportView visit={visit} report={report} />
+      <a class="button" href={back}>
+        Continue
+      </a>
+    </div>
+  )
+}

@@ -1,0 +1,122 @@
+import { z } from 'zod'
+import { reseedFields } from '../../site/operations/repair.js'
+import type { Report } from '../../site/report.js'
+import { artifactFrom } from '../body.js'
+import type { Door } from '../door.js'
+import { applyBody, artifactsFrom, flag, manifest, writeBody } from './requests.js'
+import { route } from './route.js'
+import { packageStatusSchema, reportSchema } from './schemas.js'
+
+/** These routes are ObjectStack's, so that its clients work. */
+const INSTALL = '/api/v1/marketplace/install-local'
+
+const named = { manifestId: z.string(), version: z.string() }
+const namedReport = reportSchema.extend({ ...named, installedVersion: z.string().nullable() })
+
+export function addPackageRoutes(door: Door): void {
+  const { site } = door
+  route(
+    door,
+    {
+      method: 'post',
+      path: INSTALL,
+      summary: 'Install or upgrade a package',
+      role: 'manage',
+      body: applyBody.extend({ manifest }),
+      data: namedReport,
+    },
+    async ({ body: { manifest, ...options }, actor }) => {
+      const artifact = artifactFrom(manifest)
+      return withName(await site.apply(artifact, { ...options, actor }), (artifact.manifest as { id?: string }).id)
+    },
+  )
+  route(
+    door,
+    {
+      method: 'get',
+      path: INSTALL,
+      summary: 'List the installed packages',
+      role: 'read',
+      data: z.object({
+        items: z.array(packageStatusSchema.pick({ mode: true, counts: true }).extend(named)),
+        total: z.number(),
+      }),
+    },
+    async () => {
+      const { packages } = await site.status()
+      const items = packages.map(({ id, version, mode, counts }) => ({ manifestId: id, version, mode, counts }))
+      return { items, total: items.length }
+    },
+  )
+  route(
+    door,
+    {
+      method: 'delete',
+      path: `${INSTALL}/{id}`,
+      summary: 'Stop following a package; its tables and rows stay',
+      role: 'manage',
+      query: z.strictObject({ dryRun: flag, forget: flag }),
+      data: namedReport,
+    },
+    async ({ id, query, actor }) => withName(await site.uninstall(id, { ...query, actor }), id),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: `${INSTALL}/{id}/reseed-sample-data`,
+      summary: 'Put missing rows back',
+      role: 'manage',
+      body: writeBody.extend(reseedFields),
+      data: namedReport,
+    },
+    async ({ id, body, actor }) => withName(await site.reseed(id, { ...body, actor }), id),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: `${INSTALL}/{id}/purge-sample-data`,
+      summary: 'Delete seeded rows',
+      role: 'manage',
+      body: writeBody,
+      data: namedReport,
+    },
+    async ({ id, body, actor }) => withName(await site.purge(id, { ...body, actor }), id),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: '/api/v1/plan',
+      summary: 'Show what apply would do; it never writes',
+      role: 'read',
+      body: applyBody.omit({ dryRun: true }),
+      data: reportSchema,
+    },
+    ({ body: { manifest, ...options } }) => site.apply(artifactsFrom(manifest), { ...options, dryRun: true }),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: '/api/v1/apply',
+      summary: 'Apply several packages in one run or, with none, what is installed',
+      role: 'manage',
+      body: applyBody,
+      data: reportSchema,
+    },
+    ({ body: { manifest, ...options }, actor }) => site.apply(artifactsFrom(manifest), { ...options, actor }),
+  )
+}
+
+/** An artifact of several packages goes by its own manifest's, or else by the last. */
+function withName(report: Report, id: string | undefined): z.output<typeof namedReport> {
+  const own = report.packages.find((one) => one.id === id) ?? report.packages.at(-1)
+  return {
+    ...report,
+    manifestId: own?.id ?? '',
+    version: own?.version ?? '',
+    installedVersion: own?.installedVersion ?? null,
+  }
+}

@@ -1,0 +1,28 @@
+import { z } from 'zod'
+import { asList } from '../../collections.js'
+import { applyOptions, writeOptions } from '../../site/options.js'
+import { artifactFrom } from '../body.js'
+
+/** The library's options that are no JSON, or that the server sets itself. */
+export const NOT_SENT = { transaction: true, signal: true, onProgress: true, actor: true } as const
+
+export const writeBody = writeOptions.omit(NOT_SENT)
+
+export const manifest = z.looseObject({}, 'expected a package, as `seedkeep build` writes it')
+
+/** Without a package, a run brings the tenants up to what is installed. */
+export const anyManifests = {
+  manifest: z.union([manifest, z.array(manifest)], 'expected a package, or a list of them').optional(),
+}
+
+export const applyBody = applyOptions.omit(NOT_SENT).extend(anyManifests)
+
+export function artifactsFrom(sent: object | undefined): object[] {
+  return asList(sent).map(artifactFrom)
+}
+
+/** `true` or `false` in a query. */
+export const flag = z
+  .enum(['true', 'false'])
+  .transform((word) => word === 'true')
+  .optional()

@@ -1,0 +1,76 @@
+import { z } from 'zod'
+import { revertOptions } from '../../site/operations/repair.js'
+import { text } from '../../site/options.js'
+import type { Door } from '../door.js'
+import { pageOfRuns, pageQuery } from '../paging.js'
+import { NOT_SENT, writeBody } from './requests.js'
+import { route } from './route.js'
+import { driftSchema, explanationSchema, pageSchema, reportSchema, runSchema } from './schemas.js'
+
+export function addSupportRoutes(door: Door): void {
+  const { site } = door
+  route(
+    door,
+    {
+      method: 'get',
+      path: '/api/v1/drift',
+      summary: 'List the rows that customers edited or deleted',
+      role: 'read',
+      query: pageQuery.extend({ tenant: text.optional(), object: text.optional() }),
+      data: driftSchema,
+    },
+    ({ query }) => site.drift(query),
+  )
+  route(
+    door,
+    {
+      method: 'get',
+      path: '/api/v1/explain',
+      summary: "Tell why a record's row is as it is",
+      role: 'read',
+      query: z.strictObject({
+        object: text,
+        key: text.describe('A composite key is a JSON list.'),
+        tenant: text.optional(),
+      }),
+      data: explanationSchema,
+    },
+    ({ query: { object, key, tenant } }) => site.explain(object, key, { tenant }),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: '/api/v1/revert',
+      summary: 'Take the shipped value over an edit',
+      role: 'manage',
+      body: revertOptions.omit(NOT_SENT).extend({ package: text }),
+      data: reportSchema,
+    },
+    ({ body: { package: id, ...options }, actor }) => site.revert(id, { ...options, actor }),
+  )
+  route(
+    door,
+    {
+      method: 'get',
+      path: '/api/v1/history',
+      summary: 'List the runs that changed something, the newest first',
+      role: 'read',
+      query: pageQuery,
+      data: pageSchema(runSchema),
+    },
+    ({ query }) => pageOfRuns((filter) => site.history(filter), query),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: '/api/v1/undo',
+      summary: 'Put back what a run overwrote or deleted',
+      role: 'manage',
+      body: writeBody.extend({ run: text }),
+      data: reportSchema,
+    },
+    ({ body: { run, ...options }, actor }) => site.undo(run, { ...options, actor }),
+  )
+}

@@ -1,0 +1,86 @@
+import { z } from 'zod'
+import { TENANT_STATES } from '../../site/operations/status.js'
+import { addTenantOptions, ownerSchema, text } from '../../site/options.js'
+import { tenantIdSchema } from '../../site/settings.js'
+import type { Door } from '../door.js'
+import { pageOfTenants, pageQuery, standingsOf } from '../paging.js'
+import { flag, NOT_SENT, writeBody } from './requests.js'
+import { route } from './route.js'
+import { packageStatusSchema, pageSchema, reportSchema, tenantSchema } from './schemas.js'
+
+const TENANTS = '/api/v1/tenants'
+
+export function addTenantRoutes(door: Door): void {
+  const { site } = door
+  route(
+    door,
+    {
+      method: 'get',
+      path: TENANTS,
+      summary: 'List the tenants',
+      role: 'read',
+      query: pageQuery.extend({ search: z.string().optional() }),
+      data: pageSchema(tenantSchema).extend({ total: z.number() }),
+    },
+    async ({ query }) => pageOfTenants(await site.tenants(), query),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: TENANTS,
+      summary: 'Record a tenant, and seed it',
+      role: 'manage',
+      body: addTenantOptions.omit(NOT_SENT).extend({ id: tenantIdSchema }),
+      data: reportSchema,
+    },
+    ({ body: { id, ...options }, actor }) => site.addTenant(id, { ...options, actor }),
+  )
+  route(
+    door,
+    {
+      method: 'delete',
+      path: `${TENANTS}/{id}`,
+      summary: "Drop a tenant's ledger entries; its rows stay",
+      role: 'manage',
+      query: z.strictObject({ dryRun: flag }),
+      data: reportSchema,
+    },
+    ({ id, query }) => site.forgetTenant(id, query),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: '/api/v1/claim',
+      summary: 'Give seeded, unowned rows to an owner',
+      role: 'manage',
+      body: writeBody.extend({ owner: ownerSchema }),
+      data: reportSchema,
+    },
+    ({ body: { owner, ...options }, actor }) => site.claim(owner, { ...options, actor }),
+  )
+  route(
+    door,
+    {
+      method: 'get',
+      path: '/api/v1/status',
+      summary: "Show each package's version, and a page of where the tenants stand",
+      role: 'read',
+      query: pageQuery.extend({
+        tenant: z.union([text, z.array(text)]).optional(),
+        state: z.enum(TENANT_STATES).optional(),
+      }),
+      data: z.object({ packages: z.array(packageStatusSchema), next: z.string().nullable() }),
+    },
+    async ({ query: { tenant, state, ...page } }) => {
+      const { packages } = await site.status({ tenant })
+      const { items, next } = pageOfTenants(standingsOf(packages, state), page)
+      const shown = new Set(items.map(({ id }) => id))
+      return {
+        packages: packages.map((one) => ({ ...one, tenants: one.tenants.filter(({ tenant }) => shown.has(tenant)) })),
+        next,
+      }
+    },
+  )
+}

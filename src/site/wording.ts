@@ -1,0 +1,34 @@
+import { count } from '../errors/wording.js'
+import { type Counts, OUTCOMES } from '../merge/counts.js'
+import type { DatasetReport, EditReport, Report } from './report.js'
+
+// How the CLI and the console both put a report into words.
+
+export const EDIT_HEADINGS: Record<EditReport['outcome'], string> = {
+  kept: "Kept: the customer's edit stays",
+  conflict: "In conflict: the author changed it too, and the customer's edit stays",
+  overwritten: "Overwritten: the author's value replaces the customer's edit",
+}
+
+/** The counts that are not zero, in words. */
+export function countsText(totals: Counts): string {
+  return OUTCOMES.filter((outcome) => outcome !== 'unchanged' && totals[outcome] > 0)
+    .map((outcome) => `${totals[outcome].toLocaleString('en-US')} ${outcome}`)
+    .join(', ')
+}
+
+export function nameOf({ object, locales }: DatasetReport): string {
+  return locales.length > 0 ? `${object} (${locales.join(', ')})` : object
+}
+
+export function titleOf({ packages, tenants }: Report): string {
+  const names = packages.map(
+    ({ id, version, installedVersion }) =>
+      `${id} ${installedVersion && installedVersion !== version ? `${installedVersion} → ` : ''}${version}`,
+  )
+  return `${names.join(', ') || 'No package is installed'}${tenants > 0 ? `, ${count(tenants, 'tenant')}` : ''}`
+}
+
+export function packagesText(packages: readonly { id: string; version: string }[]): string {
+  return packages.map(({ id, version }) => `${id} ${version}`).join(', ')
+}
