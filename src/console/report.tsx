@@ -9,6 +9,8 @@ import { EDIT_HEADINGS, nameOf } from '../site/wording.js'
 import type { Visit } from './layout.js'
 import { Card, Count, figure, Notice, Problems, Table, type Tone } from './parts.js'
 
+const DIFFERENCES_SHOWN = 12
+
 const OUTCOME_TONES: Partial<Record<Outcome, Tone>> = {
   inserted: 'good',
   updated: 'good',
@@ -74,30 +76,43 @@ export function ReportView({ visit, report }: { visit: Visit; report: Report }):
   )
 }
 
-/** What can break something comes first. */
+/** What can break something comes first, and always shows. Plain additions come last, and a long tail is folded away. */
 function Differences({ differences }: { differences: Difference[] }): JSX.Element {
-  const breaking = differences.filter(({ isBreaking }) => isBreaking)
+  const rank = ({ isBreaking, sign }: Difference): number => (isBreaking ? 0 : sign === '+' ? 2 : 1)
+  const sorted = differences.toSorted((one, other) => rank(one) - rank(other))
+  const breaking = differences.filter(({ isBreaking }) => isBreaking).length
+  const rest = sorted.splice(Math.max(breaking, DIFFERENCES_SHOWN))
   return (
     <Card
       title="What differs"
-      aside={<span class="muted">{`${count(differences.length, 'change')}, ${breaking.length} breaking`}</span>}
+      aside={<span class="muted">{`${count(differences.length, 'change')}, ${breaking} breaking`}</span>}
     >
-      <ul class="diff" tabindex={0} aria-label="What differs">
-        {[...breaking, ...differences.filter(({ isBreaking }) => !isBreaking)].map(
-          ({ sign, what, detail, isBreaking }) => (
-            <li class={SIGN_TONES[sign]}>
-              <span class="sign" role="img" aria-label={SIGN_WORDS[sign]}>
-                {sign === '-' ? '−' : sign}
-              </span>
-              <span>
-                <code>{what}</code> <span class="detail">{detail}</span>
-              </span>
-              {isBreaking && <span class="badge bad">breaking</span>}
-            </li>
-          ),
-        )}
-      </ul>
+      <Diff differences={sorted} />
+      {rest.length > 0 && (
+        <details>
+          <summary>{figure(rest.length)} more</summary>
+          <Diff differences={rest} />
+        </details>
+      )}
     </Card>
+  )
+}
+
+function Diff({ differences }: { differences: Difference[] }): JSX.Element {
+  return (
+    <ul class="diff">
+      {differences.map(({ sign, what, detail, isBreaking }) => (
+        <li class={SIGN_TONES[sign]}>
+          <span class="sign" role="img" aria-label={SIGN_WORDS[sign]}>
+            {sign === '-' ? '−' : sign}
+          </span>
+          <span>
+            <code>{what}</code> <span class="detail">{detail}</span>
+          </span>
+          {isBreaking && <span class="badge bad">breaking</span>}
+        </li>
+      ))}
+    </ul>
   )
 }
 
@@ -144,7 +159,7 @@ export function Consent({ hazards, token }: Pick<Report, 'hazards' | 'token'>): 
           <Problems problems={hazards} />
           <label class="check">
             <input type="checkbox" name="confirm" value={token} required /> I accept{' '}
-            {hazards.length === 1 ? 'this' : `these ${hazards.length}`}
+            {hazards.length === 1 ? 'this' : 'all of these'}
           </label>
         </Notice>
       )}

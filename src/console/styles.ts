@@ -83,9 +83,10 @@ summary { cursor: pointer }
 .notice .check { margin-top: .75rem; font-weight: 600 }
 .card > .notice:last-child { margin: 1rem 0 0 }
 .problems { margin: .35rem 0 0; padding-left: 1.1rem }
+.notice > small { margin-top: .5rem }
 .problems li + li { margin-top: .35rem }
 .badge { display: inline-block; padding: .05rem .55rem; border-radius: 1rem; background: var(--wash, var(--sunk)); color: var(--tone, var(--muted)); font-size: .8rem; font-weight: 500; vertical-align: .05em }
-.standing { margin-right: 1.5rem }
+.standing { display: inline-block; margin-right: 1.5rem }
 
 .bar { display: block; width: 100%; height: .75rem; border-radius: 1rem; background: var(--sunk) }
 .bar rect { fill: var(--fill) }
@@ -100,15 +101,20 @@ summary { cursor: pointer }
 .totals dt { color: var(--muted); font-size: .82rem }
 .totals dd { margin: 0; font-size: 1.3rem; font-weight: 600 }
 .totals dd:not(.muted), td.number:not(.muted) { color: var(--tone, inherit) }
-.scroll { overflow-x: auto }
+/* The shadow at the edge shows only while there is more to scroll to. */
+.scroll { overflow-x: auto; background: linear-gradient(to left, var(--card) 50%, transparent) right / 3rem 100% no-repeat local,
+  linear-gradient(to left, var(--line), transparent) right / 1rem 100% no-repeat }
 table { width: 100%; border-collapse: collapse; font-size: .92rem }
 th, td { padding: .5rem .6rem; border-top: 1px solid var(--line); text-align: left; vertical-align: baseline }
 :is(th, td):first-child { padding-left: 0 }
 thead th { border: 0; color: var(--muted); font-size: .82rem; font-weight: 500; white-space: nowrap }
 .number { text-align: right; font-variant-numeric: tabular-nums }
+.now { display: grid; grid-template-columns: auto 1fr; align-items: baseline; gap: 0 .6rem }
+.now code { color: var(--muted) }
 .value { white-space: pre-wrap; overflow-wrap: anywhere }
 
-.diff { max-height: 32rem; margin: 0; padding: 0; overflow-y: auto; border-radius: 8px; list-style: none }
+.diff + details { margin-top: .75rem }
+.diff { margin: 0; padding: 0; overflow: hidden; border-radius: 8px; list-style: none }
 .diff li { display: grid; grid-template-columns: 1.25rem minmax(0, 1fr) auto; align-items: baseline; gap: .25rem; margin-bottom: 1px; padding: .3rem .7rem; background: var(--wash) }
 .diff .sign { color: var(--tone); font-weight: 700 }
 .diff code { margin-right: .5rem; font-weight: 600 }
@@ -120,8 +126,8 @@ thead th { border: 0; color: var(--muted); font-size: .82rem; font-weight: 500; 
 .side.current { background: var(--warn-wash) }
 
 @media (max-width: 46rem) {
-  header { gap: 0 1rem }
-  nav { order: 3; width: 100%; gap: 1rem; justify-content: space-between; font-size: .88rem }
+  header { gap: 0 1rem; padding: 0 .75rem }
+  nav { order: 3; width: 100%; gap: .6rem; justify-content: space-between; font-size: .85rem }
   nav a { padding: .5rem 0 }
   .account .muted { display: none }
   main { padding: 1.25rem .75rem 3rem }
@@ -129,6 +135,8 @@ thead th { border: 0; color: var(--muted); font-size: .82rem; font-weight: 500; 
   .cell { grid-template-columns: 1fr auto; margin-top: 1rem }
   .cell .side { grid-column: 1 / -1; order: 1 }
   td:has(.value) { min-width: 16rem }
+  .go-ahead { position: static }
+  .diff .detail { display: block }
   .drop { padding-top: 1.25rem }
 }
 `

@@ -54,7 +54,7 @@ export async function changes(visit: Visit): Promise<JSX.Element> {
                 </td>
                 <td>
                   {cells.map(({ column, current }) => (
-                    <div>
+                    <div class="now">
                       <code>{column}</code> <CellValue value={current} />
                     </div>
                   ))}

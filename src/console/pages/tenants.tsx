@@ -37,9 +37,9 @@ export async function tenants(visit: Visit): Promise<JSX.Element> {
                 <th scope="row">
                   <a href={link('/tenant', { id })}>{id}</a>
                 </th>
-                {standings.map((standing) => (
+                {standings.map((standing, at) => (
                   <td>
-                    <Standing standing={standing} />
+                    <Standing standing={standing} installed={packages[at]?.version} />
                   </td>
                 ))}
               </tr>
@@ -62,10 +62,19 @@ export async function tenants(visit: Visit): Promise<JSX.Element> {
   )
 }
 
-function Standing({ standing: { state, version } }: { standing: TenantStatus }): JSX.Element {
+/** A package's content can change while its version stays. */
+function Standing({
+  standing: { state, version },
+  installed,
+}: {
+  standing: TenantStatus
+  installed: string | undefined
+}): JSX.Element {
+  const isEarlier = state === 'lagging' && version === installed
   return (
     <>
-      <Badge state={state} /> <span class="muted">{version ?? 'never seeded'}</span>
+      <Badge state={state} />{' '}
+      <span class="muted">{isEarlier ? `an earlier ${version}` : (version ?? 'never seeded')}</span>
     </>
   )
 }
@@ -75,11 +84,13 @@ export async function tenant(visit: Visit): Promise<JSX.Element> {
   const { id = '', cursor } = c.req.query()
   const { packages } = await site.status({ tenant: id })
   const { rows, next } = await site.drift({ tenant: id, cursor, limit: PAGE_SIZE })
-  const standings = packages.flatMap((status) => status.tenants.map((standing) => ({ ...standing, id: status.id })))
+  const standings = packages.flatMap((status) =>
+    status.tenants.map((standing) => ({ ...standing, id: status.id, installed: status.version })),
+  )
   const failures = standings.flatMap(({ error }) => (error ? [{ ...error, tenant: undefined }] : []))
   const lead = standings.map((standing) => (
     <span class="standing">
-      <bdi>{standing.id}</bdi> <Standing standing={standing} />
+      <bdi>{standing.id}</bdi> <Standing standing={standing} installed={standing.installed} />
     </span>
   ))
   return (

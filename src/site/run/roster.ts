@@ -65,9 +65,10 @@ export async function readRoster(
   }
 }
 
-/** Shorter ids first, which puts integers in their order. */
+/** Integers come first, and in their order. */
 export function compareTenantIds(one: string, other: string): number {
-  return one.length - other.length || (one < other ? -1 : Number(one > other))
+  const rank = (id: string): number => (/^\d*$/.test(id) ? id.length : Number.MAX_SAFE_INTEGER)
+  return rank(one) - rank(other) || (one < other ? -1 : Number(one > other))
 }
 
 export function newMember(id: string, state?: TenantState): Member {
