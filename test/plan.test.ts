@@ -130,7 +130,7 @@ describe('diff', () => {
       '  + field item.remark: text',
       '  ? field item.note: its column stays; perhaps renamed to remark  [breaking]',
       '  ~ field item.qty: text → number (needs_confirm)  [breaking]',
-      '  ~ dataset item: merge; 1 added: <b>|B; 1 changed: A; other columns',
+      '  ~ dataset item: merge; 1 added: <b>|B; 1 changed: A; columns changed',
       '  - views: all',
       '',
     ])
@@ -141,7 +141,7 @@ describe('diff', () => {
     ])
     expect((await cli('diff', files[0], files[0], '--check')).status).toBe(0)
     expect((await cli('diff', ...files, '--markdown')).stdout).toContain(
-      '|  | changed | dataset item | merge; 1 added: &#60;b&#62;&#124;B; 1 changed: A; other columns |',
+      '|  | changed | dataset item | merge; 1 added: &#60;b&#62;&#124;B; 1 changed: A; columns changed |',
     )
     expect(readdirSync(folder)).toEqual(['v1.json', 'v2.json'])
   })

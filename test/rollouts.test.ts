@@ -110,6 +110,30 @@ describe('a rollout', () => {
   })
 
   onPostgres(
+    'holds boots back until one has covered the whole fleet, for a first version too',
+    async ({ db, open, sql }) => {
+      await addOrgs(db, 3)
+      const site = await open(FLEET)
+      await startRollout(site, release(1))
+      expect(await site.boot(release(1))).toMatchObject({ tenants: 0, warnings: [{ code: 'ROLLOUT_UNFINISHED' }] })
+      await startRollout(site, release(1), { tenants: [tenantId(0), tenantId(1)] })
+      await work(open)
+      await site.boot(release(1))
+      expect(await versionsOf(site, sql)).toEqual({ '1.0.0': 2, null: 1 })
+    },
+  )
+
+  onPostgres('stays superseded when its version comes back', async ({ db, open, sql }) => {
+    const site = await fleet(db, open)
+    await startRollout(site, release(2))
+    await site.uninstall('app')
+    await site.apply(release(2), { tenants: [tenantId(0)] })
+    await site.boot(release(2))
+    expect((await rolloutStatus(site)).state).toBe('superseded')
+    expect(await versionsOf(site, sql)).toEqual({ '2.0.0': 6 })
+  })
+
+  onPostgres(
     'counts a job that is done twice once, and can be undone as one run',
     async ({ db, open, sql, column }) => {
       const version = (color) => statuses({ Open: { color } }, { mode: 'upsert' })
@@ -119,6 +143,10 @@ describe('a rollout', () => {
       await sql`select seedkeep_queue.add_job('rollout', payload) from seedkeep_queue._private_jobs`
       await work(open)
       expect(await rolloutStatus(site)).toMatchObject({ tenants: { done: 3 }, totals: { updated: 3, overwritten: 3 } })
+      expect((await rolloutStatus(site)).warnings.map(({ message }) => /(\d+) row/.exec(message)[1])).toEqual([
+        '1',
+        '2',
+      ])
       await site.undo(rollout.id)
       expect(await column`select color from status`).toEqual(['mine', 'mine', 'mine'])
     },

@@ -1,76 +1,24 @@
 import { createRequire } from 'node:module'
-import { Command, type CommandOptions, InvalidArgumentError, Option } from 'commander'
-import { ENV_NAMES, MODE_NAMES } from '../package/modes.js'
+import { Command, Option } from 'commander'
+import {
+  applying,
+  collect,
+  command,
+  described,
+  lazily,
+  once,
+  remotely,
+  siteCommand,
+  strictly,
+  wholeNumber,
+  withConfig,
+  withDatabase,
+  withEnv,
+  withTenants,
+  writing,
+} from './builders.js'
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
-
-const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
-
-function once(value: string, earlier: string | undefined): string {
-  if (earlier !== undefined) throw new InvalidArgumentError('It can be given only once here.')
-  return value
-}
-
-/** Loads a command's code only when it runs, which keeps `--help` quick. The command returns the exit status. */
-function lazily<Args extends unknown[]>(
-  load: () => Promise<(...args: Args) => Promise<number>>,
-): (...args: Args) => Promise<void> {
-  return async (...args) => {
-    process.exitCode = await (await load())(...args)
-  }
-}
-
-function command(parent: Command, usage: string, summary: string, example: string, options?: CommandOptions): Command {
-  return parent
-    .command(usage, options)
-    .description(summary)
-    .option('--json', 'print one JSON value')
-    .addHelpText('after', `\nExample:\n  seedkeep ${example}`)
-}
-
-const withConfig = (target: Command): Command =>
-  target.option('--config <file>', 'the settings (default: seedkeep.config.ts, .js or .json)')
-const withDatabase = (target: Command): Command =>
-  withConfig(target.option('--db <url>', 'a postgres:// URL or the path of a SQLite file'))
-const strictly = (target: Command): Command => target.option('--strict', 'treat warnings about the package as errors')
-
-const withEnv = (target: Command): Command =>
-  target.addOption(new Option('--env <env>', 'pick datasets by their env').choices(ENV_NAMES))
-
-function siteCommand(...args: Parameters<typeof command>): Command {
-  return withEnv(withDatabase(command(...args)))
-}
-
-const withTenants = (target: Command): Command =>
-  target.option('--tenant <id>', 'cover only this tenant (repeatable)', collect)
-
-const remotely = (target: Command): Command =>
-  target.addOption(
-    new Option('--server <url>', 'go through a `seedkeep serve`, with the token in SEEDKEEP_TOKEN').conflicts([
-      'db',
-      'env',
-    ]),
-  )
-
-function wholeNumber(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.')
-  return Number(text)
-}
-
-function writing(target: Command): Command {
-  return target
-    .option('--dry-run', 'show what would happen, and write nothing')
-    .option('--confirm <token>', 'accept the hazards that came with this token')
-    .option('-y, --yes', 'accept any hazard')
-}
-
-function applying(target: Command): Command {
-  return strictly(withTenants(target))
-    .option('--if-newer', 'change nothing if the package is older than the installed one')
-    .option('--change-tenancy', 'accept another tenantSource or tenant column than the site was seeded with')
-    .addOption(new Option('--mode <mode>', 'use this in place of upsert and update, from now on').choices(MODE_NAMES))
-    .option('--rename <object.old=new>', 'treat a removed and an added field as one (repeatable)', collect)
-}
 
 export function createProgram(): Command {
   const program = new Command('seedkeep')
@@ -133,12 +81,7 @@ function addAuthoring(program: Command): void {
     .option('--id <id>', "the package's id", 'exported')
     .option('--force', 'replace files that are there')
     .action(lazily(async () => (await import('./commands/export.js')).exportRows))
-  withDatabase(
-    program
-      .command('dev [packages...]')
-      .description('apply on each save, in env dev')
-      .addHelpText('after', '\nExample:\n  seedkeep dev --fresh'),
-  )
+  withDatabase(described(program, 'dev [packages...]', 'apply on each save, in env dev', 'dev --fresh'))
     .option('--fresh', 'use a throwaway SQLite database in place of the configured one')
     .option('-y, --yes', 'accept any hazard')
     .action(lazily(async () => (await import('./commands/dev.js')).dev))
@@ -177,10 +120,12 @@ function addUpgrading(program: Command): void {
 function addFleet(program: Command): void {
   const commands = () => import('./commands/fleet.js')
   const waiting = (target: Command): Command => target.option('--wait', 'show its progress until it stops running')
-  const rollout = program
-    .command('rollout')
-    .description('upgrade a fleet on workers (PostgreSQL)')
-    .addHelpText('after', '\nExample:\n  seedkeep rollout seeds.json --canary 50 --wait')
+  const rollout = described(
+    program,
+    'rollout',
+    'upgrade a fleet on workers (PostgreSQL)',
+    'rollout seeds.json --canary 50 --wait',
+  )
   const start = siteCommand(
     rollout,
     'start [packages...]',
@@ -201,22 +146,17 @@ function addFleet(program: Command): void {
   waiting(about('resume', 'go on with one that is paused or halted'))
   about('cancel', 'end it; the tenants that it has not reached stay as they are')
   withDatabase(
-    program
-      .command('worker')
-      .description("do rollouts' batches of tenants; needs no package file")
-      .addHelpText('after', '\nExample:\n  seedkeep worker --db postgres://localhost/app'),
+    described(
+      program,
+      'worker',
+      "do rollouts' batches of tenants; needs no package file",
+      'worker --db postgres://localhost/app',
+    ),
   )
     .option('--concurrency <batches>', 'how many at once', wholeNumber)
     .option('--until-idle', 'exit once no rollout is running')
     .action(lazily(async () => (await commands()).worker))
-  withEnv(
-    withDatabase(
-      program
-        .command('serve')
-        .description('run the HTTP API and the console')
-        .addHelpText('after', '\nExample:\n  SEEDKEEP_TOKEN=… seedkeep serve --port 8080'),
-    ),
-  )
+  withEnv(withDatabase(described(program, 'serve', 'run the HTTP API and the console', 'serve --port 8080')))
     .option('--port <port>', 'the port; 0 for any free one', wholeNumber, 4680)
     .option('--host <host>', 'the address to listen on', '127.0.0.1')
     .option('--max-body-bytes <bytes>', 'the largest request that it takes', wholeNumber)
@@ -225,10 +165,7 @@ function addFleet(program: Command): void {
 
 function addTenants(program: Command): void {
   const commands = () => import('./commands/tenants.js')
-  const tenant = program
-    .command('tenant')
-    .description('add, list or forget tenants')
-    .addHelpText('after', '\nExample:\n  seedkeep tenant add acme')
+  const tenant = described(program, 'tenant', 'add, list or forget tenants', 'tenant add acme')
   writing(
     siteCommand(
       tenant,

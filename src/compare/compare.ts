@@ -68,7 +68,7 @@ export function compareDefinitions(
       removed: [...(installed?.objects.keys() ?? [])].filter((name) => !incoming.objects.has(name)),
     },
     fields,
-    datasets: compareDatasets(installed, incoming, fields.renamed),
+    datasets: compareDatasets(installed, incoming, [...links, ...fields.renamed]),
     collections: compareCollections(installed?.body ?? {}, incoming.body),
   }
 }

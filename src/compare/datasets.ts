@@ -10,13 +10,15 @@ import type { RenamedField } from './fields.js'
 
 export interface DatasetChange {
   object: string
+  /** The installed version's name for it, where the dataset has `renamedFrom`. */
+  previousObject?: string
   key: string[]
   locales: string[]
   mode: Mode
   /** The installed version's mode, where it differs. */
   previousMode?: Mode
   /** `columns` stands for the fields that the records give, and for the `columns` setting. */
-  changes: ('records' | 'mode' | 'columns' | 'env' | 'onRemove')[]
+  changes: ('object' | 'records' | 'mode' | 'columns' | 'env' | 'onRemove')[]
   /** A record with no key goes by its position, as `#3`. A key renamed with `$was` is a changed record. */
   records: { added: Key[]; removed: Key[]; changed: Key[] }
 }
@@ -43,9 +45,19 @@ export function compareDatasets(
   incoming: Definition,
   renames: readonly RenamedField[],
 ): DatasetComparison {
+  const objectOf = ({ object }: Dataset): string =>
+    incoming.datasets.find(({ renamedFrom }) => renamedFrom.includes(object))?.object ?? object
   const identity = ({ dataset, key }: Outline): string =>
-    JSON.stringify([dataset.object, key, dataset.locales.toSorted()])
-  const before = groupBy(installed?.datasets.map((dataset) => outline(dataset, installed, renames)) ?? [], identity)
+    JSON.stringify([objectOf(dataset), key, dataset.locales.toSorted()])
+  const links = [
+    ...renames,
+    ...incoming.datasets.flatMap(({ object, renamedColumns }) => renamedColumns.map((link) => ({ object, ...link }))),
+  ]
+  const linksOf = (dataset: Dataset): RenamedField[] => links.filter(({ object }) => object === objectOf(dataset))
+  const before = groupBy(
+    installed?.datasets.map((dataset) => outline(dataset, installed, linksOf(dataset))) ?? [],
+    identity,
+  )
   const comparison: DatasetComparison = { added: [], removed: [], changed: [] }
   for (const after of incoming.datasets.map((dataset) => outline(dataset, incoming, []))) {
     const twins = before.get(identity(after)) ?? []
@@ -60,7 +72,7 @@ export function compareDatasets(
 }
 
 function outline(dataset: Dataset, definition: Definition, renames: readonly RenamedField[]): Outline {
-  const newNames = new Map(renames.filter(({ object }) => object === dataset.object).map(({ from, to }) => [from, to]))
+  const newNames = new Map(renames.map(({ from, to }) => [from, to]))
   const declared = definition.objects.get(dataset.object)?.fields
   const known = [...(declared?.keys() ?? dataset.key)]
   const headers = new Map<string, string>()
@@ -102,6 +114,7 @@ function describe(before: Outline | undefined, after: Outline | undefined): Data
   const records = compareRecords(before, after)
   const differs = before &&
     after && {
+      object: before.dataset.object !== dataset.object,
       records: records.added.length + records.removed.length + records.changed.length > 0,
       mode: before.dataset.mode !== dataset.mode,
       columns: before.applyOn !== after.applyOn || !sameSet([...before.fields], [...after.fields]),
@@ -113,6 +126,7 @@ function describe(before: Outline | undefined, after: Outline | undefined): Data
   )
   return {
     object: dataset.object,
+    ...(differs?.object && { previousObject: before?.dataset.object }),
     key,
     locales: dataset.locales,
     mode: dataset.mode,

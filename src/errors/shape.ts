@@ -44,7 +44,7 @@ function describe(issue: z.core.$ZodIssue, schema: z.ZodType): Finding[] {
       {
         path,
         message: `${quoted(given)} is not a known ${name ?? 'value'}`,
-        hint: suggestOrList(given, issue.values.map(String)),
+        hint: suggestOrList(given, issue.values.map(String).filter(Boolean)),
       },
     ]
   }

@@ -2,7 +2,7 @@ import { SeedkeepError } from '../errors/error.js'
 import { OPEN_STATES, putRollout, type RolloutState } from '../ledger/rollouts.js'
 import { transaction } from '../site/run/transaction.js'
 import { Site } from '../site/site.js'
-import { assertHasQueue, queueDue } from './queue.js'
+import { assertHasQueue, createQueue, queueDue } from './queue.js'
 import { describe, findRollout, type Rollout } from './status.js'
 
 /** Workers finish the transactions in hand, and begin no more. Without an id, each of these takes the latest rollout. */
@@ -25,11 +25,13 @@ export const ROLLOUT_ACTIONS = { pause: pauseRollout, resume: resumeRollout, can
 function change(site: Site, id: string | undefined, state: RolloutState): Promise<Rollout> {
   return Site.use(site, async (context) => {
     assertHasQueue(context)
+    // A site that was restored from a dump may lack the queue's schema.
+    if (state === 'running') await createQueue(context)
     return transaction(context, async (session) => {
-      const rollout = await findRollout(session, context, id, true)
+      const rollout = await findRollout(session, id, true)
       if (!OPEN_STATES.includes(rollout.state) && rollout.state !== state)
         throw new SeedkeepError('ROLLOUT_ENDED', `The rollout ${rollout.id} has ended: it is ${rollout.state}.`)
-      if (rollout.state === 'halted') rollout.progress.accepted = rollout.progress.failed
+      if (state === 'running' && rollout.state !== state) rollout.progress.accepted = rollout.progress.failed
       rollout.state = state
       await putRollout(session, rollout)
       if (state === 'running') await queueDue(session, rollout.id)

@@ -9,7 +9,7 @@ import { finishQueued, type QueuedBatch, runQueued } from '../site/run/queued.js
 import { transaction } from '../site/run/transaction.js'
 import { SAMPLES } from '../site/tally.js'
 import { type Job, queueDue } from './queue.js'
-import { currentRollouts } from './status.js'
+import { storedRollouts } from './status.js'
 import { contextFor, type Terms } from './terms.js'
 
 type Rollout = StoredRollout<Terms>
@@ -61,12 +61,12 @@ export class Jobs {
   }
 
   async #ifRunning(session: Session, job: Job): Promise<Rollout | undefined> {
-    return (await currentRollouts(session, this.own, { id: job.rollout })).find(({ state }) => state === 'running')
+    return (await storedRollouts(session, { id: job.rollout })).find(({ state }) => state === 'running')
   }
 
   #update(job: Job, change: (rollout: Rollout, session: Session) => Promise<void>): Promise<void> {
     return transaction(this.own, async (session) => {
-      const [rollout] = await currentRollouts(session, this.own, { id: job.rollout, lock: true })
+      const [rollout] = await storedRollouts(session, { id: job.rollout, lock: true })
       if (!rollout || !OPEN_STATES.includes(rollout.state)) return
       await change(rollout, session)
       await putRollout(session, rollout)
@@ -100,7 +100,6 @@ function halt(rollout: Rollout, reason: string): void {
 }
 
 function addSamples({ progress }: Rollout, { failures, warnings }: Report): void {
-  const distinct = new Map([...progress.warnings, ...warnings].map((warning) => [JSON.stringify(warning), warning]))
   progress.failures = [...progress.failures, ...failures].slice(0, SAMPLES)
-  progress.warnings = [...distinct.values()].slice(0, SAMPLES)
+  progress.warnings = [...progress.warnings, ...warnings].slice(0, SAMPLES)
 }

@@ -33,7 +33,7 @@ export function queueOptions(
     // A pooler may hand each statement to another connection.
     noPreparedStatements: true,
     noHandleSignals: true,
-    // Only in batches is a job's end recorded with retries. Otherwise an outage there is an unhandled rejection.
+    // Unless jobs' ends are recorded in batches, an outage there is an unhandled rejection.
     preset: { worker: { completeJobBatchDelay: 0, failJobBatchDelay: 0 } },
     logger: new Logger(() => (level, message) => {
       if (level === 'error') onError(message.split('\n')[0] ?? '')

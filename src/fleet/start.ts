@@ -3,7 +3,6 @@ import { asList } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import { OPEN_STATES, putBatches, putRollout, type StoredRollout } from '../ledger/rollouts.js'
 import type { PackageSource } from '../package/load.js'
-import type { Context } from '../site/context.js'
 import { apply } from '../site/operations/apply.js'
 import { type ApplyOptions, applyOptions, checked } from '../site/options.js'
 import type { Report } from '../site/report.js'
@@ -11,7 +10,7 @@ import type { Queue, QueuedBatch } from '../site/run/queued.js'
 import { readIncoming } from '../site/run/request.js'
 import { Site } from '../site/site.js'
 import { assertHasQueue, createQueue, queueDue } from './queue.js'
-import { currentRollouts, describe, type Rollout } from './status.js'
+import { describe, type Rollout, storedRollouts } from './status.js'
 import { settingsToStore, type Terms } from './terms.js'
 
 export interface RolloutOptions extends Omit<ApplyOptions, 'transaction' | 'landedIds' | 'signal' | 'onProgress'> {
@@ -50,10 +49,11 @@ export async function startRollout(
           ...handoff,
           ...settingsToStore(context.settings),
           tenants,
+          isPartial: options.tenants !== undefined,
           canary: Math.min(canary, tenants),
           maxFailures,
         }
-        rollout = await describe(session, await begin(session, context, terms, batches))
+        rollout = await describe(session, await begin(session, terms, batches))
       },
     }
     const incoming = await readIncoming(packages === undefined ? context.settings.packages : asList(packages))
@@ -61,15 +61,10 @@ export async function startRollout(
   })
 }
 
-async function begin(
-  session: Session,
-  context: Context,
-  terms: Terms,
-  batches: readonly QueuedBatch[],
-): Promise<StoredRollout<Terms>> {
-  for (const other of await currentRollouts(session, context, { states: OPEN_STATES, lock: true })) {
+async function begin(session: Session, terms: Terms, batches: readonly QueuedBatch[]): Promise<StoredRollout<Terms>> {
+  for (const other of await storedRollouts(session, { states: OPEN_STATES, lock: true })) {
     const overlaps = other.terms.packages.some(({ id }) => terms.packages.some((own) => own.id === id))
-    if (overlaps || other.state === 'superseded') await putRollout(session, { ...other, state: 'superseded' })
+    if (overlaps) await putRollout(session, { ...other, state: 'superseded' })
   }
   const progress = { done: 0, failed: 0, accepted: 0, failures: [], warnings: [], reason: null }
   const rollout: StoredRollout<Terms> = { id: terms.run, state: 'running', terms, progress }

@@ -3,7 +3,6 @@ import type { Session } from '../database/dialect.js'
 import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import {
-  OPEN_STATES,
   type RolloutFilter,
   type RolloutState,
   readRollouts,
@@ -11,9 +10,7 @@ import {
   workersSeen,
 } from '../ledger/rollouts.js'
 import { readRuns } from '../ledger/runs.js'
-import { readSite } from '../ledger/site.js'
 import { type Counts, zeroCounts } from '../merge/counts.js'
-import type { Context } from '../site/context.js'
 import { checked, text } from '../site/options.js'
 import { notFound } from '../site/run/selection.js'
 import { Site } from '../site/site.js'
@@ -45,7 +42,7 @@ export interface Rollout {
 /** The rollout with this id, or else the latest. */
 export async function rolloutStatus(site: Site, id?: string): Promise<Rollout> {
   return Site.use(site, (context) =>
-    context.database.read(async (session) => describe(session, await findRollout(session, context, id))),
+    context.database.read(async (session) => describe(session, await findRollout(session, id))),
   )
 }
 
@@ -53,36 +50,23 @@ export function listRollouts(site: Site, filter: Pick<RolloutFilter, 'before' | 
   return Site.use(site, (context) =>
     context.database.read(async (session) => {
       const rollouts: Rollout[] = []
-      for (const stored of await currentRollouts(session, context, filter))
-        rollouts.push(await describe(session, stored))
+      for (const stored of await storedRollouts(session, filter)) rollouts.push(await describe(session, stored))
       return rollouts
     }),
   )
 }
 
-/** An open rollout is superseded once another version is installed, whichever door that came through. */
-export async function currentRollouts(
-  session: Session,
-  { memory }: Context,
-  filter: RolloutFilter,
-): Promise<StoredRollout<Terms>[]> {
-  const site = await readSite(session, memory.site)
-  memory.site = site
-  const releases = site.state.packages.filter(({ uninstalled }) => !uninstalled).map(({ release }) => release)
-  return (site.format === 0 ? [] : await readRollouts<Terms>(session, filter)).map((rollout) =>
-    OPEN_STATES.includes(rollout.state) && rollout.terms.packages.some(({ release }) => !releases.includes(release))
-      ? { ...rollout, state: 'superseded' }
-      : rollout,
-  )
+/** A database that was never seeded has none. */
+export async function storedRollouts(session: Session, filter: RolloutFilter): Promise<StoredRollout<Terms>[]> {
+  return (await session.dialect.hasLedger(session.query)) ? readRollouts<Terms>(session, filter) : []
 }
 
 export async function findRollout(
   session: Session,
-  context: Context,
   id: string | undefined,
   lock = false,
 ): Promise<StoredRollout<Terms>> {
-  const [rollout] = await currentRollouts(session, context, { id: checked(z.optional(text), id, 'id'), limit: 1, lock })
+  const [rollout] = await storedRollouts(session, { id: checked(z.optional(text), id, 'id'), limit: 1, lock })
   if (rollout) return rollout
   throw notFound(id === undefined ? 'No rollout has been started.' : `There is no rollout ${quoted(id)}.`)
 }

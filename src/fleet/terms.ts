@@ -5,6 +5,7 @@ import { invalidSettings, type ResolvedSettings } from '../site/settings.js'
 /** What a rollout was started with. Workers need nothing else. */
 export interface Terms extends Handoff {
   tenants: number
+  isPartial: boolean
   canary: number
   maxFailures: number | null
   settings: Omit<ResolvedSettings, 'database' | 'packages' | 'lockTimeoutMs'>

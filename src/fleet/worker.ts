@@ -12,9 +12,10 @@ import type { Report } from '../site/report.js'
 import { Site } from '../site/site.js'
 import { Jobs } from './job.js'
 import { assertHasQueue, createQueue, deadHolders, freeJobs, type Job, queueOptions, TASK } from './queue.js'
-import { currentRollouts, SILENCE_SECONDS } from './status.js'
+import { SILENCE_SECONDS, storedRollouts } from './status.js'
 
 const BEAT_MS = 1000
+const SHUTDOWN_MS = 3000
 
 export interface WorkerOptions {
   /** How many batches it does at once. Default: 2. */
@@ -47,6 +48,7 @@ export async function runWorker(site: Site, given: WorkerOptions = {}): Promise<
 
 class Worker {
   readonly #jobs: Jobs
+  readonly #inHand = new Set<Promise<void>>()
   /** The ids that it had in earlier shifts, under which jobs may still be locked. */
   #formerIds: string[] = []
   #lastWarning = ''
@@ -76,12 +78,13 @@ class Worker {
     const failed = new AbortController()
     const events: WorkerEvents = new EventEmitter()
     events.on('worker:getJob:error', ({ error }) => failed.abort(this.#warn(messageOf(error))))
+    events.on('pool:gracefulShutdown', () => failed.abort())
     const settings = {
       ...queueOptions(context, (message) => this.#warn(message)),
       concurrency: options.concurrency,
       events,
     }
-    const pool = runTaskList(settings, { [TASK]: (job) => this.#do(job as Job) }, settings.pgPool)
+    const pool = runTaskList(settings, { [TASK]: (job) => this.#track(this.#do(job as Job)) }, settings.pgPool)
     const ended = pool.promise.catch(() => undefined).then(() => failed.abort())
     const over = AbortSignal.any([this.stop, failed.signal])
     let isDone = false
@@ -90,9 +93,18 @@ class Worker {
       isDone = options.untilIdle === true && !isBusy
       if (!isDone) await pause(over)
     }
-    await Promise.allSettled([pool.gracefulShutdown(), ended])
+    const down = new AbortController()
+    void Promise.allSettled([pool.gracefulShutdown(), ended]).then(() => down.abort())
+    await Promise.allSettled(this.#inHand)
+    // A pool that has twice failed to record a job's end never finishes shutting down.
+    await pause(down.signal, SHUTDOWN_MS)
     this.#formerIds.push(pool.id)
     return isDone
+  }
+
+  #track(work: Promise<void>): Promise<void> {
+    this.#inHand.add(work)
+    return work.finally(() => this.#inHand.delete(work))
   }
 
   async #do(job: Job): Promise<void> {
@@ -106,7 +118,7 @@ class Worker {
     await noteWorker(session, id)
     if (this.#formerIds.length > 0) await this.#retire(session)
     await freeJobs(session, await deadHolders(session, await workersSeen(session, SILENCE_SECONDS), SILENCE_SECONDS))
-    const rollouts = await currentRollouts(session, this.context, { states: ['running'] })
+    const rollouts = await storedRollouts(session, { states: ['running'] })
     return rollouts.some(({ state }) => state === 'running')
   }
 
@@ -123,6 +135,6 @@ class Worker {
   }
 }
 
-function pause(signal: AbortSignal): Promise<void> {
-  return sleep(BEAT_MS, undefined, { signal }).catch(() => undefined)
+function pause(signal: AbortSignal, ms = BEAT_MS): Promise<void> {
+  return sleep(ms, undefined, { signal }).catch(() => undefined)
 }

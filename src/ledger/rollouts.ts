@@ -2,6 +2,7 @@ import { sql } from 'kysely'
 import type { Session } from '../database/dialect.js'
 import { runBuilt } from '../database/sql.js'
 import type { Problem } from '../errors/problem.js'
+import type { SiteState } from './site.js'
 import { ledger, parseSaved, putRows, readLedger } from './tables.js'
 
 export const ROLLOUT_STATES = ['running', 'paused', 'halted', 'done', 'cancelled', 'superseded'] as const
@@ -10,9 +11,11 @@ export type RolloutState = (typeof ROLLOUT_STATES)[number]
 /** The states in which a rollout still has its batches. */
 export const OPEN_STATES: readonly RolloutState[] = ['running', 'paused', 'halted']
 
-/** All that never changes of a rollout. The ledger itself reads only which releases it is about. */
+/** All that never changes of a rollout. The ledger itself reads only this much. */
 interface Terms {
   packages: { release: string }[]
+  /** It was started for named tenants. */
+  isPartial: boolean
 }
 
 export interface StoredRollout<T extends Terms> {
@@ -58,10 +61,23 @@ export async function readRollouts<T extends Terms>(
   }))
 }
 
+/** Whether the release goes out by rollouts, and they have yet to cover the fleet. */
 export async function hasUnfinishedRollout(session: Session, release: string): Promise<boolean> {
-  const rollouts = await readRollouts(session, {})
-  const latest = rollouts.find(({ terms }) => terms.packages.some((one) => one.release === release))
-  return latest !== undefined && (OPEN_STATES.includes(latest.state) || latest.state === 'cancelled')
+  const all = await readRollouts(session, {})
+  const rollouts = all.filter(({ terms }) => terms.packages.some((one) => one.release === release))
+  const [latest] = rollouts
+  if (!latest || latest.state === 'superseded') return false
+  return latest.state !== 'done' || !rollouts.some(({ state, terms }) => state === 'done' && !terms.isPartial)
+}
+
+/** Ends the open rollouts of any release that is installed no longer. */
+export async function supersedeRollouts(session: Session, { packages }: SiteState): Promise<void> {
+  const installed = packages.filter(({ uninstalled }) => !uninstalled).map(({ release }) => release)
+  for (const { id, terms } of await readRollouts(session, { states: OPEN_STATES })) {
+    if (terms.packages.every(({ release }) => installed.includes(release))) continue
+    const [rollout] = await readRollouts(session, { id, states: OPEN_STATES, lock: true })
+    if (rollout) await putRollout(session, { ...rollout, state: 'superseded' })
+  }
 }
 
 /** One that has ended loses the batches that it had left. */

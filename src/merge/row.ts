@@ -198,7 +198,7 @@ export function cellAfter(state: RowState, column: number, policy: Policy, surro
   return isWritten(outcome) ? (outcome.shipped as Value) : current
 }
 
-export function isWritten({ decision }: CellOutcome): boolean {
+function isWritten({ decision }: CellOutcome): boolean {
   return decision === 'deliver' || decision === 'overwrite'
 }
 

@@ -4,12 +4,12 @@ import { messageOf } from '../errors/error.js'
 import { encode, isRefusal, type Refusal } from '../table/encode.js'
 import { isJsonObject, type Json } from '../table/json.js'
 import type { Value, ValueType } from '../table/table.js'
+import { DAY_MS } from '../table/temporal.js'
 import { LIMITS } from './limits.js'
 import { asValues } from './literal.js'
 import type { Env } from './modes.js'
 import { toJson } from './to-json.js'
 
-const DAY_MS = 86_400_000
 const TIMESTAMP = 'google.protobuf.Timestamp'
 
 /** What an expression can read, as `os.org` and `os.env`. */

@@ -110,13 +110,19 @@ function datasetName({ object, locales }: DatasetChange): string {
   return `dataset ${object}${locales.length > 0 ? ` (${locales.join(', ')})` : ''}`
 }
 
-function datasetDetails({ mode, previousMode, changes, records }: DatasetChange): string[] {
+function datasetDetails({ mode, previousMode, previousObject, changes, records }: DatasetChange): string[] {
   return [
     previousMode ? `${previousMode} → ${mode}` : mode,
     ...(['added', 'changed', 'removed'] as const).flatMap((kind) =>
       records[kind].length > 0 ? [`${records[kind].length} ${kind}: ${someKeys(records[kind], 3)}`] : [],
     ),
-    ...changes.filter((change) => change !== 'records' && change !== 'mode').map((change) => `other ${change}`),
+    ...changes.flatMap((change) =>
+      change === 'records' || change === 'mode'
+        ? []
+        : change === 'object'
+          ? `renamed from ${previousObject}`
+          : `${change} changed`,
+    ),
   ]
 }
 

@@ -13,7 +13,7 @@ export const EDIT_HEADINGS: Record<EditReport['outcome'], string> = {
 /** The counts that are not zero, in words. */
 export function countsText(totals: Counts): string {
   return OUTCOMES.filter((outcome) => outcome !== 'unchanged' && totals[outcome] > 0)
-    .map((outcome) => `${totals[outcome].toLocaleString('en-US')} ${outcome}`)
+    .map((outcome) => `${totals[outcome].toLocaleString('en-US')} ${outcome === 'conflicts' ? 'in conflict' : outcome}`)
     .join(', ')
 }
 

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs'
 import { extname, resolve } from 'node:path'
+import { asList } from '../../collections.js'
 import { invalidPackage, SeedkeepError } from '../../errors/error.js'
 import { formatProblem, type Problem } from '../../errors/problem.js'
 import { count } from '../../errors/wording.js'
@@ -52,7 +53,8 @@ async function warningsOnSite(all: readonly ReadPackage[], settings: Settings, f
 }
 
 export async function build(given: string | undefined, flags: AuthorFlags & { out: string }): Promise<number> {
-  const [source, ...others] = given === undefined ? packagesFor([], await settingsFor(flags)) : [given]
+  const [source, ...others] =
+    given === undefined || flags.config ? packagesFor(asList(given), await settingsFor(flags)) : [given]
   if (source === undefined || others.length > 0)
     throw new SeedkeepError('INVALID_REQUEST', 'The settings list several packages: name the one to build.')
   const built = await read(source)

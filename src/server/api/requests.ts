@@ -21,8 +21,8 @@ export function artifactsFrom(sent: object | undefined): object[] {
   return asList(sent).map(artifactFrom)
 }
 
-/** `true` or `false` in a query. */
+/** In a query. A name with no value is true. */
 export const flag = z
-  .enum(['true', 'false'])
-  .transform((word) => word === 'true')
+  .enum(['true', 'false', ''])
+  .transform((word) => word !== 'false')
   .optional()

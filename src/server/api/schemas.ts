@@ -49,7 +49,8 @@ const datasetChange = z.object({
   locales: strings,
   mode,
   previousMode: mode.optional(),
-  changes: z.array(z.enum(['records', 'mode', 'columns', 'env', 'onRemove'])),
+  previousObject: z.string().optional(),
+  changes: z.array(z.enum(['object', 'records', 'mode', 'columns', 'env', 'onRemove'])),
   records: z.object(each(['added', 'removed', 'changed'], z.array(key))),
 })
 

@@ -3,6 +3,7 @@ import type { Session } from '../../database/dialect.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { quoted } from '../../errors/wording.js'
 import { forgetPackage } from '../../ledger/releases.js'
+import { supersedeRollouts } from '../../ledger/rollouts.js'
 import { addToRun, newRunId } from '../../ledger/runs.js'
 import { readSite, writeSite } from '../../ledger/site.js'
 import { forgetTenants, readTenants } from '../../ledger/tenants.js'
@@ -81,6 +82,7 @@ export function uninstall(
         state.objects.flatMap((object, at) => (object.package === id ? [at] : [])),
       )
     }
+    await supersedeRollouts(session, state)
     await writeSite(session, state)
     const run = newRunId()
     await addToRun(session, {

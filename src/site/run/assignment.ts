@@ -272,6 +272,6 @@ export class Assignments {
   }
 }
 
-export function isCurrent({ release, inputs, pending }: Standing, installed: Release, wanted: Inputs): boolean {
+function isCurrent({ release, inputs, pending }: Standing, installed: Release, wanted: Inputs): boolean {
   return release === installed.id && pending !== 'all' && JSON.stringify(inputs) === JSON.stringify(wanted)
 }

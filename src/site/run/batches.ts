@@ -1,9 +1,10 @@
 import type { Session } from '../../database/dialect.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import type { Assignment } from './assignment.js'
+import { enrolled } from './coverage.js'
 import type { Request } from './request.js'
 import { type Member, newMember, readRoster } from './roster.js'
-import { enrol, type Survey } from './survey.js'
+import type { Survey } from './survey.js'
 
 /** Small enough that a sign-up or a customer's write never waits long behind a batch. */
 const TENANTS_PER_BATCH = 250
@@ -62,10 +63,7 @@ export async function reread(
     : roster.unknown.filter((id) => survey.enrolling.some((member) => member.id === id)).map((id) => newMember(id))
   const tenants = [...roster.tenants, ...newcomers]
   const globals = ids.includes(GLOBAL) ? [roster.global] : []
-  const enrolling = [...tenants, ...(request.intent.kind === 'claim' ? globals : [])].filter(
-    (member) => enrol(member, request) || newcomers.includes(member),
-  )
-  return { members: [...globals, ...tenants], enrolling }
+  return { members: [...globals, ...tenants], enrolling: enrolled(request, tenants, globals, newcomers) }
 }
 
 /** The global rows go first. A purge takes children first, though, and tenants' rows are the children of global ones. */

@@ -1,18 +1,15 @@
 import type { Session } from '../../database/dialect.js'
 import { isFailure } from '../../database/failure.js'
 import type { Problem } from '../../errors/problem.js'
-import { pruneReleases } from '../../ledger/releases.js'
-import { addToRun, expireJournal } from '../../ledger/runs.js'
-import { readRevision, readSite, writeSite } from '../../ledger/site.js'
+import { readRevision } from '../../ledger/site.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import { forgetTenants, NO_STANDING, putStandings, putTenants, readTenants } from '../../ledger/tenants.js'
-import { countsFrom, zeroCounts } from '../../merge/counts.js'
+import { forgetTenants, putTenants } from '../../ledger/tenants.js'
+import { zeroCounts } from '../../merge/counts.js'
 import { TenantFailure } from '../batch/failure.js'
-import { settleUniqueIndexes } from '../schema/unique-indexes.js'
-import { journalHorizon } from '../settings.js'
 import { Tally } from '../tally.js'
 import { Assignments } from './assignment.js'
 import { batchesOf, reread, withGlobalRows } from './batches.js'
+import { addToHistory, markFailed, prune, tidy } from './bookkeeping.js'
 import { deliver } from './deliver.js'
 import { changeSite } from './opening.js'
 import { pastOf } from './past.js'
@@ -78,7 +75,7 @@ export class Commit {
   /** What comes after the last tenant. */
   async finish(): Promise<void> {
     if (this.#startSweep()) await this.#batch([this.#survey.global])
-    await transaction(this.run.context, (session) => this.#tidy(session))
+    await transaction(this.run.context, (session) => tidy(session, this.run, this.#survey, this.#revision))
   }
 
   async #first(reviewed: Survey | undefined, blames = false): Promise<Member[][]> {
@@ -139,9 +136,9 @@ export class Commit {
     for (const members of inline) await include(members)
     const batches = order.slice(inline.length)
     if (batches.length === 0 && this.#startSweep()) await include([survey.global])
-    await this.#record(session, tally)
+    await addToHistory(session, this.run, this.#survey, tally, this.#recorded)
     if (batches.length > 0) await handOff(session, this.run, survey, batches)
-    else if (tally.changed && reviewed) await this.#prune(session)
+    else if (tally.changed && reviewed) await prune(session, this.run)
     return { tally, batches }
   }
 
@@ -182,8 +179,8 @@ export class Commit {
         if ((await this.mayGoOn?.(session)) === false) return undefined
         await this.#keepUp(session)
         const tally = assertGlobalsLanded(await this.#deliver(session, members, blames))
-        await this.#markFailed(session, tally.failures)
-        await this.#record(session, tally)
+        await markFailed(session, this.run, this.#survey, tally.failures)
+        await addToHistory(session, this.run, this.#survey, tally, this.#recorded)
         return tally
       })
       if (tally) this.#committed(tally)
@@ -223,43 +220,7 @@ export class Commit {
     await transaction(this.run.context, async (session) => {
       if (!(await session.dialect.hasLedger(session.query))) return
       await session.dialect.lockTenants(session.query, [tenant])
-      await this.#markFailed(session, [{ tenant, error }])
-    })
-  }
-
-  async #markFailed(session: Session, failures: Tally['failures']): Promise<void> {
-    if (failures.length === 0 || !['apply', 'addTenant'].includes(this.run.request.intent.kind)) return
-    const { subjects, tables } = this.#survey.prepared
-    const known = await readTenants(
-      session,
-      failures.map(({ tenant }) => tenant),
-    )
-    const members = failures.filter(({ tenant }) => tables.context.settings.tenantSource || known.get(tenant)?.listed)
-    await putStandings(
-      session,
-      members.flatMap(({ tenant, error }) =>
-        subjects.map(({ installed: { id } }) => ({
-          tenant,
-          package: id,
-          standing: { ...(known.get(tenant)?.standings.get(id) ?? NO_STANDING), failure: error },
-        })),
-      ),
-    )
-  }
-
-  /** A run that changes nothing leaves no history. */
-  async #record(session: Session, tally: Tally): Promise<void> {
-    if (!tally.historic) return
-    const { id, began, request } = this.run
-    const [earlier, own] = [this.run.tally.totals(), tally.totals()]
-    await addToRun(session, {
-      id,
-      at: began.toISOString(),
-      operation: request.intent.kind,
-      actor: request.actor ?? null,
-      packages: this.#survey.prepared.subjects.map(({ installed: { id, version } }) => ({ id, version })),
-      tenants: [...tally.changedObjects.keys()].filter((tenant) => tenant !== GLOBAL).length,
-      totals: countsFrom((outcome) => earlier[outcome] - this.#recorded[outcome] + own[outcome]),
+      await markFailed(session, this.run, this.#survey, [{ tenant, error }])
     })
   }
 
@@ -269,23 +230,5 @@ export class Commit {
     if (tally.historic) this.#recorded = run.tally.totals()
     for (const [tenant, objects] of tally.changedObjects)
       run.context.emit({ tenant: tenant === GLOBAL ? null : tenant, objects: [...objects], run: run.id })
-  }
-
-  async #prune(session: Session): Promise<void> {
-    await pruneReleases(session)
-    await expireJournal(session, journalHorizon(this.run.context.settings, new Date()))
-  }
-
-  /** The run may have mended the rows that kept some tenants out of a unique index. */
-  async #tidy(session: Session): Promise<void> {
-    const { breaches, prepared } = this.#survey
-    await session.dialect.lockSite(session.query, breaches.length > 0 ? 'exclusive' : 'shared')
-    await this.#prune(session)
-    if (breaches.length === 0) return
-    const { state, revision } = await readSite(session)
-    if (revision !== this.#revision) return
-    const before = JSON.stringify(state)
-    this.#survey.breaches = await settleUniqueIndexes(session, state, (name) => prepared.tables.find(name), [])
-    if (JSON.stringify(state) !== before) await writeSite(session, state)
   }
 }

@@ -2,6 +2,7 @@ import type { Session } from '../../database/dialect.js'
 import { applyStep } from '../../database/schema.js'
 import { migrate } from '../../ledger/migrations.js'
 import { installRelease } from '../../ledger/releases.js'
+import { supersedeRollouts } from '../../ledger/rollouts.js'
 import { writeSite } from '../../ledger/site.js'
 import type { Table } from '../../table/table.js'
 import { settleUniqueIndexes } from '../schema/unique-indexes.js'
@@ -18,5 +19,6 @@ export async function changeSite(session: Session, survey: Survey): Promise<stri
   const missing = evolutions.flatMap(({ newUniqueIndexes }) => newUniqueIndexes.map(({ name }) => name))
   survey.breaches = await settleUniqueIndexes(session, state, (name) => tables.find(name), missing)
   for (const { arrival } of subjects) if (arrival) await installRelease(session, arrival)
+  if (site.format > 0) await supersedeRollouts(session, state)
   return writeSite(session, state)
 }

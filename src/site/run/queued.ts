@@ -72,7 +72,7 @@ export async function runQueued(
     return [survey, await batchesOf(session, survey)] as const
   })
   await new Commit(run, survey, mayGoOn).batches(busy)
-  const report = reportOf(run, survey, run.tally)
+  const report = ownReport(run, survey)
   warnOfOverwrites(report)
   return report
 }
@@ -83,7 +83,12 @@ export async function finishQueued(context: Context, handoff: Handoff): Promise<
   const survey = await context.database.read((session) => run.survey(session))
   run.deferred = await context.database.read((session) => waitingRows(session, survey))
   await new Commit(run, survey).finish()
-  return reportOf(run, survey, run.tally)
+  return ownReport(run, survey)
+}
+
+/** What the survey warns of was said when the run began. */
+function ownReport(run: Run, survey: Survey): Report {
+  return reportOf(run, { ...survey, warnings: [] }, run.tally)
 }
 
 function resumed(context: Context, handoff: Handoff, tenants: string[]): Run {

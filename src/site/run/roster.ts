@@ -3,7 +3,7 @@ import { isFailure } from '../../database/failure.js'
 import { findRows } from '../../database/lookup.js'
 import { flaggedRows } from '../../database/scans.js'
 import { SeedkeepError } from '../../errors/error.js'
-import { didYouMean, quoted } from '../../errors/wording.js'
+import { count, didYouMean, quoted } from '../../errors/wording.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { readTenants, type TenantState } from '../../ledger/tenants.js'
 import { encodeStored, encodeText, isRefusal, tryJson } from '../../table/encode.js'
@@ -93,7 +93,7 @@ export async function unknownTenants(
     message: `there is no tenant ${quoted(id)}`,
     hint: didYouMean(id, known) ?? wayOut,
   }))
-  return new SeedkeepError('UNKNOWN_TENANT', 'Not every tenant is known:', { problems })
+  return new SeedkeepError('UNKNOWN_TENANT', `${count(ids.length, 'tenant')} not found:`, { problems })
 }
 
 function sourceOf(tables: SiteTables): Source | undefined {

@@ -1,7 +1,9 @@
 import type { Session } from '../../database/dialect.js'
 import { Assignments } from './assignment.js'
+import type { Member } from './roster.js'
 import type { Run } from './run.js'
-import { isOnOlderRelease, type Survey } from './survey.js'
+import type { Subject } from './subject.js'
+import type { Survey } from './survey.js'
 
 // A dropped global row cannot go while tenants' rows refer to it, so a last pass comes back to it after the tenants.
 
@@ -23,6 +25,11 @@ export async function leftWaiting(session: Session, { request }: Run, survey: Su
     !survey.prepared.subjects.some(({ arrival }) => arrival) &&
     survey.tenants.some((member) => survey.prepared.subjects.some((subject) => isOnOlderRelease(member, subject)))
   return catchesUp ? waitingRows(session, survey) : new Set()
+}
+
+function isOnOlderRelease({ standings }: Member, { release }: Subject): boolean {
+  const own = standings.get(release.package)?.release
+  return Boolean(own) && own !== release.id
 }
 
 export async function waitingRows(session: Session, { assignments, global }: Survey): Promise<Set<number>> {

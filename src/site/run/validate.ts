@@ -133,7 +133,10 @@ async function homelessProblems({ session, prepared }: Validation, datasets: rea
       code: 'UNKNOWN_OBJECT',
       ...place,
       message: 'the package declares no such object, and the database has no such table',
-      hint: didYouMean(object, names),
+      hint: didYouMean(
+        object,
+        names.filter((name) => !dataset.renamedFrom.includes(name)),
+      ),
     }
   })
 }
@@ -202,7 +205,12 @@ async function referenceProblems(
   const index = new RecordIndex(feeds)
   const isDropped = ({ link, key }: OutsideReference): boolean | undefined =>
     index.byAnyKey(link.object, key)?.feed.dropped
-  const active = outside.filter(({ record }) => record.feed.dataset.env.includes(context.settings.env))
+  // Until the app's migration has renamed a table, its records have no place to be found in.
+  const awaited = release.compiled.homeless.flatMap(({ renamedFrom }) => renamedFrom.map(looseName))
+  const active = outside.filter(
+    ({ record, link }) =>
+      record.feed.dataset.env.includes(context.settings.env) && !awaited.includes(looseName(link.object)),
+  )
   const toDropped = active.filter((reference) => isDropped(reference) === true)
   const left = groupBy(
     active.filter((reference) => isDropped(reference) === undefined),
