@@ -1,0 +1,60 @@
+import { readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { resumeRollout, rolloutStatus, runWorker } from 'seedkeep/fleet'
+import { live, version } from './fixtures/lived-in.js'
+import { dialect } from './support/databases.js'
+import { expect, failure, isPostgres, it } from './support/suite.js'
+
+const FIXTURES = join(import.meta.dirname, 'fixtures')
+const dumps = readdirSync(FIXTURES).filter((name) => name.endsWith(`.${dialect}.sql`))
+
+it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (source, { db, open, column }) => {
+  const site = await open({ journalDays: 36_500 })
+  if (source === 'this code') await live(site, db.exec, isPostgres)
+  else await db.exec(`${readFileSync(join(FIXTURES, source), 'utf8')}${isPostgres ? ';reset all' : ''}`)
+  const statuses = (tenant) =>
+    column`select name || ' ' || color || coalesce(' ' || caption || ' ' || rate, '') from status where organization_id = ${tenant} order by 1`
+
+  expect((await site.status()).packages).toMatchObject([{ version: '2.0.0', counts: { current: 1, lagging: 2 } }])
+  expect((await site.apply(version(2), { tenants: ['acme'] })).changed).toBe(false)
+  const { rows } = await site.drift({ tenant: 'acme' })
+  expect(rows.map(({ key, state }) => `${key} ${state}`).sort()).toEqual([
+    'Done edited',
+    'Later deleted',
+    'New conflict',
+    'Triage edited',
+  ])
+
+  await site.addTenant('new')
+  expect(await statuses('new')).toEqual(['Done v2', 'Later v2', 'New v2 To do v2 1.5', 'Triage v2'])
+  if (isPostgres) {
+    await resumeRollout(site)
+    await runWorker(site, { untilIdle: true })
+    expect(await rolloutStatus(site)).toMatchObject({ state: 'done', tenants: { done: 3, failed: 0 } })
+  }
+  const run = (await site.history()).find(({ actor }) => actor === 'ops')
+  await site.undo(run.id)
+  expect(await column`select title from role where organization_id = 'acme'`).toEqual(['Boss'])
+
+  expect((await site.apply(version(3))).ok).toBe(true)
+  expect(await statuses('acme')).toEqual(['Finished v3', 'New v3 Ours 1.5', 'Old v1', 'Triage mine'])
+  expect(await statuses('globex')).toEqual(['Done v3', 'New v3 Ours 1.5', 'Triage v3'])
+  expect(await statuses('initech')).toEqual(['Done v3', 'Later v3', 'New v3 To do v3 1.5', 'Triage v3'])
+  expect(await column`select title from role order by organization_id`).toEqual(['Boss', 'Admin', 'Admin', 'Admin'])
+  expect(await column`select distinct owner_id from status where organization_id = 'globex'`).toEqual(['globex-admin'])
+  expect(await column`select s.name from ticket t join status s on s.id = t.status`).toEqual(Array(4).fill('New'))
+})
+
+it('has a dump of each format up to the one that it writes, and refuses the next', async ({
+  db,
+  site,
+  open,
+  column,
+}) => {
+  const table = isPostgres ? 'seedkeep.site' : 'seedkeep_site'
+  await site.addTenant('acme')
+  const [format] = await column(`select format from ${table}`)
+  expect(dumps).toEqual(Array.from({ length: format }, (_, at) => `format-${at + 1}.${dialect}.sql`))
+  await db.exec(`update ${table} set format = format + 1`)
+  expect((await failure((await open()).status())).code).toBe('LEDGER_UNREADABLE')
+})

@@ -1,0 +1,92 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { createApp } from 'seedkeep/server'
+import { commands } from './support/commands.js'
+import { expect, once, ROOT } from './support/suite.js'
+
+// fixtures/surface.txt is what has been released, a fact per line. Lines are added to it, and never changed or removed.
+// types/surface.ts does the same for the types.
+
+const read = (path) => readFileSync(join(ROOT, path), 'utf8')
+
+async function libraryFacts(site) {
+  const { exports, bin } = JSON.parse(read('package.json'))
+  const facts = Object.keys(bin).map((name) => `bin ${name}`)
+  for (const entry of Object.keys(exports).map((path) => `seedkeep${path.slice(1)}`)) {
+    if (entry.endsWith('.json')) facts.push(`file ${entry}`)
+    else
+      for (const [name, value] of Object.entries(await import(entry))) facts.push(`${entry} ${name}: ${typeof value}`)
+  }
+  const methods = Object.getOwnPropertyNames(Object.getPrototypeOf(site)).filter((name) => name !== 'constructor')
+  const codes = [...read('src/errors/problem.ts').matchAll(/\| '([A-Z_]+)'/g)].map(([, code]) => `code ${code}`)
+  return [...facts, ...methods.map((name) => `site.${name}`), ...codes]
+}
+
+function commandFacts() {
+  return commands().flatMap(({ words, command }) => {
+    const name = ['$ seedkeep', ...words].join(' ')
+    return [
+      name,
+      ...command.registeredArguments.map(
+        ({ required, variadic }, at) =>
+          `${name} argument ${at + 1}: ${required ? 'required' : 'optional'}${variadic ? ' list' : ''}`,
+      ),
+      ...command.options.flatMap(({ flags, mandatory, defaultValue, argChoices = [] }) => [
+        `${name} ${flags}${mandatory ? ' required' : ''}${defaultValue === undefined ? '' : ` (${defaultValue})`}`,
+        ...argChoices.map((choice) => `${name} ${flags} = ${choice}`),
+      ]),
+    ]
+  })
+}
+
+/** An object that has been spelt out already is referred to by where that was. */
+function schemaFacts(path, schema, seen) {
+  const text = JSON.stringify(schema.properties ?? schema.enum)
+  if (text && seen.has(text)) return [`${path}: as ${seen.get(text)}`]
+  seen.set(text, path)
+  const inner = (name, part) => (typeof part === 'object' ? schemaFacts(`${path}${name}`, part, seen) : [])
+  return [
+    ...[schema.type ?? []].flat().map((type) => `${path}: ${type}`),
+    ...(schema.enum ?? []).map((value) => `${path} = ${value}`),
+    ...(schema.$ref ? [`${path}: ${schema.$ref.split('/').at(-1)}`] : []),
+    ...(schema.anyOf ?? schema.allOf ?? []).flatMap((choice) => inner('', choice)),
+    ...inner('[]', schema.items),
+    ...inner('.*', schema.additionalProperties),
+    ...Object.entries(schema.properties ?? {}).flatMap(([name, part]) =>
+      inner(`.${name}${schema.required?.includes(name) ? '' : '?'}`, part),
+    ),
+  ]
+}
+
+async function routeFacts(site) {
+  const app = createApp(site, { token: 'secret', log: () => undefined })
+  const { paths, components } = await (await app.request('/openapi.json')).json()
+  const seen = new Map()
+  const named = Object.entries(components.schemas ?? {}).flatMap(([name, schema]) => schemaFacts(name, schema, seen))
+  const routes = Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).flatMap(([method, { description = 'Open.', parameters = [], requestBody, responses }]) => {
+      const name = `${method.toUpperCase()} ${path}`
+      const of = (part, body) =>
+        body ? schemaFacts(`${name} ${part}`, body.content['application/json'].schema, seen) : []
+      return [
+        `${name} ${description}`,
+        ...parameters.flatMap((one) =>
+          schemaFacts(`${name} ${one.in}.${one.name}${one.required ? '' : '?'}`, one.schema, seen),
+        ),
+        ...of('body', requestBody),
+        ...of('answer', responses[200]),
+        ...of('failure', responses.default),
+      ]
+    }),
+  )
+  return [...named, ...routes]
+}
+
+once('keeps all that was released, and pins all that is new', async ({ site }) => {
+  const facts = new Set([...(await libraryFacts(site)), ...commandFacts(), ...(await routeFacts(site))])
+  const released = new Set(read('test/fixtures/surface.txt').trim().split('\n'))
+  expect({
+    gone: [...released].filter((fact) => !facts.has(fact)),
+    unpinned: [...facts].filter((fact) => !released.has(fact)),
+  }).toEqual({ gone: [], unpinned: [] })
+})
