@@ -54,6 +54,22 @@ describe("the app's own migrations", () => {
     expect(await column`select label from job order by id`).toEqual(['Fixed', 'mine'])
   })
 
+  it('is planned as the rename that it will be, before it has run', async ({ site, db }) => {
+    await db.exec(`create table role (id ${SERIAL}, name text, label text);
+      create table rule (id ${SERIAL}, name text, role_id integer references role)`)
+    const rules = dataset('rule', { read: { role_id: 'admin' } })
+    await site.apply(seeds(dataset('role', { admin: { label: 'Admin' } }), rules))
+    const renames = { renamedFrom: 'role', columns: { title: { renamedFrom: 'label' } } }
+    const next = seeds(dataset('job', { admin: { title: 'Admin' } }, renames), rules)
+    const { plan, warnings } = await site.apply(next, { dryRun: true })
+    expect(warnings.map(({ code }) => code)).toEqual(['PENDING_MIGRATION'])
+    expect(plan.datasets).toMatchObject({
+      added: [],
+      removed: [],
+      changed: [{ object: 'job', previousObject: 'role', changes: ['object'] }],
+    })
+  })
+
   onPostgres('may change a default, and rows from before and after stay unedited', async ({ site, db, column }) => {
     await db.exec(`create table role (id ${SERIAL}, organization_id text, name text, color text default 'grey')`)
     await site.addTenant('before')

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto'
 import { strToU8, unzipSync, zipSync } from 'fflate'
 import { loadPackage } from 'seedkeep'
 import writeXlsx from 'write-excel-file/node'
-import { object, pack } from './support/packages.js'
+import { dataset, object, pack } from './support/packages.js'
 import { describe, expect, failure, it, once } from './support/suite.js'
 
 const PRODUCT = object('product', {
@@ -255,4 +255,10 @@ describe('past a limit', () => {
   ])('%s is refused: %#', async ([name, content, message], { file }) => {
     expect((await failure(loadPackage(packageOf(file, name, content)))).message).toMatch(message)
   })
+})
+
+it("learns the order of a dataset's dates from any record", async ({ site, column }) => {
+  const data = [dataset('item', { A: {}, B: { due: '01/02/2024' }, C: { due: '13/02/2024' } })]
+  await site.apply(pack({ objects: [object('item', { name: 'text', due: 'date' })], data }))
+  expect(await column`select due from item order by name`).toEqual([null, '2024-02-01', '2024-02-13'])
 })

@@ -1,10 +1,14 @@
-import { type Conversion, convert } from '../package/column-changes.js'
+import { type Conversion, convert, type TypeOfStorage } from '../package/column-changes.js'
 import type { DeclaredIndex } from '../package/declared-table.js'
 import { type Column, columnAt, type Table } from '../table/table.js'
-import type { Session } from './dialect.js'
+import type { Dialect, Session } from './dialect.js'
 import { scanColumn } from './scans.js'
 import { columnSql, defaultSql, executeAll, quote, quoteTable } from './sql.js'
 import { updating } from './writes.js'
+
+export function typesIn(dialect: Dialect): TypeOfStorage {
+  return (storage) => dialect.columnTypes(storage).type
+}
 
 /** One change to a declared table. None drops a column or a table. */
 export type SchemaStep =
@@ -62,7 +66,7 @@ async function fillConverted(
   for await (const page of scanColumn(session, table, backup)) {
     const rows = page.map(([id, , value]) => ({
       id: [id],
-      values: [convert(value, [conversion], (storage) => dialect.columnTypes(storage).type)],
+      values: [convert(value, [conversion], typesIn(dialect))],
     }))
     await executeAll(session, updating(dialect, target, [1], rows))
   }

@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url'
 import { invalidPackage } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import type { ColumnSettings, DatasetDefinition, FieldDefinition, ObjectDefinition, Package } from './artifact.js'
+import type { KeyInput } from './catalog/keys.js'
 import { checkWithoutDatabase } from './check.js'
 import type { FieldTypeOf } from './field-types.js'
 import { FOLDER } from './load.js'
@@ -55,9 +56,7 @@ export function defineObject<const Definition extends ObjectDefinition>(definiti
   return definition
 }
 
-type KeyPart = string | number | bigint | boolean
-type Key = KeyPart | readonly (KeyPart | null)[]
-type Reference = Key | { externalId: Key }
+type Reference = KeyInput | { externalId: KeyInput }
 type JsonValue =
   string | number | bigint | boolean | null | readonly JsonValue[] | { readonly [key: string]: JsonValue | undefined }
 
@@ -96,7 +95,7 @@ type RowOf<Definition extends ObjectDefinition> = {
 type ExistingRow<Row> = {
   [Name in keyof Row]: Name extends `${string}${'Id' | '_id' | 'ID'}`
     ? Row[Name] | Reference
-    : Row[Name] | { externalId: Key }
+    : Row[Name] | { externalId: KeyInput }
 }
 
 type Cells<Row> = { readonly [Name in keyof Row]?: Row[Name] | CelExpression }
@@ -107,7 +106,7 @@ export interface SeedDefinition<Row>
   externalId?: KeyField<Row> | readonly KeyField<Row>[]
   columns?: { readonly [Name in keyof Row]?: ColumnSettings }
   onRemove?: 'keep' | 'delete' | { set: Cells<Row> }
-  records?: readonly (Cells<Row> & { readonly $key?: string; readonly $was?: Key | readonly Key[] })[]
+  records?: readonly (Cells<Row> & { readonly $key?: string; readonly $was?: KeyInput | readonly KeyInput[] })[]
 }
 
 /** The key defaults to `name`, so a row without that column must name its own, unless it needs none. */

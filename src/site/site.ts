@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { asList } from '../collections.js'
 import type { Transaction } from '../database/open.js'
 import { messageOf, SeedkeepError } from '../errors/error.js'
+import type { KeyInput } from '../package/catalog/keys.js'
 import type { PackageSource } from '../package/load.js'
 import { Boots } from './boot.js'
 import { type Context, openContext, type SeededEvent, type SiteContext, warnOnStderr } from './context.js'
@@ -13,7 +14,6 @@ import { forgetTenant, uninstall } from './operations/forget.js'
 import { idOf, seededRecordIds } from './operations/ids.js'
 import {
   history,
-  type KeyInput,
   keySchema,
   onInstalled,
   type PastRun,

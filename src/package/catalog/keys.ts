@@ -5,6 +5,10 @@ import { isLink, type Link, labelColumn, type Shipped, type ShippedRecord, type 
 /** A record's key as reports show it: a list for a composite key. */
 export type Key = string | (string | null)[]
 
+type KeyPart = string | number | bigint | boolean
+/** A key as a program may give it. */
+export type KeyInput = KeyPart | readonly (KeyPart | null)[]
+
 export type TargetText = (target: Target, link: Link) => string
 
 const asWritten: TargetText = (target) => target.key

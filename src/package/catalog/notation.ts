@@ -60,7 +60,9 @@ export function notationOf(
   const orders = new Set<Order>()
   const separators = new Set<string>()
   let hasLonePoints = false
-  for (const field of Object.keys(records[0] ?? {})) {
+  const fields = new Set<string>()
+  for (const record of records) for (const field in record) fields.add(field)
+  for (const field of fields) {
     const type = typeOf(field)
     let [hasPoint, hasComma] = [false, false]
     for (const record of type && ((spelled && isNumeric(type)) || isDated(type)) ? records : []) {

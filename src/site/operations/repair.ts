@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { quoted } from '../../errors/wording.js'
 import { journalOutline, readRuns, type StoredRun } from '../../ledger/runs.js'
 import { readSite } from '../../ledger/site.js'
-import type { Key } from '../../package/catalog/keys.js'
+import type { Key, KeyInput } from '../../package/catalog/keys.js'
 import type { Context } from '../context.js'
 import { text, type WriteOptions, writeOptions } from '../options.js'
 import type { Report } from '../report.js'
@@ -10,10 +10,6 @@ import type { Intent } from '../run/request.js'
 import { runOperation } from '../run/run.js'
 import { notFound } from '../run/selection.js'
 import { journalHorizon } from '../settings.js'
-
-type KeyPart = string | number | bigint | boolean
-/** A record's key. A composite one is a list. */
-export type KeyInput = KeyPart | readonly (KeyPart | null)[]
 
 const keyPart = z.union([z.string(), z.number(), z.bigint(), z.boolean()]).transform(String)
 export const keySchema: z.ZodType<Key, KeyInput> = z.union(

@@ -6,7 +6,7 @@ import {
   retyping,
 } from '../../compare/fields.js'
 import type { Dialect } from '../../database/dialect.js'
-import type { SchemaStep } from '../../database/schema.js'
+import { type SchemaStep, typesIn } from '../../database/schema.js'
 import type { Problem } from '../../errors/problem.js'
 import { quoted } from '../../errors/wording.js'
 import type { DeclaredState } from '../../ledger/site.js'
@@ -149,11 +149,7 @@ function placeColumn(evolution: Evolution, wanted: DeclaredColumn, taken: Set<st
       })
     }
   }
-  const initial = convert(
-    existing.initial,
-    conversion ? [conversion] : [],
-    (storage) => dialect.columnTypes(storage).type,
-  )
+  const initial = convert(existing.initial, conversion ? [conversion] : [], typesIn(dialect))
   state.columns[state.columns.indexOf(existing)] = { ...wanted, initial }
 }
 

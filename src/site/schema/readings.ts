@@ -1,6 +1,7 @@
 import type { Session } from '../../database/dialect.js'
 import { DatabaseFailure } from '../../database/failure.js'
 import { countDeclared, scanColumn } from '../../database/scans.js'
+import { typesIn } from '../../database/schema.js'
 import { underSavepoint } from '../../database/sql.js'
 import type { Hazard } from '../../errors/hazard.js'
 import type { Problem } from '../../errors/problem.js'
@@ -134,10 +135,7 @@ async function countUnconvertible(
   const losses = { covered: 0, all: 0 }
   for await (const page of scanColumn(session, table, columnAt(table, columnIndex(table, column) as number))) {
     for (const [, tenant, value] of page) {
-      if (
-        convert(value, conversion ? [conversion] : [], (storage) => session.dialect.columnTypes(storage).type) !== null
-      )
-        continue
+      if (convert(value, conversion ? [conversion] : [], typesIn(session.dialect)) !== null) continue
       losses.all++
       if (!covered || covered.has(tenant)) losses.covered++
     }

@@ -1,4 +1,5 @@
 import type { Dialect } from '../../database/dialect.js'
+import { typesIn } from '../../database/schema.js'
 import { SeedkeepError } from '../../errors/error.js'
 import type { TableHistory } from '../../ledger/entries.js'
 import type { DeclaredState, SiteState } from '../../ledger/site.js'
@@ -28,7 +29,7 @@ export class SiteTables {
     readonly datasetKeys: ReadonlyMap<string, readonly string[]>,
   ) {
     this.#declared = new Map(state.declared.map((declared) => [declared.name, declared]))
-    this.typeOf = (storage) => dialect.columnTypes(storage).type
+    this.typeOf = typesIn(dialect)
   }
 
   /** The labels of the tables that a name in a package or the settings could mean. */
