@@ -87,3 +87,10 @@ describe('every command', () => {
       await expectRefusal(cli, args, /lock|need PostgreSQL/i)
   })
 })
+
+it('names the row that a warning is about, also once its record is gone', async ({ cli, file, site, sql }) => {
+  await site.apply(statuses({ Open: {}, Old: { color: 'red' } }))
+  await sql`update status set color = 'mine'`
+  const { stderr } = await cli('apply', file('seeds.json', statuses({ Open: {} }, { onRemove: 'delete' })))
+  expect(stderr).toContain('status "Old": the row stays')
+})

@@ -1,3 +1,5 @@
+import { quoted } from './wording.js'
+
 /** Why a call failed. docs/errors.md gives each code's cause. */
 export type ErrorCode =
   | 'INVALID_PACKAGE'
@@ -85,9 +87,10 @@ export interface Problem extends Place {
 }
 
 export function formatProblem(problem: Problem): string {
-  const { file, line, path, object, field, message, hint } = problem
+  const { file, line, path, object, field, key, message, hint } = problem
   const source = line === undefined ? [file, path].filter(Boolean).join(' ') : `${file}:${line}`
-  const subject = [object, field].filter(Boolean).join('.')
+  const named = key === undefined || message.includes(quoted(key)) ? '' : quoted(key)
+  const subject = `${[object, field].filter(Boolean).join('.')} ${named}`.trim()
   const head = [source, subject ? `${subject}: ${message}` : message].filter(Boolean).join('  ')
   return hint ? `${head}\n  ${hint}` : head
 }
