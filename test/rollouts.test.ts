@@ -87,11 +87,12 @@ describe('a rollout', () => {
     await sql`commit`
     stop.abort()
     await worker
+    await sql`insert into org values ('unseeded')`
     await site.boot(release(2))
-    expect(await versionsOf(site, sql)).toEqual({ '1.0.0': 4, '2.0.0': 2 })
+    expect(await versionsOf(site, sql)).toEqual({ '1.0.0': 4, '2.0.0': 3 })
     expect((await failure(resumeRollout(site))).message).toMatch(/it is cancelled/)
     await site.apply()
-    expect(await versionsOf(site, sql)).toEqual({ '2.0.0': 6 })
+    expect(await versionsOf(site, sql)).toEqual({ '2.0.0': 7 })
   })
 
   onPostgres('is superseded by a newer version, through either door', async ({ db, open, sql }) => {

@@ -25,8 +25,11 @@ export const ROLLOUT_ACTIONS = { pause: pauseRollout, resume: resumeRollout, can
 function change(site: Site, id: string | undefined, state: RolloutState): Promise<Rollout> {
   return Site.use(site, async (context) => {
     assertHasQueue(context)
-    // A site that was restored from a dump may lack the queue's schema.
-    if (state === 'running') await createQueue(context)
+    if (state === 'running') {
+      await context.database.read((session) => findRollout(session, id))
+      // A site that was restored from a dump may lack the queue's schema.
+      await createQueue(context)
+    }
     return transaction(context, async (session) => {
       const rollout = await findRollout(session, id, true)
       if (!OPEN_STATES.includes(rollout.state) && rollout.state !== state)

@@ -56,10 +56,13 @@ function enrol(member: Member, { intent }: Request): boolean {
 /** A replica that restarts must not overtake a canary, or undo a pause. */
 async function heldByRollout(session: Session, { subjects }: Prepared, tenants: Member[]): Promise<Set<Member>> {
   const held = new Set<Member>()
-  for (const { arrival, release } of subjects) {
-    const behind = arrival
-      ? []
-      : tenants.filter(({ standings }) => standings.get(release.package)?.release !== release.id)
+  for (const { arrival, release, installed } of subjects) {
+    // Unless this is the package's first version, a tenant with none has signed up since, and is due the new one.
+    const isBehind = ({ standings }: Member): boolean => {
+      const own = standings.get(release.package)?.release
+      return own ? own !== release.id : installed.superseded.length === 0
+    }
+    const behind = arrival ? [] : tenants.filter(isBehind)
     if (behind.length > 0 && (await hasUnfinishedRollout(session, release.id)))
       for (const member of behind) held.add(member)
   }
