@@ -57,4 +57,5 @@ it('has a dump of each format up to the one that it writes, and refuses the next
   expect(dumps).toEqual(Array.from({ length: format }, (_, at) => `format-${at + 1}.${dialect}.sql`))
   await db.exec(`update ${table} set format = format + 1`)
   expect((await failure((await open()).status())).code).toBe('LEDGER_UNREADABLE')
+  expect((await failure(rolloutStatus(await open()))).code).toBe('LEDGER_UNREADABLE')
 })

@@ -10,6 +10,7 @@ import {
   workersSeen,
 } from '../ledger/rollouts.js'
 import { readRuns } from '../ledger/runs.js'
+import { readSite } from '../ledger/site.js'
 import { type Counts, zeroCounts } from '../merge/counts.js'
 import { checked, text } from '../site/options.js'
 import { notFound } from '../site/run/selection.js'
@@ -56,9 +57,9 @@ export function listRollouts(site: Site, filter: Pick<RolloutFilter, 'before' | 
   )
 }
 
-/** A database that was never seeded has none. */
+/** A database that was never seeded has none, and a ledger in a newer format is refused. */
 export async function storedRollouts(session: Session, filter: RolloutFilter): Promise<StoredRollout<Terms>[]> {
-  return (await session.dialect.hasLedger(session.query)) ? readRollouts<Terms>(session, filter) : []
+  return (await readSite(session)).format > 0 ? readRollouts<Terms>(session, filter) : []
 }
 
 export async function findRollout(
