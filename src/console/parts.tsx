@@ -2,6 +2,7 @@ import type { Child } from 'hono/jsx'
 import type { JSX } from 'hono/jsx/jsx-runtime'
 import type { Hazard } from '../errors/hazard.js'
 import { formatProblem, type Problem } from '../errors/problem.js'
+import { figure } from '../errors/wording.js'
 import type { Value } from '../table/table.js'
 import type { Query } from './links.js'
 
@@ -23,7 +24,6 @@ const TONES: Record<string, Tone> = {
 }
 
 export const toneOf = (state: string): Tone => TONES[state] ?? 'plain'
-export const figure = (amount: number): string => amount.toLocaleString('en-US')
 
 export function Card({ title, aside, children }: { title?: Child; aside?: Child; children?: Child }): JSX.Element {
   return (

@@ -1,5 +1,5 @@
 import type { JSX } from 'hono/jsx/jsx-runtime'
-import { count } from '../errors/wording.js'
+import { count, figure } from '../errors/wording.js'
 import { OUTCOMES, type Outcome } from '../merge/counts.js'
 import { keyLabel } from '../package/catalog/keys.js'
 import { type Difference, differencesOf, SIGN_WORDS } from '../site/differences.js'
@@ -7,7 +7,7 @@ import type { EditReport, Report } from '../site/report.js'
 import { SAMPLES } from '../site/tally.js'
 import { EDIT_HEADINGS, nameOf } from '../site/wording.js'
 import type { Visit } from './layout.js'
-import { Card, Count, figure, Notice, Problems, Table, type Tone } from './parts.js'
+import { Card, Count, Notice, Problems, Table, type Tone } from './parts.js'
 
 const DIFFERENCES_SHOWN = 12
 

@@ -3,8 +3,12 @@ import { distance } from 'fastest-levenshtein'
 const QUOTED_LENGTH = 80
 const CANDIDATES_COMPARED = 50_000
 
+export function figure(amount: number): string {
+  return amount.toLocaleString('en-US')
+}
+
 export function count(amount: number, noun: string): string {
-  return `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`
+  return `${figure(amount)} ${noun}${amount === 1 ? '' : 's'}`
 }
 
 export function quoted(text: string): string {

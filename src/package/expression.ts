@@ -1,6 +1,7 @@
 import { Environment, type ParseResult } from '@marcbachmann/cel-js'
 import { getOrAdd } from '../collections.js'
 import { messageOf } from '../errors/error.js'
+import { figure } from '../errors/wording.js'
 import { encode, isRefusal, type Refusal } from '../table/encode.js'
 import { isJsonObject, type Json } from '../table/json.js'
 import type { Value, ValueType } from '../table/table.js'
@@ -48,7 +49,7 @@ let checker: { environment: Environment; evaluate: Evaluate } | undefined
 /** What is wrong with an expression, as far as that shows without a tenant. */
 export function checkExpression(source: string, type: ValueType): Refusal | undefined {
   if (source.length > LIMITS.expressionLength)
-    return { reason: `is longer than ${LIMITS.expressionLength.toLocaleString('en-US')} characters` }
+    return { reason: `is longer than ${figure(LIMITS.expressionLength)} characters` }
   checker ??= { environment: environmentAt(new Date()), evaluate: evaluatorAt(new Date()) }
   const { error } = checker.environment.check(source)
   const hint =

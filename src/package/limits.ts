@@ -1,3 +1,5 @@
+import { figure } from '../errors/wording.js'
+
 const MiB = 1024 * 1024
 
 /** Each is well above real use, and is there so that a wrong or hostile file is refused quickly. */
@@ -17,4 +19,4 @@ export function inMiB(bytes: number): string {
   return `${bytes / MiB} MiB`
 }
 
-export const TOO_MANY_RECORDS = `it has more than ${LIMITS.records.toLocaleString('en-US')} records`
+export const TOO_MANY_RECORDS = `it has more than ${figure(LIMITS.records)} records`

@@ -19,7 +19,7 @@ export class Attempts {
   }
 
   /** The same `guess` counts once, so that a client with an outdated token locks nobody out. */
-  fail(address: string, guess: unknown = Symbol()): void {
+  fail(address: string, guess: unknown): void {
     getOrAdd(this.#failures, address, () => ({ since: Date.now(), guesses: new Set() })).guesses.add(guess)
   }
 }

@@ -1,5 +1,6 @@
 import { invalidPackage, SeedkeepError } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
+import { figure } from '../errors/wording.js'
 import { unnested } from '../package/bodies.js'
 import { readJson } from '../package/files/json.js'
 import { datasetsIn } from '../package/files/record-files.js'
@@ -10,10 +11,7 @@ import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
 export async function readBody({ headers, body }: Request, limit: number): Promise<Buffer> {
   const refuseAbove = (size: number): void => {
     if (size > limit)
-      throw new SeedkeepError(
-        'PAYLOAD_TOO_LARGE',
-        `The request is larger than the limit of ${limit.toLocaleString('en-US')} bytes.`,
-      )
+      throw new SeedkeepError('PAYLOAD_TOO_LARGE', `The request is larger than the limit of ${figure(limit)} bytes.`)
   }
   refuseAbove(Number(headers.get('content-length')))
   const parts: Uint8Array[] = []

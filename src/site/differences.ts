@@ -4,6 +4,7 @@ import type { DatasetChange } from '../compare/datasets.js'
 import { count } from '../errors/wording.js'
 import { someKeys } from '../package/catalog/keys.js'
 import type { Readings } from './report.js'
+import { nameOf } from './wording.js'
 
 export interface Difference {
   sign: '+' | '-' | '~' | '?'
@@ -106,8 +107,8 @@ export function differencesOf(comparison: PackageComparison, readings = NO_READI
   ]
 }
 
-function datasetName({ object, locales }: DatasetChange): string {
-  return `dataset ${object}${locales.length > 0 ? ` (${locales.join(', ')})` : ''}`
+function datasetName(dataset: DatasetChange): string {
+  return `dataset ${nameOf(dataset)}`
 }
 
 function datasetDetails({ mode, previousMode, previousObject, changes, records }: DatasetChange): string[] {

@@ -1,4 +1,4 @@
-import { count } from '../errors/wording.js'
+import { count, figure } from '../errors/wording.js'
 import { type Counts, OUTCOMES } from '../merge/counts.js'
 import type { DatasetReport, EditReport, Report } from './report.js'
 
@@ -13,11 +13,11 @@ export const EDIT_HEADINGS: Record<EditReport['outcome'], string> = {
 /** The counts that are not zero, in words. */
 export function countsText(totals: Counts): string {
   return OUTCOMES.filter((outcome) => outcome !== 'unchanged' && totals[outcome] > 0)
-    .map((outcome) => `${totals[outcome].toLocaleString('en-US')} ${outcome === 'conflicts' ? 'in conflict' : outcome}`)
+    .map((outcome) => `${figure(totals[outcome])} ${outcome === 'conflicts' ? 'in conflict' : outcome}`)
     .join(', ')
 }
 
-export function nameOf({ object, locales }: DatasetReport): string {
+export function nameOf({ object, locales }: Pick<DatasetReport, 'object' | 'locales'>): string {
   return locales.length > 0 ? `${object} (${locales.join(', ')})` : object
 }
 

@@ -1,4 +1,4 @@
-import { count } from '../../errors/wording.js'
+import { count, figure } from '../../errors/wording.js'
 import type { Progress } from '../../site/options.js'
 import { printError } from './terminal.js'
 
@@ -14,7 +14,7 @@ export class ProgressMeter {
 
   show({ done, total }: Progress, note = ''): void {
     if (Date.now() < this.#due) return
-    const text = `${done.toLocaleString('en-US')} of ${count(total, 'tenant')} (${Math.floor((100 * done) / total)}%)${note}`
+    const text = `${figure(done)} of ${count(total, 'tenant')} (${Math.floor((100 * done) / total)}%)${note}`
     if (process.stderr.isTTY) {
       const bar = '█'.repeat(Math.floor((BAR_WIDTH * done) / total)).padEnd(BAR_WIDTH, '░')
       process.stderr.write(`\r${`${bar} ${text}`.slice(0, (process.stderr.columns || 80) - 1)}\x1b[K`)

@@ -1,4 +1,4 @@
-import { count } from '../../errors/wording.js'
+import { count, figure } from '../../errors/wording.js'
 import type { Rollout } from '../../fleet/status.js'
 import { countsText, packagesText } from '../../site/wording.js'
 import { printFailures, printWarnings } from './report.js'
@@ -6,12 +6,11 @@ import { inline, print } from './terminal.js'
 
 export function printRollout(rollout: Rollout): void {
   const { id, state, packages, tenants, canary, totals, workers } = rollout
-  const some = (amount: number, what: string): string =>
-    amount > 0 ? `, ${amount.toLocaleString('en-US')} ${what}` : ''
+  const some = (amount: number, what: string): string => (amount > 0 ? `, ${figure(amount)} ${what}` : '')
   printWarnings(rollout.warnings)
   print(
     inline(`Rollout ${id} of ${packagesText(packages)}: ${state}`),
-    `  tenants  ${tenants.done.toLocaleString('en-US')} of ${tenants.total.toLocaleString('en-US')} done${some(tenants.failed, 'of them failed')}${some(canary, 'in the canary')}`,
+    `  tenants  ${figure(tenants.done)} of ${figure(tenants.total)} done${some(tenants.failed, 'of them failed')}${some(canary, 'in the canary')}`,
     `  rows     ${countsText(totals) || 'none changed'}`,
     ...(state === 'running' ? [`  workers  ${workers}`] : []),
     ...adviceOn(rollout),

@@ -1,4 +1,5 @@
 import { formatProblem } from '../../errors/problem.js'
+import { figure } from '../../errors/wording.js'
 import { type PackageStatus, type Status, TENANT_STATES } from '../../site/operations/status.js'
 import { print, table } from './terminal.js'
 
@@ -14,9 +15,7 @@ export function printStatus({ packages }: Status): void {
 
 /** In a large fleet only the tenants that are not current are listed. */
 function linesOf({ id, version, mode, counts, tenants }: PackageStatus): string[] {
-  const summary = TENANT_STATES.filter((state) => counts[state] > 0).map(
-    (state) => `${counts[state].toLocaleString('en-US')} ${state}`,
-  )
+  const summary = TENANT_STATES.filter((state) => counts[state] > 0).map((state) => `${figure(counts[state])} ${state}`)
   const notable = tenants
     .filter(({ state }) => tenants.length <= TENANTS_SHOWN || state !== 'current')
     .sort((one, other) => Number(other.state === 'failed') - Number(one.state === 'failed'))

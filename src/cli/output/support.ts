@@ -1,4 +1,4 @@
-import { count } from '../../errors/wording.js'
+import { count, figure } from '../../errors/wording.js'
 import { keyLabel, quotedKey } from '../../package/catalog/keys.js'
 import type { Drift } from '../../site/operations/drift.js'
 import type { Explanation } from '../../site/operations/explain.js'
@@ -12,7 +12,7 @@ export function printDrift({ tenants, summary, rows, next }: Drift): void {
   const popular = (tenants > 1 ? summary.slice(0, SUMMARY_SHOWN) : []).map(({ object, key, column, tenants: some }) => {
     const what = `${object} ${quotedKey(key)}`
     return inline(
-      `${some.toLocaleString('en-US')} of ${count(tenants, 'tenant')} ${column === null ? `deleted ${what}` : `changed the ${column} of ${what}`}`,
+      `${figure(some)} of ${count(tenants, 'tenant')} ${column === null ? `deleted ${what}` : `changed the ${column} of ${what}`}`,
     )
   })
   const lines = rows.flatMap(({ tenant, object, key, cells }) => {

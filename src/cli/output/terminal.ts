@@ -1,4 +1,4 @@
-import { printable } from '../../errors/wording.js'
+import { figure, printable } from '../../errors/wording.js'
 
 export function print(...lines: string[]): void {
   process.stdout.write(`${printable(lines.join('\n'))}\n`)
@@ -25,7 +25,7 @@ export function indent(text: string): string {
 /** Numbers are set to the right, and a zero is a dot so that what happened stands out. */
 export function table(header: readonly string[], rows: readonly (readonly (string | number)[])[]): string[] {
   const cells = [header, ...rows].map((row) =>
-    row.map((cell) => (typeof cell === 'string' ? inline(cell) : cell === 0 ? '·' : cell.toLocaleString('en-US'))),
+    row.map((cell) => (typeof cell === 'string' ? inline(cell) : cell === 0 ? '·' : figure(cell))),
   )
   const widths = header.map((_, at) => cells.reduce((widest, row) => Math.max(widest, row[at]?.length ?? 0), 0))
   const pad = (cell: string, at: number): string =>

@@ -1,11 +1,11 @@
 import type { JSX } from 'hono/jsx/jsx-runtime'
-import { count } from '../../errors/wording.js'
+import { count, figure } from '../../errors/wording.js'
 import { listRollouts, type Rollout } from '../../fleet/status.js'
 import { OPEN_STATES } from '../../ledger/rollouts.js'
 import { type PackageStatus, TENANT_STATES } from '../../site/operations/status.js'
 import { countsText, packagesText } from '../../site/wording.js'
 import { Page, type Visit } from '../layout.js'
-import { Action, Badge, Bar, Card, Empty, figure, Notice, Problems, toneOf } from '../parts.js'
+import { Action, Badge, Bar, Card, Empty, Notice, Problems, toneOf } from '../parts.js'
 import { Runs } from './history.js'
 
 const FAILURES_SHOWN = 5

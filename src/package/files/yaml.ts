@@ -1,6 +1,7 @@
 import { type Document, isScalar, isSeq, LineCounter, type Node, parseDocument, type Scalar, visit } from 'yaml'
 import { messageOf } from '../../errors/error.js'
 import { pathText } from '../../errors/shape.js'
+import { figure } from '../../errors/wording.js'
 import type { Json } from '../../table/json.js'
 import { LIMITS } from '../limits.js'
 import { literal } from '../literal.js'
@@ -57,7 +58,7 @@ function readYaml(file: string, source: string, isAllValues: boolean): Yaml {
     throw unreadable(
       file,
       /alias count/.test(messageOf(error))
-        ? `its aliases expand more than ${LIMITS.yamlAliases.toLocaleString('en-US')} times`
+        ? `its aliases expand more than ${figure(LIMITS.yamlAliases)} times`
         : `it is not valid YAML: ${messageOf(error)}`,
     )
   }

@@ -49,7 +49,7 @@ const datasetChange = z.object({
   locales: strings,
   mode,
   previousMode: mode.optional(),
-  previousObject: z.string().optional(),
+  previousObject: string.optional(),
   changes: z.array(z.enum(['object', 'records', 'mode', 'columns', 'env', 'onRemove'])),
   records: z.object(each(['added', 'removed', 'changed'], z.array(key))),
 })

@@ -36,8 +36,10 @@ export interface Queue {
   add(session: Session, handoff: Handoff, batches: QueuedBatch[]): Promise<void>
 }
 
-/** Gives the run's batches to its queue. */
-export function handOff(session: Session, run: Run, survey: Survey, batches: Member[][]): Promise<void> | undefined {
+/** Gives the run's batches to its queue, if it has one. */
+export async function handOff(session: Session, run: Run, survey: Survey, batches: Member[][]): Promise<void> {
+  const { queue } = run.request
+  if (!queue) return
   const deletionsOf = run.gate.deletionsByTenant()
   const handoff: Handoff = {
     run: run.id,
@@ -48,7 +50,7 @@ export function handOff(session: Session, run: Run, survey: Survey, batches: Mem
     revived: [...run.revived],
     healing: survey.assignments.brief.healing,
   }
-  return run.request.queue?.add(
+  await queue.add(
     session,
     handoff,
     batches.map((members) => ({
@@ -80,8 +82,11 @@ export async function runQueued(
 /** Does what comes after the last batch. */
 export async function finishQueued(context: Context, handoff: Handoff): Promise<Report> {
   const run = resumed(context, handoff, [])
-  const survey = await context.database.read((session) => run.survey(session))
-  run.deferred = await context.database.read((session) => waitingRows(session, survey))
+  const survey = await context.database.read(async (session) => {
+    const survey = await run.survey(session)
+    run.deferred = await waitingRows(session, survey)
+    return survey
+  })
   await new Commit(run, survey).finish()
   return ownReport(run, survey)
 }
