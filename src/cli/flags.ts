@@ -1,5 +1,5 @@
+import type { ApplyOptions } from '../operations/options.js'
 import type { Env, Mode } from '../package/modes.js'
-import type { ApplyOptions } from '../site/options.js'
 
 export const EXIT = { done: 0, failed: 1, pending: 2, needsConfirmation: 3 } as const
 

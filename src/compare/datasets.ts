@@ -1,6 +1,6 @@
+import { authoredKey, unwrapReference } from '../catalog/cells.js'
+import { type Key, keyLabel } from '../catalog/keys.js'
 import { getOrAdd, groupBy } from '../collections.js'
-import { authoredKey, unwrapReference } from '../package/catalog/cells.js'
-import { type Key, keyLabel } from '../package/catalog/keys.js'
 import { type Dataset, type Definition, FORMER_KEYS } from '../package/definition.js'
 import { SECRET_TYPES } from '../package/field-types.js'
 import type { Mode } from '../package/modes.js'

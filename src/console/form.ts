@@ -1,6 +1,6 @@
 import type { z } from 'zod'
 import { SeedkeepError } from '../errors/error.js'
-import { checked } from '../site/options.js'
+import { checked } from '../operations/options.js'
 import type { Visit } from './layout.js'
 
 /** A field that was left empty counts as not given. */

@@ -1,5 +1,5 @@
 import type { Expression, Kysely, RawBuilder, SqlBool } from 'kysely'
-import type { ColumnTypes } from '../package/declared-table.js'
+import type { ColumnTypes } from '../catalog/declared-table.js'
 import type { Column, TableFacts, TableName, Value } from '../table/table.js'
 
 export type ResultRow = Record<string, unknown>

@@ -1,5 +1,5 @@
+import type { DeclaredIndex } from '../catalog/declared-table.js'
 import { type Conversion, convert, type TypeOfStorage } from '../package/column-changes.js'
-import type { DeclaredIndex } from '../package/declared-table.js'
 import { type Column, columnAt, type Table } from '../table/table.js'
 import type { Dialect, Session } from './dialect.js'
 import { scanColumn } from './scans.js'

@@ -1,6 +1,6 @@
+import { transaction } from '../engine/transaction.js'
 import { SeedkeepError } from '../errors/error.js'
 import { OPEN_STATES, putRollout, type RolloutState } from '../ledger/rollouts.js'
-import { transaction } from '../site/run/transaction.js'
 import { Site } from '../site/site.js'
 import { assertHasQueue, createQueue, queueDue } from './queue.js'
 import { describe, findRollout, type Rollout } from './status.js'

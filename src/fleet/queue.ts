@@ -3,9 +3,9 @@ import type { Pool } from 'pg'
 import type { Session } from '../database/dialect.js'
 import { toFailure } from '../database/failure.js'
 import { kindOf } from '../database/postgres/database.js'
+import type { SiteContext } from '../engine/context.js'
 import { SeedkeepError } from '../errors/error.js'
 import { dueBatches } from '../ledger/rollouts.js'
-import type { SiteContext } from '../site/context.js'
 
 /** A schema of its own, so that an app's own graphile-worker never meets these jobs. */
 const SCHEMA = 'seedkeep_queue'

@@ -12,8 +12,8 @@ import {
 import { readRuns } from '../ledger/runs.js'
 import { readSite } from '../ledger/site.js'
 import { type Counts, zeroCounts } from '../merge/counts.js'
-import { checked, text } from '../site/options.js'
-import { notFound } from '../site/run/selection.js'
+import { checked, text } from '../operations/options.js'
+import { notFound } from '../operations/selection.js'
 import { Site } from '../site/site.js'
 import type { Terms } from './terms.js'
 

@@ -1,6 +1,6 @@
-import { type Context, loadIdMakers } from '../site/context.js'
-import type { Handoff } from '../site/run/queued.js'
-import { invalidSettings, type ResolvedSettings } from '../site/settings.js'
+import { type Context, loadIdMakers } from '../engine/context.js'
+import type { Handoff } from '../engine/queued.js'
+import { invalidSettings, type ResolvedSettings } from '../settings.js'
 
 /** What a rollout was started with. Workers need nothing else. */
 export interface Terms extends Handoff {

@@ -1,4 +1,4 @@
-import type { Shipped } from '../package/catalog/catalog.js'
+import type { Shipped } from '../catalog/catalog.js'
 import type { Value } from '../table/table.js'
 
 /**

@@ -1,4 +1,4 @@
-import { SYSTEM_OWNER } from '../package/catalog/binding.js'
+import { SYSTEM_OWNER } from '../catalog/binding.js'
 import {
   type Expression,
   isExpression,
@@ -8,7 +8,7 @@ import {
   type ShippedRecord,
   sameShipped,
   shippedOrDefault,
-} from '../package/catalog/catalog.js'
+} from '../catalog/catalog.js'
 import {
   columnAt,
   constantDefault,

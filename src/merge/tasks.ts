@@ -1,5 +1,5 @@
+import { type Feed, isLink, type ShippedRecord, sameShipped } from '../catalog/catalog.js'
 import { getOrAdd } from '../collections.js'
-import { type Feed, isLink, type ShippedRecord, sameShipped } from '../package/catalog/catalog.js'
 import { MODES, type Mode } from '../package/modes.js'
 import { columnIndex } from '../table/table.js'
 import type { Policy } from './cell.js'

@@ -1,5 +1,5 @@
+import type { Catalog, Feed, ShippedRecord } from '../catalog/catalog.js'
 import { groupBy } from '../collections.js'
-import type { Catalog, Feed, ShippedRecord } from '../package/catalog/catalog.js'
 import { type Env, effectiveMode, type Mode } from '../package/modes.js'
 
 /** A catalog as one tenant sees it. */

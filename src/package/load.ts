@@ -1,9 +1,7 @@
 import { dirname } from 'node:path'
-import { invalidPackage } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import type { JsonObject } from '../table/json.js'
 import type { Package } from './artifact.js'
-import { checkWithoutDatabase } from './check.js'
 import type { Definition } from './definition.js'
 import { inlineRecordFiles } from './files/record-files.js'
 import { readSourceFile, type Source } from './files/source-file.js'
@@ -26,17 +24,6 @@ export interface ReadPackage {
   definitions: Definition[]
   problems: Problem[]
   recordFiles: string[]
-}
-
-/** Reads a package's file and its record files, and throws with every problem that shows without a database. */
-export async function loadPackage(path: string): Promise<Package> {
-  return checked(await readPackage(path)).artifact as unknown as Package
-}
-
-export function checked(read: ReadPackage): ReadPackage & { warnings: Problem[] } {
-  const { problems, warnings } = checkWithoutDatabase(read.definitions, read.problems)
-  if (problems.length > 0) throw invalidPackage(problems)
-  return { ...read, warnings }
 }
 
 export async function readPackage(source: PackageSource): Promise<ReadPackage> {

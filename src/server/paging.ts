@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import { groupBy } from '../collections.js'
-import type { PackageStatus, TenantStateName, TenantStatus } from '../site/operations/status.js'
-import { limitSchema, text } from '../site/options.js'
-import { compareTenantIds } from '../site/run/roster.js'
+import { compareTenantIds } from '../engine/plan/tenants.js'
+import { limitSchema, text } from '../operations/options.js'
+import type { PackageStatus, TenantStateName, TenantStatus } from '../operations/queries/status.js'
 
 export const pageQuery = z.strictObject({
   limit: z.coerce.number().pipe(limitSchema.unwrap()).default(limitSchema.parse(undefined)),

@@ -1,7 +1,7 @@
+import { warnOnStderr } from '../engine/context.js'
+import { emptyReport, type Report } from '../engine/report/report.js'
 import { messageOf } from '../errors/error.js'
 import { formatProblem } from '../errors/problem.js'
-import { warnOnStderr } from './context.js'
-import { emptyReport, type Report } from './report.js'
 
 const FAILURES_WARNED = 5
 

@@ -1,9 +1,9 @@
+import { someKeys } from '../catalog/keys.js'
 import { breakingPart } from '../compare/breaking.js'
 import type { PackageComparison } from '../compare/compare.js'
 import type { DatasetChange } from '../compare/datasets.js'
+import type { Readings } from '../engine/report/report.js'
 import { count } from '../errors/wording.js'
-import { someKeys } from '../package/catalog/keys.js'
-import type { Readings } from './report.js'
 import { nameOf } from './wording.js'
 
 export interface Difference {

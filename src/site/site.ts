@@ -1,17 +1,20 @@
 import { z } from 'zod'
+import type { KeyInput } from '../catalog/keys.js'
 import { asList } from '../collections.js'
 import type { Transaction } from '../database/open.js'
+import { type Context, openContext, type SeededEvent, type SiteContext, warnOnStderr } from '../engine/context.js'
+import type { Report } from '../engine/report/report.js'
+import { readIncoming } from '../engine/request.js'
 import { messageOf, SeedkeepError } from '../errors/error.js'
-import type { KeyInput } from '../package/catalog/keys.js'
-import type { PackageSource } from '../package/load.js'
-import { Boots } from './boot.js'
-import { type Context, openContext, type SeededEvent, type SiteContext, warnOnStderr } from './context.js'
-import { type AdoptOptions, adopt, adoptOptions } from './operations/adopt.js'
-import { addTenant, apply } from './operations/apply.js'
-import { type Drift, drift } from './operations/drift.js'
-import { type Explanation, explain } from './operations/explain.js'
-import { forgetTenant, uninstall } from './operations/forget.js'
-import { idOf, seededRecordIds } from './operations/ids.js'
+import { type AdoptOptions, adopt, adoptOptions } from '../operations/adopt.js'
+import { addTenant, apply } from '../operations/apply.js'
+import { forgetTenant, uninstall } from '../operations/forget.js'
+import * as options from '../operations/options.js'
+import { checked, ownerSchema, text } from '../operations/options.js'
+import { type Drift, drift } from '../operations/queries/drift.js'
+import { type Explanation, explain } from '../operations/queries/explain.js'
+import { idOf, seededRecordIds } from '../operations/queries/ids.js'
+import { listTenants, readStatus, type Status, type Tenant } from '../operations/queries/status.js'
 import {
   history,
   keySchema,
@@ -22,13 +25,10 @@ import {
   reseedOptions,
   revertOptions,
   undo,
-} from './operations/repair.js'
-import { listTenants, readStatus, type Status, type Tenant } from './operations/status.js'
-import * as options from './options.js'
-import { checked, ownerSchema, text } from './options.js'
-import type { Report } from './report.js'
-import { readIncoming } from './run/request.js'
-import { type Settings, tenantIdSchema } from './settings.js'
+} from '../operations/repair.js'
+import type { PackageSource } from '../package/load.js'
+import { type Settings, tenantIdSchema } from '../settings.js'
+import { Boots } from './boot.js'
 
 type Packages = PackageSource | readonly PackageSource[]
 

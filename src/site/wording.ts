@@ -1,6 +1,6 @@
+import type { DatasetReport, EditReport, Report } from '../engine/report/report.js'
 import { count, figure } from '../errors/wording.js'
 import { type Counts, OUTCOMES } from '../merge/counts.js'
-import type { DatasetReport, EditReport, Report } from './report.js'
 
 // How the CLI and the console both put a report into words.
 

@@ -1,7 +1,7 @@
+import { loadPackage } from '../../authoring/load-package.js'
 import { breakingPart } from '../../compare/breaking.js'
 import { comparePackageVersions } from '../../compare/compare.js'
 import { count } from '../../errors/wording.js'
-import { loadPackage } from '../../package/load.js'
 import { differencesOf } from '../../site/differences.js'
 import { EXIT } from '../flags.js'
 import { differenceLines, markdownTable } from '../output/comparison.js'

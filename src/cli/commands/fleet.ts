@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { Report } from '../../engine/report/report.js'
 import { count } from '../../errors/wording.js'
 import {
   cancelRollout,
@@ -9,7 +10,6 @@ import {
   runWorker,
   startRollout,
 } from '../../fleet/index.js'
-import type { Report } from '../../site/report.js'
 import type { Site } from '../../site/site.js'
 import { countsText } from '../../site/wording.js'
 import { type ApplyFlags, applyOptionsOf, EXIT, type SiteFlags } from '../flags.js'

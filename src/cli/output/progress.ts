@@ -1,5 +1,5 @@
 import { count, figure } from '../../errors/wording.js'
-import type { Progress } from '../../site/options.js'
+import type { Progress } from '../../operations/options.js'
 import { printError } from './terminal.js'
 
 const BAR_WIDTH = 30

@@ -1,6 +1,6 @@
 import { formatProblem } from '../../errors/problem.js'
 import { figure } from '../../errors/wording.js'
-import { type PackageStatus, type Status, TENANT_STATES } from '../../site/operations/status.js'
+import { type PackageStatus, type Status, TENANT_STATES } from '../../operations/queries/status.js'
 import { print, table } from './terminal.js'
 
 const TENANTS_SHOWN = 30

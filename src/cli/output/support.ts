@@ -1,8 +1,8 @@
+import { keyLabel, quotedKey } from '../../catalog/keys.js'
 import { count, figure } from '../../errors/wording.js'
-import { keyLabel, quotedKey } from '../../package/catalog/keys.js'
-import type { Drift } from '../../site/operations/drift.js'
-import type { Explanation } from '../../site/operations/explain.js'
-import type { PastRun } from '../../site/operations/repair.js'
+import type { Drift } from '../../operations/queries/drift.js'
+import type { Explanation } from '../../operations/queries/explain.js'
+import type { PastRun } from '../../operations/repair.js'
 import { countsText, packagesText } from '../../site/wording.js'
 import { inline, print, shownValue, table } from './terminal.js'
 

@@ -1,7 +1,7 @@
 import type { JSX } from 'hono/jsx/jsx-runtime'
+import { keyLabel } from '../../catalog/keys.js'
 import { count } from '../../errors/wording.js'
-import { keyLabel } from '../../package/catalog/keys.js'
-import type { DriftRow } from '../../site/operations/drift.js'
+import type { DriftRow } from '../../operations/queries/drift.js'
 import { PAGE_SIZE, Page, type Visit } from '../layout.js'
 import { Action, Badge, Bar, Card, CellValue, Count, Empty, More, Table } from '../parts.js'
 

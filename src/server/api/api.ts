@@ -1,7 +1,7 @@
 import { basePath } from 'hono/route'
 import { z } from 'zod'
 import { SeedkeepError } from '../../errors/error.js'
-import { actorSchema, text } from '../../site/options.js'
+import { actorSchema, text } from '../../operations/options.js'
 import type { ServerContext } from '../access.js'
 import { WINDOW_SECONDS } from '../attempts.js'
 import type { Door } from '../door.js'

@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { reseedFields } from '../../site/operations/repair.js'
-import type { Report } from '../../site/report.js'
+import type { Report } from '../../engine/report/report.js'
+import { reseedFields } from '../../operations/repair.js'
 import { artifactFrom } from '../body.js'
 import type { Door } from '../door.js'
 import { applyBody, artifactsFrom, flag, manifest, writeBody } from './requests.js'

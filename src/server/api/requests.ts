@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { asList } from '../../collections.js'
-import { applyOptions, writeOptions } from '../../site/options.js'
+import { applyOptions, writeOptions } from '../../operations/options.js'
 import { artifactFrom } from '../body.js'
 
 /** The library's options that are no JSON, or that the server sets itself. */

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { checked } from '../../site/options.js'
+import { checked } from '../../operations/options.js'
 import type { ServerContext } from '../access.js'
 import { parseSent } from '../body.js'
 import { type Door, type Endpoint, handle } from '../door.js'

@@ -1,17 +1,17 @@
 import { z } from 'zod'
 import type { PackageComparison } from '../../compare/compare.js'
+import type { Report } from '../../engine/report/report.js'
 import { HAZARD_KINDS, type Hazard } from '../../errors/hazard.js'
 import type { Problem, ProblemCode } from '../../errors/problem.js'
 import type { Rollout } from '../../fleet/status.js'
 import { ROLLOUT_STATES } from '../../ledger/rollouts.js'
 import { OUTCOMES, type Outcome } from '../../merge/counts.js'
+import type { Drift } from '../../operations/queries/drift.js'
+import type { Explanation } from '../../operations/queries/explain.js'
+import { REASONS } from '../../operations/queries/reasons.js'
+import { type PackageStatus, TENANT_STATES, type Tenant } from '../../operations/queries/status.js'
+import type { PastRun } from '../../operations/repair.js'
 import { MODE_NAMES } from '../../package/modes.js'
-import type { Drift } from '../../site/operations/drift.js'
-import type { Explanation } from '../../site/operations/explain.js'
-import { REASONS } from '../../site/operations/reasons.js'
-import type { PastRun } from '../../site/operations/repair.js'
-import { type PackageStatus, TENANT_STATES, type Tenant } from '../../site/operations/status.js'
-import type { Report } from '../../site/report.js'
 
 // The answers, for the OpenAPI document. The compiler holds each to the library's type.
 

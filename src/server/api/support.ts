@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { revertOptions } from '../../site/operations/repair.js'
-import { text } from '../../site/options.js'
+import { text } from '../../operations/options.js'
+import { revertOptions } from '../../operations/repair.js'
 import type { Door } from '../door.js'
 import { pageOfRuns, pageQuery } from '../paging.js'
 import { NOT_SENT, writeBody } from './requests.js'

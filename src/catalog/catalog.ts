@@ -1,0 +1,115 @@
+import type { Place } from '../errors/problem.js'
+import type { ColumnChange, TypeOfStorage } from '../package/column-changes.js'
+import { type Dataset, placeOfRecord } from '../package/definition.js'
+import type { Table, Value } from '../table/table.js'
+
+/** A package's records read against the tables that they go into. */
+export interface Catalog {
+  feeds: Feed[]
+}
+
+/** One dataset, or the records that an earlier version's dataset had and this one dropped. */
+export interface Feed {
+  dataset: Dataset
+  table: Table
+  global: boolean
+  dropped: boolean
+  /** The key's columns. Empty where a record's content is its identity. */
+  key: number[]
+  /** The columns that references name a record by. */
+  nameColumns: number[]
+  applyOn: Map<number, 'create' | 'always'>
+  /** What a new row gets in each column that its record leaves out, where that is not the database's own default. */
+  defaults: Cells
+  onRemove: 'keep' | 'delete' | { set: Cells }
+  records: ShippedRecord[]
+}
+
+export interface ShippedRecord {
+  feed: Feed
+  /** Its position in the dataset. */
+  index: number
+  /** Shared by the versions of one record for different locales and envs. */
+  identity: Identity
+  cells: Cells
+  /** The keys that `$was` lists. */
+  was?: Value[][]
+}
+
+/** A record's number in the ledger. It stays the same through renames, key changes and drops. */
+export interface Identity {
+  slot: number
+  /** The keys that it has had or has claimed with `$was`. */
+  formerKeys?: FormerKey[]
+}
+
+export const NO_SLOT = -1
+
+export interface FormerKey {
+  columns: number[]
+  values: Value[]
+}
+
+/** One per column, then one for the record's `$key`. Undefined where nothing is shipped. */
+export type Cells = (Shipped | undefined)[]
+export type Shipped = Value | Expression | Link
+
+export interface Expression {
+  source: string
+}
+
+export interface Link {
+  /** The label of the target's table. */
+  object: string
+  /** The target's column whose value the cell holds. */
+  column: string
+  targets: Target[]
+}
+
+export interface Target {
+  /** As the author wrote it. */
+  key: string
+  /** Absent where the package has no such record, and the database must. */
+  identity?: Identity
+}
+
+/** The tables that a package is read against. */
+export interface Tables {
+  find(name: string): Table | undefined
+  /** What happened to a declared table's columns since the package was installed. */
+  changesSince(table: Table): readonly ColumnChange[]
+  typeOf: TypeOfStorage
+}
+
+export function isLink(shipped: Shipped | undefined): shipped is Link {
+  return typeof shipped === 'object' && shipped !== null && 'targets' in shipped
+}
+
+export function isExpression(shipped: Shipped | undefined): shipped is Expression {
+  return typeof shipped === 'object' && shipped !== null && 'source' in shipped
+}
+
+export function labelColumn(table: Table): number {
+  return table.columns.length
+}
+
+export function sameShipped(one: Shipped | undefined, other: Shipped | undefined): boolean {
+  if (one === other) return true
+  if (isExpression(one)) return isExpression(other) && one.source === other.source
+  if (!isLink(one) || !isLink(other) || one.object !== other.object || one.targets.length !== other.targets.length)
+    return false
+  return one.targets.every((target, at) => {
+    const twin = other.targets[at] as Target
+    return target.identity && twin.identity ? target.identity.slot === twin.identity.slot : target.key === twin.key
+  })
+}
+
+/** What a record puts in a column of a new row: its own value, else the default. */
+export function shippedOrDefault({ cells, feed }: ShippedRecord, column: number): Shipped {
+  const shipped = cells[column]
+  return shipped === undefined ? (feed.defaults[column] ?? null) : shipped
+}
+
+export function placeOf({ feed, index }: ShippedRecord): Place {
+  return feed.dropped ? { object: feed.table.label } : placeOfRecord(feed.dataset, index)
+}

@@ -1,0 +1,159 @@
+import { groupBy } from '../collections.js'
+import type { Problem } from '../errors/problem.js'
+import { didYouMean, quoted } from '../errors/wording.js'
+import type { Definition } from '../package/definition.js'
+import { checkDependencies, type Dependent } from '../package/dependencies.js'
+import { fieldClashes } from '../package/read-objects.js'
+import { likelyTypos } from '../package/typos.js'
+import { type Catalog, placeOf, type Tables } from './catalog.js'
+import { type Compiled, compile } from './compile.js'
+import { outsideReferences, unresolvedAmong } from './external.js'
+import { identityText, keyOf, quotedKey } from './keys.js'
+import { RecordIndex } from './links.js'
+import { standInTables } from './stand-in-tables.js'
+
+export interface Verdict {
+  problems: Problem[]
+  warnings: Problem[]
+}
+
+export interface Judged {
+  definition: Definition
+  compiled: Compiled
+}
+
+/** What only a database can tell. */
+export interface Site {
+  /** The other installed packages. */
+  installed: readonly Dependent[]
+  /** Those of them that seed the same tables. */
+  neighbours: readonly Judged[]
+  /** The objects that any package has declared. */
+  declared: readonly string[]
+}
+
+/** The one validator. Every door calls it on the packages read against tables: the database's, or stand-ins. */
+export function judge(packages: readonly Judged[], site?: Site): Verdict {
+  const definitions = packages.map(({ definition }) => definition)
+  const dependencies = checkDependencies(definitions, site?.installed)
+  const problems = packages.flatMap((one, at) => [
+    ...one.compiled.problems,
+    ...extensionProblems(one.definition, definitions, site),
+    ...[...packages.slice(0, at), ...(site?.neighbours ?? [])].flatMap((other) =>
+      rivalProblems(one.compiled.catalog, other),
+    ),
+  ])
+  return {
+    problems: [...twinProblems(definitions), ...problems, ...dependencies.problems],
+    warnings: [
+      ...packages.flatMap(({ definition, compiled }) => [...likelyTypos(definition), ...compiled.warnings]),
+      ...dependencies.warnings,
+    ],
+  }
+}
+
+/** The verdict as far as it needs no database, beginning with the `known` problems. */
+export function checkWithoutDatabase(definitions: readonly Definition[], known: readonly Problem[]): Verdict {
+  const tables: Tables = standInTables(definitions)
+  const packages = definitions.map((definition) => ({ definition, compiled: compile(definition, tables) }))
+  const verdict = judge(packages)
+  const problems = [...known, ...verdict.problems]
+  const skipped = packages.flatMap(({ compiled }) => compiled.homeless)
+  const catalog = { feeds: packages.flatMap(({ compiled }) => compiled.catalog.feeds) }
+  const index = new RecordIndex(catalog.feeds)
+  const unread = new Set(
+    [...definitions.flatMap(({ datasets }) => datasets.filter(({ isUnread }) => isUnread)), ...skipped].map(
+      ({ object }) => object,
+    ),
+  )
+  const dangling = outsideReferences(catalog).filter(
+    ({ link, key }) =>
+      tables.find(link.object)?.declared && !unread.has(link.object) && !index.byKey(index.feedsOf(link.object), key),
+  )
+  // A tenant's own rows could satisfy these, so they only count against a package that is refused anyway.
+  const doubts = unresolvedAmong(catalog, dangling)
+  return problems.length > 0
+    ? { ...verdict, problems: [...problems, ...doubts] }
+    : { problems, warnings: [...verdict.warnings, ...doubts] }
+}
+
+export function twinProblems(definitions: readonly Definition[]): Problem[] {
+  return definitions.flatMap((definition, at) => twinsOf(definition, definitions.slice(0, at)))
+}
+
+function twinsOf({ id, place, objects }: Definition, earlier: readonly Definition[]): Problem[] {
+  if (earlier.some((other) => other.id === id))
+    return [
+      {
+        code: 'INVALID_SHAPE',
+        ...place,
+        message: `the package ${quoted(id)} is given twice, and one run installs one version of it`,
+      },
+    ]
+  return [...objects.values()].flatMap((object): Problem[] => {
+    const rival = earlier.find((other) => other.objects.has(object.name))
+    return rival
+      ? [
+          {
+            code: 'OWNED_ELSEWHERE',
+            ...object.place,
+            message: `the package ${quoted(rival.id)} declares this object too`,
+            hint: 'Extend it with objectExtensions instead.',
+          },
+        ]
+      : []
+  })
+}
+
+/** Without a database, an object may yet be declared by a dependency that is not in the artifact. */
+function extensionProblems(
+  { extensions, dependencies = {} }: Definition,
+  all: readonly Definition[],
+  site: Site | undefined,
+): Problem[] {
+  const objects = groupBy(
+    all.flatMap((definition) => [...definition.objects.values()]),
+    ({ name }) => name,
+  )
+  const mayBeElsewhere = !site && Object.keys(dependencies).some((needed) => !all.some(({ id }) => id === needed))
+  return [...extensions.values()].flatMap((extension): Problem[] => {
+    const [target] = objects.get(extension.name) ?? []
+    if (target) return fieldClashes(target, extension)
+    const isDeclared = mayBeElsewhere || site?.declared.includes(extension.name)
+    const message = 'it extends an object that neither this package nor one of its dependencies declares'
+    return isDeclared
+      ? []
+      : [
+          {
+            code: 'UNKNOWN_OBJECT',
+            ...extension.place,
+            message,
+            hint: didYouMean(extension.name, [...objects.keys(), ...(site?.declared ?? [])]),
+          },
+        ]
+  })
+}
+
+/** One package owns each row. */
+function rivalProblems({ feeds }: Catalog, other: Judged): Problem[] {
+  return feeds.flatMap((feed) => {
+    const rivals = other.compiled.catalog.feeds.filter(
+      ({ table, global, dropped }) => table === feed.table && global === feed.global && !dropped,
+    )
+    if (feed.dropped || feed.key.length === 0 || rivals.length === 0) return []
+    const theirs = new Set(
+      rivals.flatMap(({ records }) => records.flatMap((record) => identityText(record, feed.key) ?? [])),
+    )
+    return feed.records
+      .filter((record) => theirs.has(identityText(record, feed.key) as string))
+      .map((record): Problem => {
+        const message = `the package ${quoted(other.definition.id)} ships ${quotedKey(keyOf(record))} already`
+        return {
+          code: 'OWNED_ELSEWHERE',
+          ...placeOf(record),
+          message,
+          hint: 'Reference its row instead of shipping it again.',
+        }
+      })
+  })
+}

@@ -1,0 +1,201 @@
+import { getOrAdd } from '../collections.js'
+import type { Place, Problem } from '../errors/problem.js'
+import { quoted } from '../errors/wording.js'
+import { type Dataset, type DeclaredObject, FORMER_KEYS, placeOfRecord } from '../package/definition.js'
+import { expressionSource } from '../package/expression.js'
+import { SYSTEM_COLUMNS } from '../package/field-types.js'
+import { asWritten } from '../package/literal.js'
+import type { Refusal } from '../table/encode.js'
+import { canonicalJson, type Json, type JsonObject } from '../table/json.js'
+import { matchName } from '../table/names.js'
+import { constantDefault, type Table, tenantColumn, type Value } from '../table/table.js'
+import { type Binding, bindField, Misfit } from './binding.js'
+import { type Cells, type Feed, NO_SLOT, type ShippedRecord, type Tables } from './catalog.js'
+import { authoredKey, canonicalKey } from './cells.js'
+import { type Notation, notationOf } from './notation.js'
+
+interface Reader {
+  table: Table
+  problems: Problem[]
+  /** Reports a field that has no column the first time it is asked for. */
+  bind(name: string, place: () => Place): Binding | undefined
+}
+
+export function readFeed(
+  dataset: Dataset,
+  table: Table,
+  declared: DeclaredObject | undefined,
+  tables: Tables,
+  problems: Problem[],
+): Feed {
+  const bindings = new Map<string, Binding | Refusal>()
+  const bindingOf = (name: string): Binding | Refusal =>
+    getOrAdd(bindings, name, () =>
+      bindField(dataset.spelled ? fieldOfHeader(name, table, declared) : name, table, declared, tables),
+    )
+  const reported = new Set<string>()
+  const reader: Reader = {
+    table,
+    problems,
+    bind(name, place) {
+      const binding = bindingOf(name)
+      if ('column' in binding) return binding
+      if (!reported.has(name))
+        problems.push({ code: 'UNKNOWN_COLUMN', ...place(), field: name, message: binding.reason, hint: binding.hint })
+      reported.add(name)
+      return undefined
+    },
+  }
+  const setting = (name: string) => (): Place => ({ ...dataset.place, path: `${dataset.place.path}.${name}` })
+
+  const keyBindings = dataset.key.map(bindingOf)
+  const nameColumns = keyBindings.flatMap((binding) =>
+    'column' in binding && binding.column !== tenantColumn(table) ? [binding.column] : [],
+  )
+  const keyless = dataset.mode === 'insert'
+  const keyProblem = keyless ? undefined : checkKey(dataset, table, keyBindings, nameColumns)
+  if (keyProblem) problems.push({ code: 'MISSING_KEY', ...setting('externalId')(), ...keyProblem })
+
+  const { onRemove } = dataset
+  const feed: Feed = {
+    dataset,
+    table,
+    global: dataset.scope === 'global' || table.tenancy.by === 'nothing',
+    dropped: false,
+    key: keyless || keyProblem ? [] : nameColumns,
+    nameColumns: nameColumns.filter((column) => !table.secrets.includes(column)),
+    applyOn: new Map(),
+    defaults: readDefaults(table, declared, bindingOf),
+    onRemove:
+      typeof onRemove === 'string'
+        ? onRemove
+        : { set: readCells(onRemove.set, undefined, reader, setting('onRemove.set')) },
+    records: [],
+  }
+  for (const [name, applyOn] of dataset.applyOn) {
+    const binding = reader.bind(name, setting('columns'))
+    if (binding) feed.applyOn.set(binding.column, applyOn)
+  }
+  const notation = notationOf(dataset, (name) => (bindingOf(name) as Partial<Binding>).type)
+  feed.records = dataset.records.map((record, index) => readRecord(feed, record, index, notation, reader))
+  return feed
+}
+
+/** A header may differ from a declared field's name in case and spacing, as it may from any existing column's. */
+function fieldOfHeader(header: string, table: Table, declared: DeclaredObject | undefined): string {
+  const names = declared
+    ? [...declared.fields.keys(), ...SYSTEM_COLUMNS.keys()]
+    : table.declared
+      ? table.columns.map(({ name }) => name)
+      : []
+  const [match, ...others] = matchName(header, [...new Set(names)], String)
+  return match !== undefined && others.length === 0 ? match : header
+}
+
+function checkKey(
+  dataset: Dataset,
+  table: Table,
+  bindings: (Binding | Refusal)[],
+  columns: number[],
+): Omit<Problem, 'code'> | undefined {
+  const hint = 'Set externalId to the field, or the list of fields, that tells the records apart.'
+  for (const [at, binding] of bindings.entries()) {
+    const field = dataset.key[at]
+    if (!('column' in binding))
+      return { field, message: `it cannot be the key: ${binding.reason}`, hint: binding.hint ?? hint }
+    if (table.secrets.includes(binding.column))
+      return { field, message: 'a secret is never compared, so it cannot be the key', hint }
+  }
+  return columns.length === 0
+    ? {
+        message: 'the tenant column alone cannot be the key',
+        hint: "Use externalId: '$key', and give the record a $key.",
+      }
+    : undefined
+}
+
+function readDefaults(
+  table: Table,
+  declared: DeclaredObject | undefined,
+  bindingOf: (name: string) => Binding | Refusal,
+): Cells {
+  const defaults: Cells = table.columns.map(constantDefault)
+  for (const field of declared?.fields.values() ?? []) {
+    const binding = bindingOf(field.name)
+    if (!('column' in binding)) continue
+    const shipped = binding.read(field.default ?? null)
+    defaults[binding.column] = shipped instanceof Misfit ? null : (shipped ?? null)
+  }
+  return defaults
+}
+
+function readRecord(
+  feed: Feed,
+  authored: JsonObject,
+  index: number,
+  notation: Notation | undefined,
+  reader: Reader,
+): ShippedRecord {
+  const place = (): Place => placeOfRecord(feed.dataset, index)
+  const record: ShippedRecord = {
+    feed,
+    index,
+    identity: { slot: NO_SLOT },
+    cells: readCells(authored, notation, reader, place),
+  }
+  const was = authored[FORMER_KEYS]
+  if (was === undefined || was === null) return record
+  const formerKeys = readFormerKeys(was, feed)
+  if (formerKeys) record.was = formerKeys
+  else
+    reader.problems.push({
+      code: 'INVALID_VALUE',
+      ...place(),
+      field: FORMER_KEYS,
+      message: 'expected a key, or a list of keys',
+    })
+  return record
+}
+
+/** With a composite key, a flat list is one key. */
+function readFormerKeys(was: Json, { key, table }: Feed): Value[][] | undefined {
+  const isOneKey = !Array.isArray(was) || (key.length > 1 && was.length === key.length && !was.some(Array.isArray))
+  const keys = (isOneKey ? [was] : was).map(authoredKey)
+  const types = key.map((column) => table.columns[column]?.type)
+  return keys.every((parts) => parts !== undefined) ? keys.map((parts) => canonicalKey(types, parts)) : undefined
+}
+
+function readCells(
+  authored: JsonObject,
+  notation: Notation | undefined,
+  { table, bind, problems }: Reader,
+  place: () => Place,
+): Cells {
+  const cells: Cells = new Array(table.columns.length + 1).fill(undefined)
+  for (const field of Object.keys(authored)) {
+    const value = authored[field]
+    const binding = value === undefined || field === FORMER_KEYS ? undefined : bind(field, place)
+    if (value === undefined || !binding) continue
+    const shipped =
+      cells[binding.column] === undefined
+        ? binding.read(value, notation)
+        : new Misfit({ reason: 'is the second value for its column' })
+    if (!(shipped instanceof Misfit)) cells[binding.column] = shipped
+    else {
+      const shown = table.secrets.includes(binding.column) ? 'the value' : showValue(value)
+      problems.push({
+        code: 'INVALID_VALUE',
+        ...place(),
+        field,
+        message: `${shown} ${shipped.refusal.reason}`,
+        hint: shipped.refusal.hint,
+      })
+    }
+  }
+  return cells
+}
+
+function showValue(value: Json): string {
+  const text = expressionSource(value) ?? asWritten(value)
+  return typeof text === 'string' ? quoted(text) : canonicalJson(text).slice(0, 80)
+}

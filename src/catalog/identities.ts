@@ -1,0 +1,95 @@
+import { groupBy } from '../collections.js'
+import type { Problem } from '../errors/problem.js'
+import { quoted } from '../errors/wording.js'
+import { type Dataset, LABEL } from '../package/definition.js'
+import { type Feed, placeOf, type ShippedRecord } from './catalog.js'
+import { identityText, keyLabel, keyOf } from './keys.js'
+
+/** Checks that keys are there and differ, and gives one identity to a record's versions for other locales and envs. */
+export function shareIdentities(feeds: readonly Feed[], problems: Problem[]): void {
+  for (const siblings of groupBy(feeds, ({ table, global, key }) =>
+    JSON.stringify([table.label, global, key]),
+  ).values()) {
+    const seen = new Map<Feed, Map<string, ShippedRecord>>()
+    for (const feed of siblings) {
+      // A feed with neither a key nor insert mode has a broken externalId, which is reported already.
+      if (feed.key.length === 0 && feed.dataset.mode !== 'insert') continue
+      const own = new Map<string, ShippedRecord>()
+      seen.set(feed, own)
+      const others = [...seen].map(([other, records]) => ({ records, isRival: overlap(feed.dataset, other.dataset) }))
+      const copies = new Map<string, number>()
+      for (const record of feed.records) if (hasKey(record, problems)) identify(record, own, others, copies, problems)
+    }
+  }
+}
+
+interface Sibling {
+  records: Map<string, ShippedRecord>
+  /** One tenant can get both datasets. */
+  isRival: boolean
+}
+
+function identify(
+  record: ShippedRecord,
+  own: Sibling['records'],
+  siblings: Sibling[],
+  copies: Map<string, number>,
+  problems: Problem[],
+): void {
+  const content = identityText(record, record.feed.key) as string
+  let text = content
+  // Without a key, equal records are different rows.
+  while (record.feed.key.length === 0 && siblings.some(({ records, isRival }) => isRival && records.has(text))) {
+    copies.set(content, (copies.get(content) ?? 0) + 1)
+    text = `${content}${copies.get(content)}`
+  }
+  for (const { records, isRival } of siblings) {
+    const twin = records.get(text)
+    if (twin && isRival) problems.push(duplicate(record, twin))
+    if (twin) record.identity = twin.identity
+  }
+  if (!own.has(text)) own.set(text, record)
+}
+
+function hasKey(record: ShippedRecord, problems: Problem[]): boolean {
+  const missing = missingKeyColumn(record)
+  if (missing === undefined) return true
+  const { table, dataset } = record.feed
+  const field = table.columns[missing]?.name ?? LABEL
+  const wasRefused = record.cells[missing] === undefined && (dataset.records[record.index]?.[field] ?? null) !== null
+  const hint = "Give it one, or change the dataset's externalId."
+  if (!wasRefused)
+    problems.push({
+      code: 'MISSING_KEY',
+      ...placeOf(record),
+      field,
+      message: 'the record has no value for its key',
+      hint,
+    })
+  return false
+}
+
+/** A part of a composite key may be null, but not every part. */
+function missingKeyColumn({ cells, feed: { key } }: ShippedRecord): number | undefined {
+  const absent = key.find((column) => cells[column] === undefined)
+  if (absent !== undefined) return absent
+  return key.every((column) => cells[column] === null || (key.length === 1 && cells[column] === ''))
+    ? key[0]
+    : undefined
+}
+
+/** A dataset for one locale stands in for the one that has none, so those two do not overlap. */
+export function overlap(one: Dataset, other: Dataset): boolean {
+  if (one === other) return true
+  const locales = new Set(one.locales.map((locale) => locale.toLowerCase()))
+  const sameLocale =
+    locales.size + other.locales.length === 0 || other.locales.some((locale) => locales.has(locale.toLowerCase()))
+  return sameLocale && one.env.some((env) => other.env.includes(env))
+}
+
+function duplicate(record: ShippedRecord, twin: ShippedRecord): Problem {
+  const { file, line, path } = placeOf(twin)
+  const key = keyLabel(keyOf(record))
+  const message = `the key ${quoted(key)} is also that of ${line === undefined ? path : `${file}:${line}`}`
+  return { code: 'DUPLICATE_KEY', ...placeOf(record), key, message, hint: 'Remove one, or add a field to externalId.' }
+}

@@ -1,0 +1,83 @@
+import { quoted } from '../errors/wording.js'
+import { folded, type Table, type Value } from '../table/table.js'
+import { isLink, type Link, labelColumn, type Shipped, type ShippedRecord, type Target } from './catalog.js'
+
+/** A record's key as reports show it: a list for a composite key. */
+export type Key = string | (string | null)[]
+
+type KeyPart = string | number | bigint | boolean
+/** A key as a program may give it. */
+export type KeyInput = KeyPart | readonly (KeyPart | null)[]
+
+export type TargetText = (target: Target, link: Link) => string
+
+const asWritten: TargetText = (target) => target.key
+
+export function shippedText(shipped: Shipped, targetText: TargetText = asWritten): Value {
+  if (typeof shipped !== 'object' || shipped === null) return shipped
+  if (!isLink(shipped)) return `cel(${shipped.source})`
+  return shipped.targets.length === 1
+    ? targetText(shipped.targets[0] as Target, shipped)
+    : JSON.stringify(shipped.targets.map((target) => targetText(target, shipped)))
+}
+
+/** One string for a key's values, equal where the table's columns find them equal. */
+export function keyText(table: Table, columns: readonly number[], values: readonly Value[]): string {
+  const parts = values.map((value, at) =>
+    value === null ? null : folded(table.columns[columns[at] as number]?.type, value),
+  )
+  return parts.length === 1 && typeof parts[0] === 'string' ? parts[0] : JSON.stringify(parts)
+}
+
+/** Undefined where the record leaves one of the columns out. */
+export function keyValues(
+  { cells }: ShippedRecord,
+  columns: readonly number[],
+  targetText?: TargetText,
+): Value[] | undefined {
+  const values: Value[] = []
+  for (const column of columns) {
+    const shipped = cells[column]
+    if (shipped === undefined) return undefined
+    values.push(shippedText(shipped, targetText))
+  }
+  return values
+}
+
+/** What identifies a record by `columns` or, where there are none, by its content. */
+export function identityText(
+  record: ShippedRecord,
+  columns: readonly number[],
+  targetText?: TargetText,
+): string | undefined {
+  const { table } = record.feed
+  if (columns.length > 0) {
+    const values = keyValues(record, columns, targetText)
+    return values && keyText(table, columns, values)
+  }
+  const isContent = (column: number): boolean => column !== labelColumn(table) && !table.secrets.includes(column)
+  return JSON.stringify(
+    record.cells.flatMap((shipped, column) =>
+      shipped !== undefined && isContent(column) ? [column, shippedText(shipped, targetText)] : [],
+    ),
+  )
+}
+
+/** A record that has no key goes by its position. */
+export function keyOf(record: ShippedRecord): Key {
+  const values = keyValues(record, record.feed.nameColumns)
+  if (!values || values.every((value) => value === null)) return `#${record.index + 1}`
+  return values.length === 1 ? (values[0] as string) : values
+}
+
+export function quotedKey(key: Key): string {
+  return typeof key === 'string' ? quoted(key) : keyLabel(key)
+}
+
+export function keyLabel(key: Key): string {
+  return typeof key === 'string' ? key : JSON.stringify(key)
+}
+
+export function someKeys(keys: readonly Key[], shown = 5): string {
+  return `${keys.slice(0, shown).map(keyLabel).join(', ')}${keys.length > shown ? ', …' : ''}`
+}

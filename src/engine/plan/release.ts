@@ -1,0 +1,69 @@
+import { createHash } from 'node:crypto'
+import type { Catalog } from '../../catalog/catalog.js'
+import { type Compiled, compile } from '../../catalog/compile.js'
+import { restoreLineage } from '../../catalog/lineage.js'
+import { getOrAdd } from '../../collections.js'
+import type { Session } from '../../database/dialect.js'
+import { unpackBody } from '../../ledger/bodies.js'
+import { parseLineage, type ReleaseLineage, readRelease } from '../../ledger/releases.js'
+import type { Inputs } from '../../ledger/tenants.js'
+import { type View, viewOf } from '../../merge/view.js'
+import type { Definition } from '../../package/definition.js'
+import { readArtifact } from '../../package/read.js'
+import type { SiteTables } from '../../schema/site-tables.js'
+import { columnAt } from '../../table/table.js'
+
+/** One content of a package, read against today's tables. */
+export class Release {
+  readonly #views = new Map<string, View>()
+  readonly catalog: Catalog
+  /** Changes when the settings or the tables change what the same records mean. */
+  readonly layout: string
+
+  constructor(
+    readonly id: string,
+    readonly definition: Definition,
+    readonly compiled: Compiled,
+  ) {
+    this.catalog = compiled.catalog
+    const shipped = this.catalog.feeds.filter((feed) => !feed.dropped)
+    const meaning = shipped.map(({ table, global }) => [
+      table.label,
+      global,
+      table.declared ? [] : table.secrets.map((column) => columnAt(table, column).name),
+    ])
+    this.layout = digestOf(JSON.stringify(meaning)).slice(0, 8)
+  }
+
+  get package(): string {
+    return this.definition.id
+  }
+
+  view(inputs: Omit<Inputs, 'layout'>): View {
+    const isLocalized = this.catalog.feeds.some(({ dataset }) => dataset.locales.length > 0)
+    return getOrAdd(this.#views, JSON.stringify([inputs.env, isLocalized && inputs.locale, inputs.mode]), () =>
+      viewOf(this.catalog, inputs),
+    )
+  }
+}
+
+export function digestOf(text: string): string {
+  return createHash('sha256').update(text).digest('hex')
+}
+
+export interface SavedRelease {
+  definition: Definition
+  lineage: ReleaseLineage
+}
+
+export async function loadSavedRelease(session: Session, id: string): Promise<SavedRelease> {
+  const { body, lineage } = await readRelease(session, id)
+  return { definition: readArtifact(unpackBody(body), {}, [])[0] as Definition, lineage: parseLineage(lineage) }
+}
+
+export function restoreRelease(id: string, { definition, lineage }: SavedRelease, tables: SiteTables): Release {
+  const asInstalled = tables.since(lineage.changes)
+  const compiled = compile(definition, asInstalled)
+  restoreLineage(compiled.catalog, lineage, asInstalled)
+  return new Release(id, definition, compiled)
+}

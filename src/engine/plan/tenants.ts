@@ -1,0 +1,179 @@
+import type { Session } from '../../database/dialect.js'
+import { isFailure } from '../../database/failure.js'
+import { findRows } from '../../database/lookup.js'
+import { flaggedRows } from '../../database/scans.js'
+import { SeedkeepError } from '../../errors/error.js'
+import { count, didYouMean, quoted } from '../../errors/wording.js'
+import { GLOBAL } from '../../ledger/tables.js'
+import { readTenants, type TenantState } from '../../ledger/tenants.js'
+import { configuredColumn } from '../../schema/existing/describe.js'
+import { assertVisible, type SiteTables } from '../../schema/site-tables.js'
+import { invalidSettings } from '../../settings.js'
+import { encodeStored, encodeText, isRefusal, tryJson } from '../../table/encode.js'
+import { columnAt, type Row, type Table, type Value, type ValueType } from '../../table/table.js'
+
+/** A tenant, or the global rows. */
+export interface Member extends TenantState {
+  id: string
+  /** What an expression reads as `os.org`. */
+  org: Record<string, unknown> | null
+}
+
+export interface Roster {
+  tenants: Member[]
+  global: Member
+  /** The tenants that the ledger knows and whose row in the app's table is gone. */
+  departed: string[]
+  /** The asked-for ids that are no tenant. */
+  unknown: string[]
+  /** The tenants come with their whole row of the app's table, as they do when they are asked for by id. */
+  isComplete: boolean
+}
+
+interface Source {
+  table: Table
+  id: number
+  locale: number | undefined
+}
+
+/** The tenants with these ids or, with none given, all that runs cover. */
+export async function readRoster(
+  session: Session,
+  tables: SiteTables,
+  hasLedger: boolean,
+  asked?: readonly string[],
+): Promise<Roster> {
+  const source = sourceOf(tables)
+  const ids = source ? asked?.map((id) => encodeStored(columnAt(source.table, source.id).type, id)) : asked
+  // The ledger comes first: a tenant that signs up between the two reads must not look departed.
+  const known = hasLedger ? await readTenants(session, ids && [GLOBAL, ...ids]) : new Map<string, TenantState>()
+  const global = newMember(GLOBAL, known.get(GLOBAL))
+  known.delete(GLOBAL)
+  const listed = source
+    ? await sourceTenants(session, source, ids, tables.context.settings.tenantSource?.where)
+    : [...known].filter(([, { listed }]) => listed).map(([id]) => ({ id, covered: true, more: {} }))
+  const present = new Set(listed.map(({ id }) => id))
+  const tenants = listed
+    .filter(({ covered }) => covered)
+    .map(({ id, more }) => Object.assign(newMember(id, known.get(id)), more))
+  return {
+    tenants: tenants.sort((one, other) => compareTenantIds(one.id, other.id)),
+    global,
+    isComplete: !source || ids !== undefined,
+    departed: source && !ids ? [...known.keys()].filter((id) => !present.has(id)) : [],
+    unknown: ids?.filter((id) => !present.has(id)) ?? [],
+  }
+}
+
+/** Integers come first, and in their order. */
+export function compareTenantIds(one: string, other: string): number {
+  const rank = (id: string): number => (/^\d*$/.test(id) ? id.length : Number.MAX_SAFE_INTEGER)
+  return rank(one) - rank(other) || (one < other ? -1 : Number(one > other))
+}
+
+export function newMember(id: string, state?: TenantState): Member {
+  const { listed = false, owner = null, locale = null, standings = new Map() } = state ?? {}
+  return { id, listed, owner, locale, standings, org: id === GLOBAL ? null : { id } }
+}
+
+export async function unknownTenants(
+  session: Session,
+  tables: SiteTables,
+  hasLedger: boolean,
+  ids: readonly string[],
+): Promise<SeedkeepError> {
+  const known = (await readRoster(session, tables, hasLedger)).tenants.map(({ id }) => id)
+  const source = tables.context.settings.tenantSource
+  const wayOut = source
+    ? `A tenant is a row of ${source.table}.`
+    : '`seedkeep tenant list` shows them, and `seedkeep tenant add` adds one.'
+  const problems = ids.map((id) => ({
+    code: 'UNKNOWN_TENANT' as const,
+    tenant: id,
+    message: `there is no tenant ${quoted(id)}`,
+    hint: didYouMean(id, known) ?? wayOut,
+  }))
+  return new SeedkeepError('UNKNOWN_TENANT', `${count(ids.length, 'tenant')} not found:`, { problems })
+}
+
+function sourceOf(tables: SiteTables): Source | undefined {
+  const { tenantSource } = tables.context.settings
+  if (!tenantSource) return undefined
+  const table = tables.find(tenantSource.table)
+  if (!table)
+    throw invalidSettings([
+      {
+        code: 'UNKNOWN_OBJECT',
+        path: 'tenantSource.table',
+        message: `the database has no table ${quoted(tenantSource.table)}`,
+      },
+    ])
+  assertVisible(table)
+  const column = (setting: 'id' | 'locale', name: string): number =>
+    configuredColumn(table, name, `tenantSource.${setting}`)
+  const id =
+    tenantSource.id === undefined && table.primaryKey.length === 1
+      ? (table.primaryKey[0] as number)
+      : column('id', tenantSource.id ?? 'id')
+  return { table, id, locale: tenantSource.locale === undefined ? undefined : column('locale', tenantSource.locale) }
+}
+
+interface SourceTenant {
+  id: string
+  covered: boolean
+  more?: Partial<Member>
+}
+
+/** A tenant that is asked for by id is covered even where `where` hides it. Only those come with their whole row. */
+async function sourceTenants(
+  session: Session,
+  { table, id, locale }: Source,
+  ids: readonly string[] | undefined,
+  where: string | undefined,
+): Promise<SourceTenant[]> {
+  if (!ids) {
+    const columns = (locale === undefined ? [id] : [id, locale]).map((column) => columnAt(table, column))
+    const rows = await flaggedRows(session, table, columns, where).catch((error: unknown) => {
+      throw where && isFailure(error, 'rejected')
+        ? invalidSettings([{ code: 'INVALID_SETTINGS', path: 'tenantSource.where', message: error.reason }])
+        : error
+    })
+    const byId = new Map<string, SourceTenant>()
+    for (const { row, flagged } of rows) {
+      const id = row[0]
+      if (id && !byId.get(id)?.covered)
+        byId.set(id, { id, covered: flagged, more: locale === undefined ? undefined : { locale: row[1] } })
+    }
+    return [...byId.values()]
+  }
+  const possible = ids.filter((value) => !isRefusal(encodeText(columnAt(table, id).type, value)))
+  const found = await findRows(
+    session,
+    table,
+    [id],
+    possible.map((value) => ({ among: undefined, values: [value] })),
+  )
+  return [...found.values()].flatMap(([row]) => {
+    if (!row?.[id]) return []
+    return [
+      {
+        id: row[id],
+        covered: true,
+        more: { org: { ...asOrg(table, row), id: row[id] }, ...(locale !== undefined && { locale: row[locale] }) },
+      },
+    ]
+  })
+}
+
+function asOrg(table: Table, row: Row): Record<string, unknown> {
+  return Object.fromEntries(table.columns.map(({ name, type }, at) => [name, forExpressions(type, row[at] ?? null)]))
+}
+
+function forExpressions({ kind }: ValueType, value: Value): unknown {
+  if (value === null) return null
+  if (kind === 'integer' && /^-?\d+$/.test(value)) return BigInt(value)
+  if (kind === 'decimal' || kind === 'float') return Number(value)
+  if (kind === 'boolean') return value === 'true'
+  if (kind === 'timestamp' || kind === 'date') return new Date(value)
+  return kind === 'json' || kind === 'array' ? (tryJson(value) ?? value) : value
+}

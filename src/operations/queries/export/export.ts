@@ -1,0 +1,183 @@
+import { unique } from '../../../collections.js'
+import type { Session } from '../../../database/dialect.js'
+import { findRows } from '../../../database/lookup.js'
+import type { Context } from '../../../engine/context.js'
+import { readRoster, unknownTenants } from '../../../engine/plan/tenants.js'
+import { SeedkeepError } from '../../../errors/error.js'
+import { didYouMean, quoted } from '../../../errors/wording.js'
+import { type DeclaredState, readSite } from '../../../ledger/site.js'
+import { LABEL } from '../../../package/definition.js'
+import { assertVisible, SiteTables } from '../../../schema/site-tables.js'
+import { tryJson } from '../../../table/encode.js'
+import type { JsonObject } from '../../../table/json.js'
+import {
+  type Column,
+  columnAt,
+  columnIndex,
+  isHidden,
+  type Row,
+  rowId,
+  type Table,
+  type Value,
+} from '../../../table/table.js'
+import { notFound } from '../../selection.js'
+import { authoredColumns, chooseKey, isSecret } from './keys.js'
+
+/** One table's rows as records, in canonical text. */
+export interface ExportedDataset {
+  object: string
+  key: string[]
+  /** A reference is a text column of keys, or a JSON one of lists of them. */
+  columns: Pick<Column, 'name' | 'type' | 'default'>[]
+  records: Row[]
+  secrets: string[]
+  /** The object's definition, if a package declared it. */
+  declaration?: JsonObject
+}
+
+interface Source {
+  table: Table
+  rows: Row[]
+  key: number[] | undefined
+}
+
+export function exportTables(
+  context: Context,
+  names: readonly string[],
+  tenant: string | undefined,
+): Promise<ExportedDataset[]> {
+  return context.database.read(async (session) => {
+    const { state, format } = await readSite(session)
+    const { tenantSource } = context.settings
+    const facts = await session.dialect.describe(session.query, [
+      ...names,
+      ...state.declared.map(({ name }) => name),
+      ...(tenantSource ? [tenantSource.table] : []),
+    ])
+    const tables = new SiteTables(context, session.dialect, facts, state, new Map())
+    const wanted: Table[] = []
+    for (const name of names) {
+      const table = tables.find(name)
+      if (!table)
+        throw notFound(
+          `There is no table ${quoted(name)}.`,
+          didYouMean(name, await session.dialect.tableNames(session.query)),
+        )
+      wanted.push(table)
+    }
+    const referred = wanted.flatMap(({ references }) => references.flatMap(({ object }) => tables.find(object) ?? []))
+    const among = wanted.some(({ tenancy }) => tenancy.by !== 'nothing')
+      ? await whichTenant(session, tables, format > 0, tenant)
+      : null
+    const sources = new Map<string, Source>()
+    for (const table of unique([...wanted, ...referred])) {
+      const rows = await rowsOf(session, table, among)
+      const key = chooseKey(table, rows, referred.includes(table))
+      // A table that is not exported is looked up by a text that names its rows, or else by id.
+      const isFindable =
+        wanted.includes(table) ||
+        (key &&
+          (columnAt(table, key[0] as number).name.toLowerCase() === 'name' ||
+            table.uniqueKeys.some(({ columns }) => columns.includes(key[0] as number))))
+      if (isFindable) sources.set(table.label, { table, rows, key })
+    }
+    return unique(wanted).map((table) =>
+      toDataset(
+        sources.get(table.label) as Source,
+        (name) => sources.get(tables.find(name)?.label ?? ''),
+        state.declared.find(({ name }) => name === table.label),
+      ),
+    )
+  })
+}
+
+async function whichTenant(
+  session: Session,
+  tables: SiteTables,
+  hasLedger: boolean,
+  named: string | undefined,
+): Promise<string> {
+  const roster = await readRoster(session, tables, hasLedger, named === undefined ? undefined : [named])
+  // With Seedkeep's own list, a tenant may have rows long before it is listed.
+  if (named !== undefined && roster.unknown.length > 0 && tables.context.settings.tenantSource)
+    throw await unknownTenants(session, tables, hasLedger, [named])
+  const id = roster.tenants.length === 1 ? roster.tenants[0]?.id : named
+  if (id === undefined)
+    throw new SeedkeepError('INVALID_REQUEST', 'These rows belong to tenants: name one with --tenant.')
+  return id
+}
+
+async function rowsOf(session: Session, table: Table, among: string | null): Promise<Row[]> {
+  assertVisible(table)
+  const rows = (await findRows(session, table, [], [{ among, values: [] }])).get(0) ?? []
+  const order =
+    table.declared && table.createdAt !== undefined
+      ? [table.createdAt, ...table.columns.keys()].filter((column) => !table.id.includes(column))
+      : table.id
+  const { compare } = new Intl.Collator('en', { numeric: true })
+  return rows
+    .filter((row) => !isHidden(table, row))
+    .sort((one, other) =>
+      order.reduce((verdict, column) => verdict || compare(one[column] ?? '', other[column] ?? ''), 0),
+    )
+}
+
+function keyOfRow({ table, key }: Source, row: Row): Value {
+  return key ? (row[key[0] as number] ?? null) : `${table.name}-${rowId(table, row)}`
+}
+
+function toDataset(
+  source: Source,
+  sourceOf: (object: string) => Source | undefined,
+  declared: DeclaredState | undefined,
+): ExportedDataset {
+  const { table, rows, key } = source
+  const fields = declared?.columns.filter(({ retired }) => !retired)
+  const columns = authoredColumns(table).filter(
+    (column) => fields?.some(({ name }) => name === columnAt(table, column).name) ?? true,
+  )
+  const readers = columns.map((column) => columnReader(table, column, sourceOf))
+  const label = key ? [] : [{ name: LABEL, type: { kind: 'text' } as const }]
+  const definitions = fields?.map(({ name, type, multiple, reference }) => [
+    name,
+    { type, multiple: multiple || undefined, reference },
+  ])
+  return {
+    object: table.label,
+    key: key?.map((column) => columnAt(table, column).name) ?? [LABEL],
+    columns: [...label, ...readers.map(({ column }) => column)],
+    records: rows.map((row) => [
+      ...label.map(() => keyOfRow(source, row)),
+      ...readers.map(({ read }, at) => read(row[columns[at] as number] ?? null)),
+    ]),
+    secrets: table.columns.filter((_, column) => isSecret(table, column)).map(({ name }) => name),
+    declaration: definitions && {
+      name: table.label,
+      fields: Object.fromEntries(definitions),
+      tenancy: declared?.global ? { enabled: false } : undefined,
+    },
+  }
+}
+
+/** An id that names no row that can be found by key stays an id. */
+function columnReader(
+  table: Table,
+  at: number,
+  sourceOf: (object: string) => Source | undefined,
+): { column: ExportedDataset['columns'][number]; read(value: Value): Value } {
+  const column = columnAt(table, at)
+  const reference = table.references.find(({ columns }) => String(columns) === String(at))
+  const target = reference && sourceOf(reference.object)
+  if (!reference || !target) return { column, read: (value) => value }
+  const referenced = columnIndex(target.table, reference.targetColumns?.[0] ?? '') ?? (target.table.id[0] as number)
+  const keys = new Map(target.rows.map((row) => [row[referenced], keyOfRow(target, row)]))
+  const keyOf = (id: string): Value =>
+    keys.get(id) ?? (reference.enforced || target.table.tenancy.by === 'nothing' ? id : null)
+  if (!reference.many)
+    return { column: { ...column, type: { kind: 'text' } }, read: (id) => (id === null ? null : keyOf(id)) }
+  return {
+    column,
+    read: (ids) =>
+      ids === null ? null : JSON.stringify([tryJson(ids)].flat().flatMap((id) => keyOf(String(id)) ?? [])),
+  }
+}

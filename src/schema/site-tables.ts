@@ -1,0 +1,149 @@
+import type { Tables } from '../catalog/catalog.js'
+import { describeDeclared } from '../catalog/declared-table.js'
+import type { Dialect } from '../database/dialect.js'
+import { typesIn } from '../database/schema.js'
+import type { Context } from '../engine/context.js'
+import { SeedkeepError } from '../errors/error.js'
+import type { TableHistory } from '../ledger/entries.js'
+import type { DeclaredState, SiteState } from '../ledger/site.js'
+import type { TypeOfStorage } from '../package/column-changes.js'
+import { matchName } from '../table/names.js'
+import { columnIndex, type Table, type TableFacts, type TableName } from '../table/table.js'
+import { describeExisting } from './existing/describe.js'
+
+/** Marks the column that keeps a field's values from before a conversion. */
+export const BACKUP_MARK = '__was_'
+
+/** The tables that a run can meet, declared or existing, as they are once its schema steps are done. */
+export class SiteTables {
+  readonly #described = new Map<string, Table | undefined>()
+  readonly #found = new Map<string, Table | undefined>()
+  readonly #declared: Map<string, DeclaredState>
+  readonly typeOf: TypeOfStorage
+
+  constructor(
+    readonly context: Pick<Context, 'settings' | 'idMakers'>,
+    readonly dialect: Dialect,
+    readonly facts: readonly TableFacts[],
+    readonly state: Pick<SiteState, 'declared' | 'existing'>,
+    readonly datasetKeys: ReadonlyMap<string, readonly string[]>,
+  ) {
+    this.#declared = new Map(state.declared.map((declared) => [declared.name, declared]))
+    this.typeOf = typesIn(dialect)
+  }
+
+  /** The labels of the tables that a name in a package or the settings could mean. */
+  candidates(name: string): string[] {
+    const labels = [...new Set([...this.#declared.keys(), ...this.facts.map(({ label }) => label)])]
+    const qualified = matchName(name, this.facts, ({ schema, name }) => `${schema}.${name}`).map(({ label }) => label)
+    const direct = qualified.length > 0 ? qualified : matchName(name, labels, String)
+    return direct.length > 0
+      ? direct
+      : this.state.existing
+          .filter(({ formerNames }) => matchName(name, formerNames, String).length > 0)
+          .map((renamed) => renamed.name)
+  }
+
+  find(name: string): Table | undefined {
+    if (!this.#found.has(name)) {
+      const [label, ...others] = this.candidates(name)
+      this.#found.set(name, label === undefined || others.length > 0 ? undefined : this.#describe(label))
+    }
+    return this.#found.get(name)
+  }
+
+  factsOf(label: string): TableFacts | undefined {
+    return this.facts.find((facts) => facts.label === label)
+  }
+
+  declaredTables(): Table[] {
+    return [...this.#declared.keys()].flatMap((name) => this.find(name) ?? [])
+  }
+
+  history(table: Table): TableHistory {
+    return {
+      table,
+      changes:
+        (this.#declared.get(table.label) ?? this.state.existing.find(({ name }) => name === table.label))?.changes ??
+        [],
+      typeOf: this.typeOf,
+    }
+  }
+
+  changeCounts(): [string, number][] {
+    return [...this.#declared.values(), ...this.state.existing]
+      .filter(({ changes }) => changes.length > 0)
+      .map(({ name, changes }) => [name, changes.length])
+  }
+
+  /** The tables for a release that was installed when they had been through `counts` column changes. */
+  since(counts: readonly [string, number][]): Tables {
+    const seen = new Map(counts.map(([name, count]) => [this.find(name)?.label, count]))
+    return {
+      find: (name) => this.find(name),
+      changesSince: (table) => this.history(table).changes.slice(seen.get(table.label) ?? 0),
+      typeOf: this.typeOf,
+    }
+  }
+
+  #describe(label: string): Table | undefined {
+    if (this.#described.has(label)) return this.#described.get(label)
+    this.#described.set(label, undefined)
+    const [declared, facts] = [this.#declared.get(label), this.factsOf(label)]
+    const table = declared ? declaredTable(declared, facts, this.dialect) : facts && this.existing(facts)
+    this.#described.set(label, table)
+    return table
+  }
+
+  existing(facts: TableFacts): Table {
+    const { settings, idMakers } = this.context
+    const isThis = (name: string): boolean => String(this.candidates(name)) === facts.label
+    const [name = '', own = {}] = Object.entries(settings.tables).find(([name]) => isThis(name)) ?? []
+    const labelOf = (target: TableName): string | undefined =>
+      this.facts.find(({ schema, name }) => schema === target.schema && name === target.name)?.label
+    return describeExisting(facts, {
+      dialect: this.dialect,
+      settings: { ...own, makeId: idMakers.get(name) },
+      tenantColumn: settings.tenantSource && isThis(settings.tenantSource.table) ? null : settings.tenantColumn,
+      fallbackId: [...this.datasetKeys].find(([name]) => isThis(name))?.[1] ?? [],
+      labelOf,
+      tableAt: (target) => this.#describe(labelOf(target) ?? ''),
+    })
+  }
+}
+
+/** The columns that no field accounts for come last: backups, which are never compared, and any that the app added. */
+export function declaredTable(state: DeclaredState, facts: TableFacts | undefined, dialect: Dialect): Table {
+  const table = describeDeclared(state.name, state, dialect.columnTypes)
+  if (!facts) return table
+  const wasOurs = (name: string): boolean => state.changes.some((change) => change.column === name)
+  const extras = facts.columns.filter(({ name }) => columnIndex(table, name) === undefined && !wasOurs(name))
+  const backups = extras.flatMap(({ name }, at) => (name.includes(BACKUP_MARK) ? [table.columns.length + at] : []))
+  const { schema, hasTriggers, hidesRows } = facts
+  return {
+    ...table,
+    schema,
+    hasTriggers,
+    hidesRows,
+    columns: [...table.columns, ...extras],
+    secrets: [...table.secrets, ...backups],
+  }
+}
+
+/** A row that a policy hides would read as deleted. */
+export function assertVisible(table: TableFacts | Table): void {
+  if (table.hidesRows) {
+    const hint =
+      "Connect as a role that has BYPASSRLS, or as the table's owner if the table does not FORCE row-level security."
+    const problems = [
+      {
+        code: 'ROW_SECURITY' as const,
+        object: table.label,
+        message: 'row-level security may hide rows from this role',
+        hint,
+      },
+    ]
+    throw new SeedkeepError('ROW_SECURITY', 'Hidden rows would read as deleted:', { problems })
+  }
+  if ('tenancy' in table && table.tenancy.by === 'parent') assertVisible(table.tenancy.parent)
+}

@@ -1,0 +1,151 @@
+import { z } from 'zod'
+import type { TimeFormat } from './database/dialect.js'
+import type { DatabaseSource } from './database/open.js'
+import { SeedkeepError } from './errors/error.js'
+import type { Problem } from './errors/problem.js'
+import { checkShape } from './errors/shape.js'
+import type { PackageSource } from './package/load.js'
+import { ENV_NAMES, type Env } from './package/modes.js'
+import { DAY_MS } from './table/temporal.js'
+
+export interface Settings {
+  /** Default: `DATABASE_URL`, else `./seedkeep.db`. */
+  database?: DatabaseSource
+  /** What `apply` takes when it is given no package. */
+  packages?: readonly PackageSource[]
+  /** Picks datasets by their `env`. Default: `prod`. */
+  env?: Env
+  /** For global rows, and for tenants that have none of their own. Default: `en`. */
+  locale?: string
+  /** The column that holds the tenant in existing tables. Default: `organization_id`. */
+  tenantColumn?: string
+  /** The app's own table of tenants. Default: Seedkeep's own list. */
+  tenantSource?: TenantSource
+  /** Joins Seedkeep's own list when that is empty and declared objects need a tenant. Default: `default`. */
+  defaultTenant?: string | null
+  /** For existing tables where convention fails. */
+  tables?: Readonly<Record<string, TableSettings>>
+  /** Default: 30,000. */
+  lockTimeoutMs?: number
+  /** How long overwritten and deleted customer values are kept for `undo`. Default: 90. */
+  journalDays?: number
+}
+
+export interface TenantSource {
+  table: string
+  /** Default: the table's primary key. */
+  id?: string
+  /** SQL that picks the tenants that runs cover. */
+  where?: string
+  /** The column that holds the tenant's locale. */
+  locale?: string
+}
+
+/** Null for a column says that the table has none, whatever its columns are called. */
+export interface TableSettings {
+  /** How to make an id that the database has no default for. Default: `uuid`. */
+  id?: 'uuid' | 'cuid2' | 'ulid' | (() => string | number | bigint)
+  tenantColumn?: string | null
+  softDelete?: string | null
+  owner?: string | null
+  createdAt?: string | null
+  updatedAt?: string | null
+  /** Columns that are written on insert only, and never compared or shown. */
+  secret?: readonly string[]
+  /** How a SQLite table keeps times. Default: `text` in DATETIME columns, `seconds` in INTEGER ones. */
+  timestamps?: TimeFormat
+}
+
+export const DEFAULT_DATABASE = './seedkeep.db'
+export const DEFAULT_TENANT_COLUMN = 'organization_id'
+
+const name = z.string().min(1)
+const column = name.nullable().optional()
+const isHandle = (value: unknown): boolean =>
+  typeof value === 'object' && value !== null && ('totalCount' in value || 'inTransaction' in value)
+
+export const tenantIdSchema = z
+  .union([z.string(), z.number().int(), z.bigint()], 'expected a tenant id')
+  .transform(String)
+  .pipe(
+    z
+      .string()
+      .min(1, 'a tenant id cannot be empty')
+      .max(255)
+      .regex(/^\P{Cc}*$/u, 'a tenant id cannot hold a control character'),
+  )
+
+const settingsSchema = z.strictObject({
+  database: z
+    .custom<DatabaseSource>(
+      (value) => (typeof value === 'string' && value !== '') || isHandle(value),
+      'expected a URL, a path, a pg Pool or a better-sqlite3 Database',
+    )
+    .default(() => process.env.DATABASE_URL || DEFAULT_DATABASE),
+  packages: z
+    .array(
+      z.custom<PackageSource>(
+        (value) => typeof value === 'string' || (typeof value === 'object' && value !== null),
+        'expected a package or its path',
+      ),
+    )
+    .default([]),
+  env: z.enum(ENV_NAMES).default('prod'),
+  locale: name.default('en'),
+  tenantColumn: name.default(DEFAULT_TENANT_COLUMN),
+  tenantSource: z
+    .strictObject({ table: name, id: name.optional(), where: name.optional(), locale: name.optional() })
+    .optional(),
+  defaultTenant: tenantIdSchema.nullable().default('default'),
+  tables: z
+    .record(
+      z.string(),
+      z.strictObject({
+        id: z
+          .union(
+            [z.enum(['uuid', 'cuid2', 'ulid']), z.custom<() => string>((value) => typeof value === 'function')],
+            "expected 'uuid', 'cuid2', 'ulid' or a function",
+          )
+          .optional(),
+        tenantColumn: column,
+        softDelete: column,
+        owner: column,
+        createdAt: column,
+        updatedAt: column,
+        secret: z.array(name).optional(),
+        timestamps: z.enum(['text', 'iso', 'seconds', 'milliseconds']).optional(),
+      }),
+    )
+    .default({}),
+  lockTimeoutMs: z
+    .number()
+    .int()
+    .min(1)
+    .max(2 ** 31 - 1)
+    .default(30_000),
+  journalDays: z.number().min(0).default(90),
+})
+
+export type ResolvedSettings = z.output<typeof settingsSchema>
+
+/** For `seedkeep.config.ts`. Throws with every setting that is wrong. */
+export function defineConfig(settings: Settings): Settings {
+  resolveSettings(settings)
+  return settings
+}
+
+export function resolveSettings(settings: unknown, file?: string): ResolvedSettings {
+  const problems: Problem[] = []
+  const resolved = checkShape(settingsSchema, settings, file ? { file } : {}, problems, 'INVALID_SETTINGS')
+  if (!resolved) throw invalidSettings(problems)
+  return resolved
+}
+
+/** The time before which the journal keeps nothing. */
+export function journalHorizon({ journalDays }: ResolvedSettings, now: Date): number {
+  return now.getTime() - journalDays * DAY_MS
+}
+
+export function invalidSettings(problems: Problem[]): SeedkeepError {
+  return new SeedkeepError('INVALID_SETTINGS', 'The settings are not valid:', { problems })
+}
