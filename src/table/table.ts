@@ -53,6 +53,8 @@ export interface ForeignKey {
   columns: number[]
   target: TableName
   targetColumns: string[]
+  /** The key is ON UPDATE CASCADE, and this connection enforces it. */
+  cascades: boolean
 }
 
 /** What the database says of a table. Columns are named by their position in `columns`. */
@@ -80,6 +82,8 @@ export interface Reference {
   many?: boolean
   /** The database enforces it. */
   enforced: boolean
+  /** When the referenced value changes, the database updates these columns to match. */
+  cascades?: boolean
 }
 
 export type Tenancy =

@@ -1,7 +1,8 @@
+import { groupBy } from '../../collections.js'
 import { formatArrayLiteral } from '../../table/array-literal.js'
 import { encodeText, isRefusal } from '../../table/encode.js'
 import { looseName } from '../../table/names.js'
-import type { Column, TableFacts, ValueType } from '../../table/table.js'
+import type { Column, ForeignKey, TableFacts, ValueType } from '../../table/table.js'
 import type { Query, Referrer } from '../dialect.js'
 import { quoteTable } from '../sql.js'
 
@@ -31,6 +32,11 @@ const TYPE_CHAIN = `(
     'labels', case when t.typtype = 'e' then (select json_agg(enumlabel order by enumsortorder) from pg_enum where enumtypid = t.oid) end
   ) order by depth) from chain, ${TYPE_OF_LINK})`
 
+/** A trigger does the cascading, so a disabled trigger or the connection's replication role can switch it off. */
+const CASCADES = `f.confupdtype = 'c' and exists (select from pg_trigger
+  where tgconstraint = f.oid and tgfoid = 'pg_catalog."RI_FKey_cascade_upd"'::regproc
+    and tgenabled::text in ('A', case current_setting('session_replication_role') when 'replica' then 'R' else 'O' end))`
+
 const DESCRIBE = `
 with recursive wanted(oid) as (
   select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace
@@ -55,6 +61,7 @@ select json_build_object(
     ) order by i.indexrelid) from pg_index i where i.indrelid = c.oid and i.indisunique and i.indexprs is null),
   'foreignKeys', (select json_agg(json_build_object(
       'columns', ${names('f.conrelid', 'f.conkey')}, 'targetColumns', ${names('f.confrelid', 'f.confkey')},
+      'cascades', ${CASCADES},
       'target', (select json_build_object('schema', nspname, 'name', relname)
         from pg_class tc join pg_namespace tn on tn.oid = tc.relnamespace where tc.oid = f.confrelid)
     ) order by f.oid) from pg_constraint f where f.contype = 'f' and f.conparentid = 0 and f.conrelid = any(array${family('c.oid')}))
@@ -85,7 +92,7 @@ interface RawColumn {
 interface RawTable extends Pick<TableFacts, 'schema' | 'name' | 'label' | 'hidesRows' | 'hasTriggers'> {
   columns: RawColumn[] | null
   uniques: { name: string; primary: boolean; partial: boolean; deferrable: boolean; columns: string[] }[] | null
-  foreignKeys: { columns: string[]; target: { schema: string; name: string }; targetColumns: string[] }[] | null
+  foreignKeys: (Omit<ForeignKey, 'columns'> & { columns: string[] })[] | null
 }
 
 export async function describe(query: Query, wanted: readonly string[]): Promise<TableFacts[]> {
@@ -104,7 +111,8 @@ function toFacts({ uniques, foreignKeys, ...raw }: RawTable): TableFacts {
   const columns = (raw.columns ?? []).map(toColumn)
   const positions = (names: string[]): number[] =>
     names.map((name) => columns.findIndex((column) => column.name === name))
-  const distinctKeys = new Map((foreignKeys ?? []).map((key) => [JSON.stringify(key), key]))
+  // Each partition may have its own copy of a key.
+  const copies = groupBy(foreignKeys ?? [], (key) => JSON.stringify([key.columns, key.target, key.targetColumns]))
   return {
     ...raw,
     columns,
@@ -112,7 +120,11 @@ function toFacts({ uniques, foreignKeys, ...raw }: RawTable): TableFacts {
     uniqueKeys: (uniques ?? [])
       .filter((key) => !key.primary)
       .map(({ name, partial, deferrable, columns }) => ({ name, partial, deferrable, columns: positions(columns) })),
-    foreignKeys: [...distinctKeys.values()].map((key) => ({ ...key, columns: positions(key.columns) })),
+    foreignKeys: [...copies.values()].flatMap(([key, ...others]) =>
+      key
+        ? { ...key, columns: positions(key.columns), cascades: key.cascades && others.every((other) => other.cascades) }
+        : [],
+    ),
     reusesIds: false,
   }
 }

@@ -7,7 +7,7 @@ import { quote } from '../sql.js'
 
 const APP_TABLE = `m.type = 'table' and m.rootpage > 0 and m.name not glob 'sqlite_*' and m.name not glob 'seedkeep_*'`
 
-const FOREIGN_KEYS = `(select json_group_array(json_object('id', f.id, 'from', f."from",
+const FOREIGN_KEYS = `(select json_group_array(json_object('id', f.id, 'from', f."from", 'onUpdate', f.on_update,
     'table', (select name from sqlite_schema where type = 'table' and name = f."table" collate nocase),
     'to', (select name from pragma_table_xinfo(f."table") where name = f."to" collate nocase or (f."to" is null and pk = f.seq + 1))))
   from pragma_foreign_key_list(m.name) f)`
@@ -18,7 +18,7 @@ with recursive wanted(name) as (
     and (lower(replace(replace(replace(m.name, '_', ''), '-', ''), ' ', '')) in (select value from json_each(?)) or m.name in (select value from json_each(?)))
   union
   select m.name from wanted, pragma_foreign_key_list(wanted.name) f join sqlite_schema m on m.name = f."table" collate nocase where ${APP_TABLE})
-select json_object('name', m.name, 'sql', m.sql,
+select json_object('name', m.name, 'sql', m.sql, 'enforcesKeys', (select foreign_keys from pragma_foreign_keys),
   'hasTriggers', exists (select 1 from sqlite_schema where type = 'trigger' and tbl_name = m.name collate nocase),
   'columns', (select json_group_array(json_object('name', name, 'type', type, 'notNull', "notnull", 'default', dflt_value, 'pk', pk, 'hidden', hidden))
     from pragma_table_xinfo(m.name)),
@@ -41,12 +41,14 @@ interface RawForeignKey {
   from: string
   table: string | null
   to: string | null
+  onUpdate: string
 }
 
 interface RawTable {
   name: string
   sql: string
   hasTriggers: number
+  enforcesKeys: number
   columns: RawColumn[]
   uniques: { name: string; origin: string; partial: number; columns: number[] }[]
   foreignKeys: RawForeignKey[]
@@ -98,10 +100,11 @@ function toFacts(raw: RawTable, caseless: boolean[]): TableFacts {
       .filter((key) => key.origin !== 'pk' && key.columns.every((column) => column >= 0))
       .map(({ name, columns, partial }) => ({ name, columns, partial: partial === 1 })),
     foreignKeys: wholeKeys(raw.foreignKeys).map(
-      ({ table, columns, targetColumns }): ForeignKey => ({
+      ({ table, columns, targetColumns, cascades }): ForeignKey => ({
         columns: columns.map(position),
         target: { name: table },
         targetColumns,
+        cascades: cascades && raw.enforcesKeys === 1,
       }),
     ),
     hasTriggers: raw.hasTriggers === 1,
@@ -111,13 +114,14 @@ function toFacts(raw: RawTable, caseless: boolean[]): TableFacts {
 }
 
 /** `table` is here the key's target. SQLite lists the last key first, and allows one whose target is missing. */
-function wholeKeys(parts: RawForeignKey[]): Referrer[] {
+function wholeKeys(parts: RawForeignKey[]): (Referrer & { cascades: boolean })[] {
   return [...groupBy(parts, ({ id }) => id).values()]
     .filter((key) => key.every(({ table, to }) => table !== null && to !== null))
     .map((key) => ({
       table: key[0]?.table as string,
       columns: key.map(({ from }) => from),
       targetColumns: key.map(({ to }) => to as string),
+      cascades: key[0]?.onUpdate === 'CASCADE',
     }))
     .reverse()
 }
@@ -176,6 +180,6 @@ export async function referrers(query: Query, target: TableFacts): Promise<Refer
   return results.flatMap(({ name, keys }) =>
     wholeKeys(JSON.parse(String(keys)) as RawForeignKey[])
       .filter(({ table }) => table === target.name)
-      .map((key) => ({ ...key, table: String(name) })),
+      .map(({ columns, targetColumns }) => ({ table: String(name), columns, targetColumns })),
   )
 }

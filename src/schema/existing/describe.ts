@@ -134,7 +134,7 @@ function mayBeGlobal(table: Table): boolean {
 
 /** Seedkeep fills in the tenant column, so a key on it and one more column is a reference in that one. */
 function toReference(
-  { columns, target, targetColumns }: ForeignKey,
+  { columns, target, targetColumns, cascades }: ForeignKey,
   tenant: number | undefined,
   { labelOf }: Conventions,
 ): Reference[] {
@@ -147,6 +147,7 @@ function toReference(
       object,
       targetColumns: own.map((at) => targetColumns[at] as string),
       enforced: true,
+      cascades,
     },
   ]
 }
