@@ -1,6 +1,8 @@
-import type { Expression, Kysely, RawBuilder, SqlBool } from 'kysely'
-import type { ColumnTypes } from '../catalog/declared-table.js'
-import type { Column, TableFacts, TableName, Value } from '../table/table.js'
+import type { ColumnTypes, DeclaredIndex } from '../catalog/declared-table.js'
+import type { Conversion, TypeOfStorage } from '../package/column-changes.js'
+import type { Column, Row, Table, TableFacts, TableName, Value } from '../table/table.js'
+import type { LedgerDialect } from './ledger-dialect.js'
+import type { Delete, Insert, Tuple, Update } from './writes.js'
 
 export type ResultRow = Record<string, unknown>
 export type Query = (sql: string, params?: readonly unknown[]) => Promise<ResultRow[]>
@@ -21,11 +23,14 @@ export interface Database {
   close(): Promise<void>
 }
 
-/** Adds a parameter to a statement, and returns its placeholder. */
-export type Bind = (value: unknown) => string
+/** Whose rows a probe searches: one tenant's, the global ones (null), or everyone's (undefined). */
+export type Among = string | null | undefined
 
-/** A statement, once it is told how to bind its parameters. */
-export type Sql = (bind: Bind) => string
+/** Asks for the rows that have `values` in some columns. Null matches null. */
+export interface Probe {
+  among: Among
+  values: readonly Value[]
+}
 
 /** A foreign key as seen from the table that it points at. */
 export interface Referrer {
@@ -37,49 +42,90 @@ export interface Referrer {
 /** How an app keeps times in a database that has no type for them. */
 export type TimeFormat = 'text' | 'iso' | 'seconds' | 'milliseconds'
 
-/** Everything that differs between databases. The SQL that they share is in the files beside this one. */
-export interface Dialect {
+/** One change to a declared table. None drops a column or a table. */
+export type SchemaStep =
+  | { step: 'createTable'; columns: Column[] }
+  | { step: 'addColumn'; column: Column }
+  | { step: 'renameColumn'; from: string; to: string }
+  | { step: 'convertColumn'; column: Column; backup: Column; conversion: Conversion }
+  | { step: 'setDefault'; column: Column }
+  | { step: 'createIndex'; index: DeclaredIndex }
+  | { step: 'dropIndex'; name: string }
+
+/** The operations that `shared/` implements in standard SQL. A dialect may override any of them. */
+export interface SharedOperations {
+  /** The rows for each probe, by the probe's position; no item where it finds none. `lock` holds them against other writers. */
+  findRows(
+    query: Query,
+    table: Table,
+    columns: readonly number[],
+    probes: readonly Probe[],
+    lock?: boolean,
+  ): Promise<Map<number, Row[]>>
+  countRows(query: Query, table: Table, columns: readonly number[], probes: readonly Probe[]): Promise<number[]>
+  /** How many JSON lists in `column` hold each of `elements`. */
+  countInLists(query: Query, table: TableFacts, column: number, elements: readonly string[]): Promise<number[]>
+  /** Which of `tenants` have at least one row in the table. */
+  tenantsWithRows(query: Query, table: Table, tenants: readonly Among[]): Promise<Set<Among>>
+
+  /** Every row of a table, and whether it meets `condition`, which is SQL from the settings. */
+  flaggedRows(
+    query: Query,
+    table: TableFacts,
+    columns: readonly Column[],
+    condition: string | undefined,
+  ): Promise<{ row: Row; flagged: boolean }[]>
+  /** The rows of a declared table that hold a value in `column`, a page at a time, as [id, tenant, value]. */
+  scanColumn(query: Query, table: TableFacts, column: Column): AsyncGenerator<[string, Value, string][]>
+  /** Counts a declared table's rows: only those with a value in `column`, and only those of `tenants`, if given. */
+  countDeclared(
+    query: Query,
+    table: Table,
+    column: string | undefined,
+    tenants: readonly string[] | undefined,
+  ): Promise<number>
+  /** For each group of a declared table's rows that are equal in `columns`, its tenant and two of its ids. */
+  duplicates(query: Query, table: TableFacts, columns: readonly string[]): Promise<{ tenant: Value; ids: string[] }[]>
+  /** The positions of those of `tables` that hold a row. */
+  nonEmpty(query: Query, tables: readonly TableFacts[]): Promise<Set<number>>
+  /** 0 for an empty table. */
+  highestInteger(query: Query, table: TableFacts, column: Column): Promise<bigint>
+
+  /** `isCycle`: the rows may refer to each other, so foreign keys must be checked only after the last. */
+  insert(query: Query, inserts: readonly Insert[], isCycle?: boolean): Promise<void>
+  delete(query: Query, deletes: readonly Delete[], isCycle?: boolean): Promise<void>
+  update(query: Query, update: Update): Promise<void>
+  /** Each tuple is a whole row, and replaces any row that has its primary key. */
+  upsert(query: Query, table: TableFacts, tuples: readonly Tuple[]): Promise<void>
+
+  /** `table` describes the table as it is after all its steps. */
+  applyStep(query: Query, table: Table, step: SchemaStep): Promise<unknown>
+}
+
+/** What Seedkeep asks of one kind of database, whichever driver reaches it: whole operations, never fragments of SQL. */
+export interface Dialect extends SharedOperations {
   columnTypes: ColumnTypes
-  /** Builds queries on the ledger's tables, which it places where this database keeps them. */
-  ledger: Kysely<unknown>
+  withTimeFormat(column: Column, format: TimeFormat): Column
+  /** False where the database cannot change a default in place. */
+  changesDefaults: boolean
+
+  /** For `ledger/`, which builds its own queries. */
+  ledger: LedgerDialect
+  /** The real name of a ledger table, such as `seedkeep_entry` for `entry`. */
   ledgerTable(name: string): TableName
-  /** The statements that come before the ledger's first table, and the clause that suits a table of many small rows. */
-  ledgerSetup: { before: string[]; compactText: string; compactTable: string }
   hasLedger(query: Query): Promise<boolean>
 
   /** The tables that these names could mean, and those that their foreign keys lead to. */
   describe(query: Query, names: readonly string[]): Promise<TableFacts[]>
+  /** The app's tables, without the ledger's. */
   tableNames(query: Query): Promise<string[]>
   referrers(query: Query, table: TableFacts): Promise<Referrer[]>
-  withTimeFormat(column: Column, format: TimeFormat): Column
 
   /** Locks last until the transaction ends. */
   lockSite(query: Query, mode: 'shared' | 'exclusive'): Promise<void>
   lockTenants(query: Query, tenants: readonly string[]): Promise<void>
-  /** What makes a select hold the rows of `t` against other writers. */
-  lockClause: string
 
-  /** A query that yields `tuples`, typed as `columns`. */
-  relation(columns: readonly Column[], tuples: readonly (readonly Value[])[], bind: Bind): string
-  /** `byPrimaryKey`: the tuples are joined to a table by its primary key, and have these columns. */
-  tuplesPerStatement(columnCount: number, byPrimaryKey?: readonly Column[]): number
-  oneOf(column: string, values: readonly string[] | readonly number[]): Expression<SqlBool>
-  /** Gathers a group's values into the text of a JSON list. */
-  jsonList(column: string): RawBuilder<string>
-  /** `expression` in a form that compares with the values of `relation`. */
-  comparable(expression: string, column: Column): string
-  /** `expression` in a form that `decoder` reads, whatever the driver's type parsers and the connection's settings. */
-  readable(expression: string, column: Column): string
-  decoder(column: Column): (raw: unknown) => Value
-  /** A table `e` with a `value` for each element of the JSON list in `expression`. */
-  listElements(expression: string): string
-  literal(column: Column, value: Value): string
-  /** What lets an insert give its own values to identity columns. */
-  insertClause: string
-  /** Runs writes whose rows refer to each other, so that foreign keys are checked after the last. */
-  writeTogether(session: Session, writes: readonly Sql[]): Promise<void>
-  placeholder(position: number): string
-  /** Values that the column's default would give to `count` new rows, all above `floor` if they are counted. */
+  /** Values that the column's default would give to `count` new rows. Those from a counter are all above `floor`. */
   nextValues(
     query: Query,
     table: TableFacts,
@@ -89,16 +135,8 @@ export interface Dialect {
   ): Promise<Value[]>
   /** Moves the column's counter past `value`, and never back. */
   advanceSequence(query: Query, column: Column, value: bigint): Promise<void>
+}
 
-  currentTimeDefault: string
-  /** Gives the column a new type and no values, keeps the old values under `backup`, and lets `fill` write it. */
-  replaceColumn(
-    query: Query,
-    table: TableFacts,
-    column: Column,
-    backup: Column,
-    fill: () => Promise<void>,
-  ): Promise<void>
-  /** False where the database cannot change a default in place. */
-  changesDefaults: boolean
+export function typesIn({ columnTypes }: Pick<Dialect, 'columnTypes'>): TypeOfStorage {
+  return (storage) => columnTypes(storage).type
 }

@@ -1,7 +1,8 @@
 import { SeedkeepError } from '../errors/error.js'
-import type { Database } from './dialect.js'
-import type { PgPool } from './postgres/database.js'
-import type { SqliteHandle } from './sqlite/database.js'
+import type { Database, Session } from './dialect.js'
+import type { Driver } from './driver.js'
+import type { LedgerPlace } from './ledger-dialect.js'
+import { underSavepoint } from './savepoint.js'
 
 /** A URL, the path of a SQLite file, a `pg` Pool or a better-sqlite3 Database. */
 export type DatabaseSource =
@@ -14,22 +15,67 @@ export type Transaction =
 
 /** A database that can also work inside the caller's transaction. */
 export interface SiteDatabase extends Database {
-  /** Where the database is PostgreSQL. */
-  pool?: PgPool
+  driver: Driver
+  /** The database can hold a job queue, and the driver can serve it. */
+  supportsRollouts: boolean
   /** All of `work` runs under one savepoint, so that its failure leaves nothing. */
   within<T>(transaction: Transaction, work: (database: Database) => Promise<T>): Promise<T>
 }
 
 const POSTGRES_URL = /^postgres(ql)?:\/\//i
 
-/** Connects to nothing yet, and loads only the driver in use. */
-export async function openDatabase(source: DatabaseSource, lockTimeoutMs: number): Promise<SiteDatabase> {
-  if (typeof source === 'string' ? POSTGRES_URL.test(source) : 'totalCount' in source) {
-    const { openPostgres } = await import('./postgres/database.js')
-    return openPostgres(source as string | PgPool, lockTimeoutMs)
+const DIALECTS = {
+  postgres: async (place: LedgerPlace) => (await import('./postgres/dialect.js')).postgresDialect(place),
+  sqlite: async (place: LedgerPlace) => (await import('./sqlite/dialect.js')).sqliteDialect(place),
+}
+
+/** Connects to nothing yet, and loads only the driver and the dialect in use. */
+export async function openDatabase(
+  source: DatabaseSource,
+  lockTimeoutMs: number,
+  place: LedgerPlace = { name: 'seedkeep' },
+): Promise<SiteDatabase> {
+  const driver = await openDriver(source, lockTimeoutMs)
+  const dialect = await DIALECTS[driver.dialect](place)
+  return {
+    driver,
+    dialect,
+    supportsRollouts: dialect.ledger.queueSchema !== undefined && driver.queuePool !== undefined,
+    read: (work) => driver.transact('read', (query) => work({ dialect, query })),
+    write: (work) => driver.transact('write', (query) => work({ dialect, query })),
+    within: (transaction, work) =>
+      inTurn(transaction, () => driver.within(transaction, (query) => work(borrowed({ dialect, query })))),
+    close: () => driver.close(),
   }
-  const { openSqlite } = await import('./sqlite/database.js')
-  return openSqlite(typeof source === 'string' ? sqlitePath(source) : (source as SqliteHandle), lockTimeoutMs)
+}
+
+async function openDriver(source: DatabaseSource, lockTimeoutMs: number): Promise<Driver> {
+  if (typeof source === 'string' ? POSTGRES_URL.test(source) : 'totalCount' in source)
+    return (await import('./drivers/pg.js')).openPg(source, lockTimeoutMs)
+  const file = typeof source === 'string' ? sqlitePath(source) : source
+  return (await import('./drivers/better-sqlite3.js')).openBetterSqlite3(file, lockTimeoutMs)
+}
+
+/** The last call on each caller's transaction. Calls that share one take turns, or their savepoints would overlap. */
+const lastCalls = new WeakMap<object, Promise<unknown>>()
+
+function inTurn<T>(transaction: object, work: () => Promise<T>): Promise<T> {
+  const result = (lastCalls.get(transaction) ?? Promise.resolve()).then(work)
+  lastCalls.set(
+    transaction,
+    result.catch(() => undefined),
+  )
+  return result
+}
+
+/** The caller's transaction as a database, whose own transactions are savepoints. Closing it does nothing. */
+function borrowed(session: Session): Database {
+  return {
+    dialect: session.dialect,
+    read: (work) => work(session),
+    write: (work) => underSavepoint(session, () => work(session)),
+    close: async () => undefined,
+  }
 }
 
 function sqlitePath(source: string): string {

@@ -1,10 +1,9 @@
 import { groupBy, inDependencyOrder } from '../collections.js'
 import { columnAt, constantDefault, isComputedOnInsert, pick, type Table, type Value } from '../table/table.js'
-import type { Session, Sql } from './dialect.js'
-import { executeAll } from './sql.js'
-import { deleting, inserting, updating } from './writes.js'
+import type { Session } from './dialect.js'
+import { type Insert, inserting } from './writes.js'
 
-/** By column. Undefined where nothing is written. */
+/** The values to write, by column position. Undefined leaves a column out. */
 type Writes = readonly (Value | undefined)[]
 
 export interface RowInsert {
@@ -21,7 +20,7 @@ export interface RowDelete {
   id: Value[]
 }
 
-/** Lets the caller find out which row a rejected statement was about. */
+/** Passes `items` to `send`. A caller's own may send them again in parts, to find the row that the database rejects. */
 export type Sender = <T>(items: readonly T[], send: (items: readonly T[]) => Promise<void>) => Promise<void>
 
 export const sendPlainly: Sender = (items, send) => send(items)
@@ -33,13 +32,10 @@ export async function insertRows<T extends RowInsert>(
   sender: Sender,
 ): Promise<void> {
   for (const { items, isCycle } of inForeignKeyOrder(rows)) {
-    await sender(items, (some) =>
-      send(
-        session,
-        isCycle,
-        [...groupBy(some, ({ table }) => table)].flatMap(([table, own]) => insertStatements(session, table, own)),
-      ),
-    )
+    await sender(items, (some) => {
+      const inserts = [...groupBy(some, ({ table }) => table)].flatMap(([table, own]) => insertsInto(table, own))
+      return session.dialect.insert(session.query, inserts, isCycle)
+    })
   }
 }
 
@@ -49,19 +45,13 @@ export async function deleteRows<T extends RowDelete>(
   sender: Sender,
 ): Promise<void> {
   for (const { items, isCycle } of inForeignKeyOrder(rows).reverse()) {
-    await sender(items, (some) =>
-      send(
-        session,
-        isCycle,
-        [...groupBy(some, ({ table }) => table)].flatMap(([table, own]) =>
-          deleting(
-            session.dialect,
-            table,
-            own.map(({ id }) => id),
-          ),
-        ),
-      ),
-    )
+    await sender(items, (some) => {
+      const deletes = [...groupBy(some, ({ table }) => table)].map(([table, own]) => ({
+        table,
+        ids: own.map(({ id }) => id),
+      }))
+      return session.dialect.delete(session.query, deletes, isCycle)
+    })
   }
 }
 
@@ -76,24 +66,17 @@ export async function updateRows<T extends RowUpdate>(
   )) {
     for (const items of groupBy(own, ({ values }) => String(writtenColumns(values))).values()) {
       const columns = writtenColumns((items[0] as T).values)
-      const statements = (some: readonly T[]): Sql[] =>
-        updating(
-          session.dialect,
-          table,
-          columns,
-          some.map(({ id, values }) => ({ id, values: pick(values, columns) })),
-        )
-      if (columns.length > 0) await sender(items, (some) => executeAll(session, statements(some)))
+      if (columns.length === 0) continue
+      await sender(items, (some) => {
+        const rows = some.map(({ id, values }) => ({ id, values: pick(values, columns) }))
+        return session.dialect.update(session.query, { table, columns, rows })
+      })
     }
   }
 }
 
 export function writtenColumns(values: Writes): number[] {
   return [...values.keys()].filter((column) => values[column] !== undefined)
-}
-
-function send(session: Session, isCycle: boolean, statements: Sql[]): Promise<void> {
-  return isCycle ? session.dialect.writeTogether(session, statements) : executeAll(session, statements)
 }
 
 function inForeignKeyOrder<T extends { table: Table }>(rows: readonly T[]): { items: T[]; isCycle: boolean }[] {
@@ -107,17 +90,22 @@ function inForeignKeyOrder<T extends { table: Table }>(rows: readonly T[]): { it
   }))
 }
 
-/** A constant default can be spelled out, so only the columns that the database computes split the rows into statements. */
-function insertStatements({ dialect }: Session, table: Table, rows: readonly RowInsert[]): Sql[] {
+/**
+ * Groups rows into as few inserts as possible. A row that leaves out a column with a constant default is sent that
+ * constant, so only leaving out a column that the database computes calls for another insert.
+ */
+function insertsInto(table: Table, rows: readonly RowInsert[]): Insert[] {
   const used = [...table.columns.keys()].filter((column) => rows.some(({ values }) => values[column] !== undefined))
   const computed = used.filter((column) => isComputedOnInsert(columnAt(table, column)))
   const defaults = table.columns.map(constantDefault)
-  return [
-    ...groupBy(rows, ({ values }) => computed.map((column) => values[column] === undefined).join()).values(),
-  ].flatMap((same) => {
-    const columns = used.filter((column) => !computed.includes(column) || same[0]?.values[column] !== undefined)
-    return inserting(dialect, table, columns, same, ({ values }) =>
-      columns.map((column) => (values[column] === undefined ? (defaults[column] ?? null) : (values[column] as Value))),
-    )
-  })
+  return [...groupBy(rows, ({ values }) => computed.map((column) => values[column] === undefined).join()).values()].map(
+    (same) => {
+      const columns = used.filter((column) => !computed.includes(column) || same[0]?.values[column] !== undefined)
+      return inserting(table, columns, same, ({ values }) =>
+        columns.map((column) =>
+          values[column] === undefined ? (defaults[column] ?? null) : (values[column] as Value),
+        ),
+      )
+    },
+  )
 }

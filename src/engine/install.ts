@@ -1,5 +1,4 @@
 import type { Session } from '../database/dialect.js'
-import { applyStep } from '../database/schema.js'
 import { migrate } from '../ledger/migrations.js'
 import { installRelease } from '../ledger/releases.js'
 import { supersedeRollouts } from '../ledger/rollouts.js'
@@ -13,7 +12,7 @@ export async function changeSite(session: Session, survey: Survey): Promise<stri
   const { site, evolutions, tables, subjects } = survey.prepared
   await migrate(session, site.format)
   for (const { object, steps } of evolutions) {
-    for (const step of steps) await applyStep(session, tables.find(object.name) as Table, step)
+    for (const step of steps) await session.dialect.applyStep(session.query, tables.find(object.name) as Table, step)
   }
   const state = structuredClone(survey.prepared.state)
   const missing = evolutions.flatMap(({ newUniqueIndexes }) => newUniqueIndexes.map(({ name }) => name))

@@ -1,14 +1,10 @@
 import { Logger, type RunnerOptions, runMigrations } from 'graphile-worker'
-import type { Pool } from 'pg'
+import { escapeIdentifier, type Pool } from 'pg'
 import type { Session } from '../database/dialect.js'
 import { toFailure } from '../database/failure.js'
-import { kindOf } from '../database/postgres/database.js'
 import type { SiteContext } from '../engine/context.js'
 import { SeedkeepError } from '../errors/error.js'
 import { dueBatches } from '../ledger/rollouts.js'
-
-/** A schema of its own, so that an app's own graphile-worker never meets these jobs. */
-const SCHEMA = 'seedkeep_queue'
 
 export const TASK = 'rollout'
 
@@ -19,7 +15,7 @@ export interface Job {
 }
 
 export function assertHasQueue({ database }: SiteContext): void {
-  if (!database.pool)
+  if (!database.supportsRollouts)
     throw new SeedkeepError('INVALID_REQUEST', 'Rollouts need PostgreSQL. SQLite has one writer at a time: use apply.')
 }
 
@@ -28,8 +24,9 @@ export function queueOptions(
   onError: (message: string) => void,
 ): RunnerOptions & { pgPool: Pool } {
   return {
-    pgPool: database.pool as unknown as Pool,
-    schema: SCHEMA,
+    pgPool: database.driver.queuePool as Pool,
+    // A schema of its own, so that an app's own graphile-worker never meets these jobs.
+    schema: database.dialect.ledger.queueSchema,
     // A pooler may hand each statement to another connection.
     noPreparedStatements: true,
     noHandleSignals: true,
@@ -43,7 +40,7 @@ export function queueOptions(
 
 export function createQueue(context: SiteContext): Promise<void> {
   return runMigrations(queueOptions(context, () => undefined)).catch((error: unknown) => {
-    throw toFailure(error, kindOf)
+    throw toFailure(error, context.database.driver.kindOf)
   })
 }
 
@@ -57,25 +54,26 @@ export async function queueDue(session: Session, rollout: string): Promise<void>
     priority: 0,
   }))
   await session.query(
-    `select count(*) from ${SCHEMA}.add_jobs(array(select json_populate_recordset(null::${SCHEMA}.job_spec, $1::json)))`,
+    `select count(*) from ${schemaOf(session)}.add_jobs(array(select json_populate_recordset(null::${schemaOf(session)}.job_spec, $1::json)))`,
     [JSON.stringify(jobs)],
   )
 }
 
 /** The workers that have held a job for some time, and are not among those `alive`. */
-export async function deadHolders(
-  { query }: Session,
-  alive: readonly string[],
-  heldSeconds: number,
-): Promise<string[]> {
-  const holders = await query(
-    `select distinct locked_by from ${SCHEMA}.jobs where locked_by <> all($1::text[]) and locked_at < now() - $2 * interval '1 second'`,
+export async function deadHolders(session: Session, alive: readonly string[], heldSeconds: number): Promise<string[]> {
+  const holders = await session.query(
+    `select distinct locked_by from ${schemaOf(session)}.jobs where locked_by <> all($1::text[]) and locked_at < now() - $2 * interval '1 second'`,
     [alive, heldSeconds],
   )
   return holders.map(({ locked_by }) => String(locked_by))
 }
 
 /** On its own, the queue waits four hours before it frees the jobs of a worker that has died. */
-export async function freeJobs({ query }: Session, workers: readonly string[]): Promise<void> {
-  if (workers.length > 0) await query(`select ${SCHEMA}.force_unlock_workers($1::text[])::text`, [workers])
+export async function freeJobs(session: Session, workers: readonly string[]): Promise<void> {
+  if (workers.length > 0)
+    await session.query(`select ${schemaOf(session)}.force_unlock_workers($1::text[])::text`, [workers])
+}
+
+function schemaOf({ dialect }: Session): string {
+  return escapeIdentifier(dialect.ledger.queueSchema as string)
 }

@@ -5,7 +5,7 @@ import { unreadableLedger } from './tables.js'
 
 const CHARACTERS_PER_PART = 100_000
 
-/** A package's canonical JSON as the ledger stores it, gzipped and in base64, and the digest that tells it from others. */
+/** A package's canonical JSON as the ledger stores it, gzipped and in base64, and its SHA-256 digest. */
 export function packBody(artifact: JsonObject): { body: string; digest: string } {
   const hash = createHash('sha256')
   // Gzip files that are joined end to end are one gzip file.

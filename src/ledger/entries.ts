@@ -30,14 +30,14 @@ export async function readEntries(
   slots: readonly number[],
 ): Promise<StoredEntry[]> {
   if (tenants.length === 0 || slots.length === 0) return []
-  const { oneOf } = session.dialect
+  const { oneOf } = session.dialect.ledger
   return readLedger(
     session,
     ledger(session).selectFrom('entry').selectAll().where(oneOf('tenant', tenants)).where(oneOf('slot', slots)),
   )
 }
 
-/** The entries that claim any of these rows. */
+/** The entries of the records that were seeded as, or matched to, any of these rows. */
 export async function entriesOnRows(
   session: Session,
   tenants: readonly string[],
@@ -45,7 +45,7 @@ export async function entriesOnRows(
   rows: readonly string[],
 ): Promise<StoredEntry[]> {
   if (tenants.length === 0 || objects.length === 0 || rows.length === 0) return []
-  const { oneOf } = session.dialect
+  const { oneOf } = session.dialect.ledger
   const query = ledger(session)
     .selectFrom('entry')
     .selectAll()
@@ -70,7 +70,7 @@ export async function putEntries(
     detail,
   ]
   const table = bulkTable(session, 'entry')
-  await executeAll(session, inserting(session.dialect, table, [...table.columns.keys()], fresh, tuple))
+  await executeAll(session, [inserting(table, [...table.columns.keys()], fresh, tuple)])
   await putRows(session, 'entry', changed.map(tuple))
 }
 

@@ -1,20 +1,19 @@
+import { type RawBuilder, sql } from 'kysely'
 import type { Session } from '../database/dialect.js'
-import { quoteTable } from '../database/sql.js'
+import { ledger } from './tables.js'
 
 /**
  * A released migration never changes, and a new format is a new one at the end. Every format keeps `site.format`
  * readable by the query in site.ts, so that older code can refuse it by name.
  */
-const MIGRATIONS: ((session: Session) => string[])[] = [
+const MIGRATIONS: ((session: Session) => RawBuilder<unknown>[])[] = [
   ({ dialect }) => {
-    const { before, compactText: id, compactTable } = dialect.ledgerSetup
-    const create = (name: string, columns: string): string =>
-      `create table ${quoteTable(dialect.ledgerTable(name))} (${columns})`
+    const { before, keyType: id, compactTable } = dialect.ledger.setup
     const counts = ['inserted', 'updated', 'unchanged', 'kept', 'conflicts', 'overwritten', 'skipped', 'removed']
     return [
-      ...before,
+      ...before.map((statement) => sql.raw(statement)),
       create('site', 'format integer not null, revision text not null, state text not null'),
-      `insert into ${quoteTable(dialect.ledgerTable('site'))} values (1, '', '')`,
+      sql`insert into ${sql.table('site')} values (1, '', '')`,
       create(
         'release',
         'id text not null primary key, installed integer not null, package text not null, version text not null, lineage text not null, body text not null',
@@ -27,7 +26,8 @@ const MIGRATIONS: ((session: Session) => string[])[] = [
       create(
         'entry',
         `tenant ${id} not null, slot integer not null, object integer not null, "row" text, status text not null, run text not null, detail text, primary key (tenant, slot)`,
-      ) + compactTable,
+        compactTable,
+      ),
       create(
         'run',
         `id ${id} not null primary key, "at" text not null, operation text not null, actor text, packages text not null, tenants integer not null, ${counts.map((name) => `${name} bigint not null`).join(', ')}`,
@@ -49,12 +49,18 @@ const MIGRATIONS: ((session: Session) => string[])[] = [
   },
 ]
 
+/** Names in double quotes in `columns` are quoted again in the database's own way. */
+function create(name: string, columns: string, options = ''): RawBuilder<unknown> {
+  const parts = columns.split('"').map((part, at) => (at % 2 === 1 ? sql.id(part) : sql.raw(part)))
+  return sql`create table ${sql.table(name)} (${sql.join(parts, sql``)})${sql.raw(options)}`
+}
+
 export const FORMAT = MIGRATIONS.length
 
 /** Brings the ledger from `format` to the current one. Format 0 is no ledger at all. The caller holds the site's lock. */
 export async function migrate(session: Session, format: number): Promise<void> {
   if (format === FORMAT) return
-  for (const migration of MIGRATIONS.slice(format))
-    for (const statement of migration(session)) await session.query(statement)
-  await session.query(`update ${quoteTable(session.dialect.ledgerTable('site'))} set format = ${FORMAT}`)
+  const statements = MIGRATIONS.slice(format).flatMap((migration) => migration(session))
+  for (const statement of [...statements, sql`update ${sql.table('site')} set format = ${sql.lit(FORMAT)}`])
+    await session.query(statement.compile(ledger(session)).sql)
 }

@@ -43,14 +43,14 @@ export async function installRelease(session: Session, release: StoredRelease): 
   )
 }
 
-/** A body is kept while it is installed or a tenant is on it. A tenant only ever moves to an installed one. */
+/** Deletes the releases that are not installed and have no tenant on them. Tenants only move to installed ones. */
 export async function pruneReleases(session: Session): Promise<void> {
   const inUse = ledger(session).selectFrom('standing').select('release').where('release', 'is not', null).distinct()
   await runBuilt(session, ledger(session).deleteFrom('release').where('installed', '=', 0).where('id', 'not in', inUse))
 }
 
 export async function forgetPackage(session: Session, id: string, objects: readonly number[]): Promise<void> {
-  await runBuilt(session, ledger(session).deleteFrom('entry').where(session.dialect.oneOf('object', objects)))
+  await runBuilt(session, ledger(session).deleteFrom('entry').where(session.dialect.ledger.oneOf('object', objects)))
   await runBuilt(session, ledger(session).deleteFrom('standing').where('package', '=', id))
   await runBuilt(session, ledger(session).deleteFrom('release').where('package', '=', id))
 }

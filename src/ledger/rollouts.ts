@@ -11,7 +11,7 @@ export type RolloutState = (typeof ROLLOUT_STATES)[number]
 /** The states in which a rollout still has its batches. */
 export const OPEN_STATES: readonly RolloutState[] = ['running', 'paused', 'halted']
 
-/** All that never changes of a rollout. The ledger itself reads only this much. */
+/** What is fixed when a rollout starts. Callers store more here; the ledger itself reads only these fields. */
 interface Terms {
   packages: { release: string }[]
   /** It was started for named tenants. */
@@ -25,7 +25,7 @@ export interface StoredRollout<T extends Terms> {
   progress: {
     done: number
     failed: number
-    /** The failures that an operator has resumed past. */
+    /** How many failures an operator has accepted by resuming the rollout. */
     accepted: number
     failures: { tenant: string; error: Problem }[]
     warnings: Problem[]
@@ -39,7 +39,7 @@ export interface RolloutFilter {
   before?: string
   states?: readonly RolloutState[]
   limit?: number
-  /** Hold them against other writers. */
+  /** Locks the rollouts' rows until the transaction ends. */
   lock?: boolean
 }
 
@@ -61,7 +61,7 @@ export async function readRollouts<T extends Terms>(
   }))
 }
 
-/** Whether the release goes out by rollouts, and they have yet to cover the fleet. */
+/** Whether a rollout of the release was started, and has yet to reach every tenant. */
 export async function hasUnfinishedRollout(session: Session, release: string): Promise<boolean> {
   const all = await readRollouts(session, {})
   const rollouts = all.filter(({ terms }) => terms.packages.some((one) => one.release === release))
@@ -70,7 +70,7 @@ export async function hasUnfinishedRollout(session: Session, release: string): P
   return latest.state !== 'done' || !rollouts.some(({ state, terms }) => state === 'done' && !terms.isPartial)
 }
 
-/** Ends the open rollouts of any release that is installed no longer. */
+/** Ends the open rollouts of any release that is no longer installed. */
 export async function supersedeRollouts(session: Session, { packages }: SiteState): Promise<void> {
   const installed = packages.filter(({ uninstalled }) => !uninstalled).map(({ release }) => release)
   for (const { id, terms } of await readRollouts(session, { states: OPEN_STATES })) {
@@ -80,7 +80,7 @@ export async function supersedeRollouts(session: Session, { packages }: SiteStat
   }
 }
 
-/** One that has ended loses the batches that it had left. */
+/** Saves a rollout. If it has ended, its remaining batches are deleted. */
 export async function putRollout(
   session: Session,
   { id, state, terms, progress }: StoredRollout<Terms>,
@@ -91,7 +91,7 @@ export async function putRollout(
     .values({ id, terms: JSON.stringify(terms), ...changing })
   await runBuilt(
     session,
-    insert.onConflict((conflict) => conflict.column('id').doUpdateSet(changing)),
+    session.dialect.ledger.upsert(insert, () => changing),
   )
   if (!OPEN_STATES.includes(state))
     await runBuilt(session, ledger(session).deleteFrom('batch').where('rollout', '=', id))
@@ -116,7 +116,7 @@ export function putBatches(
   return putRows(session, 'batch', rows)
 }
 
-/** Undefined once it is done. */
+/** A batch's work, or undefined if the batch is done. */
 export async function readBatch<Work>(session: Session, { rollout, position }: BatchId): Promise<Work | undefined> {
   const query = ledger(session)
     .selectFrom('batch')
@@ -127,7 +127,7 @@ export async function readBatch<Work>(session: Session, { rollout, position }: B
   return batch && parseSaved<Work>(batch.work, "a rollout's batch")
 }
 
-/** Undefined where it was done already. `isLast`: no other of its stage, the canary or the rest, is left. */
+/** Marks a batch as done; undefined if it was already. `isLast`: its stage (the canary, or the rest) has no batch left. */
 export async function deleteBatch(
   session: Session,
   { rollout, position }: BatchId,
@@ -154,7 +154,7 @@ export async function noteWorker(session: Session, id: string): Promise<void> {
   const insert = ledger(session).insertInto('worker').values({ id, seen: NOW })
   await runBuilt(
     session,
-    insert.onConflict((conflict) => conflict.column('id').doUpdateSet({ seen: NOW })),
+    session.dialect.ledger.upsert(insert, () => ({ seen: NOW })),
   )
 }
 
@@ -166,7 +166,7 @@ export async function workersSeen(session: Session, withinSeconds: number): Prom
   return (await readLedger(session, query)).map(({ id }) => id)
 }
 
-/** Forgets these, and any that died over a day ago. */
+/** Deletes these workers, and any that were last seen over a day ago. */
 export async function forgetWorkers(session: Session, ids: readonly string[]): Promise<void> {
   const deletion = ledger(session).deleteFrom('worker')
   await runBuilt(

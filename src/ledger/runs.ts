@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto'
 import { sql } from 'kysely'
 import { unique } from '../collections.js'
 import type { Session } from '../database/dialect.js'
-import { quoteTable, runBuilt } from '../database/sql.js'
+import { runBuilt } from '../database/sql.js'
 import { type Counts, countsFrom, OUTCOMES } from '../merge/counts.js'
 import type { Value } from '../table/table.js'
 import type { StoredEntry } from './entries.js'
@@ -12,20 +12,21 @@ export interface StoredRun {
   id: string
   at: string
   operation: string
-  /** Who the caller said it was for. */
+  /** Who started the run, as the caller named them. */
   actor: string | null
   packages: { id: string; version: string }[]
   tenants: number
   totals: Counts
 }
 
-/** Values by column name, as the table was after this many column changes. */
+/** What a run did to one row, with values by column name. */
 export interface JournalChange {
+  /** How many column changes the table had been through when this was saved. */
   changes: number
   before: Record<string, Value>
   /** What the run wrote. Absent where it deleted the row, and `before` is all of it. */
   after?: Record<string, Value>
-  /** The record's, unless the row had none. */
+  /** The key and slot of the row's record. Absent for a row that had no record. */
   key?: string
   slot?: number
   /** The entry of a deleted row, with every base spelled out so that it needs no release. */
@@ -41,7 +42,7 @@ export interface JournalItem {
 
 let lastTime = 0
 
-/** Ids sort by time, and within one process strictly. */
+/** Ids sort by time. Those from one process always increase, even within a millisecond. */
 export function newRunId(): string {
   lastTime = Math.max(Date.now(), lastTime + 1)
   return `${timePart(lastTime)}${randomInt(36 ** 4)
@@ -53,17 +54,17 @@ function timePart(time: number): string {
   return Math.max(0, Math.floor(time)).toString(36).padStart(9, '0')
 }
 
-/** Adds to the counts of a run that is there already, since its transactions may come from many processes. */
+/** Inserts the run, or adds to its counts if it is there already: its transactions may come from many processes. */
 export async function addToRun(session: Session, { totals, packages, ...run }: StoredRun): Promise<void> {
-  const table = quoteTable(session.dialect.ledgerTable('run'))
-  const sums = ['tenants', ...OUTCOMES].map((name) => [name, sql.raw(`${table}.${name} + excluded.${name}`)])
   const insert = ledger(session)
     .insertInto('run')
     .values({ ...run, ...totals, packages: JSON.stringify(packages) })
-  await runBuilt(
-    session,
-    insert.onConflict((conflict) => conflict.column('id').doUpdateSet(Object.fromEntries(sums))),
+  const upsert = session.dialect.ledger.upsert(insert, (inserted) =>
+    Object.fromEntries(
+      ['tenants', ...OUTCOMES].map((name) => [name, sql`${sql.ref(`run.${name}`)} + ${inserted(name)}`]),
+    ),
   )
+  await runBuilt(session, upsert)
 }
 
 /** The newest first, each with the number of its rows that the journal still holds. */
@@ -92,14 +93,14 @@ export async function readRuns(
   }))
 }
 
-/** The items follow those that the run has journaled for their tenants already. The caller holds the tenants' locks. */
+/** Appends the items after what the run has already journaled for their tenants. The caller holds the tenants' locks. */
 export async function addToJournal(session: Session, run: string, items: readonly JournalItem[]): Promise<void> {
   if (items.length === 0) return
   const highest = ledger(session)
     .selectFrom('journal')
     .select((eb) => eb.fn.max('position').as('position'))
     .where('run', '=', run)
-    .where(session.dialect.oneOf('tenant', unique(items.map(({ tenant }) => tenant))))
+    .where(session.dialect.ledger.oneOf('tenant', unique(items.map(({ tenant }) => tenant))))
   const first = Number((await readLedger(session, highest))[0]?.position ?? -1) + 1
   await putRows(
     session,
@@ -127,7 +128,7 @@ export async function readJournal(session: Session, run: string, tenants: readon
     .selectFrom('journal')
     .selectAll()
     .where('run', '=', run)
-    .where(session.dialect.oneOf('tenant', tenants))
+    .where(session.dialect.ledger.oneOf('tenant', tenants))
   const rows = await readLedger(session, query.orderBy('tenant').orderBy('position'))
   return rows.map(({ tenant, object, row, change }) => ({
     tenant,
@@ -137,7 +138,7 @@ export async function readJournal(session: Session, run: string, tenants: readon
   }))
 }
 
-/** Drops what runs from before `time` journaled. */
+/** Deletes the journal of every run that started before `time`. */
 export async function expireJournal(session: Session, time: number): Promise<void> {
   await runBuilt(session, ledger(session).deleteFrom('journal').where('run', '<', timePart(time)))
 }

@@ -8,7 +8,7 @@ import type { Mode } from '../package/modes.js'
 import { FORMAT } from './migrations.js'
 import { ledger, parseSaved, readLedger, unreadableLedger } from './tables.js'
 
-/** What is true of the whole site. It changes only under the site's exclusive lock. */
+/** The site-wide state, saved as JSON. It changes only under the site's exclusive lock. */
 export interface SiteState {
   nextSlot: number
   packages: InstalledPackage[]
@@ -24,7 +24,7 @@ export interface SiteState {
 export interface ExistingState {
   name: string
   formerNames: string[]
-  /** Its tenant column, or what stands in for one. */
+  /** The name of its tenant column, or `(its parent)`, or `(global)`. */
   tenancy: string
   changes: ColumnChange[]
 }
@@ -57,7 +57,7 @@ export interface LedgerSite {
   /** Changes whenever `state` does. It is random, so that no reset or rollback can repeat one. */
   revision: string
   state: SiteState
-  /** Of the installed releases, by id. */
+  /** The saved lineage of each installed release, by the release's id. */
   lineages: Map<string, string>
 }
 

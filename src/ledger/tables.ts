@@ -1,8 +1,7 @@
 import type { Compilable, Kysely } from 'kysely'
 import type { Session } from '../database/dialect.js'
 import { isFailure } from '../database/failure.js'
-import { executeAll, runBuilt } from '../database/sql.js'
-import { upserting } from '../database/writes.js'
+import { runBuilt } from '../database/sql.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { Counts } from '../merge/counts.js'
 import type { Column, TableFacts, Value } from '../table/table.js'
@@ -10,7 +9,7 @@ import type { Column, TableFacts, Value } from '../table/table.js'
 /** Stands for the global rows wherever the ledger names a tenant. No tenant's id is empty. */
 export const GLOBAL = ''
 
-/** Each column's name is one lower-case word, so that no ORM renames it in a result. */
+/** Every name is one lower-case word: an ORM may rename other columns in a result, and `_` marks a table's prefix. */
 export interface LedgerTables {
   site: { format: number; revision: string; state: string }
   release: { id: string; installed: number; package: string; version: string; lineage: string; body: string }
@@ -46,7 +45,7 @@ export const LEDGER_TABLES = [
 ] satisfies (keyof LedgerTables)[]
 
 export function ledger({ dialect }: Session): Kysely<LedgerTables> {
-  return dialect.ledger as Kysely<LedgerTables>
+  return dialect.ledger.builder as Kysely<LedgerTables>
 }
 
 /** The tables that are written in bulk: their columns in order, and how many of the first make the primary key. */
@@ -83,10 +82,10 @@ export function bulkTable({ dialect }: Session, name: keyof typeof BULK): TableF
 }
 
 export function putRows(session: Session, name: keyof typeof BULK, rows: readonly Value[][]): Promise<void> {
-  return executeAll(session, upserting(session.dialect, bulkTable(session, name), rows))
+  return session.dialect.upsert(session.query, bulkTable(session, name), rows)
 }
 
-/** A read that the database refuses stops the whole run: it is no fault of one tenant's. */
+/** Runs a select. If the database rejects it, the error is one that stops the whole run and is not blamed on a tenant. */
 export async function readLedger<Result>(session: Session, query: Compilable<Result>): Promise<Result[]> {
   try {
     return await runBuilt(session, query)

@@ -16,7 +16,7 @@ export interface Inputs {
   layout: string
 }
 
-/** Where one tenant stands with one package. */
+/** One tenant's state for one package: the release that it is on, and what is left to do. */
 export interface Standing {
   /** Null where every run so far has failed. The tenant's entries are relative to this release under these inputs. */
   release: string | null
@@ -30,7 +30,7 @@ export interface Standing {
 export const NO_STANDING: Standing = { release: null, inputs: null, pending: null, purged: false, failure: null }
 
 export interface TenantState {
-  /** It has a row in Seedkeep's own list. */
+  /** It has a row in the ledger's `tenant` table. */
   listed: boolean
   owner: Value
   locale: Value
@@ -41,9 +41,12 @@ type StandingRow = Omit<LedgerTables['standing'], 'tenant'>
 
 const STANDING_FIELDS = ['release', 'inputs', 'pending', 'failure', 'purged'] as const
 
-/** Most tenants stand the same way, so they are read in groups, and share one Standing. */
+/**
+ * Most tenants have equal standings, so they are read in groups that share one Standing. The `tenant` table comes in
+ * the same statement, as rows with an empty package whose `release` is the owner and whose `inputs` is the locale.
+ */
 export async function readTenants(session: Session, ids?: readonly string[]): Promise<Map<string, TenantState>> {
-  const { oneOf, jsonList } = session.dialect
+  const { oneOf, jsonList } = session.dialect.ledger
   const none = sql<null>`null`
   const standings = ledger(session)
     .selectFrom('standing')
@@ -115,7 +118,7 @@ export function putStandings(session: Session, changes: readonly StandingChange[
 
 export async function forgetTenants(session: Session, ids: readonly string[]): Promise<void> {
   for (const table of ['entry', 'standing', 'journal'] as const) {
-    await runBuilt(session, ledger(session).deleteFrom(table).where(session.dialect.oneOf('tenant', ids)))
+    await runBuilt(session, ledger(session).deleteFrom(table).where(session.dialect.ledger.oneOf('tenant', ids)))
   }
-  await runBuilt(session, ledger(session).deleteFrom('tenant').where(session.dialect.oneOf('id', ids)))
+  await runBuilt(session, ledger(session).deleteFrom('tenant').where(session.dialect.ledger.oneOf('id', ids)))
 }

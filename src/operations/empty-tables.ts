@@ -1,7 +1,5 @@
 import { unique } from '../collections.js'
 import type { Session } from '../database/dialect.js'
-import { tenantsWithRows } from '../database/lookup.js'
-import { nonEmpty } from '../database/scans.js'
 import type { Subject } from '../engine/plan/packages.js'
 import type { Prepared } from '../engine/plan/target.js'
 import type { Member } from '../engine/plan/tenants.js'
@@ -17,7 +15,7 @@ function seededTables({ release }: Subject): Table[] {
 
 async function inhabitedTables(session: Session, { tables, subjects }: Prepared): Promise<Set<string>> {
   const there = unique(subjects.flatMap(seededTables)).flatMap(({ label }) => tables.factsOf(label) ?? [])
-  return new Set([...(await nonEmpty(session, there))].map((at) => there[at]?.label ?? ''))
+  return new Set([...(await session.dialect.nonEmpty(session.query, there))].map((at) => there[at]?.label ?? ''))
 }
 
 export async function isSiteEmpty(session: Session, prepared: Prepared): Promise<boolean> {
@@ -73,8 +71,8 @@ export async function withoutRows(
   for (const table of unique(prepared.subjects.flatMap(seededTables)).filter(
     ({ tenancy, label }) => tenancy.by !== 'nothing' && prepared.tables.factsOf(label),
   )) {
-    const inhabited = await tenantsWithRows(
-      session,
+    const inhabited = await session.dialect.tenantsWithRows(
+      session.query,
       table,
       empty.map(({ id }) => id),
     )

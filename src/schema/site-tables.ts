@@ -1,7 +1,7 @@
 import type { Tables } from '../catalog/catalog.js'
 import { describeDeclared } from '../catalog/declared-table.js'
 import type { Dialect } from '../database/dialect.js'
-import { typesIn } from '../database/schema.js'
+import { typesIn } from '../database/dialect.js'
 import type { Context } from '../engine/context.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { TableHistory } from '../ledger/entries.js'

@@ -89,7 +89,7 @@ export async function preview(visit: Visit): Promise<JSX.Element> {
     ...optionsOf(form),
     dryRun: true,
   })
-  const mayRollOut = report.tenants > 1 && (await Site.use(site, async ({ database }) => database.pool !== undefined))
+  const mayRollOut = report.tenants > 1 && (await Site.use(site, async ({ database }) => database.supportsRollouts))
   return (
     <Page visit={visit} title={titleOf(report)} section="Upgrade" lead="This is a preview: nothing has been written.">
       {!report.changed && report.ok && <Empty title="There is nothing to change">Every tenant has this already.</Empty>}

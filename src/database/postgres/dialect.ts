@@ -2,95 +2,116 @@ import { createHash } from 'node:crypto'
 import { PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler, sql } from 'kysely'
 import { unique } from '../../collections.js'
 import { formatArrayLiteral } from '../../table/array-literal.js'
-import type { Column, TableFacts, TableName } from '../../table/table.js'
+import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
 import type { Dialect, Query } from '../dialect.js'
-import { ledgerBuilder } from '../ledger-builder.js'
-import { defaultSql, execute, quote, quoteTable } from '../sql.js'
+import type { LedgerPlace } from '../ledger-dialect.js'
+import { buildDialect } from '../shared/dialect.js'
+import { ledgerBuilder, upsertOnConflict } from '../shared/ledger.js'
+import { quote, quoteTable } from '../shared/quote.js'
+import { defaultSql, execute, type Syntax } from '../shared/syntax.js'
 import { describe, referrers, tableNames } from './introspect.js'
-import { columnTypes, decoder, literal, readable, relation } from './values.js'
+import { columnTypes, decoder, literal, readable, relation, textLiteral } from './values.js'
 
 /** Keeps the text of a statement's parameters to a few megabytes. */
 const VALUES_PER_STATEMENT = 50_000
-/** Up to this far a sequence is moved by drawing from it, which cannot race with the app's own draws. */
+/** A sequence is advanced up to this far with `nextval`, which unlike `setval` cannot race with the app's inserts. */
 const LONGEST_DRAW = 100_000
 
-const ledgerTable = (name: string): TableName => ({ schema: 'seedkeep', name })
-const lockKey = (name: string): string =>
-  String(createHash('sha256').update(`seedkeep ${name}`).digest().readBigInt64BE())
-
-export const postgres: Dialect = {
+const syntax: Syntax = {
   columnTypes,
-  ledger: ledgerBuilder(
-    {
-      createAdapter: () => new PostgresAdapter(),
-      createIntrospector: (db) => new PostgresIntrospector(db),
-      createQueryCompiler: () => new PostgresQueryCompiler(),
-    },
-    ledgerTable,
-  ),
-  ledgerTable,
-  ledgerSetup: {
-    // A role that may not create schemas can still use one that was made for it.
-    before: ["do $$ begin if to_regnamespace('seedkeep') is null then create schema seedkeep; end if; end $$"],
-    compactText: 'text collate "C"',
-    compactTable: '',
-  },
-  async hasLedger(query) {
-    const found = await query(
-      `select 1 from pg_class c join pg_namespace n on n.oid = c.relnamespace where n.nspname = 'seedkeep' and c.relname in ('site', 'entry')`,
-    )
-    return found.length > 0
-  },
-
-  describe,
-  tableNames,
-  referrers,
-  withTimeFormat: (column) => column,
-
-  // Transaction-scoped, because a pooler may hand the connection to someone else.
-  async lockSite(query, mode) {
-    await query(`select pg_advisory_xact_lock${mode === 'shared' ? '_shared' : ''}(${lockKey('site')})::text`)
-  },
-  async lockTenants(query, tenants) {
-    const keys = unique(tenants.map((tenant) => lockKey(`tenant ${tenant}`))).sort()
-    await query('select count(pg_advisory_xact_lock(key)) from unnest($1::bigint[]) as key', [formatArrayLiteral(keys)])
-  },
-  lockClause: ' for update of t',
-
+  quote,
+  quoteTable,
+  placeholder: (position) => `$${position}`,
+  literal,
   relation,
   tuplesPerStatement: (columnCount) => Math.ceil(VALUES_PER_STATEMENT / columnCount),
-  oneOf: (column, values) => sql`${sql.ref(column)} = any(${formatArrayLiteral(values.map(String))})`,
-  jsonList: (column) => sql`json_agg(${sql.ref(column)})::text`,
   comparable: (expression, { type, storage }) => (type.kind === 'enum' ? `${expression}::${storage}` : expression),
   readable,
   decoder,
   listElements: (list) =>
     `lateral jsonb_array_elements_text(case when jsonb_typeof(${list}) = 'array' then ${list} else '[]' end) as e(value)`,
-  literal,
+  lockClause: ' for update of t',
   insertClause: ' overriding system value',
-  // Foreign keys are checked when a statement ends, so one statement can close a cycle that is NOT NULL all round.
-  async writeTogether(session, writes) {
+  currentTimeDefault: 'now()',
+  // Foreign keys are checked when a statement ends, so one statement can write even a cycle of NOT NULL references.
+  async writeTogether(query, writes) {
     await execute(
-      session,
+      syntax,
+      query,
       (bind) => `with ${writes.map((write, at) => `w${at} as (${write(bind)})`).join(', ')} select 1`,
     )
   },
-  placeholder: (position) => `$${position}`,
-  async nextValues(query, _table, column, count) {
-    const next =
-      column.sequence === undefined
-        ? defaultSql(postgres, column)
-        : `nextval(${literal({ ...column, storage: 'regclass' }, column.sequence)})`
-    const results = await query(
-      `select ${readable(`(${next})::${column.storage}`, column)} as v from generate_series(1, ${count})`,
-    )
-    return results.map(({ v }) => decoder(column)(v))
-  },
-  advanceSequence,
-
-  currentTimeDefault: 'now()',
   replaceColumn,
-  changesDefaults: true,
+}
+
+export function postgresDialect(place: LedgerPlace): Dialect {
+  const [schema, prefix] = place.schema === undefined ? [place.name, ''] : [place.schema, `${place.name}_`]
+  const path = place.schema === undefined ? [place.name] : [place.schema, place.name]
+  const queueSchema = `${path.join('_')}_queue`
+  const ledgerTable = (name: string): TableName => ({ schema, name: prefix + name })
+  const lockKey = (name: string): string =>
+    String(
+      createHash('sha256')
+        .update(`${path.join('.')} ${name}`)
+        .digest()
+        .readBigInt64BE(),
+    )
+  const inSchema = `n.nspname = ${textLiteral(schema)}`
+  const isOurs = `(${inSchema} and starts_with(c.relname, ${textLiteral(prefix)}) or n.nspname = ${textLiteral(queueSchema)})`
+  // Not `if not exists`, which fails for a role that may not create schemas even where one was made for it.
+  const createSchema = `begin if to_regnamespace(${textLiteral(quote(schema))}) is null then create schema ${quote(schema)}; end if; end`
+  return buildDialect(syntax, {
+    columnTypes,
+    withTimeFormat: (column) => column,
+    changesDefaults: true,
+    ledger: {
+      builder: ledgerBuilder(
+        {
+          createAdapter: () => new PostgresAdapter(),
+          createIntrospector: (db) => new PostgresIntrospector(db),
+          createQueryCompiler: () => new PostgresQueryCompiler(),
+        },
+        ledgerTable,
+      ),
+      setup: { before: [`do ${textLiteral(createSchema)}`], keyType: 'text collate "C"', compactTable: '' },
+      queueSchema,
+      oneOf: (column, values) => sql`${sql.ref(column)} = any(${formatArrayLiteral(values.map(String))})`,
+      jsonList: (column) => sql`json_agg(${sql.ref(column)})::text`,
+      upsert: upsertOnConflict,
+    },
+    ledgerTable,
+    async hasLedger(query) {
+      const names = ['site', 'entry'].map((name) => textLiteral(prefix + name)).join(', ')
+      const found = await query(
+        `select 1 from pg_class c join pg_namespace n on n.oid = c.relnamespace where ${inSchema} and c.relname in (${names})`,
+      )
+      return found.length > 0
+    },
+    describe: (query, names) => describe(query, names, isOurs),
+    tableNames: (query) => tableNames(query, isOurs),
+    referrers,
+    // The locks belong to the transaction, because a pooler may then hand the connection to someone else.
+    async lockSite(query, mode) {
+      await query(`select pg_advisory_xact_lock${mode === 'shared' ? '_shared' : ''}(${lockKey('site')})::text`)
+    },
+    async lockTenants(query, tenants) {
+      const keys = unique(tenants.map((tenant) => lockKey(`tenant ${tenant}`))).sort()
+      await query('select count(pg_advisory_xact_lock(key)) from unnest($1::bigint[]) as key', [
+        formatArrayLiteral(keys),
+      ])
+    },
+    nextValues,
+    advanceSequence,
+  })
+}
+
+async function nextValues(query: Query, _table: TableFacts, column: Column, count: number): Promise<Value[]> {
+  const next =
+    column.sequence === undefined ? defaultSql(syntax, column) : `nextval(${textLiteral(column.sequence)}::regclass)`
+  const results = await query(
+    `select ${readable(`(${next})::${column.storage}`, column)} as v from generate_series(1, ${count})`,
+  )
+  return results.map(({ v }) => decoder(column)(v))
 }
 
 async function advanceSequence(query: Query, { sequence }: Column, value: bigint): Promise<void> {
@@ -125,7 +146,7 @@ async function replaceColumn(
   await alter(`add column ${quote(backup.name)} ${backup.storage}`)
   await query(`update ${quoteTable(table)} set ${quote(backup.name)} = ${name} where ${name} is not null`)
   await alter(`alter column ${name} drop default, alter column ${name} type ${column.storage} using null`)
-  await alter(`alter column ${name} set default ${defaultSql(postgres, column)}`)
+  await alter(`alter column ${name} set default ${defaultSql(syntax, column)}`)
   await fill()
   for (const trigger of triggers) await alter(`enable trigger ${quote(String(trigger.name))}`)
 }

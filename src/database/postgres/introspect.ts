@@ -4,12 +4,14 @@ import { encodeText, isRefusal } from '../../table/encode.js'
 import { looseName } from '../../table/names.js'
 import type { Column, ForeignKey, TableFacts, ValueType } from '../../table/table.js'
 import type { Query, Referrer } from '../dialect.js'
-import { quoteTable } from '../sql.js'
+import { quoteTable } from '../shared/quote.js'
 
-const APP_TABLE = `c.relkind in ('r', 'p') and n.nspname not in ('seedkeep', 'seedkeep_queue', 'information_schema') and n.nspname !~ '^pg_'`
+/** `isOurs` is a condition on `c` (pg_class) and `n` (pg_namespace) that holds for the ledger's and the queue's tables. */
+const appTable = (isOurs: string): string =>
+  `c.relkind in ('r', 'p') and not ${isOurs} and n.nspname <> 'information_schema' and n.nspname !~ '^pg_'`
 const LABEL = `case when pg_table_is_visible(c.oid) then c.relname::text else n.nspname || '.' || c.relname end`
 
-/** Some schemas put a foreign key or a trigger on each partition and none on the parent. */
+/** A table and its partitions. Some schemas put a foreign key or a trigger on each partition and none on the parent. */
 const family = (table: string): string => `(select ${table} union select relid::oid from pg_partition_tree(${table}))`
 
 const names = (table: string, numbers: string): string =>
@@ -37,10 +39,10 @@ const CASCADES = `f.confupdtype = 'c' and exists (select from pg_trigger
   where tgconstraint = f.oid and tgfoid = 'pg_catalog."RI_FKey_cascade_upd"'::regproc
     and tgenabled::text in ('A', case current_setting('session_replication_role') when 'replica' then 'R' else 'O' end))`
 
-const DESCRIBE = `
+const describeSql = (isOurs: string): string => `
 with recursive wanted(oid) as (
   select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace
-  where ${APP_TABLE} and lower(translate(c.relname, '_- ', '')) = any($1::text[])
+  where ${appTable(isOurs)} and lower(translate(c.relname, '_- ', '')) = any($1::text[])
     and (pg_table_is_visible(c.oid) or lower(translate(n.nspname || '.' || c.relname, '_- ', '')) = any($2::text[]))
   union
   select unnest(array(select f.confrelid from pg_constraint f
@@ -95,15 +97,15 @@ interface RawTable extends Pick<TableFacts, 'schema' | 'name' | 'label' | 'hides
   foreignKeys: (Omit<ForeignKey, 'columns'> & { columns: string[] })[] | null
 }
 
-export async function describe(query: Query, wanted: readonly string[]): Promise<TableFacts[]> {
+export async function describe(query: Query, wanted: readonly string[], isOurs: string): Promise<TableFacts[]> {
   if (wanted.length === 0) return []
-  // lower() may leave a letter outside ASCII as it is.
+  // In some locales lower() changes only ASCII letters, so each name is sent folded both ways.
   const loose = wanted.flatMap((name) => [
     looseName(name),
     name.replace(/[ _-]/g, '').replace(/[A-Z]/g, (letter) => letter.toLowerCase()),
   ])
   const bare = [...loose, ...loose.map((name) => name.slice(name.indexOf('.') + 1))]
-  const results = await query(DESCRIBE, [formatArrayLiteral(bare), formatArrayLiteral(loose)])
+  const results = await query(describeSql(isOurs), [formatArrayLiteral(bare), formatArrayLiteral(loose)])
   return results.map(({ facts }) => toFacts(JSON.parse(String(facts)) as RawTable))
 }
 
@@ -207,9 +209,9 @@ function toDefault(sql: string, type: ValueType): Column['default'] {
   return value === undefined || isRefusal(value) ? { sql } : { value }
 }
 
-export async function tableNames(query: Query): Promise<string[]> {
+export async function tableNames(query: Query, isOurs: string): Promise<string[]> {
   const results = await query(
-    `select ${LABEL} as label from pg_class c join pg_namespace n on n.oid = c.relnamespace where ${APP_TABLE} and not c.relispartition`,
+    `select ${LABEL} as label from pg_class c join pg_namespace n on n.oid = c.relnamespace where ${appTable(isOurs)} and not c.relispartition`,
   )
   return results.map(({ label }) => String(label))
 }

@@ -2,7 +2,7 @@ import { type Storage, valueTypeOf } from '../../package/field-types.js'
 import { type Elements, formatArrayLiteral } from '../../table/array-literal.js'
 import { encodeStored } from '../../table/encode.js'
 import type { Column, Value, ValueType } from '../../table/table.js'
-import type { Bind } from '../dialect.js'
+import type { Bind } from '../shared/syntax.js'
 
 const DECLARED_TYPES: Record<Storage, string> = {
   text: 'text',
@@ -22,7 +22,7 @@ export function columnTypes(storage: Storage): Pick<Column, 'type' | 'storage'> 
 /**
  * One parameter per column, however many rows, and each a plain string, which every driver and ORM passes on untouched.
  * A column whose values are all the same is sent once.
- * The cast names no length: a cast would cut a long value short, where the assignment refuses it.
+ * Casts leave out the type's length: `::varchar(5)` would truncate a long value, which the insert should refuse.
  */
 export function relation(columns: readonly Column[], tuples: readonly (readonly Value[])[], bind: Bind): string {
   const arrays = new Map<string, string>()
@@ -56,5 +56,9 @@ export function decoder({ type }: Column): (raw: unknown) => Value {
 
 export function literal(column: Column, value: Value): string {
   const text = toText(column, value)
-  return text === null ? 'null' : `E'${text.replace(/['\\]/g, '$&$&')}'::${column.storage}`
+  return text === null ? 'null' : `${textLiteral(text)}::${column.storage}`
+}
+
+export function textLiteral(text: string): string {
+  return `E'${text.replace(/['\\]/g, '$&$&')}'`
 }

@@ -1,66 +1,87 @@
 import { SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler, sql } from 'kysely'
 import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
+import { countingFrom } from '../counting.js'
 import type { Dialect, Query } from '../dialect.js'
-import { ledgerBuilder } from '../ledger-builder.js'
-import { countingFrom, highestInteger } from '../scans.js'
-import { columnSql, defaultSql, executeAll, quote, quoteTable } from '../sql.js'
+import type { LedgerPlace } from '../ledger-dialect.js'
+import { buildDialect } from '../shared/dialect.js'
+import { ledgerBuilder, upsertOnConflict } from '../shared/ledger.js'
+import { quote, quoteTable } from '../shared/quote.js'
+import { highestInteger } from '../shared/scans.js'
+import { columnSql, defaultSql, executeAll, type Syntax } from '../shared/syntax.js'
 import { describe, referrers, tableNames } from './introspect.js'
-import { columnTypes, decoder, literal, readable, relation, tuplesPerStatement, withTimeFormat } from './values.js'
-
-const ledgerTable = (name: string): TableName => ({ name: `seedkeep_${name}` })
+import {
+  columnTypes,
+  decoder,
+  literal,
+  readable,
+  relation,
+  textLiteral,
+  tuplesPerStatement,
+  withTimeFormat,
+} from './values.js'
 
 /** `begin immediate` has locked the whole database already. */
 const locked = async (): Promise<void> => undefined
 
-export const sqlite: Dialect = {
+const syntax: Syntax = {
   columnTypes,
-  ledger: ledgerBuilder(
-    {
-      createAdapter: () => new SqliteAdapter(),
-      createIntrospector: (db) => new SqliteIntrospector(db),
-      createQueryCompiler: () => new SqliteQueryCompiler(),
-    },
-    ledgerTable,
-  ),
-  ledgerTable,
-  ledgerSetup: { before: [], compactText: 'text', compactTable: ' without rowid' },
-  async hasLedger(query) {
-    return (await query(`select 1 from sqlite_schema where name in ('seedkeep_site', 'seedkeep_entry')`)).length > 0
-  },
-
-  describe,
-  tableNames,
-  referrers,
-  withTimeFormat,
-
-  lockSite: locked,
-  lockTenants: locked,
-  lockClause: '',
-
+  quote,
+  quoteTable,
+  placeholder: () => '?',
+  literal,
   relation,
   tuplesPerStatement,
-  oneOf: (column, values) => sql`${sql.ref(column)} in (select value from json_each(${JSON.stringify(values)}))`,
-  jsonList: (column) => sql`json_group_array(${sql.ref(column)})`,
   comparable: (expression, { type }) =>
     type.kind === 'text' && type.caseless ? `${expression} collate nocase` : expression,
   readable,
   decoder,
   listElements: (list) => `json_each(case when json_valid(${list}) then ${list} else '[]' end) as e`,
-  literal,
+  lockClause: '',
   insertClause: '',
-  async writeTogether(session, writes) {
-    // SQLite turns this off again when the transaction ends.
-    await session.query('pragma defer_foreign_keys = on')
-    await executeAll(session, writes)
-  },
-  placeholder: () => '?',
-  nextValues,
-  // An insert moves sqlite_sequence by itself.
-  advanceSequence: async () => undefined,
-
   currentTimeDefault: "strftime('%Y-%m-%dT%H:%M:%fZ', 'now')",
+  async writeTogether(query, writes) {
+    // SQLite turns this off again when the transaction ends.
+    await query('pragma defer_foreign_keys = on')
+    await executeAll(syntax, query, writes)
+  },
   replaceColumn,
-  changesDefaults: false,
+}
+
+export function sqliteDialect(place: LedgerPlace): Dialect {
+  const prefix = `${place.name}_`
+  const ledgerTable = (name: string): TableName => ({ name: prefix + name })
+  return buildDialect(syntax, {
+    columnTypes,
+    withTimeFormat,
+    changesDefaults: false,
+    ledger: {
+      builder: ledgerBuilder(
+        {
+          createAdapter: () => new SqliteAdapter(),
+          createIntrospector: (db) => new SqliteIntrospector(db),
+          createQueryCompiler: () => new SqliteQueryCompiler(),
+        },
+        ledgerTable,
+      ),
+      setup: { before: [], keyType: 'text', compactTable: ' without rowid' },
+      oneOf: (column, values) => sql`${sql.ref(column)} in (select value from json_each(${JSON.stringify(values)}))`,
+      jsonList: (column) => sql`json_group_array(${sql.ref(column)})`,
+      upsert: upsertOnConflict,
+    },
+    ledgerTable,
+    async hasLedger(query) {
+      const names = ['site', 'entry'].map((name) => textLiteral(prefix + name)).join(', ')
+      return (await query(`select 1 from sqlite_schema where name in (${names})`)).length > 0
+    },
+    describe: (query, names) => describe(query, names, prefix),
+    tableNames: (query) => tableNames(query, prefix),
+    referrers: (query, table) => referrers(query, table, prefix),
+    lockSite: locked,
+    lockTenants: locked,
+    nextValues,
+    // An insert moves sqlite_sequence by itself.
+    advanceSequence: async () => undefined,
+  })
 }
 
 async function nextValues(
@@ -72,7 +93,7 @@ async function nextValues(
 ): Promise<Value[]> {
   if (column.sequence === undefined) {
     const series = `with recursive n(i) as (select 1 union all select i + 1 from n where i < ${count})`
-    return (await query(`${series} select ${defaultSql(sqlite, column)} as v from n`)).map(({ v }) =>
+    return (await query(`${series} select ${defaultSql(syntax, column)} as v from n`)).map(({ v }) =>
       decoder(column)(v),
     )
   }
@@ -80,7 +101,7 @@ async function nextValues(
     column.sequence === 'rowid'
       ? []
       : await query('select cast(seq as text) as seq from sqlite_sequence where name = ?', [table.name])
-  const marks = [await highestInteger({ query }, table, column), BigInt(String(used[0]?.seq ?? 0)), floor]
+  const marks = [await highestInteger(syntax, query, table, column), BigInt(String(used[0]?.seq ?? 0)), floor]
   return countingFrom(
     marks.reduce((highest, mark) => (mark > highest ? mark : highest)),
     count,
@@ -88,8 +109,8 @@ async function nextValues(
 }
 
 /**
- * The table is never rebuilt, so no foreign key fires. Renaming the old column takes its indexes, triggers and views
- * along, so those are made again as they were.
+ * Renames the old column and adds a new one, since rebuilding the table would fire its foreign keys' actions. The rename
+ * points indexes, triggers and views at the backup, so those are dropped and made again as they were.
  */
 async function replaceColumn(
   query: Query,
@@ -107,7 +128,7 @@ async function replaceColumn(
     ({ type, host, sql }) => !after.has(sql) || (type === 'trigger' && (host === table.name || views.includes(host))),
   )
   for (const { type, name } of moved) await query(`drop ${type} if exists ${quote(String(name))}`)
-  await query(`alter table ${quoteTable(table)} add column ${columnSql(sqlite, column)}`)
+  await query(`alter table ${quoteTable(table)} add column ${columnSql(syntax, column)}`)
   await query(`update ${quoteTable(table)} set ${quote(column.name)} = null`)
   await fill()
   for (const dependent of moved) await query(String(dependent.sql))

@@ -3,21 +3,24 @@ import { encodeText, isRefusal } from '../../table/encode.js'
 import { looseName } from '../../table/names.js'
 import type { Column, ForeignKey, TableFacts, ValueType } from '../../table/table.js'
 import type { Query, Referrer } from '../dialect.js'
-import { quote } from '../sql.js'
+import { quote } from '../shared/quote.js'
+import { textLiteral } from './values.js'
 
-const APP_TABLE = `m.type = 'table' and m.rootpage > 0 and m.name not glob 'sqlite_*' and m.name not glob 'seedkeep_*'`
+/** Leaves out virtual tables, SQLite's own, and the ledger's, whose names start with `prefix`. */
+const appTable = (prefix: string): string =>
+  `m.type = 'table' and m.rootpage > 0 and m.name not glob 'sqlite_*' and instr(m.name, ${textLiteral(prefix)}) <> 1`
 
 const FOREIGN_KEYS = `(select json_group_array(json_object('id', f.id, 'from', f."from", 'onUpdate', f.on_update,
     'table', (select name from sqlite_schema where type = 'table' and name = f."table" collate nocase),
     'to', (select name from pragma_table_xinfo(f."table") where name = f."to" collate nocase or (f."to" is null and pk = f.seq + 1))))
   from pragma_foreign_key_list(m.name) f)`
 
-const DESCRIBE = `
+const describeSql = (prefix: string): string => `
 with recursive wanted(name) as (
-  select m.name from sqlite_schema m where ${APP_TABLE}
+  select m.name from sqlite_schema m where ${appTable(prefix)}
     and (lower(replace(replace(replace(m.name, '_', ''), '-', ''), ' ', '')) in (select value from json_each(?)) or m.name in (select value from json_each(?)))
   union
-  select m.name from wanted, pragma_foreign_key_list(wanted.name) f join sqlite_schema m on m.name = f."table" collate nocase where ${APP_TABLE})
+  select m.name from wanted, pragma_foreign_key_list(wanted.name) f join sqlite_schema m on m.name = f."table" collate nocase where ${appTable(prefix)})
 select json_object('name', m.name, 'sql', m.sql, 'enforcesKeys', (select foreign_keys from pragma_foreign_keys),
   'hasTriggers', exists (select 1 from sqlite_schema where type = 'trigger' and tbl_name = m.name collate nocase),
   'columns', (select json_group_array(json_object('name', name, 'type', type, 'notNull', "notnull", 'default', dflt_value, 'pk', pk, 'hidden', hidden))
@@ -54,17 +57,18 @@ interface RawTable {
   foreignKeys: RawForeignKey[]
 }
 
-export async function describe(query: Query, wanted: readonly string[]): Promise<TableFacts[]> {
+export async function describe(query: Query, wanted: readonly string[], prefix: string): Promise<TableFacts[]> {
   if (wanted.length === 0) return []
   const tables: TableFacts[] = []
-  for (const { facts } of await query(DESCRIBE, [JSON.stringify(wanted.map(looseName)), JSON.stringify(wanted)])) {
+  const names = [JSON.stringify(wanted.map(looseName)), JSON.stringify(wanted)]
+  for (const { facts } of await query(describeSql(prefix), names)) {
     const raw = JSON.parse(String(facts)) as RawTable
     tables.push(toFacts(raw, await caselessColumns(query, raw)))
   }
   return tables
 }
 
-/** No pragma tells a column's collation, but a compound select's column takes that of its first part. */
+/** No pragma gives a column's collation. A union takes it from its first select, so this tests 'A' = 'a' under it. */
 async function caselessColumns(query: Query, { name, sql, columns }: RawTable): Promise<boolean[]> {
   if (!/nocase/i.test(sql)) return []
   const tests = columns.map(
@@ -113,7 +117,10 @@ function toFacts(raw: RawTable, caseless: boolean[]): TableFacts {
   }
 }
 
-/** `table` is here the key's target. SQLite lists the last key first, and allows one whose target is missing. */
+/**
+ * Joins SQLite's row per column into keys, with `table` as the target. SQLite lists the last key first, and allows a
+ * key whose target is missing, which is left out.
+ */
 function wholeKeys(parts: RawForeignKey[]): (Referrer & { cascades: boolean })[] {
   return [...groupBy(parts, ({ id }) => id).values()]
     .filter((key) => key.every(({ table, to }) => table !== null && to !== null))
@@ -139,7 +146,7 @@ function toColumn(raw: RawColumn, caseless: boolean): Column {
   }
 }
 
-/** The names that apps give to what SQLite has no type for come first, then SQLite's own rules of affinity. */
+/** Reads conventional type names such as BOOLEAN and DATETIME first, then follows SQLite's rules of affinity. */
 function toType(
   { type: declared, default: fallback }: RawColumn,
   caseless: boolean,
@@ -171,12 +178,12 @@ function toDefault(sql: string, type: ValueType): Column['default'] {
   return value === undefined || isRefusal(value) ? { sql } : { value }
 }
 
-export async function tableNames(query: Query): Promise<string[]> {
-  return (await query(`select m.name from sqlite_schema m where ${APP_TABLE}`)).map(({ name }) => String(name))
+export async function tableNames(query: Query, prefix: string): Promise<string[]> {
+  return (await query(`select m.name from sqlite_schema m where ${appTable(prefix)}`)).map(({ name }) => String(name))
 }
 
-export async function referrers(query: Query, target: TableFacts): Promise<Referrer[]> {
-  const results = await query(`select m.name, ${FOREIGN_KEYS} as keys from sqlite_schema m where ${APP_TABLE}`)
+export async function referrers(query: Query, target: TableFacts, prefix: string): Promise<Referrer[]> {
+  const results = await query(`select m.name, ${FOREIGN_KEYS} as keys from sqlite_schema m where ${appTable(prefix)}`)
   return results.flatMap(({ name, keys }) =>
     wholeKeys(JSON.parse(String(keys)) as RawForeignKey[])
       .filter(({ table }) => table === target.name)

@@ -2,7 +2,8 @@ import { type Storage, valueTypeOf } from '../../package/field-types.js'
 import { encodeStored } from '../../table/encode.js'
 import { canonicalNumber, fitsInteger } from '../../table/numbers.js'
 import type { Column, Value } from '../../table/table.js'
-import type { Bind, TimeFormat } from '../dialect.js'
+import type { TimeFormat } from '../dialect.js'
+import type { Bind } from '../shared/syntax.js'
 
 type Bound = string | number | bigint | Buffer | null
 
@@ -33,8 +34,8 @@ const TUPLES_AS_JSON = 100_000
 const COLUMNS_AS_JSON = 4
 
 /**
- * Many short tuples go as one JSON parameter. The planner takes that for a few rows and would scan a table once for
- * each, so it is only for joins on a primary key.
+ * Many short tuples can be sent as one JSON parameter. The planner assumes that it holds only a few, and without an
+ * index would scan the table once per tuple, so this is done only for joins on a primary key.
  */
 export function tuplesPerStatement(columnCount: number, byPrimaryKey?: readonly Column[]): number {
   const fitsJson =
@@ -107,5 +108,9 @@ export function decoder({ type }: Column): (raw: unknown) => Value {
 
 export function literal(column: Column, value: Value): string {
   const bound = value === null ? null : encoder(column)(value)
-  return typeof bound === 'string' ? `'${bound.replaceAll("'", "''")}'` : String(bound)
+  return typeof bound === 'string' ? textLiteral(bound) : String(bound)
+}
+
+export function textLiteral(text: string): string {
+  return `'${text.replaceAll("'", "''")}'`
 }

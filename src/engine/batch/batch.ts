@@ -1,5 +1,4 @@
-import type { Session } from '../../database/dialect.js'
-import type { Among } from '../../database/lookup.js'
+import type { Among, Session } from '../../database/dialect.js'
 import type { Problem } from '../../errors/problem.js'
 import type { StoredEntry } from '../../ledger/entries.js'
 import { GLOBAL } from '../../ledger/tables.js'

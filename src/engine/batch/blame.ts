@@ -1,7 +1,7 @@
 import type { Session } from '../../database/dialect.js'
 import { isFailure } from '../../database/failure.js'
 import type { Sender } from '../../database/row-writes.js'
-import { underSavepoint } from '../../database/sql.js'
+import { underSavepoint } from '../../database/savepoint.js'
 
 class Rehearsal extends Error {}
 

@@ -1,6 +1,6 @@
 import { isLink } from '../../catalog/catalog.js'
 import { groupBy, unique } from '../../collections.js'
-import { countingFrom, highestInteger } from '../../database/scans.js'
+import { countingFrom } from '../../database/counting.js'
 import { idMaker } from '../../schema/existing/describe.js'
 import { encodeStored } from '../../table/encode.js'
 import { isInteger } from '../../table/numbers.js'
@@ -158,7 +158,7 @@ async function freshValues(
   if (dryRun) return Array.from({ length: count }, () => `${STAND_IN}${standIns++}`)
   if (isComputed) return session.dialect.nextValues(session.query, table, column, count, floor)
   if (isMade) return Array.from({ length: count }, () => idMaker(table)()).map((id) => encodeStored(column.type, id))
-  const highest = await highestInteger(session, table, column)
+  const highest = await session.dialect.highestInteger(session.query, table, column)
   return countingFrom(highest > floor ? highest : floor, count)
 }
 

@@ -1,6 +1,6 @@
 import { type Feed, isExpression, isLink, type ShippedRecord } from '../../catalog/catalog.js'
 import { unique } from '../../collections.js'
-import type { Probe } from '../../database/lookup.js'
+import type { Probe } from '../../database/dialect.js'
 import { count, quoted } from '../../errors/wording.js'
 import { entriesOnRows } from '../../ledger/entries.js'
 import { hasRow } from '../../merge/entry.js'

@@ -1,7 +1,7 @@
 import { isLink, type Link, labelColumn } from '../../catalog/catalog.js'
 import { keyParts, type RecordIndex } from '../../catalog/links.js'
 import { getOrAdd, groupBy, unique } from '../../collections.js'
-import type { Among } from '../../database/lookup.js'
+import type { Among } from '../../database/dialect.js'
 import { assertVisible, type SiteTables } from '../../schema/site-tables.js'
 import { encodeText, isRefusal } from '../../table/encode.js'
 import { matchName } from '../../table/names.js'

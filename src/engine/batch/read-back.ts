@@ -1,5 +1,4 @@
 import { groupBy } from '../../collections.js'
-import { findRows } from '../../database/lookup.js'
 import { isUnowned, isUntracked } from '../../merge/row.js'
 import { columnAt, constantDefault, isComputedOnInsert, pick, type Row, type Table } from '../../table/table.js'
 import { type Batch, type Landing, landingsOf, rowAfter, tableOf } from './batch.js'
@@ -19,8 +18,8 @@ export async function readBack({ session, shares }: Batch): Promise<void> {
         (action === 'insert' && computed.length > 0) ||
         lossy.some((column) => typeof writes?.[column] === 'string' && task.record.cells[column] !== undefined),
     )
-    const found = await findRows(
-      session,
+    const found = await session.dialect.findRows(
+      session.query,
       table,
       table.id,
       doubtful.map((landing) => ({ among: undefined, values: pick(rowAfter(landing), table.id) })),

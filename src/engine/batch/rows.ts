@@ -1,5 +1,4 @@
-import type { Session } from '../../database/dialect.js'
-import { type Among, countInLists, countRows, findRows, type Probe, tenantsWithRows } from '../../database/lookup.js'
+import type { Among, Probe, Session } from '../../database/dialect.js'
 import type { Row, Table } from '../../table/table.js'
 
 /** How a batch reads the app's rows. */
@@ -14,9 +13,10 @@ export interface Rows {
 
 export function liveRows(session: Session, mayLock: boolean): Rows {
   return {
-    find: (table, columns, probes, lock = false) => findRows(session, table, columns, probes, lock && mayLock),
-    inhabited: (table, tenants) => tenantsWithRows(session, table, tenants),
-    count: (table, columns, probes) => countRows(session, table, columns, probes),
-    countInLists: (table, column, elements) => countInLists(session, table, column, elements),
+    find: (table, columns, probes, lock = false) =>
+      session.dialect.findRows(session.query, table, columns, probes, lock && mayLock),
+    inhabited: (table, tenants) => session.dialect.tenantsWithRows(session.query, table, tenants),
+    count: (table, columns, probes) => session.dialect.countRows(session.query, table, columns, probes),
+    countInLists: (table, column, elements) => session.dialect.countInLists(session.query, table, column, elements),
   }
 }

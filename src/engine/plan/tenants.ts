@@ -1,7 +1,5 @@
 import type { Session } from '../../database/dialect.js'
 import { isFailure } from '../../database/failure.js'
-import { findRows } from '../../database/lookup.js'
-import { flaggedRows } from '../../database/scans.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { count, didYouMean, quoted } from '../../errors/wording.js'
 import { GLOBAL } from '../../ledger/tables.js'
@@ -133,7 +131,7 @@ async function sourceTenants(
 ): Promise<SourceTenant[]> {
   if (!ids) {
     const columns = (locale === undefined ? [id] : [id, locale]).map((column) => columnAt(table, column))
-    const rows = await flaggedRows(session, table, columns, where).catch((error: unknown) => {
+    const rows = await session.dialect.flaggedRows(session.query, table, columns, where).catch((error: unknown) => {
       throw where && isFailure(error, 'rejected')
         ? invalidSettings([{ code: 'INVALID_SETTINGS', path: 'tenantSource.where', message: error.reason }])
         : error
@@ -147,8 +145,8 @@ async function sourceTenants(
     return [...byId.values()]
   }
   const possible = ids.filter((value) => !isRefusal(encodeText(columnAt(table, id).type, value)))
-  const found = await findRows(
-    session,
+  const found = await session.dialect.findRows(
+    session.query,
     table,
     [id],
     possible.map((value) => ({ among: undefined, values: [value] })),

@@ -1,5 +1,5 @@
 import { groupBy, unique } from '../../collections.js'
-import type { Probe } from '../../database/lookup.js'
+import type { Probe } from '../../database/dialect.js'
 import { type Conversion, convert, type TypeOfStorage, traceColumn } from '../../package/column-changes.js'
 import type { Evolution } from '../../schema/declared/evolve.js'
 import { tryJson } from '../../table/encode.js'

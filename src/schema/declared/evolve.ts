@@ -7,7 +7,7 @@ import {
   retyping,
 } from '../../compare/fields.js'
 import type { Dialect } from '../../database/dialect.js'
-import { type SchemaStep, typesIn } from '../../database/schema.js'
+import { type SchemaStep, typesIn } from '../../database/dialect.js'
 import type { Problem } from '../../errors/problem.js'
 import { quoted } from '../../errors/wording.js'
 import type { DeclaredState } from '../../ledger/site.js'

@@ -1,8 +1,7 @@
 import type { Session } from '../../database/dialect.js'
+import { typesIn } from '../../database/dialect.js'
 import { DatabaseFailure } from '../../database/failure.js'
-import { countDeclared, scanColumn } from '../../database/scans.js'
-import { typesIn } from '../../database/schema.js'
-import { underSavepoint } from '../../database/sql.js'
+import { underSavepoint } from '../../database/savepoint.js'
 import type { FieldReading, Readings } from '../../engine/report/report.js'
 import type { Hazard } from '../../errors/hazard.js'
 import type { Problem } from '../../errors/problem.js'
@@ -41,7 +40,9 @@ export async function reviewSchema(
   for (const table of removed) {
     review.readings.objects.push({
       object: table.label,
-      rows: await attempt(reader, table.label, undefined, () => countDeclared(session, table, undefined, tenants)),
+      rows: await attempt(reader, table.label, undefined, () =>
+        session.dialect.countDeclared(session.query, table, undefined, tenants),
+      ),
     })
   }
   return review
@@ -71,7 +72,7 @@ async function readUntypedChanges(reader: Reader, evolution: Evolution): Promise
 
 function rowsWithValue(reader: Reader, { object, before }: Evolution, field: string): Promise<number | null> {
   return attempt(reader, object.name, field, () =>
-    countDeclared(reader.session, tableWith(before, field), field, reader.tenants),
+    reader.session.dialect.countDeclared(reader.session.query, tableWith(before, field), field, reader.tenants),
   )
 }
 
@@ -133,7 +134,11 @@ async function countUnconvertible(
   const table = tableWith(before, column)
   const covered = tenants && table.tenancy.by !== 'nothing' ? new Set<string | null>(tenants) : undefined
   const losses = { covered: 0, all: 0 }
-  for await (const page of scanColumn(session, table, columnAt(table, columnIndex(table, column) as number))) {
+  for await (const page of session.dialect.scanColumn(
+    session.query,
+    table,
+    columnAt(table, columnIndex(table, column) as number),
+  )) {
     for (const [, tenant, value] of page) {
       if (convert(value, conversion ? [conversion] : [], typesIn(session.dialect)) !== null) continue
       losses.all++

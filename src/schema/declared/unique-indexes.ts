@@ -1,8 +1,6 @@
 import type { DeclaredIndex } from '../../catalog/declared-table.js'
 import { unique } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
-import { duplicates } from '../../database/scans.js'
-import { applyStep } from '../../database/schema.js'
 import { SeedkeepError } from '../../errors/error.js'
 import type { Problem } from '../../errors/problem.js'
 import { quoted } from '../../errors/wording.js'
@@ -62,8 +60,8 @@ async function breachesOf(
   index: DeclaredIndex,
   columns: readonly string[],
 ): Promise<Breach[]> {
-  const found = await duplicates(
-    session,
+  const found = await session.dialect.duplicates(
+    session.query,
     table,
     columns.filter((name) => columnIndex(table, name) !== undefined),
   )
@@ -103,8 +101,8 @@ export async function settleUniqueIndexes(
       for (const breach of breaches) all.push(breach)
       if (index.exempt && String(index.exempt) === String(exempt)) continue
       index.exempt = exempt.length > 0 ? exempt : undefined
-      await applyStep(session, table, { step: 'dropIndex', name: index.name })
-      await applyStep(session, table, { step: 'createIndex', index })
+      await session.dialect.applyStep(session.query, table, { step: 'dropIndex', name: index.name })
+      await session.dialect.applyStep(session.query, table, { step: 'createIndex', index })
     }
   }
   return all

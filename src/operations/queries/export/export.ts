@@ -1,6 +1,5 @@
 import { unique } from '../../../collections.js'
 import type { Session } from '../../../database/dialect.js'
-import { findRows } from '../../../database/lookup.js'
 import type { Context } from '../../../engine/context.js'
 import { readRoster, unknownTenants } from '../../../engine/plan/tenants.js'
 import { SeedkeepError } from '../../../errors/error.js'
@@ -109,7 +108,7 @@ async function whichTenant(
 
 async function rowsOf(session: Session, table: Table, among: string | null): Promise<Row[]> {
   assertVisible(table)
-  const rows = (await findRows(session, table, [], [{ among, values: [] }])).get(0) ?? []
+  const rows = (await session.dialect.findRows(session.query, table, [], [{ among, values: [] }])).get(0) ?? []
   const order =
     table.declared && table.createdAt !== undefined
       ? [table.createdAt, ...table.columns.keys()].filter((column) => !table.id.includes(column))

@@ -5,8 +5,10 @@ import {
   type Dialect as KyselyDialect,
   OperationNodeTransformer,
   type SchemableIdentifierNode,
+  sql,
 } from 'kysely'
-import type { TableName } from '../table/table.js'
+import type { TableName } from '../../table/table.js'
+import type { LedgerDialect } from '../ledger-dialect.js'
 
 /** A Kysely that only compiles, and that puts every table it names where `locate` says. */
 export function ledgerBuilder(
@@ -15,8 +17,8 @@ export function ledgerBuilder(
 ): Kysely<unknown> {
   const relocation = new (class extends OperationNodeTransformer {
     protected override transformSchemableIdentifier(node: SchemableIdentifierNode): SchemableIdentifierNode {
-      // A subquery comes through twice: on its own, and as part of the whole.
-      if (node.identifier.name.startsWith('seedkeep_')) return node
+      // A subquery is transformed twice, alone and within its query. Only a name with its prefix has an underscore.
+      if (node.identifier.name.includes('_')) return node
       const { schema, name } = locate(node.identifier.name)
       return {
         ...node,
@@ -31,4 +33,10 @@ export function ledgerBuilder(
       { transformQuery: ({ node }) => relocation.transformNode(node), transformResult: async ({ result }) => result },
     ],
   })
+}
+
+export const upsertOnConflict: LedgerDialect['upsert'] = (insert, changes) => {
+  const set = changes((column) => sql`excluded.${sql.id(column)}`)
+  // Kysely cannot check columns against a table that is not known here.
+  return insert.onConflict((conflict) => conflict.column('id' as never).doUpdateSet(set as never))
 }

@@ -1,31 +1,22 @@
-import { chunks, getOrAdd, groupBy } from '../collections.js'
-import { type Column, columnAt, type Row, type Table, type TableFacts, type Value } from '../table/table.js'
-import type { Bind, Dialect, ResultRow, Session } from './dialect.js'
-import { execute, quote, quoteTable } from './sql.js'
-
-/** Whose rows a probe looks among: one tenant's, the global ones (null), or everyone's (undefined). */
-export type Among = string | null | undefined
-
-/** Asks for the rows that have `values` in some columns. Null matches null. */
-export interface Probe {
-  among: Among
-  values: readonly Value[]
-}
+import { chunks, getOrAdd, groupBy } from '../../collections.js'
+import { type Column, columnAt, type Row, type Table, type TableFacts, type Value } from '../../table/table.js'
+import type { Among, Probe, Query, ResultRow } from '../dialect.js'
+import { type Bind, execute, type Syntax } from './syntax.js'
 
 const POSITION: Column = { name: 'position', type: { kind: 'integer', bits: 32 }, storage: 'integer', nullable: false }
 
-/** The rows for each probe, by the probe's position. A probe that finds none has no item. */
 export async function findRows(
-  session: Session,
+  syntax: Syntax,
+  query: Query,
   table: Table,
   columns: readonly number[],
   probes: readonly Probe[],
   lock = false,
 ): Promise<Map<number, Row[]>> {
-  const decode = rowDecoder(session.dialect, table.columns)
-  const selected = selection(session.dialect, table.columns)
-  const results = await probing(session, table, columns, probes, ({ from, where }) => {
-    return `select k.v0 as n, ${selected} from ${from} where ${where}${lock ? session.dialect.lockClause : ''}`
+  const decode = rowDecoder(syntax, table.columns)
+  const selected = selection(syntax, table.columns)
+  const results = await probing(syntax, query, table, columns, probes, ({ from, where }) => {
+    return `select k.v0 as n, ${selected} from ${from} where ${where}${lock ? syntax.lockClause : ''}`
   })
   const found = new Map<number, Row[]>()
   for (const result of results) getOrAdd(found, Number(result.n), () => []).push(decode(result))
@@ -33,7 +24,8 @@ export async function findRows(
 }
 
 export async function countRows(
-  session: Session,
+  syntax: Syntax,
+  query: Query,
   table: Table,
   columns: readonly number[],
   probes: readonly Probe[],
@@ -41,7 +33,8 @@ export async function countRows(
   return toCounts(
     probes,
     await probing(
-      session,
+      syntax,
+      query,
       table,
       columns,
       probes,
@@ -50,32 +43,38 @@ export async function countRows(
   )
 }
 
-/** How many lists in `column` hold each of `elements`. */
 export async function countInLists(
-  session: Session,
+  syntax: Syntax,
+  query: Query,
   table: TableFacts,
   column: number,
   elements: readonly string[],
 ): Promise<number[]> {
-  const { dialect } = session
-  const text: Column = { ...POSITION, ...dialect.columnTypes('text') }
-  const list = dialect.listElements(`t.${quote(columnAt(table, column).name)}`)
+  const text: Column = { ...POSITION, ...syntax.columnTypes('text') }
+  const list = syntax.listElements(`t.${syntax.quote(columnAt(table, column).name)}`)
   const results: ResultRow[][] = []
   for (const tuples of chunks(
     elements.map((element, at) => [String(at), element]),
-    dialect.tuplesPerStatement(2),
+    syntax.tuplesPerStatement(2),
   )) {
-    const counting = `select k.v0 as n, count(*) as c from ${quoteTable(table)} t cross join ${list} join k on k.v1 = e.value group by k.v0`
-    results.push(await execute(session, (bind) => `${withTuples(dialect, [POSITION, text], tuples, bind)} ${counting}`))
+    const counting = `select k.v0 as n, count(*) as c from ${syntax.quoteTable(table)} t cross join ${list} join k on k.v1 = e.value group by k.v0`
+    results.push(
+      await execute(syntax, query, (bind) => `${withTuples(syntax, [POSITION, text], tuples, bind)} ${counting}`),
+    )
   }
   return toCounts(elements, results.flat())
 }
 
-/** Which of `tenants` have a row in the table. It stops at each one's first. */
-export async function tenantsWithRows(session: Session, table: Table, tenants: readonly Among[]): Promise<Set<Among>> {
+export async function tenantsWithRows(
+  syntax: Syntax,
+  query: Query,
+  table: Table,
+  tenants: readonly Among[],
+): Promise<Set<Among>> {
   const probes = tenants.map((among) => ({ among, values: [] }))
   const results = await probing(
-    session,
+    syntax,
+    query,
     table,
     [],
     probes,
@@ -97,17 +96,20 @@ interface Clauses {
   where: string
 }
 
-/** `is not distinct from` uses no index, so probes with their nulls in different places get a statement each. */
+/**
+ * Runs `select` with the probes as the table `k`, whose v0 is a probe's position. `is not distinct from` uses no index,
+ * so probes with their nulls in different columns go in different statements.
+ */
 async function probing(
-  session: Session,
+  syntax: Syntax,
+  query: Query,
   table: Table,
   columns: readonly number[],
   probes: readonly Probe[],
   select: (clauses: Clauses) => string,
 ): Promise<ResultRow[]> {
-  const { dialect } = session
   const results: ResultRow[][] = []
-  const path = tenantPath(table)
+  const path = tenantPath(syntax, table)
   const patternOf = (at: number): string => {
     const { among, values } = probes[at] as Probe
     return `${among === null ? 'global' : typeof among}${values.includes(null) ? values.map((value) => value === null).join() : ''}`
@@ -115,26 +117,30 @@ async function probing(
   for (const positions of groupBy(probes.keys(), patternOf).values()) {
     const { among, values } = probes[positions[0] as number] as Probe
     const byTenant = path && among !== undefined
-    const operands = columns.map((column) => operand(table, column))
+    const operands = columns.map((column) => operand(syntax, table, column))
     const match = matching(
-      dialect,
+      syntax,
       byTenant ? [...operands, path.tenant] : operands,
       byTenant ? [...values, among] : values,
       1,
     )
-    const tables = `${quoteTable(table)} t${byTenant ? path.joins : ''}`
+    const tables = `${syntax.quoteTable(table)} t${byTenant ? path.joins : ''}`
     const sql = select({ tables, from: `k cross join ${tables}`, where: match.condition })
     const isById = columns.length > 0 && String(columns) === String(table.primaryKey)
     for (const chunk of chunks(
       positions,
-      dialect.tuplesPerStatement(match.columns.length + 1, isById ? match.columns : undefined),
+      syntax.tuplesPerStatement(match.columns.length + 1, isById ? match.columns : undefined),
     )) {
       const tuples = chunk.map((at) => {
         const probe = probes[at] as Probe
         return [String(at), ...probe.values, byTenant ? (probe.among ?? null) : null].filter((value) => value !== null)
       })
       results.push(
-        await execute(session, (bind) => `${withTuples(dialect, [POSITION, ...match.columns], tuples, bind)} ${sql}`),
+        await execute(
+          syntax,
+          query,
+          (bind) => `${withTuples(syntax, [POSITION, ...match.columns], tuples, bind)} ${sql}`,
+        ),
       )
     }
   }
@@ -146,14 +152,17 @@ export interface Operand {
   column: Column
 }
 
-export function operand(table: TableFacts, index: number, alias = 't'): Operand {
+export function operand(syntax: Syntax, table: TableFacts, index: number, alias = 't'): Operand {
   const column = columnAt(table, index)
-  return { expression: `${alias}.${quote(column.name)}`, column }
+  return { expression: `${alias}.${syntax.quote(column.name)}`, column }
 }
 
-/** Compares each operand with the next column of `k` from `first` on, or with null where `example` has null. */
+/**
+ * A condition that matches `operands` to the columns of `k` from `first` on, and the types of those columns. Where
+ * `example` has a null, `k` has no column: ['x', null, 'y'] from 1 gives `a = k.v1 and b is null and c = k.v2`.
+ */
 export function matching(
-  dialect: Dialect,
+  syntax: Syntax,
   operands: readonly Operand[],
   example: readonly Value[],
   first: number,
@@ -162,45 +171,48 @@ export function matching(
   const conditions = operands.map(({ expression, column }, at) => {
     return example[at] === null
       ? `${expression} is null`
-      : `${dialect.comparable(expression, column)} = k.v${first + columns.push(column) - 1}`
+      : `${syntax.comparable(expression, column)} = k.v${first + columns.push(column) - 1}`
   })
   return { condition: conditions.join(' and ') || '1 = 1', columns }
 }
 
 /** Opens a statement with `tuples` as the table `k`, whose columns are v0, v1 and so on. */
 export function withTuples(
-  dialect: Dialect,
+  syntax: Syntax,
   columns: readonly Column[],
   tuples: readonly (readonly Value[])[],
   bind: Bind,
 ): string {
-  return `with k(${columns.map((_, at) => `v${at}`).join(', ')}) as (${dialect.relation(columns, tuples, bind)})`
+  return `with k(${columns.map((_, at) => `v${at}`).join(', ')}) as (${syntax.relation(columns, tuples, bind)})`
 }
 
-export function tenantPath(table: Table, alias = 't'): { joins: string; tenant: Operand } | undefined {
+/** The column that holds a row's tenant, and the joins to the parent table that has it. Undefined for a global table. */
+export function tenantPath(syntax: Syntax, table: Table, alias = 't'): { joins: string; tenant: Operand } | undefined {
   const { tenancy } = table
   if (tenancy.by === 'nothing') return undefined
-  if (tenancy.by === 'column') return { joins: '', tenant: operand(table, tenancy.column, alias) }
+  if (tenancy.by === 'column') return { joins: '', tenant: operand(syntax, table, tenancy.column, alias) }
   const parent = `${alias}p`
-  const rest = tenantPath(tenancy.parent, parent)
+  const rest = tenantPath(syntax, tenancy.parent, parent)
   const on = tenancy.columns.map(
     (column, at) =>
-      `${operand(table, column, alias).expression} = ${operand(tenancy.parent, tenancy.parentColumns[at] as number, parent).expression}`,
+      `${operand(syntax, table, column, alias).expression} = ${operand(syntax, tenancy.parent, tenancy.parentColumns[at] as number, parent).expression}`,
   )
   return (
     rest && {
-      joins: ` join ${quoteTable(tenancy.parent)} ${parent} on ${on.join(' and ')}${rest.joins}`,
+      joins: ` join ${syntax.quoteTable(tenancy.parent)} ${parent} on ${on.join(' and ')}${rest.joins}`,
       tenant: rest.tenant,
     }
   )
 }
 
-/** Results are named c0, c1 and so on, which no ORM's renaming of keys disturbs. */
-export function selection(dialect: Dialect, columns: readonly Column[]): string {
-  return columns.map((column, at) => `${dialect.readable(`t.${quote(column.name)}`, column)} as c${at}`).join(', ')
+/** A select list whose results are named c0, c1 and so on, because an ORM may rename keys such as `created_at`. */
+export function selection(syntax: Syntax, columns: readonly Column[]): string {
+  return columns
+    .map((column, at) => `${syntax.readable(`t.${syntax.quote(column.name)}`, column)} as c${at}`)
+    .join(', ')
 }
 
-export function rowDecoder(dialect: Dialect, columns: readonly Column[]): (result: ResultRow) => Row {
-  const readers = columns.map((column, at) => ({ key: `c${at}`, decode: dialect.decoder(column) }))
+export function rowDecoder(syntax: Syntax, columns: readonly Column[]): (result: ResultRow) => Row {
+  const readers = columns.map((column, at) => ({ key: `c${at}`, decode: syntax.decoder(column) }))
   return (result) => readers.map(({ key, decode }) => decode(result[key]))
 }

@@ -1,0 +1,47 @@
+import { SeedkeepError } from '../errors/error.js'
+import type { Query, ResultRow } from './dialect.js'
+import { type FailureKind, toFailure } from './failure.js'
+
+/** `read` is a snapshot that cannot write, and creates no file. */
+export type Access = 'read' | 'write'
+
+/** Connections and transactions through one npm package. What is said over them is up to the `Dialect`. */
+export interface Driver {
+  dialect: 'postgres' | 'sqlite'
+  /** Runs `work` in a new transaction, and commits when it resolves. */
+  transact<T>(access: Access, work: (query: Query) => Promise<T>): Promise<T>
+  /** Runs `work` under a savepoint in the caller's transaction, whose settings are then put back. */
+  within<T>(transaction: object, work: (query: Query) => Promise<T>): Promise<T>
+  /** Classifies an error by its code, which is empty if it has none. */
+  kindOf(code: string): FailureKind
+  /** The `pg` Pool that graphile-worker needs. Absent where the driver has none to give. */
+  queuePool?: object
+  /** Closes only what the driver itself opened. */
+  close(): Promise<void>
+}
+
+/** A `Query` over `client.query(sql, params)`, which may return rows as a list or as `{ rows }`. Its errors are classified. */
+export function queryThrough(client: object, kindOf: (code: string) => FailureKind): Query {
+  if (!('query' in client) || typeof client.query !== 'function') {
+    throw new SeedkeepError(
+      'INVALID_REQUEST',
+      "transaction must be a connection to the site's kind of database, or have query(sql, params).",
+    )
+  }
+  const send = client.query.bind(client) as (sql: string, params: readonly unknown[]) => unknown
+  return async (sql, params = []) => {
+    try {
+      const result = await send(sql, params)
+      return (Array.isArray(result) ? result : ((result as { rows?: unknown } | undefined)?.rows ?? [])) as ResultRow[]
+    } catch (error) {
+      throw toFailure(error, kindOf)
+    }
+  }
+}
+
+export function notInTransaction(): SeedkeepError {
+  return new SeedkeepError(
+    'INVALID_REQUEST',
+    'The connection given as transaction has no open transaction. Begin one, or leave the option out.',
+  )
+}

@@ -1,0 +1,28 @@
+import type { Compilable, Expression, InsertQueryBuilder, Kysely, RawBuilder, SqlBool } from 'kysely'
+
+/** Where a ledger's tables are. Its locks and its queue are named after it too. */
+export interface LedgerPlace {
+  /** The ledger's own schema on PostgreSQL. Elsewhere its tables are named `<name>_*`. */
+  name: string
+  /** PostgreSQL only: the ledger has no schema of its own, and is the tables `<name>_*` in this one. */
+  schema?: string
+}
+
+/** What differs between databases in the queries that `ledger/` builds with Kysely. */
+export interface LedgerDialect {
+  /** Compiles queries and runs none. It gives each table that a query names its real name. */
+  builder: Kysely<unknown>
+  /** Statements to run before the first table is made, the type of a text key, and the options for a table of many small rows. */
+  setup: { before: string[]; keyType: string; compactTable: string }
+  /** The schema of the rollouts' job queue. Absent where the database cannot hold one. */
+  queueSchema?: string
+  /** `column` is among `values`, which are sent as one parameter however many there are. */
+  oneOf(column: string, values: readonly string[] | readonly number[]): Expression<SqlBool>
+  /** Aggregates a group's values into the text of a JSON list. */
+  jsonList(column: string): RawBuilder<string>
+  /** Where a row has the same `id` already, `insert` makes `changes` to it instead. `inserted` names a value of the new row. */
+  upsert<Tables, Name extends keyof Tables, Result>(
+    insert: InsertQueryBuilder<Tables, Name, Result>,
+    changes: (inserted: (column: string) => Expression<unknown>) => Record<string, unknown>,
+  ): Compilable
+}

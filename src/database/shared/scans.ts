@@ -1,0 +1,100 @@
+import { chunks } from '../../collections.js'
+import { type Column, columnAt, type Row, type Table, type TableFacts, type Value } from '../../table/table.js'
+import type { Query } from '../dialect.js'
+import { rowDecoder, selection, tenantPath } from './lookup.js'
+import { type Bind, execute, type Syntax } from './syntax.js'
+
+const PAGE_ROWS = 10_000
+
+export async function flaggedRows(
+  syntax: Syntax,
+  query: Query,
+  table: TableFacts,
+  columns: readonly Column[],
+  condition: string | undefined,
+): Promise<{ row: Row; flagged: boolean }[]> {
+  const decode = rowDecoder(syntax, columns)
+  const flag = condition ? `case when (${condition}\n) then 1 else 0 end` : '1'
+  const results = await query(
+    `select ${selection(syntax, columns)}, ${flag} as flag from ${syntax.quoteTable(table)} t`,
+  )
+  return results.map((result) => ({ row: decode(result), flagged: Number(result.flag) === 1 }))
+}
+
+export async function* scanColumn(
+  syntax: Syntax,
+  query: Query,
+  table: TableFacts,
+  column: Column,
+): AsyncGenerator<[string, Value, string][]> {
+  const columns = [columnAt(table, 0), columnAt(table, 1), column]
+  const decode = rowDecoder(syntax, columns)
+  const select = `select ${selection(syntax, columns)} from ${syntax.quoteTable(table)} t where t.${syntax.quote(column.name)} is not null`
+  for (let after: string | undefined, more = true; more; ) {
+    const page = await execute(
+      syntax,
+      query,
+      (bind) => `${select}${after === undefined ? '' : ` and t.id > ${bind(after)}`} order by t.id limit ${PAGE_ROWS}`,
+    )
+    const rows = page.map(decode) as [string, Value, string][]
+    after = rows.at(-1)?.[0]
+    more = rows.length === PAGE_ROWS
+    yield rows
+  }
+}
+
+export async function countDeclared(
+  syntax: Syntax,
+  query: Query,
+  table: Table,
+  column: string | undefined,
+  tenants: readonly string[] | undefined,
+): Promise<number> {
+  const path = tenantPath(syntax, table)
+  const counting = `select count(*) as n from ${syntax.quoteTable(table)} t where ${column === undefined ? '1 = 1' : `t.${syntax.quote(column)} is not null`}`
+  if (!tenants || !path) return Number((await query(counting))[0]?.n)
+  let total = 0
+  for (const chunk of chunks(tenants, syntax.tuplesPerStatement(1))) {
+    const among = (bind: Bind): string =>
+      syntax.relation(
+        [path.tenant.column],
+        chunk.map((tenant) => [tenant]),
+        bind,
+      )
+    total += Number(
+      (await execute(syntax, query, (bind) => `${counting} and ${path.tenant.expression} in (${among(bind)})`))[0]?.n,
+    )
+  }
+  return total
+}
+
+export async function duplicates(
+  syntax: Syntax,
+  query: Query,
+  table: TableFacts,
+  columns: readonly string[],
+): Promise<{ tenant: Value; ids: string[] }[]> {
+  const names = columns.map(syntax.quote)
+  const tenant = columns.includes('organization_id') ? 'organization_id' : 'null'
+  const results = await query(
+    `select ${tenant} as tenant, min(id) as one, max(id) as other from ${syntax.quoteTable(table)} ` +
+      `where ${names.map((name) => `${name} is not null`).join(' and ')} group by ${names.join(', ')} having count(*) > 1`,
+  )
+  return results.map(({ tenant, one, other }) => ({ tenant: tenant as Value, ids: [String(one), String(other)] }))
+}
+
+export async function nonEmpty(syntax: Syntax, query: Query, tables: readonly TableFacts[]): Promise<Set<number>> {
+  if (tables.length === 0) return new Set()
+  const flags = tables.map(
+    (table, at) => `case when exists (select 1 from ${syntax.quoteTable(table)}) then 1 else 0 end as c${at}`,
+  )
+  const [result = {}] = await query(`select ${flags.join(', ')}`)
+  return new Set([...tables.keys()].filter((at) => Number(result[`c${at}`]) === 1))
+}
+
+export async function highestInteger(syntax: Syntax, query: Query, table: TableFacts, column: Column): Promise<bigint> {
+  const [result] = await query(
+    `select cast(max(${syntax.quote(column.name)}) as text) as n from ${syntax.quoteTable(table)}`,
+  )
+  return BigInt(String(result?.n ?? 0))
+}

@@ -1,0 +1,75 @@
+import type { ColumnTypes } from '../../catalog/declared-table.js'
+import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
+import type { Query, ResultRow } from '../dialect.js'
+import type { Tuple } from '../writes.js'
+
+/** Adds a parameter to a statement, and returns its placeholder. */
+export type Bind = (value: unknown) => string
+
+/** Builds a statement's text, and passes its parameters to `bind`. */
+export type Sql = (bind: Bind) => string
+
+/** The parts that a database supplies to the SQL in this folder. Nothing outside `database/` sees them. */
+export interface Syntax {
+  columnTypes: ColumnTypes
+  quote(name: string): string
+  quoteTable(table: TableName): string
+  placeholder(position: number): string
+  literal(column: Column, value: Value): string
+  /** A query that yields `tuples`, typed as `columns`. */
+  relation(columns: readonly Column[], tuples: readonly Tuple[], bind: Bind): string
+  /** `byPrimaryKey`: the tuples' columns, given only if the tuples are joined to a table by its primary key. */
+  tuplesPerStatement(columnCount: number, byPrimaryKey?: readonly Column[]): number
+  /** `expression` in a form that compares with the values of `relation`. */
+  comparable(expression: string, column: Column): string
+  /** `expression` in a form that `decoder` reads, whatever the driver's type parsers and the connection's settings. */
+  readable(expression: string, column: Column): string
+  decoder(column: Column): (raw: unknown) => Value
+  /** A table `e` with a `value` for each element of the JSON list in `expression`. */
+  listElements(expression: string): string
+  /** Ends a select that must lock the rows of the table `t`. */
+  lockClause: string
+  /** Lets an insert give its own values to identity columns. */
+  insertClause: string
+  currentTimeDefault: string
+  /** Runs writes whose rows refer to each other, so that foreign keys are checked after the last. */
+  writeTogether(query: Query, writes: readonly Sql[]): Promise<void>
+  /** Gives the column a new type and no values, keeps the old values under `backup`, and lets `fill` write it. */
+  replaceColumn(
+    query: Query,
+    table: TableFacts,
+    column: Column,
+    backup: Column,
+    fill: () => Promise<void>,
+  ): Promise<void>
+}
+
+export function execute(syntax: Syntax, query: Query, sql: Sql): Promise<ResultRow[]> {
+  return query(...bound(syntax, sql))
+}
+
+/** Each statement is built while the database works on the one before it. */
+export async function executeAll(syntax: Syntax, query: Query, statements: readonly Sql[]): Promise<void> {
+  let sent: Promise<unknown> | undefined
+  for (const statement of statements) {
+    const [next] = await Promise.all([Promise.resolve().then(() => bound(syntax, statement)), sent])
+    sent = query(...next)
+  }
+  await sent
+}
+
+function bound(syntax: Syntax, sql: Sql): [text: string, params: unknown[]] {
+  const params: unknown[] = []
+  return [sql((value) => syntax.placeholder(params.push(value))), params]
+}
+
+export function defaultSql(syntax: Syntax, column: Column): string {
+  if (!column.default) return 'null'
+  return 'sql' in column.default ? `(${column.default.sql})` : syntax.literal(column, column.default.value)
+}
+
+export function columnSql(syntax: Syntax, column: Column): string {
+  const fallback = defaultSql(syntax, column)
+  const type = column.storage.split(':')[0]
+  return `${syntax.quote(column.name)} ${type}${column.nullable ? '' : ' not null'}${fallback === 'null' ? '' : ` default ${fallback}`}`
+}
