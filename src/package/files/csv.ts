@@ -1,6 +1,6 @@
 import { CsvError, type Options, parse } from 'csv-parse/sync'
 import { findHeader, Grid, type GridRow, HEADER_ROWS, namesKey, widthOf } from './grid.js'
-import type { FileRecords, FileSettings } from './record-files.js'
+import type { FileRecords, FileSettings } from './reader.js'
 import { unreadable } from './text-file.js'
 
 const DELIMITERS = [',', ';', '\t', '|']

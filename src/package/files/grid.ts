@@ -3,7 +3,7 @@ import { count, quoted } from '../../errors/wording.js'
 import type { Json, JsonObject } from '../../table/json.js'
 import { looseName } from '../../table/names.js'
 import { LIMITS, TOO_MANY_RECORDS } from '../limits.js'
-import type { FileRecords } from './record-files.js'
+import type { FileRecords } from './reader.js'
 import { unreadable } from './text-file.js'
 
 /** The header is looked for among this many rows that are not empty. */

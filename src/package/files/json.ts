@@ -3,7 +3,7 @@ import { messageOf } from '../../errors/error.js'
 import { quoted } from '../../errors/wording.js'
 import { isJsonObject, type Json, parseJson } from '../../table/json.js'
 import { LIMITS, TOO_MANY_RECORDS } from '../limits.js'
-import type { FileRecords } from './record-files.js'
+import type { FileRecords } from './reader.js'
 import { FileProblem, unreadable } from './text-file.js'
 
 const LINE_BREAK = /\r\n?|\n/

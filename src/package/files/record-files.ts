@@ -8,27 +8,8 @@ import { LIMITS } from '../limits.js'
 import { datasetSchema } from '../schemas.js'
 import { toJson } from '../to-json.js'
 import { readJsonLines, readJsonRecords } from './json.js'
+import type { FileRecords, FileSettings, Reader } from './reader.js'
 import { decodeText, FileProblem, readBytes, unreadable } from './text-file.js'
-
-export interface FileRecords {
-  records: Json[]
-  lines: number[]
-  /** The values are spelled as text, for their columns to read. */
-  isText?: boolean
-  delimiter?: string
-}
-
-export interface FileSettings {
-  object: string
-  /** The header is known by the key's fields. */
-  key: string[]
-  delimiter?: string
-  encoding?: string
-  sheet?: string
-  formulaGuard?: boolean
-}
-
-type Reader = (file: string, settings: FileSettings) => Promise<FileRecords>
 
 const textOf = async (file: string, { encoding }: FileSettings, limit?: number): Promise<string> =>
   decodeText(file, await readBytes(file, limit), encoding)

@@ -4,7 +4,7 @@ import { looseName } from '../../table/names.js'
 import { DAY_MS } from '../../table/temporal.js'
 import { LIMITS } from '../limits.js'
 import { Grid, type GridRow, HEADER_ROWS, namesKey, widthOf } from './grid.js'
-import type { FileRecords, FileSettings } from './record-files.js'
+import type { FileRecords, FileSettings } from './reader.js'
 import { unreadable } from './text-file.js'
 import { openWorkbook, unescapeCell, type Workbook } from './workbook.js'
 

@@ -6,7 +6,7 @@ import type { Json } from '../../table/json.js'
 import { LIMITS } from '../limits.js'
 import { literal } from '../literal.js'
 import { recordsIn } from './json.js'
-import type { FileRecords } from './record-files.js'
+import type { FileRecords } from './reader.js'
 import { FileProblem, unreadable } from './text-file.js'
 
 /** The keys under which a package holds cell values. */

@@ -1,0 +1,22 @@
+import type { Json } from '../../table/json.js'
+
+export interface FileRecords {
+  records: Json[]
+  lines: number[]
+  /** The values are spelled as text, for their columns to read. */
+  isText?: boolean
+  delimiter?: string
+}
+
+export interface FileSettings {
+  object: string
+  /** The header is known by the key's fields. */
+  key: string[]
+  delimiter?: string
+  encoding?: string
+  sheet?: string
+  formulaGuard?: boolean
+}
+
+/** Reads the records of a file in one format. */
+export type Reader = (file: string, settings: FileSettings) => Promise<FileRecords>
