@@ -1,8 +1,8 @@
 import { raw } from 'hono/html'
 import type { Child } from 'hono/jsx'
 import type { JSX } from 'hono/jsx/jsx-runtime'
-import type { ServerContext } from '../server/access.js'
-import type { Door } from '../server/door.js'
+import type { ServerContext } from '../http/access.js'
+import type { Door } from '../http/door.js'
 import { linkTo, type Query } from './links.js'
 
 /** One request to the console. */

@@ -1,5 +1,5 @@
 import { basePath } from 'hono/route'
-import type { ServerContext } from '../server/access.js'
+import type { ServerContext } from '../http/access.js'
 
 export type Query = Record<string, string | null | undefined>
 

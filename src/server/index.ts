@@ -1,3 +1,3 @@
-export type { Access } from './access.js'
+export type { Access } from '../http/access.js'
 export { type AppOptions, createApp } from './app.js'
 export type { LogEntry } from './log.js'

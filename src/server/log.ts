@@ -1,8 +1,8 @@
 import type { MiddlewareHandler } from 'hono'
 import { messageOf, SeedkeepError } from '../errors/error.js'
 import { printable, withoutPassword } from '../errors/wording.js'
-import type { ServerEnv } from './access.js'
-import { forCaller } from './errors.js'
+import type { ServerEnv } from '../http/access.js'
+import { forCaller } from '../http/errors.js'
 
 /** One request. It holds no header, query or body, and so no token and no row. */
 export interface LogEntry {

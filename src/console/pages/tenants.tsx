@@ -1,7 +1,7 @@
 import type { JSX } from 'hono/jsx/jsx-runtime'
 import { count } from '../../errors/wording.js'
+import { pageOfTenants, standingsOf } from '../../http/paging.js'
 import { TENANT_STATES, type TenantStatus } from '../../operations/queries/status.js'
-import { pageOfTenants, standingsOf } from '../../server/paging.js'
 import { PAGE_SIZE, Page, type Visit } from '../layout.js'
 import { Badge, Card, Empty, More, Notice, Problems, Table } from '../parts.js'
 import { DriftRows } from './drift.js'

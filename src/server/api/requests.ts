@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { asList } from '../../collections.js'
+import { artifactFrom } from '../../http/body.js'
 import { applyOptions, writeOptions } from '../../operations/options.js'
-import { artifactFrom } from '../body.js'
 
 /** The library's options that are no JSON, or that the server sets itself. */
 export const NOT_SENT = { transaction: true, signal: true, onProgress: true, actor: true } as const

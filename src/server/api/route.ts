@@ -1,8 +1,8 @@
 import { z } from 'zod'
+import type { ServerContext } from '../../http/access.js'
+import { parseSent } from '../../http/body.js'
+import { type Door, type Endpoint, handle } from '../../http/door.js'
 import { checked } from '../../operations/options.js'
-import type { ServerContext } from '../access.js'
-import { parseSent } from '../body.js'
-import { type Door, type Endpoint, handle } from '../door.js'
 import { failureSchema } from './schemas.js'
 
 interface Route<Query extends z.ZodObject, Body extends z.ZodObject, Data extends z.ZodType> extends Endpoint {
