@@ -1,8 +1,29 @@
-import { setTimeout as sleep } from 'node:timers/promises'
+import Database from 'better-sqlite3'
+import { onTestFinished } from 'vitest'
 import { statuses } from './support/packages.js'
-import { describe, expect, failure, it, onPostgres, onSqlite, someoneWaits } from './support/suite.js'
+import { describe, expect, failure, isPostgres, it, onPostgres, onSqlite, someoneWaits } from './support/suite.js'
 
 const many = (color) => statuses(Object.fromEntries(Array.from({ length: 200 }, (_, at) => [`s${at}`, { color }])))
+
+/**
+ * A database for a site, and `waits`, which resolves once that site is held up by a lock of `db`'s connection.
+ * SQLite keeps no list of who waits, so there the sign is that the site asks for the write lock twice in a row.
+ */
+function watched(db) {
+  if (isPostgres) return { database: db.url, waits: () => someoneWaits(db.sql) }
+  let onStatement = (_sql) => undefined
+  const database = new Database(db.url, { verbose: (sql) => onStatement(sql) })
+  onTestFinished(() => void database.close())
+  const waits = () =>
+    new Promise((resolve) => {
+      let isAsking = false
+      onStatement = (sql) => {
+        if (isAsking && sql === 'begin immediate') resolve()
+        isAsking = sql === 'begin immediate' || (isAsking && !database.inTransaction)
+      }
+    })
+  return { database, waits }
+}
 
 describe('runs at the same time', () => {
   it('four processes boot on an empty database, and each row lands once', async ({ start, file, column }) => {
@@ -36,12 +57,14 @@ describe('runs at the same time', () => {
 })
 
 describe("the customer's transaction", () => {
-  it('is waited for, and its edit is kept', async ({ site, sql, column }) => {
+  it('is waited for, and its edit is kept', async ({ db, open, sql, column }) => {
+    const { database, waits } = watched(db)
+    const site = await open({ database })
     await site.apply(statuses({ Open: { color: 'red', rate: 1 } }))
     await sql`begin`
     await sql`update status set color = 'mine'`
     const applying = site.apply(statuses({ Open: { color: 'blue', rate: 2 } }))
-    await sleep(150)
+    expect(await Promise.race([waits().then(() => 'waits'), applying.then(() => 'ended')])).toBe('waits')
     await sql`commit`
     expect((await applying).totals.conflicts).toBe(1)
     expect(await column`select color from status where rate = 2`).toEqual(['mine'])
