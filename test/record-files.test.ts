@@ -182,6 +182,11 @@ describe('errors give the file and the line', () => {
       '[\n  { "code": "a", "full_name": "[,]" },\n\n  { "code": "b", "price": "x" }\n]',
       /a\.json:4 {2}product\.price/,
     ],
+    [
+      'a.json',
+      '{ "about": { "tags": [1,\r\n2] },\r"rows": [{ "code": "\\"],\\n" },\r\n{ "code": "b", "price": "x" }] }',
+      /a\.json:4 {2}product\.price/,
+    ],
     ['a.json', '[\n  { "code": "a" },\n  { "code": nope }\n]', /a\.json:3 {2}it is not valid JSON/],
     ['a.jsonl', '{ "code": "a" }\n\n{ "code": ', /a\.jsonl:3 {2}it is not valid JSON/],
     ['a.yaml', '- code: a\n- code: b\n  price: x', /a\.yaml:2 {2}product\.price/],

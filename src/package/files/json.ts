@@ -1,3 +1,4 @@
+import { createScanner } from 'jsonc-parser/lib/umd/impl/scanner.js'
 import { parse } from 'lossless-json'
 import { messageOf } from '../../errors/error.js'
 import { quoted } from '../../errors/wording.js'
@@ -76,16 +77,15 @@ export function readJsonRecords(file: string, text: string, keyFields: readonly 
 
 /** The line on which each element of the list at `path` starts. `path` is the brackets that are open there. */
 function elementLines(text: string, path: string): number[] {
+  const scanner = createScanner(text, true)
   const lines: number[] = []
-  let [open, line, isDue] = ['', 1, false]
-  for (const [token] of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|\r\n?|\n|[^\s"]/g)) {
-    if (LINE_BREAK.test(token)) line++
-    else {
-      if (isDue && token !== ']') lines.push(line)
-      if (token === '[' || token === '{') open += token
-      if (token === ']' || token === '}') open = open.slice(0, -1)
-      isDue = open === path && (token === '[' || token === ',')
-    }
+  let [open, isDue] = ['', false]
+  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+    const mark = text[scanner.getTokenOffset()]
+    if (isDue && mark !== ']') lines.push(scanner.getTokenStartLine() + 1)
+    if (mark === '[' || mark === '{') open += mark
+    if (mark === ']' || mark === '}') open = open.slice(0, -1)
+    isDue = (mark === '[' || mark === ',') && open === path
   }
   return lines
 }
