@@ -87,6 +87,15 @@ describe('installing over HTTP', () => {
     expect((await fetch(url + INSTALL, chunked)).status).toBe(413)
   })
 
+  once('counts the bytes of a body whose length is not stated, or is understated', async ({ site }) => {
+    const { url } = await startServer(site)
+    const chunked = { method: 'POST', body: new Blob(['{}']).stream(), duplex: 'half' }
+    expect((await fetch(`${url}/api/v1/auth/sign-out`, chunked)).status).toBe(200)
+    const app = createApp(site, { ...TOKENS, maxBodyBytes: 10, log: () => undefined })
+    const headers = { ...bearer(TOKENS.token), 'content-length': '2' }
+    expect((await app.request(INSTALL, { method: 'POST', headers, body: 'x'.repeat(11) })).status).toBe(413)
+  })
+
   it("keeps a long number's digits", async ({ site, column }) => {
     const manifest = pack({
       objects: [object('big', { name: 'text', n: 'number' })],

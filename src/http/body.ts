@@ -7,7 +7,10 @@ import { datasetsIn } from '../package/files/record-files.js'
 import { decodeText, FileProblem } from '../package/files/text-file.js'
 import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
 
-/** A body that says it is too large is refused unread, and one that doesn't say is cut off. */
+/**
+ * A body that says it is too large is refused unread, and one that doesn't say is cut off. `hono/body-limit` won't do:
+ * it believes a stated length, and throws on a request without one under node-server's `overrideGlobalObjects: false`.
+ */
 export async function readBody({ headers, body }: Request, limit: number): Promise<Buffer> {
   const refuseAbove = (size: number): void => {
     if (size > limit)
