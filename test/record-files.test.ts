@@ -213,6 +213,7 @@ describe('errors give the file and the line', () => {
       /several sheets: "one", "two"\n.*sheet setting/,
     ],
     ['a.xlsx', sheet('<c t="e"><v>#REF!</v></c>'), /a\.xlsx:7 {2}column 1 holds the error #REF!/],
+    ['a.xlsx', sheet('<c t="s"><v>9</v></c>'), /a\.xlsx:7 {2}column 1 is damaged: its text is missing/],
     ['a.xlsx', sheet('<c><f>1+1</f></c>'), /a\.xlsx:7 .*never calculated/],
     ['a.xlsx', sheet('<c><v>9.00719925474099E+15</v></c>'), /more than 15 digits/],
     ['a.xlsx', 'code\na', /no xlsx workbook/],

@@ -1,4 +1,5 @@
 import { posix } from 'node:path'
+import { crc32 } from 'node:zlib'
 import { unzipSync } from 'fflate'
 import { SaxesParser } from 'saxes'
 import { messageOf } from '../../errors/error.js'
@@ -26,7 +27,12 @@ export interface Workbook {
 /** Reads the parts of an xlsx file that say what its cells mean. */
 export function openWorkbook(file: string, bytes: Buffer): Workbook {
   const parts = unzip(file, bytes)
-  const walk: Workbook['walk'] = (part, visitor) => walkXml(file, parts[part], visitor)
+  const walk: Workbook['walk'] = (name, visitor) => {
+    const part = parts[name]
+    if (!part) return
+    if (!hasChecksumOf(bytes, part)) throw unreadable(file, `it is damaged: ${name} does not match its checksum`)
+    walkXml(file, part, visitor)
+  }
   const targets = new Map<string | undefined, string>()
   walk('xl/_rels/workbook.xml.rels', {
     open(_, { Id, Type, Target = '' }) {
@@ -92,8 +98,17 @@ function unzip(file: string, bytes: Buffer): Record<string, Uint8Array> {
   }
 }
 
-function walkXml(file: string, part: Uint8Array | undefined, { open, close }: XmlVisitor): void {
-  if (!part) return
+/**
+ * fflate neither checks a part's checksum nor tells it, so it is looked for in the whole archive. That of a damaged
+ * part stands there by chance about once in 4,000 times for each MiB.
+ */
+function hasChecksumOf(archive: Buffer, part: Uint8Array): boolean {
+  const checksum = Buffer.alloc(4)
+  checksum.writeUInt32LE(crc32(part))
+  return archive.lastIndexOf(checksum) >= 0
+}
+
+function walkXml(file: string, part: Uint8Array, { open, close }: XmlVisitor): void {
   const parser = new SaxesParser()
   const stack: string[] = []
   let text = ''

@@ -112,7 +112,8 @@ function cellValue(
     return refuse('has a formula that was never calculated', 'Open the file in a spreadsheet, and save it again.')
   if (!value) return null
   if (type === 'e') return refuse(`holds the error ${value}`)
-  if (type === 's') return book.strings[Number(value)] || null
+  if (type === 's')
+    return (book.strings[Number(value)] ?? refuse('is damaged: its text is missing from the workbook')) || null
   if (type === 'b') return value === '1' || value === 'true'
   if (type !== undefined && type !== 'n') return unescapeCell(value)
   // A spreadsheet shows 15 digits, and the ones after those are noise.
