@@ -4,21 +4,21 @@ import type { DeclaredObject, Field } from '../package/definition.js'
 import { SYSTEM_COLUMNS } from '../package/field-types.js'
 import { tryJson } from '../table/encode.js'
 import { columnIndex } from '../table/table.js'
-import { type Feed, placeOf, shippedOrDefault } from './catalog.js'
+import { type BoundDataset, placeOf, shippedOrDefault } from './catalog.js'
 
 /** Warnings about records that land all the same. Each kind of fault in a field is reported once, at its first record. */
-export function adviseOn(feed: Feed, declared: DeclaredObject): Problem[] {
+export function adviseOn(dataset: BoundDataset, declared: DeclaredObject): Problem[] {
   return [...declared.fields.values()].flatMap((field) => {
-    const column = columnIndex(feed.table, field.name)
+    const column = columnIndex(dataset.table, field.name)
     if (column === undefined || !field.storage) return []
-    return [...missingValues(feed, field, column), ...unknownOptions(feed, field, column)]
+    return [...missingValues(dataset, field, column), ...unknownOptions(dataset, field, column)]
   })
 }
 
-function missingValues(feed: Feed, field: Field, column: number): Problem[] {
-  const isFilledIn = field.type === 'autonumber' || SYSTEM_COLUMNS.has(field.name) || feed.dataset.mode === 'update'
+function missingValues(dataset: BoundDataset, field: Field, column: number): Problem[] {
+  const isFilledIn = field.type === 'autonumber' || SYSTEM_COLUMNS.has(field.name) || dataset.authored.mode === 'update'
   if (!field.required || isFilledIn) return []
-  const [first, ...others] = feed.records.filter((record) => shippedOrDefault(record, column) === null)
+  const [first, ...others] = dataset.records.filter((record) => shippedOrDefault(record, column) === null)
   if (!first) return []
   return [
     {
@@ -30,10 +30,10 @@ function missingValues(feed: Feed, field: Field, column: number): Problem[] {
   ]
 }
 
-function unknownOptions(feed: Feed, { name, options, storage }: Field, column: number): Problem[] {
+function unknownOptions(dataset: BoundDataset, { name, options, storage }: Field, column: number): Problem[] {
   if (!options) return []
   const strays = new Map<string, { at: number; others: number }>()
-  for (const { cells, index } of feed.records) {
+  for (const { cells, index } of dataset.records) {
     const shipped = cells[column]
     if (typeof shipped !== 'string') continue
     for (const value of storage === 'list' ? [tryJson(shipped)].flat().map(String) : [shipped]) {
@@ -44,7 +44,7 @@ function unknownOptions(feed: Feed, { name, options, storage }: Field, column: n
   }
   return [...strays].map(([value, { at, others }]) => ({
     code: 'UNKNOWN_OPTION',
-    ...placeOf(feed.records[at] as Feed['records'][number]),
+    ...placeOf(dataset.records[at] as BoundDataset['records'][number]),
     field: name,
     message: `${quoted(value)} is not one of the options${also(others)}`,
     hint: suggestOrList(value, options),

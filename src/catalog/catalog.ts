@@ -5,12 +5,17 @@ import type { Table, Value } from '../table/table.js'
 
 /** A package's records read against the tables that they go into. */
 export interface Catalog {
-  feeds: Feed[]
+  package: string
+  /** Rises with each run that installs something, so it tells which of two catalogs was installed later. */
+  order: number
+  datasets: BoundDataset[]
 }
 
-/** One dataset, or the records that an earlier version's dataset had and this one dropped. */
-export interface Feed {
-  dataset: Dataset
+/** One dataset bound to its table, or the records that an earlier version's dataset had and this one dropped. */
+export interface BoundDataset {
+  package: string
+  /** The dataset as the package has it. */
+  authored: Dataset
   table: Table
   global: boolean
   dropped: boolean
@@ -26,7 +31,7 @@ export interface Feed {
 }
 
 export interface ShippedRecord {
-  feed: Feed
+  dataset: BoundDataset
   /** Its position in the dataset. */
   index: number
   /** Shared by the versions of one record for different locales and envs. */
@@ -45,9 +50,14 @@ export interface Identity {
 
 export const NO_SLOT = -1
 
+/** The `order` of a catalog that is not installed, or whose lineage records none. It comes before all others. */
+export const NO_ORDER = -1
+
 export interface FormerKey {
   columns: number[]
   values: Value[]
+  /** The `order` of the catalog in which it gave the key up. Absent where it only claimed it, or that is not known. */
+  until?: number
 }
 
 /** One per column, then one for the record's `$key`. Undefined where nothing is shipped. */
@@ -63,14 +73,16 @@ export interface Link {
   object: string
   /** The target's column whose value the cell holds. */
   column: string
-  targets: Target[]
+  targets: LinkTarget[]
 }
 
-export interface Target {
+export interface LinkTarget {
   /** As the author wrote it. */
   key: string
-  /** Absent where the package has no such record, and the database must. */
+  /** Absent where no package has such a record, and the database must. */
   identity?: Identity
+  /** The record is another package's, or one that this package has dropped. */
+  foreign?: boolean
 }
 
 /** The tables that a package is read against. */
@@ -99,17 +111,17 @@ export function sameShipped(one: Shipped | undefined, other: Shipped | undefined
   if (!isLink(one) || !isLink(other) || one.object !== other.object || one.targets.length !== other.targets.length)
     return false
   return one.targets.every((target, at) => {
-    const twin = other.targets[at] as Target
+    const twin = other.targets[at] as LinkTarget
     return target.identity && twin.identity ? target.identity.slot === twin.identity.slot : target.key === twin.key
   })
 }
 
 /** What a record puts in a column of a new row: its own value, else the default. */
-export function shippedOrDefault({ cells, feed }: ShippedRecord, column: number): Shipped {
+export function shippedOrDefault({ cells, dataset }: ShippedRecord, column: number): Shipped {
   const shipped = cells[column]
-  return shipped === undefined ? (feed.defaults[column] ?? null) : shipped
+  return shipped === undefined ? (dataset.defaults[column] ?? null) : shipped
 }
 
-export function placeOf({ feed, index }: ShippedRecord): Place {
-  return feed.dropped ? { object: feed.table.label } : placeOfRecord(feed.dataset, index)
+export function placeOf({ dataset, index }: ShippedRecord): Place {
+  return dataset.dropped ? { object: dataset.table.label } : placeOfRecord(dataset.authored, index)
 }

@@ -7,7 +7,7 @@ import { fieldClashes } from '../package/read-objects.js'
 import { likelyTypos } from '../package/typos.js'
 import { type Catalog, placeOf, type Tables } from './catalog.js'
 import { type Compiled, compile } from './compile.js'
-import { outsideReferences, unresolvedAmong } from './external.js'
+import { externalReferences, unresolvedAmong } from './external.js'
 import { identityText, keyOf, quotedKey } from './keys.js'
 import { RecordIndex } from './links.js'
 import { standInTables } from './stand-in-tables.js'
@@ -27,7 +27,7 @@ export interface Site {
   /** The other installed packages. */
   installed: readonly Dependent[]
   /** Those of them that seed the same tables. */
-  neighbours: readonly Judged[]
+  related: readonly Judged[]
   /** The objects that any package has declared. */
   declared: readonly string[]
 }
@@ -39,7 +39,7 @@ export function judge(packages: readonly Judged[], site?: Site): Verdict {
   const problems = packages.flatMap((one, at) => [
     ...one.compiled.problems,
     ...extensionProblems(one.definition, definitions, site),
-    ...[...packages.slice(0, at), ...(site?.neighbours ?? [])].flatMap((other) =>
+    ...[...packages.slice(0, at), ...(site?.related ?? [])].flatMap((other) =>
       rivalProblems(one.compiled.catalog, other),
     ),
   ])
@@ -58,17 +58,19 @@ export function checkWithoutDatabase(definitions: readonly Definition[], known: 
   const packages = definitions.map((definition) => ({ definition, compiled: compile(definition, tables) }))
   const verdict = judge(packages)
   const problems = [...known, ...verdict.problems]
-  const skipped = packages.flatMap(({ compiled }) => compiled.homeless)
-  const catalog = { feeds: packages.flatMap(({ compiled }) => compiled.catalog.feeds) }
-  const index = new RecordIndex(catalog.feeds)
+  const skipped = packages.flatMap(({ compiled }) => compiled.tableless)
+  const catalog = { datasets: packages.flatMap(({ compiled }) => compiled.catalog.datasets) }
+  const index = new RecordIndex(catalog.datasets)
   const unread = new Set(
     [...definitions.flatMap(({ datasets }) => datasets.filter(({ isUnread }) => isUnread)), ...skipped].map(
       ({ object }) => object,
     ),
   )
-  const dangling = outsideReferences(catalog).filter(
+  const dangling = externalReferences(catalog).filter(
     ({ link, key }) =>
-      tables.find(link.object)?.declared && !unread.has(link.object) && !index.byKey(index.feedsOf(link.object), key),
+      tables.find(link.object)?.declared &&
+      !unread.has(link.object) &&
+      !index.byKey(index.datasetsOf(link.object), key),
   )
   // A tenant's own rows could satisfy these, so they only count against a package that is refused anyway.
   const doubts = unresolvedAmong(catalog, dangling)
@@ -135,17 +137,17 @@ function extensionProblems(
 }
 
 /** One package owns each row. */
-function rivalProblems({ feeds }: Catalog, other: Judged): Problem[] {
-  return feeds.flatMap((feed) => {
-    const rivals = other.compiled.catalog.feeds.filter(
-      ({ table, global, dropped }) => table === feed.table && global === feed.global && !dropped,
+function rivalProblems({ datasets }: Catalog, other: Judged): Problem[] {
+  return datasets.flatMap((dataset) => {
+    const rivals = other.compiled.catalog.datasets.filter(
+      ({ table, global, dropped }) => table === dataset.table && global === dataset.global && !dropped,
     )
-    if (feed.dropped || feed.key.length === 0 || rivals.length === 0) return []
+    if (dataset.dropped || dataset.key.length === 0 || rivals.length === 0) return []
     const theirs = new Set(
-      rivals.flatMap(({ records }) => records.flatMap((record) => identityText(record, feed.key) ?? [])),
+      rivals.flatMap(({ records }) => records.flatMap((record) => identityText(record, dataset.key) ?? [])),
     )
-    return feed.records
-      .filter((record) => theirs.has(identityText(record, feed.key) as string))
+    return dataset.records
+      .filter((record) => theirs.has(identityText(record, dataset.key) as string))
       .map((record): Problem => {
         const message = `the package ${quoted(other.definition.id)} ships ${quotedKey(keyOf(record))} already`
         return {

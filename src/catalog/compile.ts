@@ -4,8 +4,8 @@ import type { Dataset, DeclaredObject, Definition } from '../package/definition.
 import { columnAt, columnIndex, type Table, tenantColumn } from '../table/table.js'
 import { adviseOn } from './advice.js'
 import { bindField, Misfit } from './binding.js'
-import { type Catalog, type Feed, placeOf, type ShippedRecord, type Tables } from './catalog.js'
-import { readFeed } from './dataset.js'
+import { type BoundDataset, type Catalog, NO_ORDER, placeOf, type ShippedRecord, type Tables } from './catalog.js'
+import { bindDataset } from './dataset.js'
 import { shareIdentities } from './identities.js'
 import { keyOf, quotedKey } from './keys.js'
 import { resolveLinks } from './links.js'
@@ -16,13 +16,14 @@ export interface Compiled {
   problems: Problem[]
   warnings: Problem[]
   /** Datasets whose object has no table. Only a database can tell whether that is a problem. */
-  homeless: Dataset[]
+  tableless: Dataset[]
 }
 
 /** Reads every record that it can, and lists what is wrong with the rest. */
 export function compile(definition: Definition, tables: Tables): Compiled {
-  const compiled: Compiled = { catalog: { feeds: [] }, problems: [], warnings: [], homeless: [] }
-  const { catalog, problems, warnings } = compiled
+  const catalog: Catalog = { package: definition.id, order: NO_ORDER, datasets: [] }
+  const compiled: Compiled = { catalog, problems: [], warnings: [], tableless: [] }
+  const { problems, warnings } = compiled
   for (const object of definition.objects.values()) {
     const table = object.external ? undefined : tables.find(object.name)
     if (table) problems.push(...defaultProblems(object, table, tables))
@@ -33,20 +34,20 @@ export function compile(definition: Definition, tables: Tables): Compiled {
         message: 'skipped: the object lives in another datasource',
       })
   }
-  for (const dataset of definition.datasets) {
-    const declared = definition.objects.get(dataset.object)
-    const table = declared?.external ? undefined : tables.find(dataset.object)
+  for (const authored of definition.datasets) {
+    const declared = definition.objects.get(authored.object)
+    const table = declared?.external ? undefined : tables.find(authored.object)
     if (table) {
-      const feed = readFeed(dataset, table, declared, tables, problems)
-      catalog.feeds.push(feed)
-      problems.push(...scopeProblems(feed))
-      if (declared) for (const warning of adviseOn(feed, declared)) warnings.push(warning)
-    } else if (!declared) compiled.homeless.push(dataset)
+      const dataset = bindDataset(definition, authored, table, tables, problems)
+      catalog.datasets.push(dataset)
+      problems.push(...scopeProblems(dataset))
+      if (declared) for (const warning of adviseOn(dataset, declared)) warnings.push(warning)
+    } else if (!declared) compiled.tableless.push(authored)
   }
-  shareIdentities(catalog.feeds, problems)
-  resolveLinks(catalog.feeds, tables)
+  shareIdentities(catalog.datasets, problems)
+  resolveLinks(catalog.datasets, tables)
   const { cycle } = keyWaves(
-    catalog.feeds.flatMap((feed) => feed.records),
+    catalog.datasets.flatMap((dataset) => dataset.records),
     (record) => record,
   )
   if (cycle) problems.push(cycleProblem(cycle))
@@ -54,10 +55,10 @@ export function compile(definition: Definition, tables: Tables): Compiled {
 }
 
 function defaultProblems(object: DeclaredObject, table: Table, tables: Tables): Problem[] {
-  return [...object.fields.values()].flatMap(({ name, default: authored }): Problem[] => {
-    if (authored === undefined || columnIndex(table, name) === undefined) return []
+  return [...object.fields.values()].flatMap(({ name, default: written }): Problem[] => {
+    if (written === undefined || columnIndex(table, name) === undefined) return []
     const binding = bindField(name, table, object, tables)
-    const read = 'column' in binding ? binding.read(authored) : undefined
+    const read = 'column' in binding ? binding.read(written) : undefined
     return read instanceof Misfit
       ? [
           {
@@ -72,7 +73,7 @@ function defaultProblems(object: DeclaredObject, table: Table, tables: Tables): 
   })
 }
 
-function scopeProblems({ dataset: { scope, place }, table }: Feed): Problem[] {
+function scopeProblems({ authored: { scope, place }, table }: BoundDataset): Problem[] {
   const column = tenantColumn(table)
   if (scope === 'tenant' && table.tenancy.by === 'nothing') {
     return [
@@ -98,7 +99,7 @@ function scopeProblems({ dataset: { scope, place }, table }: Feed): Problem[] {
 
 function cycleProblem(cycle: ShippedRecord[]): Problem {
   const names = [...cycle, ...cycle.slice(0, 1)].map(
-    (record) => `${record.feed.table.label} ${quotedKey(keyOf(record))}`,
+    (record) => `${record.dataset.table.label} ${quotedKey(keyOf(record))}`,
   )
   const hint = "Key one of them by a field that is no reference, or by '$key'."
   return {

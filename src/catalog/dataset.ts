@@ -1,7 +1,13 @@
 import { getOrAdd } from '../collections.js'
 import type { Place, Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
-import { type Dataset, type DeclaredObject, FORMER_KEYS, placeOfRecord } from '../package/definition.js'
+import {
+  type Dataset,
+  type DeclaredObject,
+  type Definition,
+  FORMER_KEYS,
+  placeOfRecord,
+} from '../package/definition.js'
 import { expressionSource } from '../package/expression.js'
 import { SYSTEM_COLUMNS } from '../package/field-types.js'
 import { asWritten } from '../package/literal.js'
@@ -10,7 +16,7 @@ import { canonicalJson, type Json, type JsonObject } from '../table/json.js'
 import { matchName } from '../table/names.js'
 import { constantDefault, type Table, tenantColumn, type Value } from '../table/table.js'
 import { type Binding, bindField, Misfit } from './binding.js'
-import { type Cells, type Feed, NO_SLOT, type ShippedRecord, type Tables } from './catalog.js'
+import { type BoundDataset, type Cells, NO_SLOT, type ShippedRecord, type Tables } from './catalog.js'
 import { authoredKey, canonicalKey } from './cells.js'
 import { type Notation, notationOf } from './notation.js'
 
@@ -21,17 +27,18 @@ interface Reader {
   bind(name: string, place: () => Place): Binding | undefined
 }
 
-export function readFeed(
-  dataset: Dataset,
+export function bindDataset(
+  { id, objects }: Definition,
+  authored: Dataset,
   table: Table,
-  declared: DeclaredObject | undefined,
   tables: Tables,
   problems: Problem[],
-): Feed {
+): BoundDataset {
+  const declared = objects.get(authored.object)
   const bindings = new Map<string, Binding | Refusal>()
   const bindingOf = (name: string): Binding | Refusal =>
     getOrAdd(bindings, name, () =>
-      bindField(dataset.spelled ? fieldOfHeader(name, table, declared) : name, table, declared, tables),
+      bindField(authored.spelled ? fieldOfHeader(name, table, declared) : name, table, declared, tables),
     )
   const reported = new Set<string>()
   const reader: Reader = {
@@ -46,21 +53,22 @@ export function readFeed(
       return undefined
     },
   }
-  const setting = (name: string) => (): Place => ({ ...dataset.place, path: `${dataset.place.path}.${name}` })
+  const setting = (name: string) => (): Place => ({ ...authored.place, path: `${authored.place.path}.${name}` })
 
-  const keyBindings = dataset.key.map(bindingOf)
+  const keyBindings = authored.key.map(bindingOf)
   const nameColumns = keyBindings.flatMap((binding) =>
     'column' in binding && binding.column !== tenantColumn(table) ? [binding.column] : [],
   )
-  const keyless = dataset.mode === 'insert'
-  const keyProblem = keyless ? undefined : checkKey(dataset, table, keyBindings, nameColumns)
+  const keyless = authored.mode === 'insert'
+  const keyProblem = keyless ? undefined : checkKey(authored, table, keyBindings, nameColumns)
   if (keyProblem) problems.push({ code: 'MISSING_KEY', ...setting('externalId')(), ...keyProblem })
 
-  const { onRemove } = dataset
-  const feed: Feed = {
-    dataset,
+  const { onRemove } = authored
+  const dataset: BoundDataset = {
+    package: id,
+    authored,
     table,
-    global: dataset.scope === 'global' || table.tenancy.by === 'nothing',
+    global: authored.scope === 'global' || table.tenancy.by === 'nothing',
     dropped: false,
     key: keyless || keyProblem ? [] : nameColumns,
     nameColumns: nameColumns.filter((column) => !table.secrets.includes(column)),
@@ -72,13 +80,13 @@ export function readFeed(
         : { set: readCells(onRemove.set, undefined, reader, setting('onRemove.set')) },
     records: [],
   }
-  for (const [name, applyOn] of dataset.applyOn) {
+  for (const [name, applyOn] of authored.applyOn) {
     const binding = reader.bind(name, setting('columns'))
-    if (binding) feed.applyOn.set(binding.column, applyOn)
+    if (binding) dataset.applyOn.set(binding.column, applyOn)
   }
-  const notation = notationOf(dataset, (name) => (bindingOf(name) as Partial<Binding>).type)
-  feed.records = dataset.records.map((record, index) => readRecord(feed, record, index, notation, reader))
-  return feed
+  const notation = notationOf(authored, (name) => (bindingOf(name) as Partial<Binding>).type)
+  dataset.records = authored.records.map((record, index) => readRecord(dataset, record, index, notation, reader))
+  return dataset
 }
 
 /** A header may differ from a declared field's name in case and spacing, as it may from any existing column's. */
@@ -93,14 +101,14 @@ function fieldOfHeader(header: string, table: Table, declared: DeclaredObject | 
 }
 
 function checkKey(
-  dataset: Dataset,
+  authored: Dataset,
   table: Table,
   bindings: (Binding | Refusal)[],
   columns: number[],
 ): Omit<Problem, 'code'> | undefined {
   const hint = 'Set externalId to the field, or the list of fields, that tells the records apart.'
   for (const [at, binding] of bindings.entries()) {
-    const field = dataset.key[at]
+    const field = authored.key[at]
     if (!('column' in binding))
       return { field, message: `it cannot be the key: ${binding.reason}`, hint: binding.hint ?? hint }
     if (table.secrets.includes(binding.column))
@@ -130,22 +138,22 @@ function readDefaults(
 }
 
 function readRecord(
-  feed: Feed,
-  authored: JsonObject,
+  dataset: BoundDataset,
+  written: JsonObject,
   index: number,
   notation: Notation | undefined,
   reader: Reader,
 ): ShippedRecord {
-  const place = (): Place => placeOfRecord(feed.dataset, index)
+  const place = (): Place => placeOfRecord(dataset.authored, index)
   const record: ShippedRecord = {
-    feed,
+    dataset,
     index,
     identity: { slot: NO_SLOT },
-    cells: readCells(authored, notation, reader, place),
+    cells: readCells(written, notation, reader, place),
   }
-  const was = authored[FORMER_KEYS]
+  const was = written[FORMER_KEYS]
   if (was === undefined || was === null) return record
-  const formerKeys = readFormerKeys(was, feed)
+  const formerKeys = readFormerKeys(was, dataset)
   if (formerKeys) record.was = formerKeys
   else
     reader.problems.push({
@@ -158,7 +166,7 @@ function readRecord(
 }
 
 /** With a composite key, a flat list is one key. */
-function readFormerKeys(was: Json, { key, table }: Feed): Value[][] | undefined {
+function readFormerKeys(was: Json, { key, table }: BoundDataset): Value[][] | undefined {
   const isOneKey = !Array.isArray(was) || (key.length > 1 && was.length === key.length && !was.some(Array.isArray))
   const keys = (isOneKey ? [was] : was).map(authoredKey)
   const types = key.map((column) => table.columns[column]?.type)
@@ -166,14 +174,14 @@ function readFormerKeys(was: Json, { key, table }: Feed): Value[][] | undefined 
 }
 
 function readCells(
-  authored: JsonObject,
+  written: JsonObject,
   notation: Notation | undefined,
   { table, bind, problems }: Reader,
   place: () => Place,
 ): Cells {
   const cells: Cells = new Array(table.columns.length + 1).fill(undefined)
-  for (const field of Object.keys(authored)) {
-    const value = authored[field]
+  for (const field of Object.keys(written)) {
+    const value = written[field]
     const binding = value === undefined || field === FORMER_KEYS ? undefined : bind(field, place)
     if (value === undefined || !binding) continue
     const shipped =

@@ -7,30 +7,31 @@ import { keyLabel, keyOf } from './keys.js'
 const SUGGESTIONS = 50
 
 /** A reference to something that the package does not ship. */
-export interface OutsideReference {
+export interface ExternalReference {
   record: ShippedRecord
   column: number
   link: Link
   key: string
 }
 
-export function outsideReferences({ feeds }: Catalog): OutsideReference[] {
-  const references: OutsideReference[] = []
-  for (const feed of feeds) {
-    if (feed.dropped) continue
-    for (const record of feed.records) {
+export function externalReferences({ datasets }: Pick<Catalog, 'datasets'>): ExternalReference[] {
+  const references: ExternalReference[] = []
+  for (const dataset of datasets) {
+    if (dataset.dropped) continue
+    for (const record of dataset.records) {
       for (let column = 0; column < record.cells.length; column++) {
         const link = record.cells[column]
         if (isLink(link))
-          for (const { key, identity } of link.targets) if (!identity) references.push({ record, column, link, key })
+          for (const { key, identity, foreign } of link.targets)
+            if (!identity || foreign) references.push({ record, column, link, key })
       }
     }
   }
   return references
 }
 
-export function unresolved({ record, column, link, key }: OutsideReference, hint?: string): Problem {
-  const field = record.feed.table.columns[column]?.name
+export function unresolved({ record, column, link, key }: ExternalReference, hint?: string): Problem {
+  const field = record.dataset.table.columns[column]?.name
   const message = `no ${link.object} has the key ${quoted(key)}`
   return {
     code: 'UNRESOLVED_REFERENCE',
@@ -42,13 +43,16 @@ export function unresolved({ record, column, link, key }: OutsideReference, hint
 }
 
 /** The problems for references that resolve nowhere, with the closest shipped key as a hint. */
-export function unresolvedAmong({ feeds }: Catalog, references: readonly OutsideReference[]): Problem[] {
+export function unresolvedAmong(
+  { datasets }: Pick<Catalog, 'datasets'>,
+  references: readonly ExternalReference[],
+): Problem[] {
   const keys = new Map<string, string[]>()
   const keysOf = (object: string): string[] =>
     getOrAdd(keys, object, () =>
-      feeds
-        .filter((feed) => feed.table.label === object && !feed.dropped)
-        .flatMap((feed) => feed.records.map((record) => keyLabel(keyOf(record)))),
+      datasets
+        .filter((dataset) => dataset.table.label === object && !dataset.dropped)
+        .flatMap((dataset) => dataset.records.map((record) => keyLabel(keyOf(record)))),
     )
   return references.map((reference, at) =>
     unresolved(reference, at < SUGGESTIONS ? didYouMean(reference.key, keysOf(reference.link.object)) : undefined),

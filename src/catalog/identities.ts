@@ -2,23 +2,27 @@ import { groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import { type Dataset, LABEL } from '../package/definition.js'
-import { type Feed, placeOf, type ShippedRecord } from './catalog.js'
+import { type BoundDataset, placeOf, type ShippedRecord } from './catalog.js'
 import { identityText, keyLabel, keyOf } from './keys.js'
 
 /** Checks that keys are there and differ, and gives one identity to a record's versions for other locales and envs. */
-export function shareIdentities(feeds: readonly Feed[], problems: Problem[]): void {
-  for (const siblings of groupBy(feeds, ({ table, global, key }) =>
+export function shareIdentities(datasets: readonly BoundDataset[], problems: Problem[]): void {
+  for (const siblings of groupBy(datasets, ({ table, global, key }) =>
     JSON.stringify([table.label, global, key]),
   ).values()) {
-    const seen = new Map<Feed, Map<string, ShippedRecord>>()
-    for (const feed of siblings) {
-      // A feed with neither a key nor insert mode has a broken externalId, which is reported already.
-      if (feed.key.length === 0 && feed.dataset.mode !== 'insert') continue
+    const seen = new Map<BoundDataset, Map<string, ShippedRecord>>()
+    for (const dataset of siblings) {
+      // A dataset with neither a key nor insert mode has a broken externalId, which is reported already.
+      if (dataset.key.length === 0 && dataset.authored.mode !== 'insert') continue
       const own = new Map<string, ShippedRecord>()
-      seen.set(feed, own)
-      const others = [...seen].map(([other, records]) => ({ records, isRival: overlap(feed.dataset, other.dataset) }))
+      seen.set(dataset, own)
+      const others = [...seen].map(([other, records]) => ({
+        records,
+        isRival: overlap(dataset.authored, other.authored),
+      }))
       const copies = new Map<string, number>()
-      for (const record of feed.records) if (hasKey(record, problems)) identify(record, own, others, copies, problems)
+      for (const record of dataset.records)
+        if (hasKey(record, problems)) identify(record, own, others, copies, problems)
     }
   }
 }
@@ -36,10 +40,10 @@ function identify(
   copies: Map<string, number>,
   problems: Problem[],
 ): void {
-  const content = identityText(record, record.feed.key) as string
+  const content = identityText(record, record.dataset.key) as string
   let text = content
   // Without a key, equal records are different rows.
-  while (record.feed.key.length === 0 && siblings.some(({ records, isRival }) => isRival && records.has(text))) {
+  while (record.dataset.key.length === 0 && siblings.some(({ records, isRival }) => isRival && records.has(text))) {
     copies.set(content, (copies.get(content) ?? 0) + 1)
     text = `${content}${copies.get(content)}`
   }
@@ -54,9 +58,9 @@ function identify(
 function hasKey(record: ShippedRecord, problems: Problem[]): boolean {
   const missing = missingKeyColumn(record)
   if (missing === undefined) return true
-  const { table, dataset } = record.feed
+  const { table, authored } = record.dataset
   const field = table.columns[missing]?.name ?? LABEL
-  const wasRefused = record.cells[missing] === undefined && (dataset.records[record.index]?.[field] ?? null) !== null
+  const wasRefused = record.cells[missing] === undefined && (authored.records[record.index]?.[field] ?? null) !== null
   const hint = "Give it one, or change the dataset's externalId."
   if (!wasRefused)
     problems.push({
@@ -70,7 +74,7 @@ function hasKey(record: ShippedRecord, problems: Problem[]): boolean {
 }
 
 /** A part of a composite key may be null, but not every part. */
-function missingKeyColumn({ cells, feed: { key } }: ShippedRecord): number | undefined {
+function missingKeyColumn({ cells, dataset: { key } }: ShippedRecord): number | undefined {
   const absent = key.find((column) => cells[column] === undefined)
   if (absent !== undefined) return absent
   return key.every((column) => cells[column] === null || (key.length === 1 && cells[column] === ''))

@@ -1,6 +1,6 @@
 import { quoted } from '../errors/wording.js'
 import { folded, type Table, type Value } from '../table/table.js'
-import { isLink, type Link, labelColumn, type Shipped, type ShippedRecord, type Target } from './catalog.js'
+import { isLink, type Link, type LinkTarget, labelColumn, type Shipped, type ShippedRecord } from './catalog.js'
 
 /** A record's key as reports show it: a list for a composite key. */
 export type Key = string | (string | null)[]
@@ -9,7 +9,7 @@ type KeyPart = string | number | bigint | boolean
 /** A key as a program may give it. */
 export type KeyInput = KeyPart | readonly (KeyPart | null)[]
 
-export type TargetText = (target: Target, link: Link) => string
+export type TargetText = (target: LinkTarget, link: Link) => string
 
 const asWritten: TargetText = (target) => target.key
 
@@ -17,7 +17,7 @@ export function shippedText(shipped: Shipped, targetText: TargetText = asWritten
   if (typeof shipped !== 'object' || shipped === null) return shipped
   if (!isLink(shipped)) return `cel(${shipped.source})`
   return shipped.targets.length === 1
-    ? targetText(shipped.targets[0] as Target, shipped)
+    ? targetText(shipped.targets[0] as LinkTarget, shipped)
     : JSON.stringify(shipped.targets.map((target) => targetText(target, shipped)))
 }
 
@@ -50,7 +50,7 @@ export function identityText(
   columns: readonly number[],
   targetText?: TargetText,
 ): string | undefined {
-  const { table } = record.feed
+  const { table } = record.dataset
   if (columns.length > 0) {
     const values = keyValues(record, columns, targetText)
     return values && keyText(table, columns, values)
@@ -65,7 +65,7 @@ export function identityText(
 
 /** A record that has no key goes by its position. */
 export function keyOf(record: ShippedRecord): Key {
-  const values = keyValues(record, record.feed.nameColumns)
+  const values = keyValues(record, record.dataset.nameColumns)
   if (!values || values.every((value) => value === null)) return `#${record.index + 1}`
   return values.length === 1 ? (values[0] as string) : values
 }

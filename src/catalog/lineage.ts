@@ -1,20 +1,21 @@
 import type { Dataset, Definition } from '../package/definition.js'
 import type { Mode } from '../package/modes.js'
 import { constantDefault, type Table, type Value } from '../table/table.js'
-import type { Catalog, Cells, Feed, Identity, Tables } from './catalog.js'
+import { type BoundDataset, type Catalog, type Cells, type Identity, NO_ORDER, type Tables } from './catalog.js'
 import { type SavedCells, saveCells, savedColumn, savedName } from './saved-cells.js'
 
 /** What a version inherits from those before it. With the package's body it gives back the whole catalog. */
 export interface Lineage {
+  order?: number
   /** Per dataset, its records' slots as runs of [first slot, length]. */
   slots: [number, number][][]
-  formerKeys: { slot: number; columns: string[]; values: Value[] }[]
-  dropped: DroppedFeed[]
+  formerKeys: { slot: number; columns: string[]; values: Value[]; until?: number }[]
+  dropped: DroppedDataset[]
   /** By existing table, its columns' constant defaults, which the app's migrations may change. */
   defaults: [string, SavedCells][]
 }
 
-interface DroppedFeed {
+interface DroppedDataset {
   object: string
   global: boolean
   mode: Mode
@@ -26,34 +27,40 @@ interface DroppedFeed {
 }
 
 /** A dataset that has no table yet gets slots all the same, so that it can land once the table is there. */
-export function saveLineage({ feeds }: Catalog, definition: Definition, reserve: (count: number) => number): Lineage {
+export function saveLineage(
+  { datasets, order }: Catalog,
+  definition: Definition,
+  reserve: (count: number) => number,
+): Lineage {
   const lineage: Lineage = {
+    order,
     slots: [],
     formerKeys: [],
-    dropped: feeds.filter((feed) => feed.dropped).map(saveDropped),
+    dropped: datasets.filter((dataset) => dataset.dropped).map(saveDropped),
     defaults: [
       ...new Map(
-        feeds
+        datasets
           .filter(({ table, dropped }) => !table.declared && !dropped)
           .map(({ table, defaults }) => [table.label, saveCells(table, defaults)]),
       ),
     ],
   }
-  for (const dataset of definition.datasets) {
-    const feed = feeds.find((feed) => feed.dataset === dataset)
-    const { length } = dataset.records
-    lineage.slots.push(feed ? runsOf(feed) : [[reserve(length), length]])
+  for (const authored of definition.datasets) {
+    const dataset = datasets.find((dataset) => dataset.authored === authored)
+    const { length } = authored.records
+    lineage.slots.push(dataset ? runsOf(dataset) : [[reserve(length), length]])
   }
   const saved = new Set<Identity>()
-  for (const { table, records } of feeds) {
+  for (const { table, records } of datasets) {
     for (const { identity } of records) {
       if (!identity.formerKeys || saved.has(identity)) continue
       saved.add(identity)
-      for (const { columns, values } of identity.formerKeys) {
+      for (const { columns, values, until } of identity.formerKeys) {
         lineage.formerKeys.push({
           slot: identity.slot,
           columns: columns.map((column) => savedName(table, column)),
           values,
+          until,
         })
       }
     }
@@ -61,7 +68,7 @@ export function saveLineage({ feeds }: Catalog, definition: Definition, reserve:
   return lineage
 }
 
-function runsOf({ records }: Feed): [number, number][] {
+function runsOf({ records }: BoundDataset): [number, number][] {
   const runs: [number, number][] = []
   for (const { identity } of records) {
     const last = runs.at(-1)
@@ -71,12 +78,21 @@ function runsOf({ records }: Feed): [number, number][] {
   return runs
 }
 
-function saveDropped({ table, global, dataset, key, nameColumns, defaults, onRemove, records }: Feed): DroppedFeed {
+function saveDropped({
+  table,
+  global,
+  authored,
+  key,
+  nameColumns,
+  defaults,
+  onRemove,
+  records,
+}: BoundDataset): DroppedDataset {
   const names = (columns: number[]): string[] => columns.map((column) => savedName(table, column))
   return {
     object: table.label,
     global,
-    mode: dataset.mode,
+    mode: authored.mode,
     key: names(key),
     nameColumns: names(nameColumns),
     defaults: saveCells(table, defaults),
@@ -87,9 +103,10 @@ function saveDropped({ table, global, dataset, key, nameColumns, defaults, onRem
 
 /** Gives a freshly compiled catalog the slots and the dropped records that it had when it was installed. */
 export function restoreLineage(catalog: Catalog, lineage: Lineage, tables: Tables): void {
-  for (const { dataset, records } of catalog.feeds) {
+  catalog.order = lineage.order ?? NO_ORDER
+  for (const { authored, records } of catalog.datasets) {
     let at = 0
-    for (const [first, length] of lineage.slots[dataset.index] ?? []) {
+    for (const [first, length] of lineage.slots[authored.index] ?? []) {
       for (let slot = first; slot < first + length; slot++) {
         const record = records[at++]
         if (record) record.identity.slot = slot
@@ -97,12 +114,12 @@ export function restoreLineage(catalog: Catalog, lineage: Lineage, tables: Table
     }
   }
   for (const [name, saved] of lineage.defaults) {
-    for (const { table, defaults } of catalog.feeds.filter((feed) => feed.table === tables.find(name)))
+    for (const { table, defaults } of catalog.datasets.filter((dataset) => dataset.table === tables.find(name)))
       restoreCells(saved, defaults, table, tables)
   }
   for (const saved of lineage.dropped) {
     const table = tables.find(saved.object)
-    if (table) catalog.feeds.push(restoreDropped(saved, table, tables))
+    if (table) catalog.datasets.push(restoreDropped(catalog, saved, table, tables))
   }
   if (lineage.formerKeys.length > 0) restoreFormerKeys(catalog, lineage, tables)
 }
@@ -114,31 +131,35 @@ function restoreCells(saved: SavedCells, into: Cells, table: Table, tables: Tabl
   }
 }
 
-function restoreFormerKeys({ feeds }: Catalog, lineage: Lineage, tables: Tables): void {
-  const bySlot = new Map(feeds.flatMap((feed) => feed.records.map((record) => [record.identity.slot, record] as const)))
-  for (const { slot, columns, values } of lineage.formerKeys) {
+function restoreFormerKeys({ datasets }: Catalog, lineage: Lineage, tables: Tables): void {
+  const bySlot = new Map(
+    datasets.flatMap((dataset) => dataset.records.map((record) => [record.identity.slot, record] as const)),
+  )
+  for (const { slot, columns, values, until } of lineage.formerKeys) {
     const record = bySlot.get(slot)
     if (!record) continue
-    const { table } = record.feed
+    const { table } = record.dataset
     const found = columns.flatMap((name) => savedColumn(name, table, tables.changesSince(table), tables.typeOf) ?? [])
     if (found.length < columns.length) continue
     record.identity.formerKeys ??= []
     record.identity.formerKeys.push({
       columns: found.map(({ column }) => column),
       values: found.map(({ value }, at) => value(values[at] ?? null)),
+      until,
     })
   }
 }
 
-function restoreDropped(saved: DroppedFeed, table: Table, tables: Tables): Feed {
+function restoreDropped(catalog: Catalog, saved: DroppedDataset, table: Table, tables: Tables): BoundDataset {
   const columnsOf = (names: string[]): number[] =>
     names.flatMap((name) => savedColumn(name, table, tables.changesSince(table), tables.typeOf)?.column ?? [])
   const restore = (cells: SavedCells, into: Cells = new Array(table.columns.length + 1).fill(undefined)): Cells => {
     restoreCells(cells, into, table, tables)
     return into
   }
-  const feed: Feed = {
-    dataset: droppedDataset(table, saved.mode),
+  const dataset: BoundDataset = {
+    package: catalog.package,
+    authored: droppedDataset(table, saved.mode),
     table,
     global: saved.global,
     dropped: true,
@@ -149,13 +170,13 @@ function restoreDropped(saved: DroppedFeed, table: Table, tables: Tables): Feed 
     onRemove: typeof saved.onRemove === 'string' ? saved.onRemove : { set: restore(saved.onRemove.set) },
     records: [],
   }
-  feed.records = saved.records.map(([slot, cells], index) => ({
-    feed,
+  dataset.records = saved.records.map(([slot, cells], index) => ({
+    dataset,
     index,
     identity: { slot },
     cells: restore(cells),
   }))
-  return feed
+  return dataset
 }
 
 export function droppedDataset(table: Table, mode: Mode): Dataset {

@@ -1,53 +1,61 @@
 import { getOrAdd, groupBy } from '../collections.js'
 import { tryJson } from '../table/encode.js'
 import { columnAt, columnIndex, type Reference, type Value } from '../table/table.js'
-import { type Cells, type Feed, type Identity, isLink, type Link, type ShippedRecord, type Tables } from './catalog.js'
+import {
+  type BoundDataset,
+  type Cells,
+  type Identity,
+  isLink,
+  type Link,
+  NO_ORDER,
+  type ShippedRecord,
+  type Tables,
+} from './catalog.js'
 import { authoredKey, canonicalKey } from './cells.js'
 import { identityText, keyText, keyValues } from './keys.js'
 
 /** Finds records by the values of some columns, building each index when it is first needed. */
 export class RecordIndex {
-  readonly #feeds: Map<string, Feed[]>
-  readonly #indexes = new Map<Feed, Map<string, Map<string, ShippedRecord>>>()
+  readonly #datasets: Map<string, BoundDataset[]>
+  readonly #indexes = new Map<BoundDataset, Map<string, Map<string, ShippedRecord>>>()
+  readonly #formerKeys = new Map<string, ReturnType<typeof byFormerKey>>()
 
-  readonly #formers = new Map<string, Map<string, ShippedRecord>>()
-
-  constructor(feeds: readonly Feed[]) {
+  constructor(datasets: readonly BoundDataset[]) {
     // A tenant's own record comes before a global one with its key, and a shipped one before a dropped one.
-    const rank = (feed: Feed): number => Number(feed.dropped) * 2 + Number(feed.global)
-    this.#feeds = groupBy(
-      feeds.toSorted((one, other) => rank(one) - rank(other)),
-      (feed) => feed.table.label,
+    const rank = (dataset: BoundDataset): number => Number(dataset.dropped) * 2 + Number(dataset.global)
+    this.#datasets = groupBy(
+      datasets.toSorted((one, other) => rank(one) - rank(other)),
+      (dataset) => dataset.table.label,
     )
   }
 
-  feedsOf(object: string): Feed[] {
-    return this.#feeds.get(object) ?? []
+  datasetsOf(object: string): BoundDataset[] {
+    return this.#datasets.get(object) ?? []
   }
 
-  find(feed: Feed, columns: readonly number[], parts: readonly Value[]): ShippedRecord | undefined {
+  find(dataset: BoundDataset, columns: readonly number[], parts: readonly Value[]): ShippedRecord | undefined {
     if (columns.length === 0 || columns.length !== parts.length) return undefined
     const index = getOrAdd(
-      getOrAdd(this.#indexes, feed, () => new Map()),
+      getOrAdd(this.#indexes, dataset, () => new Map()),
       columns.join(),
       () => {
         const records = new Map<string, ShippedRecord>()
-        for (const record of feed.records.toReversed()) {
+        for (const record of dataset.records.toReversed()) {
           const text = identityText(record, columns)
           if (text !== undefined) records.set(text, record)
         }
         return records
       },
     )
-    const asWritten = index.get(keyText(feed.table, columns, parts))
+    const asWritten = index.get(keyText(dataset.table, columns, parts))
     return (
       asWritten ??
       index.get(
         keyText(
-          feed.table,
+          dataset.table,
           columns,
           canonicalKey(
-            columns.map((column) => feed.table.columns[column]?.type),
+            columns.map((column) => dataset.table.columns[column]?.type),
             parts,
           ),
         ),
@@ -56,34 +64,34 @@ export class RecordIndex {
   }
 
   /** The record with this key, which for a composite is a JSON list. */
-  byKey(feeds: readonly Feed[], key: string): ShippedRecord | undefined {
-    for (const feed of feeds) {
-      const record = this.find(feed, feed.nameColumns, keyParts(key, feed.nameColumns.length))
+  byKey(datasets: readonly BoundDataset[], key: string): ShippedRecord | undefined {
+    for (const dataset of datasets) {
+      const record = this.find(dataset, dataset.nameColumns, keyParts(key, dataset.nameColumns.length))
       if (record) return record
     }
     return undefined
   }
 
-  /** Also by a key that the record has had, which other packages may still use. */
-  byAnyKey(object: string, key: string): ShippedRecord | undefined {
-    const formers = (): Map<string, ShippedRecord> =>
-      new Map(
-        this.feedsOf(object).flatMap(({ records }) =>
-          records.flatMap((record) =>
-            (record.identity.formerKeys ?? []).map(
-              ({ values }) => [values.length === 1 ? String(values[0]) : JSON.stringify(values), record] as const,
-            ),
-          ),
-        ),
-      )
-    return this.byKey(this.feedsOf(object), key) ?? getOrAdd(this.#formers, object, formers).get(key)
+  /**
+   * The record that a key meant when the catalog of this `order` was installed: one that has given it up since, else
+   * the one that has it now, else any that has had it.
+   */
+  byKeyAsOf(object: string, key: string, order: number): ShippedRecord | undefined {
+    const index = getOrAdd(this.#formerKeys, object, () => byFormerKey(this.datasetsOf(object)))
+    const holders = index.get(key) ?? []
+    const since = holders.find(({ until }) => until > order)
+    return since?.record ?? this.byKey(this.datasetsOf(object), key) ?? holders.at(-1)?.record
   }
 
-  byColumns(feeds: readonly Feed[], names: readonly string[], parts: readonly Value[]): ShippedRecord | undefined {
-    for (const feed of feeds) {
+  byColumns(
+    datasets: readonly BoundDataset[],
+    names: readonly string[],
+    parts: readonly Value[],
+  ): ShippedRecord | undefined {
+    for (const dataset of datasets) {
       const record = this.find(
-        feed,
-        names.flatMap((name) => columnIndex(feed.table, name) ?? []),
+        dataset,
+        names.flatMap((name) => columnIndex(dataset.table, name) ?? []),
         parts,
       )
       if (record) return record
@@ -92,27 +100,54 @@ export class RecordIndex {
   }
 }
 
+/** For each key, the records that have had it, in the order in which they gave it up. */
+function byFormerKey(datasets: readonly BoundDataset[]): Map<string, { record: ShippedRecord; until: number }[]> {
+  const holders = datasets.flatMap(({ records }) =>
+    records.flatMap((record) =>
+      (record.identity.formerKeys ?? []).map(({ values, until = NO_ORDER }) => ({ record, values, until })),
+    ),
+  )
+  holders.sort((one, other) => one.until - other.until)
+  return groupBy(holders, ({ values }) => (values.length === 1 ? String(values[0]) : JSON.stringify(values)))
+}
+
 export function keyParts(key: string, length: number): Value[] {
   const list = length > 1 ? tryJson(key) : undefined
   return (Array.isArray(list) && authoredKey(list)) || [key]
 }
 
 /** Points each reference at the package's own record for it, where there is one. */
-export function resolveLinks(feeds: readonly Feed[], tables: Tables): void {
-  const index = new RecordIndex(feeds)
-  for (const feed of feeds) {
-    const candidates = (object: string): Feed[] => index.feedsOf(object).filter((other) => other.global || !feed.global)
-    for (const links of linksByColumn(feed)) resolveColumn(links, candidates((links[0] as Link).object), index)
+export function resolveLinks(datasets: readonly BoundDataset[], tables: Tables): void {
+  const index = new RecordIndex(datasets)
+  for (const dataset of datasets) {
+    const candidates = (object: string): BoundDataset[] =>
+      index.datasetsOf(object).filter((other) => other.global || !dataset.global)
+    for (const links of linksByColumn(dataset)) resolveColumn(links, candidates((links[0] as Link).object), index)
   }
-  const composites = feeds.flatMap((feed) =>
-    feed.table.references
+  const composites = datasets.flatMap((dataset) =>
+    dataset.table.references
       .filter(({ columns }) => columns.length > 1)
-      .flatMap((reference) => compositeLinks(feed, reference, index, tables)),
+      .flatMap((reference) => compositeLinks(dataset, reference, index, tables)),
   )
   for (const [record, column, link] of composites) record.cells[column] = link
 }
 
-function linksByColumn({ records, onRemove }: Feed): Link[][] {
+/**
+ * Points each remaining reference at the record that its key meant when the catalog of this `order` was installed.
+ * A package that is not released again thus keeps its targets, whatever becomes of their keys.
+ */
+export function resolveForeignLinks(datasets: readonly BoundDataset[], order: number, installed: RecordIndex): void {
+  const linking = datasets.filter(({ table }) => table.references.length > 0)
+  for (const { object, targets } of linking.flatMap((dataset) => linksByColumn(dataset).flat())) {
+    for (const target of targets) {
+      if (target.identity && !target.foreign) continue
+      target.identity = installed.byKeyAsOf(object, target.key, order)?.identity
+      target.foreign = true
+    }
+  }
+}
+
+function linksByColumn({ records, onRemove }: BoundDataset): Link[][] {
   const links = new Map<number, Set<Link>>()
   const collect = (cells: Cells): void => {
     for (let column = 0; column < cells.length; column++) {
@@ -126,13 +161,13 @@ function linksByColumn({ records, onRemove }: Feed): Link[][] {
 }
 
 /** A key comes before a shipped id, unless only ids explain the whole column: an album may be called "5150". */
-function resolveColumn(links: Link[], feeds: Feed[], index: RecordIndex): void {
-  if (feeds.length === 0) return
+function resolveColumn(links: Link[], datasets: BoundDataset[], index: RecordIndex): void {
+  if (datasets.length === 0) return
   const targets = links.flatMap((link) => link.targets)
   const referenced = [(links[0] as Link).column]
-  const byKey = targets.map(({ key }) => index.byKey(feeds, key)?.identity)
+  const byKey = targets.map(({ key }) => index.byKey(datasets, key)?.identity)
   const byId: (Identity | undefined)[] = byKey.includes(undefined)
-    ? targets.map(({ key }) => index.byColumns(feeds, referenced, [key])?.identity)
+    ? targets.map(({ key }) => index.byColumns(datasets, referenced, [key])?.identity)
     : []
   const allIds = byId.length > 0 && !byId.includes(undefined)
   for (const [at, target] of targets.entries()) target.identity = allIds ? byId[at] : (byKey[at] ?? byId[at])
@@ -140,20 +175,20 @@ function resolveColumn(links: Link[], feeds: Feed[], index: RecordIndex): void {
 
 /** The columns of a composite foreign key are written as values. Where they name a shipped record, they follow it. */
 function compositeLinks(
-  feed: Feed,
+  dataset: BoundDataset,
   reference: Reference,
   index: RecordIndex,
   tables: Tables,
 ): [ShippedRecord, number, Link][] {
   const { columns, targetColumns = [] } = reference
   const object = tables.find(reference.object)?.label ?? reference.object
-  return feed.records.flatMap((record) => {
+  return dataset.records.flatMap((record) => {
     const parts = keyValues(record, columns)
     const target =
-      parts && !parts.includes(null) ? index.byColumns(index.feedsOf(object), targetColumns, parts) : undefined
+      parts && !parts.includes(null) ? index.byColumns(index.datasetsOf(object), targetColumns, parts) : undefined
     if (!parts || !target) return []
     return columns.flatMap((column, at): [ShippedRecord, number, Link][] => {
-      if (typeof record.cells[column] !== 'string' || columnAt(feed.table, column).generated) return []
+      if (typeof record.cells[column] !== 'string' || columnAt(dataset.table, column).generated) return []
       return [
         [
           record,

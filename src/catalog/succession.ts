@@ -1,225 +1,222 @@
-import { getOrAdd, groupBy } from '../collections.js'
+import { groupBy } from '../collections.js'
 import type { Value } from '../table/table.js'
-import { type Catalog, type Feed, type FormerKey, type Identity, NO_SLOT, type ShippedRecord } from './catalog.js'
-import { overlap } from './identities.js'
-import { identityText, keyText, keyValues, type TargetText } from './keys.js'
+import { type BoundDataset, type Catalog, type Identity, NO_SLOT, type ShippedRecord, sameShipped } from './catalog.js'
+import { identityText, keyValues } from './keys.js'
 import { droppedDataset } from './lineage.js'
-import type { RecordIndex } from './links.js'
+import { RecordIndex, resolveForeignLinks } from './links.js'
+import { owningRecords } from './owners.js'
+import { type Heir, hasHad, Predecessors } from './predecessors.js'
 import { keyWaves } from './waves.js'
 
+export interface Installation {
+  /** Takes some unused slots, and returns the first. */
+  reserve(count: number): number
+  /** The packages whose incoming content was installed before, so that its `$was` tells of an old rename. */
+  returning?: readonly string[]
+}
+
 /**
- * Decides, once for the whole site, which record of the installed version each incoming record is. It gets that
- * record's slot, so entries need no change when keys do. Records that nothing succeeds join the catalog as dropped.
+ * Decides, once for the whole site, which installed record each incoming record is, and gives it that record's slot.
+ * Entries therefore need no change when keys do. The packages of one run are read as one, so a record may move between
+ * them. Records that nothing succeeds join their package's incoming catalog as dropped.
  */
-export function succeed(
-  incoming: Catalog,
-  installed: Catalog | undefined,
-  reserve: (count: number) => number,
-  otherPackages?: RecordIndex,
-): void {
-  // A reference in a key counts as its target, so it survives the target's rename.
-  const bySlot: TargetText = ({ identity, key }, { object }) => {
-    const { slot = NO_SLOT } = identity ?? otherPackages?.byAnyKey(object, key)?.identity ?? {}
-    return slot === NO_SLOT ? key : `\0${slot}`
-  }
-  const heirsOf = groupBy(incoming.feeds, familyOf)
-  const pastFeeds = groupBy(installed?.feeds ?? [], familyOf)
-  const families = new Map(
-    [...pastFeeds].map(([family, feeds]) => [family, new Family(feeds, heirsOf.get(family) ?? [], bySlot)]),
-  )
-  const records = incoming.feeds.flatMap((feed) => feed.records)
-  const keyed = keyWaves(
-    records.filter(({ feed }) => feed.key.length > 0),
-    (record) => record,
-  ).waves
-  for (const wave of [...keyed, records.filter(({ feed }) => feed.key.length === 0)]) {
-    const byFeed = groupBy(wave, (record) => record.feed)
-    for (const rule of RULES) {
-      for (const [feed, heirs] of byFeed) {
-        const family = families.get(familyOf(feed))
-        if (family) for (const heir of heirs) if (heir.identity.slot === NO_SLOT) family.inherit(heir, rule)
-      }
+export function succeed(incoming: readonly Catalog[], installed: readonly Catalog[], installation: Installation): void {
+  const order = installation.reserve(1)
+  const isReplaced = (id: string): boolean => incoming.some((catalog) => catalog.package === id)
+  const shipped = incoming.flatMap(({ datasets }) => datasets)
+  const families = familiesOf(shipped, installed, isReplaced)
+  resolveForeignLinks(shipped, order, new RecordIndex([...shipped, ...installed.flatMap(({ datasets }) => datasets)]))
+
+  const records = shipped.flatMap((dataset) => dataset.records)
+  const keyed = records.filter(({ dataset }) => dataset.key.length > 0)
+  for (const wave of [
+    ...keyWaves(keyed, (record) => record).waves,
+    records.filter(({ dataset }) => dataset.key.length === 0),
+  ]) {
+    for (const [name, heirs] of groupBy(wave, ({ dataset }) => familyOf(dataset))) {
+      const family = families.get(name)
+      if (family) inherit(heirs, family, order, installation)
     }
-    for (const { identity } of wave) if (identity.slot === NO_SLOT) identity.slot = reserve(1)
+    for (const { identity } of wave) if (identity.slot === NO_SLOT) identity.slot = installation.reserve(1)
   }
-  for (const record of records)
-    for (const values of record.was ?? []) remember(record.identity, { columns: record.feed.key, values })
-  incoming.feeds.push(...[...families.values()].flatMap((family) => family.dropped(incoming.feeds)))
+  for (const {
+    was = [],
+    identity,
+    dataset: { key: columns },
+  } of records)
+    for (const values of was) if (!hasHad(identity, { columns, values })) remember(identity, columns, values)
+
+  for (const catalog of incoming) {
+    catalog.order = order
+    for (const family of families.values()) catalog.datasets.push(...droppedFrom(family, catalog))
+  }
+  const after = [...incoming, ...installed.filter((catalog) => !isReplaced(catalog.package))]
+  resolveForeignLinks(shipped, order, new RecordIndex(after.flatMap(({ datasets }) => datasets)))
 }
 
-function familyOf({ table, global }: Feed): string {
-  return JSON.stringify([table.label, global])
+/** Records succeed each other only within one table and scope. */
+function familyOf({ table, global }: BoundDataset): string {
+  return global ? `global ${table.label}` : `tenant ${table.label}`
 }
 
-type Rule = (record: ShippedRecord, family: Family) => ShippedRecord | undefined
+/** A package that stays as it is gives up only the records that it has dropped. */
+function familiesOf(
+  shipped: readonly BoundDataset[],
+  installed: readonly Catalog[],
+  isReplaced: (id: string) => boolean,
+): Map<string, Predecessors> {
+  const families = new Map<string, Predecessors>()
+  for (const [name, datasets] of groupBy(
+    installed.flatMap((catalog) => catalog.datasets),
+    familyOf,
+  )) {
+    const all = datasets
+      .toSorted((one, other) => Number(one.dropped) - Number(other.dropped))
+      .flatMap(({ records }) => records)
+    const owning = datasets.every((dataset) => dataset.package === datasets[0]?.package)
+      ? undefined
+      : owningRecords(
+          installed.map((catalog) => ({
+            order: catalog.order,
+            records: all.filter(({ dataset }) => dataset.package === catalog.package),
+          })),
+        )
+    const available = all.filter(
+      ({ dataset, identity }) =>
+        (dataset.dropped || isReplaced(dataset.package)) &&
+        (!owning || owning.get(identity.slot)?.dataset.package === dataset.package),
+    )
+    families.set(
+      name,
+      new Predecessors(
+        available,
+        shipped.filter((dataset) => familyOf(dataset) === name),
+      ),
+    )
+  }
+  return families
+}
 
-/** The ways to find a record's predecessor, surest first. */
+/** Tries each rule on the records' own package first, and then on the others. */
+function inherit(
+  heirs: readonly ShippedRecord[],
+  family: Predecessors,
+  order: number,
+  { returning = [] }: Installation,
+): void {
+  const attempt = (record: ShippedRecord, rule: Rule, inOwnPackage: boolean): boolean => {
+    if (record.identity.slot !== NO_SLOT) return false
+    const mayTake = ({ dataset }: ShippedRecord): boolean => !inOwnPackage || dataset.package === record.dataset.package
+    const predecessor = rule({ record, mayTake }, family, returning.includes(record.dataset.package))
+    if (!predecessor) return false
+    family.take(predecessor, record)
+    Object.assign(record.identity, predecessor.identity)
+    const { key } = predecessor.dataset
+    const values =
+      key.length > 0 && identityText(predecessor, key) !== identityText(record, key) && keyValues(predecessor, key)
+    if (values) remember(record.identity, key, values, order)
+    return true
+  }
+  // One rename can free the way for another, as when B becomes C and A becomes B.
+  const renaming = heirs.filter(({ was }) => was)
+  while (renaming.filter((record) => attempt(record, renamed, false)).length > 0);
+  for (const rule of RULES)
+    for (const inOwnPackage of family.packages.length > 1 ? [true, false] : [false])
+      for (const record of heirs) attempt(record, rule, inOwnPackage)
+}
+
+function remember(identity: Identity, columns: number[], values: Value[], until?: number): void {
+  identity.formerKeys = [...(identity.formerKeys ?? []), { columns, values, until }]
+}
+
+type Rule = (heir: Heir, family: Predecessors, isReturning: boolean) => ShippedRecord | undefined
+
+/** The ways to find a record's predecessor where `$was` names none, surest first. */
 const RULES: Rule[] = [
-  function renamedInThisVersion(record, family) {
-    if (!record.was) return undefined
-    const holder = family.sameKey(record, record.feed.key)
-    const isNews = (values: Value[]): boolean =>
-      !holder?.identity.formerKeys?.some((former) => sameFormerKey(former, { columns: record.feed.key, values }))
-    // A record that is shipped under its key already keeps its row, unless another takes that key from it.
-    const holderStays = holder && !holder.feed.dropped && !family.isRenamedAway(holder, record.feed)
-    if (holderStays) return undefined
-    const news = record.was.filter(isNews)
-    const vacated = news.filter((values) => !family.isShippedIn(record.feed, values))
-    return family.withKeyAmong(vacated, record.feed.key) ?? family.withKeyAmong(news, record.feed.key)
-  },
-  function sameKey(record, family) {
-    return family.sameKey(record, record.feed.key)
-  },
-  function sameKeyAsWritten(record, family) {
-    return family.find(record.feed.key, identityText(record, record.feed.key), 'written')
-  },
-  function sameFormerExternalId(record, family) {
-    return family
-      .otherKeys(record.feed.key)
-      .map((columns) => family.sameKey(record, columns) ?? family.withKeyAmong(record.was ?? [], columns))
+  (heir, family) => family.sameKey(heir, heir.record.dataset.key),
+  (heir, family) => family.sameKey(heir, heir.record.dataset.key, 'asWritten'),
+  function underAnotherExternalId(heir, family) {
+    const { dataset, was = [] } = heir.record
+    return family.keys
+      .filter((columns) => String(columns) !== String(dataset.key))
+      .map((columns) => family.sameKey(heir, columns) ?? family.withKeyAmong(heir, was, columns))
       .find(Boolean)
   },
-  function backToAFormerKey(record, family) {
-    const own = keyValues(record, record.feed.key)
-    return [...(own ? [own] : []), ...(record.was ?? [])]
-      .map((values) => family.withFormerKey({ columns: record.feed.key, values }))
+  function backToAFormerKey(heir, family) {
+    const { dataset, was = [] } = heir.record
+    const own = keyValues(heir.record, dataset.key)
+    return [...(own ? [own] : []), ...was]
+      .map((values) => family.withFormerKey(heir, { columns: dataset.key, values }))
       .find(Boolean)
   },
 ]
 
-function sameFormerKey(one: FormerKey, other: FormerKey): boolean {
-  return JSON.stringify(one) === JSON.stringify(other)
+/** The record that `$was` names, unless `$was` is left over from an earlier version. */
+const renamed: Rule = (heir, family, isReturning) => {
+  const { record } = heir
+  const { dataset, was = [] } = record
+  const { key: columns } = dataset
+  const holder = family.sameKey(heir, columns)
+  const isShipped = holder !== undefined && !holder.dataset.dropped
+  // A record that is shipped under its key already keeps its row, unless another one claims that key.
+  if (isShipped && !family.claiming(dataset, keyValues(holder, columns) ?? [])) return undefined
+  const others = was.filter((values) => family.shipping(dataset, values) !== record)
+  const news = others.filter((values) => !holder || !hasHad(holder.identity, { columns, values }))
+  const vacated = news.filter((values) => !family.shipping(dataset, values))
+  const named = family.withKeyAmong(heir, vacated, columns) ?? family.withKeyAmong(heir, news, columns)
+  if (named || !isShipped || !swapsKeys(record, family)) return named
+
+  // The keys have been swapped before. They are swapped again if the installed version doesn't have this `$was`.
+  // Where it does, the two packages read the same, and only the records' other values can tell.
+  const partner = family.withKeyAmong(heir, others, columns)
+  const isRestated = !isReturning && was.some((values) => !holder.was?.some((old) => String(old) === String(values)))
+  return partner && (isRestated || likeness(record, partner) > likeness(record, holder)) ? partner : undefined
 }
 
-function remember(identity: Identity, former: FormerKey): void {
-  if (!identity.formerKeys?.some((known) => sameFormerKey(known, former)))
-    identity.formerKeys = [...(identity.formerKeys ?? []), former]
+/** Following `$was` from key to key leads back to the record. */
+function swapsKeys(record: ShippedRecord, family: Predecessors): boolean {
+  const reached = new Set([record])
+  for (const one of reached) {
+    for (const values of one.was ?? []) {
+      const next = family.shipping(record.dataset, values)
+      if (next === record && one !== record) return true
+      if (next) reached.add(next)
+    }
+  }
+  return false
 }
 
-/** The installed version's records for one table and scope, as they are handed on. */
-class Family {
-  readonly #feeds: Feed[]
-  /** By slot, the datasets that have it. Those for different locales or envs may share one under different keys. */
-  readonly #taken = new Map<number, Feed[]>()
-  /** Where there are several datasets: those that each incoming record is in. */
-  readonly #homes: Map<Identity, ShippedRecord[]>
-  #seeking: Feed[] = []
-  readonly #indexes = new Map<string, Map<string | undefined, ShippedRecord[]>>()
-  readonly #renamedKeys = new Map<Feed, Set<string>>()
-  readonly #shippedKeys = new Map<Feed, Set<string | undefined>>()
-  #formers?: Map<string, ShippedRecord>
+/** In how many columns outside the key two records agree. */
+function likeness({ cells, dataset }: ShippedRecord, other: ShippedRecord): number {
+  return cells.filter((shipped, column) => !dataset.key.includes(column) && sameShipped(shipped, other.cells[column]))
+    .length
+}
 
-  constructor(
-    feeds: Feed[],
-    heirs: Feed[],
-    readonly bySlot: TargetText,
-  ) {
-    this.#homes = groupBy(heirs.length > 1 ? heirs.flatMap(({ records }) => records) : [], ({ identity }) => identity)
-    this.#feeds = feeds.toSorted((one, other) => Number(one.dropped) - Number(other.dropped))
-  }
-
-  #isFree({ identity }: ShippedRecord): boolean {
-    return !this.#taken
-      .get(identity.slot)
-      ?.some((taker) => this.#seeking.some((feed) => overlap(feed.dataset, taker.dataset)))
-  }
-
-  #records(): ShippedRecord[] {
-    return this.#feeds.flatMap((feed) => feed.records)
-  }
-
-  find(columns: number[], text: string | undefined, references: 'slots' | 'written'): ShippedRecord | undefined {
-    if (text === undefined) return undefined
-    const index = getOrAdd(this.#indexes, `${references} ${columns}`, () =>
-      groupBy(this.#records(), (record) =>
-        identityText(record, columns, references === 'slots' ? this.bySlot : undefined),
-      ),
-    )
-    return index.get(text)?.find((record) => this.#isFree(record))
-  }
-
-  sameKey(record: ShippedRecord, columns: number[]): ShippedRecord | undefined {
-    return this.find(columns, identityText(record, columns, this.bySlot), 'slots')
-  }
-
-  /** A record that is still shipped comes before a dropped one. */
-  withKeyAmong(keys: Value[][], columns: number[]): ShippedRecord | undefined {
-    const { table } = this.#feeds[0] as Feed
-    const found = keys
-      .filter((key) => key.length === columns.length)
-      .flatMap((key) => this.find(columns, keyText(table, columns, key), 'written') ?? [])
-    return found.find(({ feed }) => !feed.dropped) ?? found[0]
-  }
-
-  withFormerKey(former: FormerKey): ShippedRecord | undefined {
-    this.#formers ??= new Map(
-      this.#records().flatMap((record) =>
-        (record.identity.formerKeys ?? []).map((key) => [JSON.stringify(key), record] as const),
-      ),
-    )
-    const record = this.#formers.size > 0 ? this.#formers.get(JSON.stringify(former)) : undefined
-    return record && this.#isFree(record) ? record : undefined
-  }
-
-  otherKeys(columns: number[]): number[][] {
-    const others = this.#feeds.map((feed) => feed.key).filter((key) => String(key) !== String(columns))
-    return [...new Map(others.map((key) => [String(key), key])).values()]
-  }
-
-  isRenamedAway(holder: ShippedRecord, feed: Feed): boolean {
-    const { records, table, key } = feed
-    const claimed = getOrAdd(
-      this.#renamedKeys,
-      feed,
-      () => new Set(records.flatMap(({ was = [] }) => was.map((values) => keyText(table, key, values)))),
-    )
-    return claimed.has(identityText(holder, key) ?? '')
-  }
-
-  isShippedIn(feed: Feed, values: Value[]): boolean {
-    const keys = getOrAdd(
-      this.#shippedKeys,
-      feed,
-      () => new Set(feed.records.map((record) => identityText(record, feed.key))),
-    )
-    return keys.has(keyText(feed.table, feed.key, values))
-  }
-
-  inherit(heir: ShippedRecord, rule: Rule): void {
-    this.#seeking = (this.#homes.get(heir.identity) ?? [heir]).map(({ feed }) => feed)
-    const predecessor = rule(heir, this)
-    if (!predecessor) return
-    getOrAdd(this.#taken, predecessor.identity.slot, () => []).push(...this.#seeking)
-    Object.assign(heir.identity, predecessor.identity)
-    const { key } = predecessor.feed
-    const values =
-      key.length > 0 && identityText(predecessor, key) !== identityText(heir, key)
-        ? keyValues(predecessor, key)
-        : undefined
-    if (values) remember(heir.identity, { columns: key, values })
-  }
-
-  /** A dropped record follows the onRemove of the version that drops it, or its own if its dataset is gone too. */
-  dropped(incoming: Feed[]): Feed[] {
-    return this.#feeds.flatMap((past) => {
-      const left = past.records.filter(({ identity }) => !this.#taken.has(identity.slot))
-      if (left.length === 0) return []
-      for (const { identity } of left) this.#taken.set(identity.slot, [])
-      const heirs = past.dropped ? [] : incoming.filter((feed) => familyOf(feed) === familyOf(past))
-      const likeness = ({ dataset }: Feed): number =>
-        (['locales', 'env', 'key'] as const).filter(
-          (setting) => String(dataset[setting]) === String(past.dataset[setting]),
-        ).length
-      const { onRemove, dataset } = heirs.toSorted((one, other) => likeness(other) - likeness(one))[0] ?? past
-      const feed: Feed = {
-        ...past,
-        dataset: droppedDataset(past.table, dataset.mode),
-        dropped: true,
-        onRemove,
-        records: [],
-      }
-      feed.records = left.map(({ identity, cells }, index) => ({ feed, index, identity, cells }))
-      return [feed]
+/** A dropped record follows the onRemove of the version that drops it, or its own if its dataset is gone too. */
+function droppedFrom(family: Predecessors, { package: id, order }: Catalog): BoundDataset[] {
+  const left = family.records.filter((record) => record.dataset.package === id && !family.isTaken(record))
+  // A record has one slot for all its locales, and is dropped once.
+  const once = [...groupBy(left, ({ identity }) => identity.slot).values()].map(([first]) => first as ShippedRecord)
+  return [...groupBy(once, ({ dataset }) => dataset)].map(([past, records]) => {
+    const sharedSettings = ({ authored }: BoundDataset): number =>
+      (['locales', 'env', 'key'] as const).filter(
+        (setting) => String(authored[setting]) === String(past.authored[setting]),
+      ).length
+    const heirs = past.dropped ? [] : family.incoming.filter((dataset) => dataset.package === id)
+    const { onRemove, authored } = heirs.sort((one, other) => sharedSettings(other) - sharedSettings(one))[0] ?? past
+    const dataset: BoundDataset = {
+      ...past,
+      authored: droppedDataset(past.table, authored.mode),
+      dropped: true,
+      onRemove,
+      records: [],
+    }
+    dataset.records = records.map((record, index) => {
+      const [identity, values] = [{ ...record.identity }, past.key.length > 0 && keyValues(record, past.key)]
+      const losesKey = values && !hasHad(identity, { columns: past.key, values }) && family.shipping(dataset, values)
+      if (losesKey) remember(identity, past.key, values, order)
+      return { dataset, index, identity, cells: record.cells }
     })
-  }
+    return dataset
+  })
 }

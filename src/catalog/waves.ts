@@ -41,9 +41,9 @@ export function keyWaves<T>(
   return { waves, cycle: path.slice(next ? path.indexOf(next) : 0) }
 }
 
-function keyTargets({ cells, feed }: ShippedRecord): Identity[] | undefined {
+function keyTargets({ cells, dataset }: ShippedRecord): Identity[] | undefined {
   let targets: Identity[] | undefined
-  for (const column of feed.key) {
+  for (const column of dataset.key) {
     const shipped = cells[column]
     if (isLink(shipped)) targets = [...(targets ?? []), ...shipped.targets.flatMap((target) => target.identity ?? [])]
   }

@@ -1,9 +1,9 @@
 import type { Database } from '../database/dialect.js'
 import { openDatabase, type SiteDatabase } from '../database/open.js'
 import { printable } from '../errors/wording.js'
-import type { LedgerSite } from '../ledger/site.js'
 import { type ResolvedSettings, resolveSettings, type Settings } from '../settings.js'
-import type { Prepared } from './plan/target.js'
+import type { TargetContext } from './plan/target.js'
+import { BATCH_SIZE, type BatchSize } from './schedule.js'
 
 export interface SeededEvent {
   /** Null for the global rows. */
@@ -13,15 +13,11 @@ export interface SeededEvent {
 }
 
 /** What every operation works with. */
-export interface Context {
-  settings: ResolvedSettings
-  /** By the table's name in the settings. */
-  idMakers: Map<string, () => string>
+export interface Context extends TargetContext {
   database: Database
   /** The database is the caller's open transaction. */
   borrowed: boolean
-  /** What the last run worked out. Each run checks it against the database before use. */
-  memory: { site?: LedgerSite; prepared?: Prepared }
+  batchSize: BatchSize
   emit(event: SeededEvent): void
 }
 
@@ -41,6 +37,7 @@ export async function openContext(given: Settings): Promise<SiteContext> {
     database,
     idMakers: await loadIdMakers(settings),
     borrowed: false,
+    batchSize: { ...BATCH_SIZE, tenants: Number(process.env.SEEDKEEP_TEST_BATCH_SIZE) || BATCH_SIZE.tenants },
     memory: {},
     emit: () => undefined,
   }

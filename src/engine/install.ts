@@ -2,22 +2,40 @@ import type { Session } from '../database/dialect.js'
 import { migrate } from '../ledger/migrations.js'
 import { installRelease } from '../ledger/releases.js'
 import { supersedeRollouts } from '../ledger/rollouts.js'
-import { writeSite } from '../ledger/site.js'
-import { settleUniqueIndexes } from '../schema/declared/unique-indexes.js'
+import { readSite, writeSite } from '../ledger/site.js'
+import { forgetTenants } from '../ledger/tenants.js'
+import { type Breach, settleUniqueIndexes } from '../schema/declared/unique-indexes.js'
 import type { Table } from '../table/table.js'
-import type { Survey } from './plan/plan.js'
+import type { RunPlan } from './plan/plan.js'
 
-/** Installs the incoming versions for the site: the ledger, the schema and the package bodies. Returns the new revision. */
-export async function changeSite(session: Session, survey: Survey): Promise<string> {
-  const { site, evolutions, tables, subjects } = survey.prepared
+/** The site's revision once the plan's target is installed, and the rows that its new unique indexes leave out. */
+export interface Installed {
+  revision: string
+  breaches: Breach[]
+}
+
+/** Writes what is true of the whole site: the ledger's tables, the declared tables, the releases and the site's state. */
+export async function install(session: Session, plan: RunPlan): Promise<Installed> {
+  const { site, evolutions, tables, packages } = plan.target
+  if (plan.departed.length > 0) await forgetTenants(session, plan.departed)
+  if (!plan.needsSite) return { revision: site.revision, breaches: plan.breaches }
   await migrate(session, site.format)
-  for (const { object, steps } of evolutions) {
+  for (const { object, steps } of evolutions)
     for (const step of steps) await session.dialect.applyStep(session.query, tables.find(object.name) as Table, step)
-  }
-  const state = structuredClone(survey.prepared.state)
+  const state = structuredClone(plan.target.state)
   const missing = evolutions.flatMap(({ newUniqueIndexes }) => newUniqueIndexes.map(({ name }) => name))
-  survey.breaches = await settleUniqueIndexes(session, state, (name) => tables.find(name), missing)
-  for (const { arrival } of subjects) if (arrival) await installRelease(session, arrival)
+  const breaches = await settleUniqueIndexes(session, state, tables.find, missing)
+  for (const { arrival } of packages) if (arrival) await installRelease(session, arrival)
   if (site.format > 0) await supersedeRollouts(session, state)
-  return writeSite(session, state)
+  return { revision: await writeSite(session, state), breaches }
+}
+
+/** Lets the unique indexes cover the tenants whose rows the run has mended, unless another run has installed since. */
+export async function extendIndexes(session: Session, { target }: RunPlan, installed: Installed): Promise<Breach[]> {
+  const { state, revision } = await readSite(session)
+  if (revision !== installed.revision) return installed.breaches
+  const before = JSON.stringify(state)
+  const breaches = await settleUniqueIndexes(session, state, target.tables.find, [])
+  if (JSON.stringify(state) !== before) await writeSite(session, state)
+  return breaches
 }

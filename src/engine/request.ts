@@ -1,61 +1,46 @@
-import type { Key } from '../catalog/keys.js'
 import type { RenamedField } from '../compare/fields.js'
 import type { Problem } from '../errors/problem.js'
 import { packBody } from '../ledger/bodies.js'
-import type { Progress } from '../operations/options.js'
 import type { Definition } from '../package/definition.js'
 import { type PackageSource, type ReadPackage, readPackage } from '../package/load.js'
 import type { Mode } from '../package/modes.js'
-import type { Handoff, Queue } from './queued.js'
+import type { Handoff, Queue } from './handoff.js'
 
-/** Some of a package's records: all, an object's, or one. */
-export interface Selection {
-  object?: string
-  key?: Key
+/** Of the tenants that a run has work for. */
+export interface Progress {
+  done: number
+  total: number
 }
 
-export type Intent =
-  | { kind: 'apply' }
-  | { kind: 'addTenant'; owner?: string; locale?: string }
-  | { kind: 'adopt'; versions: Incoming[]; missing: 'insert' | 'deleted' }
-  | ({ kind: 'reseed'; ifEmpty?: boolean } & Selection)
-  | ({ kind: 'revert'; columns?: string[] } & Selection)
-  | { kind: 'purge' }
-  | { kind: 'claim'; owner: string }
-  | Undoing
-
-export interface Undoing {
-  kind: 'undo'
-  run: string
-  /** Whom the run's journal holds something of, and for which objects. */
-  tenants: string[]
-  objects: string[]
-  /** The packages that the run purged. */
-  purged: string[]
-}
-
-/** An operation as the engine sees it, whichever door it came through. */
-export interface Request {
-  intent: Intent
+/** Which packages a run covers, and how it installs those that are incoming. */
+export interface PackageRequest {
   incoming: Incoming[]
   /** With nothing incoming, the installed packages to cover. Undefined: all. */
   packages?: string[]
+  ifNewer?: boolean
+  changeTenancy?: boolean
+  mode?: Mode
+  renames?: RenamedField[]
+  /**
+   * Another tool has seeded these earlier versions of the incoming package. Its declared tables may then be there
+   * already, and it is installed only if it is not yet.
+   */
+  takesOverFrom?: Definition[]
+}
+
+/** The options of a run, whichever operation it is and whichever door it came through. */
+export interface Request extends PackageRequest {
   /** Undefined: all. */
   tenants?: string[]
   dryRun?: boolean
   confirm?: string | boolean
-  ifNewer?: boolean
   strict?: boolean
-  changeTenancy?: boolean
-  mode?: Mode
-  renames?: RenamedField[]
   landedIds?: boolean
   actor?: string
   signal?: AbortSignal
   onProgress?: (progress: Progress) => void
-  /** Takes the batches of tenants, which the run then leaves to others. */
   queue?: Queue
-  /** The run began in another process. */
+  /** The run began in another process, which has done its first transaction. */
   resumes?: Handoff
 }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Session } from '../database/dialect.js'
 import { DatabaseFailure, isFailure } from '../database/failure.js'
 import type { Problem } from '../errors/problem.js'
-import { TenantFailure } from './batch/failure.js'
+import { TenantFailure } from '../merge/facts.js'
 import type { Context } from './context.js'
 
 const DEADLOCK_TRIES = 8

@@ -1,13 +1,14 @@
 import type { Session } from '../database/dialect.js'
 import { DatabaseFailure } from '../database/failure.js'
 import type { Context } from '../engine/context.js'
-import { finishQueued, type QueuedBatch, runQueued } from '../engine/queued.js'
+import type { QueuedBatch } from '../engine/handoff.js'
 import type { Report } from '../engine/report/report.js'
 import { SAMPLES } from '../engine/report/tally.js'
 import { transaction } from '../engine/transaction.js'
 import { messageOf } from '../errors/error.js'
 import { count } from '../errors/wording.js'
 import { deleteBatch, OPEN_STATES, putRollout, readBatch, type StoredRollout } from '../ledger/rollouts.js'
+import { resumeApply } from '../operations/resume.js'
 import { type Job, queueDue } from './queue.js'
 import { storedRollouts } from './status.js'
 import { contextFor, type Terms } from './terms.js'
@@ -46,7 +47,7 @@ export class Jobs {
     const { context } = this.#last
 
     if (!batch || position === null) {
-      const report = await finishQueued(context, rollout.terms)
+      const report = await resumeApply(context, rollout.terms)
       await this.#update(job, async (finished) => {
         addSamples(finished, report)
         finished.state = 'done'
@@ -54,7 +55,7 @@ export class Jobs {
       return undefined
     }
     const mayGoOn = async (session: Session): Promise<boolean> => (await this.#ifRunning(session, job)) !== undefined
-    const report = await runQueued(context, rollout.terms, batch, mayGoOn)
+    const report = await resumeApply(context, rollout.terms, batch, mayGoOn)
     if (report.remaining) return undefined
     await this.#update(job, (current, session) => tickOff(session, current, position, batch, report))
     return report

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { asList } from '../collections.js'
 import type { Session } from '../database/dialect.js'
-import type { Queue, QueuedBatch } from '../engine/queued.js'
+import type { Queue, QueuedBatch } from '../engine/handoff.js'
 import type { Report } from '../engine/report/report.js'
 import { readIncoming } from '../engine/request.js'
 import { OPEN_STATES, putBatches, putRollout, type StoredRollout } from '../ledger/rollouts.js'

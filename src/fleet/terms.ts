@@ -1,5 +1,5 @@
 import { type Context, loadIdMakers } from '../engine/context.js'
-import type { Handoff } from '../engine/queued.js'
+import type { Handoff } from '../engine/handoff.js'
 import { invalidSettings, type ResolvedSettings } from '../settings.js'
 
 /** What a rollout was started with. Workers need nothing else. */

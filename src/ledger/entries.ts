@@ -1,10 +1,9 @@
 import { type SavedShipped, savedColumn, savedName, saveShipped } from '../catalog/saved-cells.js'
 import type { Session } from '../database/dialect.js'
-import { executeAll } from '../database/sql.js'
 import { inserting } from '../database/writes.js'
-import { ENTRY_STATUSES, type Entry, type EntryStatus } from '../merge/entry.js'
+import { type Base, ENTRY_STATUSES, type Entry, type EntryStatus } from '../merge/entry.js'
 import type { ColumnChange, TypeOfStorage } from '../package/column-changes.js'
-import type { Table, Value } from '../table/table.js'
+import type { Planned, Table, Value } from '../table/table.js'
 import { bulkTable, type LedgerTables, ledger, parseSaved, putRows, readLedger, unreadableLedger } from './tables.js'
 
 export type StoredEntry = LedgerTables['entry']
@@ -16,12 +15,12 @@ export interface TableHistory {
   typeOf: TypeOfStorage
 }
 
-interface Detail {
+interface Detail<V = Value> {
   /** How many column changes the table had been through when this was saved. */
   changes?: number
-  bases?: Record<string, { shipped?: SavedShipped; stored?: Value; conflict?: true }>
-  retired?: Record<string, [before: Value, set: Value]>
-  birth?: [run: string, at: Value]
+  bases?: Record<string, { shipped?: SavedShipped; stored?: V; conflict?: true }>
+  retired?: Record<string, [before: V, set: V]>
+  birth?: [run: string, at: V]
 }
 
 export async function readEntries(
@@ -70,7 +69,7 @@ export async function putEntries(
     detail,
   ]
   const table = bulkTable(session, 'entry')
-  await executeAll(session, [inserting(table, [...table.columns.keys()], fresh, tuple)])
+  await session.dialect.insert(session.query, [inserting(table, [...table.columns.keys()], fresh, tuple)])
   await putRows(session, 'entry', changed.map(tuple))
 }
 
@@ -82,21 +81,22 @@ export function toEntry(
   const entry: Entry = { row, status: status as EntryStatus, run }
   if (detail === null) return entry
   const saved = parseSaved<Detail>(detail, `an entry for ${table.label}`)
+  const bases = new Map<number, Base>()
   const since = changes.slice(saved.changes ?? 0)
   for (const [name, { shipped, stored, conflict }] of Object.entries(saved.bases ?? {})) {
     const found = savedColumn(name, table, since, typeOf)
     if (!found) continue
-    entry.bases ??= new Map()
-    entry.bases.set(found.column, {
+    bases.set(found.column, {
       shipped: shipped === undefined ? undefined : found.shipped(shipped),
       stored: stored === undefined ? undefined : found.value(stored),
       conflict,
     })
   }
+  if (bases.size > 0) entry.bases = bases
   for (const [name, [before, set]] of Object.entries(saved.retired ?? {})) {
     const found = savedColumn(name, table, since, typeOf)
     if (found)
-      entry.retired = (entry.retired ?? new Map()).set(found.column, {
+      entry.retired = new Map(entry.retired).set(found.column, {
         before: found.value(before),
         set: found.value(set),
       })
@@ -108,7 +108,7 @@ export function toEntry(
 export function detailOf({ bases, retired, birth }: Entry, { table, changes }: TableHistory): Value {
   if (!bases?.size && !retired?.size && !birth) return null
   const byName = <T, Saved>(
-    map: Map<number, T> | undefined,
+    map: ReadonlyMap<number, T> | undefined,
     save: (item: T) => Saved,
   ): Record<string, Saved> | undefined => {
     return map?.size
@@ -117,14 +117,14 @@ export function detailOf({ bases, retired, birth }: Entry, { table, changes }: T
         )
       : undefined
   }
-  const detail: Detail = {
+  const detail: Detail<Planned> = {
     changes: changes.length || undefined,
     bases: byName(bases, ({ shipped, stored, conflict }) => ({
       shipped: shipped === undefined ? undefined : saveShipped(shipped),
       stored,
       conflict,
     })),
-    retired: byName(retired, ({ before, set }): [Value, Value] => [before, set]),
+    retired: byName(retired, ({ before, set }): [Planned, Planned] => [before, set]),
     birth: birth && [birth.run, birth.at],
   }
   return JSON.stringify(detail)

@@ -1,6 +1,6 @@
 import type { Lineage } from '../catalog/lineage.js'
 import type { Session } from '../database/dialect.js'
-import { runBuilt } from '../database/sql.js'
+import { runBuilt } from '../database/run-built.js'
 import { type LedgerTables, ledger, parseSaved, readLedger, unreadableLedger } from './tables.js'
 
 export interface ReleaseLineage extends Lineage {

@@ -1,6 +1,6 @@
 import { sql } from 'kysely'
 import type { Session } from '../database/dialect.js'
-import { runBuilt } from '../database/sql.js'
+import { runBuilt } from '../database/run-built.js'
 import type { Problem } from '../errors/problem.js'
 import type { SiteState } from './site.js'
 import { ledger, parseSaved, putRows, readLedger } from './tables.js'

@@ -2,8 +2,9 @@ import { randomInt } from 'node:crypto'
 import { sql } from 'kysely'
 import { unique } from '../collections.js'
 import type { Session } from '../database/dialect.js'
-import { runBuilt } from '../database/sql.js'
+import { runBuilt } from '../database/run-built.js'
 import { type Counts, countsFrom, OUTCOMES } from '../merge/counts.js'
+import type { ParentIdentity } from '../merge/entry.js'
 import type { Value } from '../table/table.js'
 import type { StoredEntry } from './entries.js'
 import { ledger, parseSaved, putRows, readLedger } from './tables.js'
@@ -31,6 +32,8 @@ export interface JournalChange {
   slot?: number
   /** The entry of a deleted row, with every base spelled out so that it needs no release. */
   entry?: Omit<StoredEntry, 'tenant' | 'slot'>
+  /** The rows that `before` referred to, by each reference's first column. Null where there was none. */
+  parents?: Record<string, ParentIdentity | null>
 }
 
 export interface JournalItem {

@@ -1,7 +1,7 @@
 import type { Compilable, Kysely } from 'kysely'
 import type { Session } from '../database/dialect.js'
 import { isFailure } from '../database/failure.js'
-import { runBuilt } from '../database/sql.js'
+import { runBuilt } from '../database/run-built.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { Counts } from '../merge/counts.js'
 import type { Column, TableFacts, Value } from '../table/table.js'

@@ -1,7 +1,7 @@
 import { sql } from 'kysely'
 import { getOrAdd } from '../collections.js'
 import type { Session } from '../database/dialect.js'
-import { runBuilt } from '../database/sql.js'
+import { runBuilt } from '../database/run-built.js'
 import type { Problem } from '../errors/problem.js'
 import type { Env, Mode } from '../package/modes.js'
 import type { Value } from '../table/table.js'

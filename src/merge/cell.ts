@@ -1,5 +1,5 @@
 import type { CellPolicy } from '../package/modes.js'
-import type { Value } from '../table/table.js'
+import type { Planned } from '../table/table.js'
 
 /** `fixed`: written on insert only, so an edit there is nothing to report. */
 export type Policy = CellPolicy | 'fixed'
@@ -7,16 +7,25 @@ export type Policy = CellPolicy | 'fixed'
 export type CellDecision = 'unchanged' | 'leave' | 'deliver' | 'keep' | 'conflict' | 'overwrite'
 
 export interface Cell {
-  base: Value
-  current: Value
-  shipped: Value
+  /** What was last shipped to the cell. */
+  base: Planned
+  current: Planned
+  shipped: Planned
 }
 
-export function mergeCell(policy: Policy, { base, current, shipped }: Cell): CellDecision {
-  if (policy === 'fixed') return 'leave'
-  if (policy === 'leave') return current === base || current === shipped ? 'leave' : 'keep'
-  if (current === shipped) return 'unchanged'
-  if (current === base) return 'deliver'
-  if (policy === 'overwrite') return 'overwrite'
-  return shipped === base ? 'keep' : 'conflict'
+export interface CellMerge {
+  decision: CellDecision
+  /** Absent where the cell stays as it is. */
+  write?: Planned
+  /** Absent where the base stays as it is. */
+  nextBase?: Planned
+}
+
+export function mergeCell(policy: Policy, { base, current, shipped }: Cell): CellMerge {
+  if (policy === 'fixed') return { decision: 'leave' }
+  if (policy === 'leave') return { decision: current === base || current === shipped ? 'leave' : 'keep' }
+  if (current === shipped) return { decision: 'unchanged', nextBase: shipped }
+  if (current === base) return { decision: 'deliver', write: shipped, nextBase: shipped }
+  if (policy === 'overwrite') return { decision: 'overwrite', write: shipped, nextBase: shipped }
+  return { decision: shipped === base ? 'keep' : 'conflict', nextBase: shipped }
 }

@@ -1,5 +1,5 @@
 import type { Shipped } from '../catalog/catalog.js'
-import type { Value } from '../table/table.js'
+import type { Planned, RowId } from '../table/table.js'
 
 /**
  * - `seeded`: Seedkeep inserted the row
@@ -14,27 +14,42 @@ export type EntryStatus = (typeof ENTRY_STATUSES)[number]
 /** What the ledger knows of one record in one tenant. */
 export interface Entry {
   /** The row's id. It outlives the row, which may come back under it. */
-  row: string | null
+  row: RowId | null
   status: EntryStatus
   /** The run that last wrote the row. */
   run: string
   /** By column, where the base is not simply what the tenant's release ships. */
-  bases?: Map<number, Base>
+  bases?: ReadonlyMap<number, Base>
   /** By column, what `onRemove` set and what was there before. */
-  retired?: Map<number, { before: Value; set: Value }>
+  retired?: ReadonlyMap<number, { before: Planned; set: Planned }>
   /** Where ids are reused: the run that first met the row, and the row's creation time. */
-  birth?: { run: string; at: Value }
+  birth?: { run: string; at: Planned }
 }
 
 export interface Base {
   /** What the author last shipped to the cell. */
   shipped?: Shipped
   /** What the cell came to hold: an expression's result, a trigger's work, a link's ids. */
-  stored?: Value
+  stored?: Planned
   /** The author has changed the cell since the customer edited it. */
   conflict?: true
 }
 
-export function hasRow(entry: Entry | undefined): entry is Entry & { row: string } {
+/** What tells a referenced row from another that has taken its id. */
+export interface ParentIdentity {
+  /** Where it is a record's. */
+  slot?: number
+  /** Where its table reuses ids: its creation time, or else its first text. */
+  mark?: Planned
+  /** It is neither the tenant's row nor a global one. */
+  isOthers?: true
+}
+
+export function hasRow(entry: Entry | undefined): entry is Entry & { row: RowId } {
   return entry?.status === 'seeded' || entry?.status === 'matched'
+}
+
+/** The entry once its row is gone. It keeps the row's id, and no bases. */
+export function withoutRow({ row, run }: Entry, status: EntryStatus): Entry {
+  return { row, run, status }
 }

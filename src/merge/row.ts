@@ -13,47 +13,48 @@ import {
   columnAt,
   constantDefault,
   isComputedOnInsert,
-  type Row,
+  type Planned,
   type Table,
   tenantColumn,
-  type Value,
 } from '../table/table.js'
 import { type CellDecision, mergeCell, type Policy } from './cell.js'
 import type { Base, Entry } from './entry.js'
 
-/** What a link comes to in one tenant. */
+/** What a link's cell holds in one tenant, before and after the run. For a list of links, each value is a JSON list. */
 export interface LinkValues {
   /** With the ids that its targets had before the run, deleted ones included. */
-  before: Value
-  /** Where a global target's value has changed since the tenant's release: what it was then. */
-  formerly: Value | undefined
+  before: Planned
   /** With the targets that are there after the run. Undefined for a single link whose target is not. */
-  after: Value | undefined
-  /** `after`, with deleted targets still under their old ids. Undefined where the ledger alone can't give it. */
-  derived: Value | undefined
+  after: Planned | undefined
+  /** What a later run will work out as `before`, so that it need not be stored. Undefined where it must be. */
+  derived: Planned | undefined
+  /** Where a global target's key has changed since the tenant's release and no cascade followed: the old value. */
+  formerly: Planned | undefined
+  /** A value that was once written for this link, as ON UPDATE CASCADE has left it. */
+  cascaded(value: Planned): Planned
   /** A value of this link without the targets that were deleted before the run. */
-  withoutDeleted(value: Value): Value
-  /** The targets that the ledger doesn't know. A customer is free to rename or delete those. */
-  isOutside: boolean
+  withoutDeleted(value: Planned): Planned
+  /** A target is no package's record, so the customer is free to rename or delete it. */
+  isExternal: boolean
   /** Throws if a target is nowhere to be found. */
   assertResolved(): void
 }
 
-/** The parts of a decision that depend on the tenant. */
-export interface Surroundings {
-  owner: Value
+/** Gives links and expressions their values in one tenant. */
+export interface Resolver {
+  owner: Planned
   link(link: Link, record: ShippedRecord, column: number): LinkValues
-  evaluate(expression: Expression, record: ShippedRecord, column: number): Value
+  evaluate(expression: Expression, record: ShippedRecord, column: number): Planned
 }
 
-/** By column. Undefined where nothing is written. */
-export type Writes = (Value | undefined)[]
+/** `Values` while they are being worked out. */
+export type Writes = (Planned | undefined)[]
 
 export interface CellOutcome {
   column: number
   decision: CellDecision
-  base: Value
-  shipped: Value | undefined
+  base: Planned
+  shipped: Planned | undefined
   edited: boolean
 }
 
@@ -61,18 +62,18 @@ export interface RowDecision {
   writes: Writes
   /** For the columns that are shipped or edited. */
   cells: CellOutcome[]
-  bases: Entry['bases']
+  bases: Map<number, Base> | undefined
 }
 
 export interface RowState {
   record: ShippedRecord
-  /** Absent for a row that the record has just met, whose base is then the record. */
+  /** The record as the tenant last got it. Absent for a row that was just matched, whose base is then `record`. */
   previous: ShippedRecord | undefined
   bases: Entry['bases']
-  row: Row
+  row: readonly Planned[]
 }
 
-export function isUnowned(value: Shipped | undefined): boolean {
+export function isUnowned(value: Shipped | Planned | undefined): boolean {
   return value === undefined || value === null || value === SYSTEM_OWNER
 }
 
@@ -91,15 +92,15 @@ export function isUntracked(table: Table, column: number, isShipped: boolean): b
 }
 
 /** The values of a new row, and the bases that its release can't give. */
-export function decideInsert(record: ShippedRecord, surroundings: Surroundings): Pick<RowDecision, 'writes' | 'bases'> {
-  const { table } = record.feed
+export function decideInsert(record: ShippedRecord, resolver: Resolver): Pick<RowDecision, 'writes' | 'bases'> {
+  const { table } = record.dataset
   const writes: Writes = new Array(table.columns.length).fill(undefined)
-  let bases: Entry['bases']
+  let bases: Map<number, Base> | undefined
   for (let column = 0; column < writes.length; column++) {
     if (record.cells[column] === undefined && !table.declared) {
       // The app may have changed the default since the release was installed.
       const stored = constantDefault(columnAt(table, column))
-      if (stored !== record.feed.defaults[column]) bases = (bases ?? new Map()).set(column, { stored })
+      if (stored !== record.dataset.defaults[column]) bases = (bases ?? new Map()).set(column, { stored })
       continue
     }
     const shipped = shippedOrDefault(record, column)
@@ -107,44 +108,40 @@ export function decideInsert(record: ShippedRecord, surroundings: Surroundings):
       writes[column] = shipped
       continue
     }
-    const link = isLink(shipped) ? surroundings.link(shipped, record, column) : undefined
+    const link = isLink(shipped) ? resolver.link(shipped, record, column) : undefined
     link?.assertResolved()
     writes[column] = link
       ? (link.after ?? constantDefault(columnAt(table, column)))
-      : surroundings.evaluate(shipped as Expression, record, column)
+      : resolver.evaluate(shipped as Expression, record, column)
     if (writes[column] !== link?.derived && !table.secrets.includes(column))
       bases = (bases ?? new Map()).set(column, { stored: writes[column] })
   }
-  if (table.owner !== undefined && surroundings.owner !== null && isUnowned(writes[table.owner]))
-    writes[table.owner] = surroundings.owner
+  if (table.owner !== undefined && resolver.owner !== null && isUnowned(writes[table.owner]))
+    writes[table.owner] = resolver.owner
   return { writes, bases }
 }
 
 /** Decides each cell of a row that is there, and works out its bases afterwards. With no policies, it only keeps them. */
-export function decideRow(
-  state: RowState,
-  policies: readonly Policy[] | undefined,
-  surroundings: Surroundings,
-): RowDecision {
+export function decideRow(state: RowState, policies: readonly Policy[] | undefined, resolver: Resolver): RowDecision {
   const { record, previous = record, row } = state
-  const { table } = record.feed
+  const { table } = record.dataset
   const decision: RowDecision = { writes: new Array(row.length).fill(undefined), cells: [], bases: undefined }
   for (const [column, current] of row.entries()) {
     const shipped = record.cells[column]
     const wasEverShipped =
       shipped !== undefined || previous.cells[column] !== undefined || state.bases?.has(column) === true
     if (isUntracked(table, column, wasEverShipped)) continue
-    const base = baseOf(state, column, surroundings)
+    const base = baseOf(state, column, resolver)
     const isClaimable = column === table.owner && isUnowned(base.stored) && isUnowned(shipped)
-    const { outcome, next } =
+    const { outcome, write, next } =
       shipped === undefined || isClaimable || !policies
         ? unshipped(base, column, isClaimable ? base.seen : current)
-        : merged(state, column, base, policies[column] ?? 'leave', surroundings)
+        : merged(state, column, base, policies[column] ?? 'leave', resolver)
     if (outcome.shipped !== undefined || outcome.edited) decision.cells.push(outcome)
-    if (isWritten(outcome)) decision.writes[column] = outcome.shipped
+    decision.writes[column] = write
     const inConflict =
-      outcome.decision === 'conflict' || (state.bases?.get(column)?.conflict && outcome.edited && !isWritten(outcome))
-    const derived = unlessDerivable(next, record, column, surroundings)
+      outcome.decision === 'conflict' || (state.bases?.get(column)?.conflict && outcome.edited && write === undefined)
+    const derived = unlessDerivable(next, record, column, resolver)
     const saved = inConflict ? { ...derived, conflict: true as const } : derived
     if (saved) decision.bases = (decision.bases ?? new Map()).set(column, saved)
   }
@@ -153,37 +150,34 @@ export function decideRow(
 
 export type KnownBase = Required<Pick<Base, 'shipped' | 'stored'>>
 
-/** A cell's base in full. `seen` is the stored value as deletions of link targets may have changed it. */
 interface FullBase extends KnownBase {
-  seen: Value
+  /** What the cell holds if nobody has edited it: `stored`, unless a link's target was deleted or the row claimed. */
+  seen: Planned
 }
 
-export function baseOf(
-  { record, previous, bases, row }: RowState,
-  column: number,
-  surroundings: Surroundings,
-): FullBase {
+export function baseOf({ record, previous, bases, row }: RowState, column: number, resolver: Resolver): FullBase {
   const known = bases?.get(column)
   const shipped = known?.shipped === undefined ? shippedOrDefault(previous ?? record, column) : known.shipped
-  const link = isLink(shipped) ? surroundings.link(shipped, record, column) : undefined
-  const derive = (): Value => {
+  const link = isLink(shipped) ? resolver.link(shipped, record, column) : undefined
+  const derive = (): Planned => {
     if (link)
       return previous ? (link.formerly === row[column] ? (row[column] ?? null) : link.before) : (link.after ?? null)
-    if (!isExpression(shipped)) return shipped as Value
-    return previous || record.cells[column] === undefined ? null : surroundings.evaluate(shipped, record, column)
+    if (!isExpression(shipped)) return shipped as Planned
+    return previous || record.cells[column] === undefined ? null : resolver.evaluate(shipped, record, column)
   }
-  const stored = known?.stored === undefined ? derive() : known.stored
+  const stored = known?.stored === undefined ? derive() : link ? link.cascaded(known.stored) : known.stored
   const current = row[column] ?? null
-  const isClaimed = column === record.feed.table.owner && isUnowned(stored) && current === surroundings.owner
+  const isClaimed = column === record.dataset.table.owner && isUnowned(stored) && current === resolver.owner
   return { shipped, stored, seen: isClaimed || (link && current === link.withoutDeleted(stored)) ? current : stored }
 }
 
 interface Merged {
   outcome: CellOutcome
+  write?: Planned
   next: KnownBase
 }
 
-function unshipped(base: FullBase, column: number, current: Value): Merged {
+function unshipped(base: FullBase, column: number, current: Planned): Merged {
   return {
     outcome: { column, decision: 'leave', base: base.seen, shipped: undefined, edited: current !== base.seen },
     next: base,
@@ -191,60 +185,51 @@ function unshipped(base: FullBase, column: number, current: Value): Merged {
 }
 
 /** What one cell of a row that is there holds after the run. */
-export function cellAfter(state: RowState, column: number, policy: Policy, surroundings: Surroundings): Value {
+export function cellAfter(state: RowState, column: number, policy: Policy, resolver: Resolver): Planned {
   const current = state.row[column] ?? null
   if (state.record.cells[column] === undefined || policy === 'fixed') return current
-  const { outcome } = merged(state, column, baseOf(state, column, surroundings), policy, surroundings)
-  return isWritten(outcome) ? (outcome.shipped as Value) : current
+  const { write } = merged(state, column, baseOf(state, column, resolver), policy, resolver)
+  return write === undefined ? current : write
 }
 
-function isWritten({ decision }: CellOutcome): boolean {
-  return decision === 'deliver' || decision === 'overwrite'
-}
-
-function merged(
-  { record, row }: RowState,
-  column: number,
-  base: FullBase,
-  asked: Policy,
-  surroundings: Surroundings,
-): Merged {
+function merged({ record, row }: RowState, column: number, base: FullBase, asked: Policy, resolver: Resolver): Merged {
   const shipped = record.cells[column] as Shipped
-  const landedUnderFreshId =
-    typeof base.shipped === 'string' && base.stored !== base.shipped && record.feed.table.id.includes(column)
-  const policy = landedUnderFreshId ? 'fixed' : asked
+  // A row whose shipped id was taken has another one, and keeps it.
+  const hasFreshId =
+    typeof base.shipped === 'string' && base.stored !== base.shipped && record.dataset.table.id.includes(column)
+  const policy = hasFreshId ? 'fixed' : asked
   const current = row[column] ?? null
   const isNews = !sameShipped(base.shipped, shipped)
   const isLeft = policy === 'leave' || policy === 'fixed'
-  const link = isLink(shipped) ? surroundings.link(shipped, record, column) : undefined
+  const link = isLink(shipped) ? resolver.link(shipped, record, column) : undefined
   if (isNews && !isLeft) link?.assertResolved()
 
-  const wanted = ((): Value | undefined => {
-    if (!link)
-      return !isNews
-        ? base.seen
-        : isExpression(shipped)
-          ? surroundings.evaluate(shipped, record, column)
-          : (shipped as Value)
-    if (isNews || link.after === undefined) return link.after
-    return link.isOutside || link.after === link.withoutDeleted(base.stored) ? base.seen : link.after
-  })()
+  const plain = (): Planned =>
+    isExpression(shipped) ? resolver.evaluate(shipped, record, column) : (shipped as Planned)
+  const wanted = link ? linkWanted(link, base, isNews) : isNews ? plain() : base.seen
   // A target that came back or took another id is no news from the author, so its links follow in every mode.
   const follows = link !== undefined && !isNews && wanted !== undefined && wanted !== base.seen
+  // A withdrawn link has nothing to overwrite an edit with.
+  const merges = (follows && isLeft) || (wanted === undefined && policy === 'overwrite')
   const cell = { base: base.seen, current, shipped: wanted === undefined ? base.seen : wanted }
-  const verdict = mergeCell(
-    follows && isLeft ? 'merge' : wanted === undefined && policy === 'overwrite' ? 'merge' : policy,
-    cell,
-  )
-  const decision = follows && verdict === 'conflict' ? 'keep' : verdict
-  const outcome = {
-    column,
-    decision,
-    base: base.seen,
-    shipped: cell.shipped,
-    edited: current !== base.seen && current !== cell.shipped,
+  const { decision, write, nextBase } = mergeCell(merges ? 'merge' : policy, cell)
+  return {
+    outcome: {
+      column,
+      decision: follows && decision === 'conflict' ? 'keep' : decision,
+      base: base.seen,
+      shipped: cell.shipped,
+      edited: current !== base.seen && current !== cell.shipped,
+    },
+    write,
+    next: nextBase === undefined ? base : { shipped, stored: nextBase },
   }
-  return { outcome, next: isLeft && !follows ? base : { shipped, stored: cell.shipped } }
+}
+
+/** Undefined where the link is withdrawn. */
+function linkWanted(link: LinkValues, base: FullBase, isNews: boolean): Planned | undefined {
+  if (isNews || link.after === undefined) return link.after
+  return link.isExternal || link.after === link.withoutDeleted(base.stored) ? base.seen : link.after
 }
 
 /** Shipped values are stored once per release, so an entry holds only what that doesn't tell. */
@@ -252,13 +237,13 @@ function unlessDerivable(
   { shipped, stored }: KnownBase,
   record: ShippedRecord,
   column: number,
-  surroundings: Surroundings,
+  resolver: Resolver,
 ): Base | undefined {
   const isOwn = sameShipped(shipped, shippedOrDefault(record, column))
   const own = record.cells[column]
   const derived = isLink(shipped)
     ? isOwn && isLink(own)
-      ? surroundings.link(own, record, column).derived
+      ? resolver.link(own, record, column).derived
       : undefined
     : shipped
   if (isOwn && stored === derived) return undefined

@@ -1,183 +1,190 @@
-import { type Feed, isLink, type ShippedRecord, sameShipped } from '../catalog/catalog.js'
+import { type BoundDataset, isLink, type Shipped, type ShippedRecord, sameShipped } from '../catalog/catalog.js'
+import { keyValues } from '../catalog/keys.js'
+import { RecordIndex } from '../catalog/links.js'
 import { getOrAdd } from '../collections.js'
 import { MODES, type Mode } from '../package/modes.js'
-import { columnIndex } from '../table/table.js'
+import { tenantColumn, type Value } from '../table/table.js'
 import type { Policy } from './cell.js'
+import { leavingPolicies, overwriting, policiesFor } from './policies.js'
 import type { View } from './view.js'
 
 /**
  * - `follow`: bring the row in line with the record, as far as the policies allow
- * - `hold`: the env or locale leaves the record out, so only its base is looked after
+ * - `hold`: leave the row as it is, and keep its bases right
  * - `drop`: the author dropped the record
- * - `purge`: delete the row
- * - `look`: only find the row, for the sake of another record
+ * - `lookup`: only find the row
  */
-export type Goal = 'follow' | 'hold' | 'drop' | 'purge' | 'look'
+export type Goal = 'follow' | 'hold' | 'drop' | 'lookup'
 
-/** What a run is to do about one record, in each tenant of a batch. */
+/** What a run is to do about one record, in each tenant of a cohort. */
 export interface Task {
-  record: ShippedRecord
+  readonly record: ShippedRecord
   /** The record as the tenant last got it. */
-  previous: ShippedRecord | undefined
-  goal: Goal
-  mode: Mode
-  /** By column. */
-  policies: readonly Policy[]
+  readonly previous: ShippedRecord | undefined
+  readonly goal: Goal
+  readonly mode: Mode
+  /** The record is shipped, and the env and the locale let it through. */
+  readonly isActive: boolean
+  /** By column. Undefined where no cell is written. */
+  readonly policies: readonly Policy[] | undefined
   /** A deleted row comes back. */
-  restore: boolean
+  readonly restore: boolean
 }
 
-/** What an operation asks for, over and above the differences between two views. */
-export interface Demand {
-  /** Look at every record that may overwrite an edit. */
+/** The records that an upgrade looks at although the author has not changed them. */
+export interface Revisit {
+  /** Those that may overwrite an edit. */
   enforce?: boolean
-  /** Look at these records again, or at all. */
+  /** Those that an earlier run could not finish. */
   pending?: readonly number[] | 'all' | null
+  /** Those whose deleted row comes back. */
   restore?(record: ShippedRecord): boolean
-  /** The columns in which to take the shipped value over an edit. */
-  revert?(record: ShippedRecord): readonly number[] | 'all' | undefined
+  /** Those with columns in which the shipped value replaces an edit. */
+  overwrite?(record: ShippedRecord): readonly number[] | 'all' | undefined
+}
+
+/** The datasets whose tables are to hold no other rows. */
+export function exclusiveDatasets(view: View, global: boolean): BoundDataset[] {
+  return [...view.active].filter((dataset) => dataset.global === global && MODES[view.modeOf(dataset)].exclusive)
 }
 
 /** The tasks that take the global rows, or a tenant's, from one view to another. Unchanged records get none. */
-export function tasksBetween(from: View | undefined, to: View, global: boolean, demand: Demand): Task[] {
+export function tasksBetween(from: View | undefined, to: View, global: boolean, revisit: Revisit): Task[] {
   const tasks: Task[] = []
-  const pending = new Set(demand.pending === 'all' ? to.records.keys() : demand.pending)
-  const policies = new Map<Feed, Policy[]>()
-  const policiesOf = (feed: Feed): Policy[] => getOrAdd(policies, feed, () => policiesFor(feed, to.modeOf(feed)))
-  const isChanged = from ? changeTest(from, to) : () => true
-  const replaced = new Set(
-    [...to.active]
-      .filter((feed) => feed.global === global && MODES[to.modeOf(feed)].exclusive)
-      .map((feed) => feed.table),
-  )
+  const pending = new Set(revisit.pending === 'all' ? to.records.keys() : revisit.pending)
+  const known = new Map<BoundDataset, Policy[]>()
+  const policiesOf = (dataset: BoundDataset): Policy[] =>
+    getOrAdd(known, dataset, () => policiesFor(dataset, to.modeOf(dataset)))
+  const isChanged = changeTest(from, to)
+  const exclusive = new Set(exclusiveDatasets(to, global).map(({ table }) => table))
+  const shipped = new RecordIndex([...to.active].filter((dataset) => dataset.global === global))
 
   for (const record of to.records.values()) {
-    const { feed } = record
-    const { slot } = record.identity
-    const previous = from?.records.get(slot)
-    const isActive = to.active.has(feed)
-    if (feed.global !== global || (!isActive && !previous)) continue
-    const enforced =
-      demand.enforce && (isActive ? policiesOf(feed).includes('overwrite') : feed.dropped && replaced.has(feed.table))
-    const due = enforced || !previous || pending.has(slot) || isChanged(previous, record)
-    const restore = isActive && (demand.restore?.(record) ?? false)
-    const reverted = isActive ? demand.revert?.(record) : undefined
-    if (!due && !restore && !reverted) continue
-    const mode = to.modeOf(feed)
-    const own = due && isActive ? policiesOf(feed) : leaving(feed)
-    const goal = isActive ? 'follow' : feed.dropped ? 'drop' : 'hold'
+    const { dataset, identity } = record
+    const previous = from?.records.get(identity.slot)
+    const isActive = to.active.has(dataset)
+    if (dataset.global !== global || (!isActive && !previous)) continue
+    const isEnforced =
+      revisit.enforce &&
+      (isActive ? policiesOf(dataset).includes('overwrite') : dataset.dropped && exclusive.has(dataset.table))
+    const isDue = isEnforced || pending.has(identity.slot) || isChanged(record)
+    if (!isActive) {
+      const policies = dataset.dropped && previous ? catchingUp(record, previous, to, shipped, isChanged) : undefined
+      if (isDue || policies)
+        tasks.push({ ...taskFor(record, previous, dataset.dropped ? 'drop' : 'hold', to), policies })
+      continue
+    }
+    const [restore = false, columns] = [revisit.restore?.(record), revisit.overwrite?.(record)]
+    if (!isDue && !restore && !columns) continue
+    const mode = to.modeOf(dataset)
+    const own = isDue ? policiesOf(dataset) : leavingPolicies(dataset)
+    const policies = columns ? overwriting(dataset, own, columns) : own
     tasks.push({
       record,
       previous,
-      goal,
+      goal: 'follow',
       mode,
-      policies: reverted ? reverting(feed, own, reverted) : own,
-      restore: restore || (due && isActive && MODES[mode].exclusive),
+      isActive,
+      policies,
+      restore: restore || (isDue && MODES[mode].exclusive),
     })
   }
-  if (from) addFollowers(tasks, from, to, global, demand)
   return tasks
 }
 
-/** A task for each of a view's records that `wanted` picks, which changes nothing by itself. */
-export function tasksAmong(view: View, goal: Goal, wanted: (record: ShippedRecord) => boolean): Task[] {
-  return [...view.records.values()].filter(wanted).map((record) => passiveTask(record, record, goal, view))
+/** A task that writes no cell. */
+export function taskFor(record: ShippedRecord, previous: ShippedRecord | undefined, goal: Goal, view: View): Task {
+  const { dataset } = record
+  return {
+    record,
+    previous,
+    goal,
+    mode: view.modeOf(dataset),
+    isActive: view.active.has(dataset),
+    policies: undefined,
+    restore: false,
+  }
 }
 
-export function passiveTask(record: ShippedRecord, previous: ShippedRecord | undefined, goal: Goal, view: View): Task {
-  return { record, previous, goal, mode: view.modeOf(record.feed), policies: leaving(record.feed), restore: false }
+/** Such a task for each of a view's records in one scope that `wanted` picks. */
+export function tasksAmong(view: View, global: boolean, goal: Goal, wanted = (_: ShippedRecord) => true): Task[] {
+  return [...view.records.values()]
+    .filter((record) => record.dataset.global === global && wanted(record))
+    .map((record) => taskFor(record, record, goal, view))
 }
 
-export function policiesFor({ table, key, applyOn }: Feed, mode: Mode): Policy[] {
-  return table.columns.map((_, column) => {
-    const isBareId =
-      table.id.includes(column) &&
-      !key.includes(column) &&
-      !table.references.some(({ columns }) => columns.includes(column))
-    if (isBareId || column === table.updatedAt || table.secrets.includes(column) || applyOn.get(column) === 'create')
-      return 'fixed'
-    return applyOn.get(column) === 'always' && mode !== 'insert' ? 'overwrite' : MODES[mode].cells
-  })
-}
-
-const leavingPolicies = new WeakMap<Feed, Policy[]>()
-
-function leaving(feed: Feed): Policy[] {
-  if (!leavingPolicies.has(feed)) leavingPolicies.set(feed, policiesFor(feed, 'insert'))
-  return leavingPolicies.get(feed) as Policy[]
-}
-
-/** Naming a column reverts it even if it is written only on insert, though never a secret. */
-function reverting(
-  { table, applyOn }: Feed,
-  policies: readonly Policy[],
-  columns: readonly number[] | 'all',
-): Policy[] {
-  return policies.map((policy, column) => {
-    if (columns === 'all') return policy === 'fixed' ? policy : 'overwrite'
-    const isAllowed = policy !== 'fixed' || (applyOn.has(column) && !table.secrets.includes(column))
-    return isAllowed && columns.includes(column) ? 'overwrite' : policy
-  })
-}
-
-function changeTest(from: View, to: View): (previous: ShippedRecord, record: ShippedRecord) => boolean {
-  const verdicts = new Map<Feed, Map<Feed, boolean>>()
-  const termsDiffer = (before: Feed, after: Feed): boolean =>
+function changeTest(from: View | undefined, to: View): (record: ShippedRecord) => boolean {
+  if (!from) return () => true
+  const verdicts = new Map<BoundDataset, Map<BoundDataset, boolean>>()
+  const settingsDiffer = (before: BoundDataset, after: BoundDataset): boolean =>
+    before.package !== after.package ||
     before.dropped !== after.dropped ||
     from.active.has(before) !== to.active.has(after) ||
     (to.active.has(after) &&
       (from.modeOf(before) !== to.modeOf(after) ||
         String(policiesFor(before, 'merge')) !== String(policiesFor(after, 'merge')))) ||
     after.defaults.some((shipped, column) => !sameShipped(shipped, before.defaults[column]))
-  return (previous, { feed, cells }) =>
-    getOrAdd(
-      getOrAdd(verdicts, feed, () => new Map()),
-      previous.feed,
-      () => termsDiffer(previous.feed, feed),
-    ) ||
-    (previous.cells !== cells &&
-      cells.some(
-        (shipped, column) => !sameShipped(shipped, previous.cells[column]) && !feed.table.secrets.includes(column),
-      ))
-}
-
-/** Where a row may come back or take another id, the records that link to it follow, and so on from those. */
-function addFollowers(tasks: Task[], from: View, to: View, global: boolean, demand: Demand): void {
-  const taken = new Set(tasks.map(({ record }) => record.identity.slot))
-  const pending = new Set(demand.pending === 'all' ? [] : demand.pending)
-  const arrives = (slot: number): boolean => {
-    const [previous, record] = [from.records.get(slot), to.records.get(slot)]
-    if (!previous || !record || !to.active.has(record.feed)) return false
-    const { exclusive, inserts } = MODES[to.modeOf(record.feed)]
+  return ({ dataset, cells, identity }) => {
+    const previous = from.records.get(identity.slot)
+    if (!previous) return true
+    const known = getOrAdd(verdicts, dataset, () => new Map())
+    const differs = (column: number): boolean =>
+      !isSameCell(cells[column], previous.cells[column]) && !dataset.table.secrets.includes(column)
     return (
-      !from.active.has(previous.feed) ||
-      pending.has(slot) ||
-      Boolean(demand.restore?.(record) || (demand.enforce && (exclusive || !inserts)))
+      getOrAdd(known, previous.dataset, () => settingsDiffer(previous.dataset, dataset)) ||
+      (previous.cells !== cells && cells.some((_, column) => differs(column)))
     )
   }
-  const moves = (slot: number, name: string): boolean => {
-    const [previous, record] = [from.records.get(slot), to.records.get(slot)]
-    const column = record && previous !== record ? columnIndex(record.feed.table, name) : undefined
-    return column !== undefined && previous !== undefined && !sameShipped(previous.cells[column], record?.cells[column])
+}
+
+/** A link to another package's record has a stored base, which is renewed when the link follows that record's new key. */
+function isSameCell(one: Shipped | undefined, other: Shipped | undefined): boolean {
+  const isRespelled =
+    isLink(one) &&
+    isLink(other) &&
+    one.targets.some(({ key, foreign }, at) => foreign && key !== other.targets[at]?.key)
+  return sameShipped(one, other) && !isRespelled
+}
+
+/**
+ * A tenant that skipped versions may hold a dropped record's row under a key or a unique value that the record gave up
+ * before it was dropped: v2 renames A to B and ships a new A, and v3 drops B. That row would be in the new record's
+ * way, so it first gets the values that it was last shipped with. Returns the policies for that, if it is needed.
+ */
+function catchingUp(
+  record: ShippedRecord,
+  previous: ShippedRecord,
+  view: View,
+  shipped: RecordIndex,
+  isChanged: (record: ShippedRecord) => boolean,
+): Policy[] | undefined {
+  const { dataset, cells, identity } = record
+  const { table } = dataset
+  if ((previous.dataset.dropped && !identity.formerKeys) || MODES[view.modeOf(dataset)].cells === 'leave')
+    return undefined
+  const holder = (columns: number[], values: Value[] = []): ShippedRecord | undefined =>
+    shipped
+      .datasetsOf(table.label)
+      .map((other) => shipped.find(other, columns, values))
+      .find(Boolean)
+  const uniques = [table.primaryKey, ...table.uniqueKeys.map(({ columns }) => columns)].map((columns) =>
+    columns.filter((column) => column !== tenantColumn(table)),
+  )
+  const isInTheWay =
+    uniques.flat().some((column) => !sameShipped(cells[column], previous.cells[column])) ||
+    identity.formerKeys?.some(({ columns, values }) =>
+      [holder(columns, values)].some((heir) => heir && isChanged(heir)),
+    )
+  if (!isInTheWay) return undefined
+  const taken = uniques.filter((columns) => holder(columns, keyValues(record, columns))).flat()
+  const mayBeMissing = (column: number): boolean => {
+    const link = cells[column]
+    return (
+      isLink(link) &&
+      link.targets.some(({ identity }) => view.records.get(identity?.slot ?? -1)?.dataset.dropped !== false)
+    )
   }
-  const followers = new Map<number, ShippedRecord[]>()
-  const queue: ShippedRecord[] = []
-  for (const record of to.records.values()) {
-    if (record.feed.global !== global || !to.active.has(record.feed) || taken.has(record.identity.slot)) continue
-    for (const link of record.cells) {
-      if (!isLink(link)) continue
-      for (const { identity } of link.targets) {
-        if (!identity) continue
-        getOrAdd(followers, identity.slot, () => []).push(record)
-        if (arrives(identity.slot) || moves(identity.slot, link.column)) queue.push(record)
-      }
-    }
-  }
-  for (const record of queue) {
-    const { slot } = record.identity
-    if (taken.has(slot)) continue
-    taken.add(slot)
-    tasks.push(passiveTask(record, from.records.get(slot), 'follow', to))
-    for (const follower of followers.get(slot) ?? []) queue.push(follower)
-  }
+  return policiesFor(dataset, 'merge').map((policy, column) =>
+    taken.includes(column) || mayBeMissing(column) ? 'leave' : policy,
+  )
 }

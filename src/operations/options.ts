@@ -1,11 +1,16 @@
 import { z } from 'zod'
+import type { Key, KeyInput } from '../catalog/keys.js'
 import type { RenamedField } from '../compare/fields.js'
 import type { Transaction } from '../database/open.js'
+import type { Progress } from '../engine/request.js'
+
 import { SeedkeepError } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import { checkShape } from '../errors/shape.js'
 import { MODE_NAMES, type Mode } from '../package/modes.js'
 import { tenantIdSchema } from '../settings.js'
+
+export type { Progress }
 
 export type TenantId = string | number | bigint
 
@@ -29,12 +34,6 @@ export interface WriteOptions extends TransactionOption {
   signal?: AbortSignal
   /** Called before the first batch of tenants, and after each. */
   onProgress?: (progress: Progress) => void
-}
-
-/** Of the tenants that a run has work for. */
-export interface Progress {
-  done: number
-  total: number
 }
 
 export interface ApplyOptions extends WriteOptions {
@@ -176,3 +175,15 @@ export function checked<T>(schema: z.ZodType<T>, input: unknown, name: string): 
   if (problems.length > 0) throw new SeedkeepError('INVALID_REQUEST', 'The request is not valid:', { problems })
   return result as T
 }
+
+const keyPart = z.union([z.string(), z.number(), z.bigint(), z.boolean()]).transform(String)
+export const keySchema: z.ZodType<Key, KeyInput> = z.union(
+  [
+    keyPart,
+    z
+      .array(keyPart.nullable())
+      .readonly()
+      .transform((parts) => (parts.length === 1 && parts[0] ? parts[0] : [...parts])),
+  ],
+  "expected a record's key",
+)

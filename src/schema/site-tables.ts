@@ -2,17 +2,23 @@ import type { Tables } from '../catalog/catalog.js'
 import { describeDeclared } from '../catalog/declared-table.js'
 import type { Dialect } from '../database/dialect.js'
 import { typesIn } from '../database/dialect.js'
-import type { Context } from '../engine/context.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { TableHistory } from '../ledger/entries.js'
 import type { DeclaredState, SiteState } from '../ledger/site.js'
 import type { TypeOfStorage } from '../package/column-changes.js'
+import type { ResolvedSettings } from '../settings.js'
 import { matchName } from '../table/names.js'
 import { columnIndex, type Table, type TableFacts, type TableName } from '../table/table.js'
 import { describeExisting } from './existing/describe.js'
 
 /** Marks the column that keeps a field's values from before a conversion. */
 export const BACKUP_MARK = '__was_'
+
+export interface TableContext {
+  settings: ResolvedSettings
+  /** By the table's name in the settings. */
+  idMakers: Map<string, () => string>
+}
 
 /** The tables that a run can meet, declared or existing, as they are once its schema steps are done. */
 export class SiteTables {
@@ -22,7 +28,7 @@ export class SiteTables {
   readonly typeOf: TypeOfStorage
 
   constructor(
-    readonly context: Pick<Context, 'settings' | 'idMakers'>,
+    readonly context: TableContext,
     readonly dialect: Dialect,
     readonly facts: readonly TableFacts[],
     readonly state: Pick<SiteState, 'declared' | 'existing'>,
@@ -44,7 +50,7 @@ export class SiteTables {
           .map((renamed) => renamed.name)
   }
 
-  find(name: string): Table | undefined {
+  readonly find = (name: string): Table | undefined => {
     if (!this.#found.has(name)) {
       const [label, ...others] = this.candidates(name)
       this.#found.set(name, label === undefined || others.length > 0 ? undefined : this.#describe(label))
@@ -80,7 +86,7 @@ export class SiteTables {
   since(counts: readonly [string, number][]): Tables {
     const seen = new Map(counts.map(([name, count]) => [this.find(name)?.label, count]))
     return {
-      find: (name) => this.find(name),
+      find: this.find,
       changesSince: (table) => this.history(table).changes.slice(seen.get(table.label) ?? 0),
       typeOf: this.typeOf,
     }

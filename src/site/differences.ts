@@ -2,8 +2,8 @@ import { someKeys } from '../catalog/keys.js'
 import { breakingPart } from '../compare/breaking.js'
 import type { PackageComparison } from '../compare/compare.js'
 import type { DatasetChange } from '../compare/datasets.js'
-import type { Readings } from '../engine/report/report.js'
 import { count } from '../errors/wording.js'
+import type { Readings } from '../schema/declared/readings.js'
 import { nameOf } from './wording.js'
 
 export interface Difference {

@@ -6,26 +6,23 @@ import { type Context, openContext, type SeededEvent, type SiteContext, warnOnSt
 import type { Report } from '../engine/report/report.js'
 import { readIncoming } from '../engine/request.js'
 import { messageOf, SeedkeepError } from '../errors/error.js'
+import { addTenant } from '../operations/add-tenant.js'
 import { type AdoptOptions, adopt, adoptOptions } from '../operations/adopt.js'
-import { addTenant, apply } from '../operations/apply.js'
-import { forgetTenant, uninstall } from '../operations/forget.js'
+import { apply } from '../operations/apply.js'
+import { claim } from '../operations/claim.js'
+import { forgetTenant } from '../operations/forget-tenant.js'
 import * as options from '../operations/options.js'
-import { checked, ownerSchema, text } from '../operations/options.js'
+import { checked, keySchema, ownerSchema, text } from '../operations/options.js'
+import { purge } from '../operations/purge.js'
 import { type Drift, drift } from '../operations/queries/drift.js'
 import { type Explanation, explain } from '../operations/queries/explain.js'
+import { history, type PastRun } from '../operations/queries/history.js'
 import { idOf, seededRecordIds } from '../operations/queries/ids.js'
 import { listTenants, readStatus, type Status, type Tenant } from '../operations/queries/status.js'
-import {
-  history,
-  keySchema,
-  onInstalled,
-  type PastRun,
-  type ReseedOptions,
-  type RevertOptions,
-  reseedOptions,
-  revertOptions,
-  undo,
-} from '../operations/repair.js'
+import { type ReseedOptions, reseed, reseedOptions } from '../operations/reseed.js'
+import { type RevertOptions, revert, revertOptions } from '../operations/revert.js'
+import { undo } from '../operations/undo.js'
+import { uninstall } from '../operations/uninstall.js'
 import type { PackageSource } from '../package/load.js'
 import { type Settings, tenantIdSchema } from '../settings.js'
 import { Boots } from './boot.js'
@@ -98,29 +95,25 @@ export class Site {
 
   /** Puts missing rows back, deleted ones too. */
   reseed(id: string, given: ReseedOptions = {}): Promise<Report> {
-    return this.#perform(reseedOptions, given, (context, { object, key, ifEmpty, ...request }) =>
-      onInstalled(context, { kind: 'reseed', object, key, ifEmpty }, checked(text, id, 'id'), request),
-    )
+    return this.#perform(reseedOptions, given, (context, request) => reseed(context, checked(text, id, 'id'), request))
   }
 
   /** Deletes seeded rows. Those tenants get no more of the package's until `reseed`. */
   purge(id: string, given: options.WriteOptions = {}): Promise<Report> {
     return this.#perform(options.writeOptions, given, (context, request) =>
-      onInstalled(context, { kind: 'purge' }, checked(text, id, 'id'), request),
+      purge(context, checked(text, id, 'id'), request),
     )
   }
 
   /** Takes the shipped value over an edit: for an object, a row or some cells. */
   revert(id: string, given: RevertOptions): Promise<Report> {
-    return this.#perform(revertOptions, given, (context, { object, key, columns, ...request }) =>
-      onInstalled(context, { kind: 'revert', object, key, columns }, checked(text, id, 'id'), request),
-    )
+    return this.#perform(revertOptions, given, (context, request) => revert(context, checked(text, id, 'id'), request))
   }
 
   /** Gives the rows that are both seeded and unowned to `owner`. The first owner also gets those that land later. */
   claim(owner: options.TenantId, given: options.WriteOptions = {}): Promise<Report> {
     return this.#perform(options.writeOptions, given, (context, request) =>
-      onInstalled(context, { kind: 'claim', owner: checked(ownerSchema, owner, 'owner') }, undefined, request),
+      claim(context, checked(ownerSchema, owner, 'owner'), request),
     )
   }
 

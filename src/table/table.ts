@@ -7,6 +7,21 @@ export type Value = string | null
 /** A row's values, in the order of its table's columns. */
 export type Row = Value[]
 
+/**
+ * A dry run's stand-in for an id that the real run will draw. It is a number where every real value is text, so it
+ * equals none of them, stays apart from them inside JSON, and cannot be passed to the database.
+ */
+export type NewId = number & { readonly brand: 'NewId' }
+
+/** A value in a decision, which a dry run makes with the same code as a real one. */
+export type Planned = Value | NewId
+
+/** A row's id: see `rowId`. */
+export type RowId = string | NewId
+
+/** Some of a row's values, by column. Undefined where there is none to write, or the database fills it in. */
+export type Values = readonly (Planned | undefined)[]
+
 export type ValueType =
   /** `holdsJson`: the database has no JSON type, so apps keep objects and lists as text. */
   | { kind: 'text'; maxLength?: number; padded?: boolean; caseless?: 'ascii' | 'unicode'; holdsJson?: boolean }
@@ -130,18 +145,23 @@ export function isComputedOnInsert(column: Column): boolean {
   return column.sequence !== undefined || (column.default !== undefined && 'sql' in column.default)
 }
 
-export function pick(row: readonly (Value | undefined)[], columns: readonly number[]): Value[] {
+/** No value is a `NewId`. */
+export function areReal<V extends Planned | undefined>(values: readonly V[]): values is readonly Exclude<V, NewId>[] {
+  return values.every((value) => typeof value !== 'number')
+}
+
+export function pick<V extends Planned>(row: readonly (V | undefined)[], columns: readonly number[]): (V | null)[] {
   return columns.map((column) => row[column] ?? null)
 }
 
 /** A row's id as one string: the value itself, or a JSON list for a composite id. */
-export function rowId(table: Table, row: readonly (Value | undefined)[]): string {
+export function rowId<V extends Planned>(table: Table, row: readonly (V | undefined)[]): string | NonNullable<V> {
   const only = table.id.length === 1 ? row[table.id[0] as number] : undefined
   return only ?? JSON.stringify(pick(row, table.id))
 }
 
-export function idValues(table: Table, id: string): Value[] {
-  return table.id.length === 1 ? [id] : (JSON.parse(id) as Value[])
+export function idValues(table: Table, id: RowId): Planned[] {
+  return table.id.length === 1 ? [id] : (JSON.parse(String(id)) as Planned[])
 }
 
 /** The value as the column's equality sees it. */
@@ -151,13 +171,23 @@ export function folded(type: ValueType | undefined, value: string): string {
 }
 
 /** One string for the values of `columns`, equal where the database would find them equal. */
-export function tupleText(table: TableFacts, columns: readonly number[], values: readonly Value[]): string {
+export function tupleText(table: TableFacts, columns: readonly number[], values: readonly Planned[]): string {
   const typeAt = (at: number): ValueType | undefined => table.columns[columns[at] as number]?.type
-  return JSON.stringify(values.map((value, at) => (value === null ? null : folded(typeAt(at), value))))
+  return JSON.stringify(values.map((value, at) => (typeof value === 'string' ? folded(typeAt(at), value) : value)))
+}
+
+/** `tupleText` of what a row holds in `columns`. */
+export function textIn(table: TableFacts, columns: readonly number[], row: Values): string {
+  return tupleText(table, columns, pick(row, columns))
+}
+
+/** The row with `values` written over it. */
+export function overwritten(row: Values, values: Values): Planned[] {
+  return Array.from(row, (value, column) => (values[column] === undefined ? (value ?? null) : values[column]))
 }
 
 /** Its soft-delete column, a time or a flag, is set. */
-export function isHidden({ softDelete }: Table, row: readonly (Value | undefined)[]): boolean {
+export function isSoftDeleted({ softDelete }: Table, row: Values): boolean {
   const mark = softDelete === undefined ? null : (row[softDelete] ?? null)
   return mark !== null && mark !== 'false' && mark !== '0'
 }

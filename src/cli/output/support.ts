@@ -2,7 +2,7 @@ import { keyLabel, quotedKey } from '../../catalog/keys.js'
 import { count, figure } from '../../errors/wording.js'
 import type { Drift } from '../../operations/queries/drift.js'
 import type { Explanation } from '../../operations/queries/explain.js'
-import type { PastRun } from '../../operations/repair.js'
+import type { PastRun } from '../../operations/queries/history.js'
 import { countsText, packagesText } from '../../site/wording.js'
 import { inline, print, shownValue, table } from './terminal.js'
 

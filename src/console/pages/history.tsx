@@ -1,7 +1,7 @@
 import type { JSX } from 'hono/jsx/jsx-runtime'
 import { count } from '../../errors/wording.js'
 import { pageOfRuns } from '../../http/paging.js'
-import type { PastRun } from '../../operations/repair.js'
+import type { PastRun } from '../../operations/queries/history.js'
 import { countsText, packagesText } from '../../site/wording.js'
 import { PAGE_SIZE, Page, type Visit } from '../layout.js'
 import { Card, Count, Empty, More, Table, Time } from '../parts.js'

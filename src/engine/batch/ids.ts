@@ -1,170 +1,168 @@
 import { isLink } from '../../catalog/catalog.js'
 import { groupBy, unique } from '../../collections.js'
-import { countingFrom } from '../../database/counting.js'
-import { idMaker } from '../../schema/existing/describe.js'
-import { encodeStored } from '../../table/encode.js'
+import { referenced } from '../../merge/cascade.js'
+import { attempt, problemAt, type RowFacts, slotOf, type TenantFacts, tableOf, withRows } from '../../merge/facts.js'
+import { valueAfter } from '../../merge/links.js'
+import type { Writes } from '../../merge/row.js'
 import { isInteger } from '../../table/numbers.js'
 import {
-  type Column,
   columnAt,
-  columnIndex,
   idValues,
   isComputedOnInsert,
-  pick,
+  type Planned,
   type Table,
   tenantColumn,
+  textIn,
   tupleText,
-  type Value,
 } from '../../table/table.js'
-import { type Batch, type Landing, landingsOf, tableOf } from './batch.js'
-import { forEachSurviving, problemAt } from './failure.js'
-import { valueAfter } from './surroundings.js'
+import type { Batch } from './batch.js'
+
+/** A row that is to be inserted. `ids` is filled in here. */
+interface NewRow {
+  facts: TenantFacts
+  one: RowFacts
+  ids: Writes
+  /** The id that it was shipped with, or had before, is another row's. */
+  isDisplaced?: boolean
+  /** A column for which no value can be made. */
+  lacks?: number
+}
 
 /**
  * Gives each new row its id, and any other generated value that a link needs, before anything is written.
  * Links can then be written in any order, cycles included.
  */
-export async function assignIds(batch: Batch): Promise<void> {
-  for (const [table, landings] of groupBy(
-    landingsOf(batch.shares, ({ action }) => action === 'insert'),
-    tableOf,
-  )) {
-    for (const landing of landings) landing.writes = []
-    const linking = new Set(table.references.flatMap(({ columns }) => columns))
-    const own = table.id.filter((column) => column !== tenantColumn(table) && !linking.has(column))
-    const isWhole = own.length === 1 && table.id.every((column) => !linking.has(column)) && table.primaryKey.length > 0
-    const displaced = isWhole ? await keepWantedIds(batch, table, own[0] as number, landings) : new Set<Landing>()
-    for (const column of unique([...own, ...referencedColumns(batch, table), ...countedColumns(table)])) {
-      const floor = await advancePastShipped(batch, table, column, landings)
-      const isNeeded =
-        own.includes(column) || !columnAt(table, column).sequence || referencedColumns(batch, table).includes(column)
-      const needy = landings.filter(
-        (landing) =>
-          isNeeded &&
-          landing.writes?.[column] === undefined &&
-          (landing.task.record.cells[column] === undefined || (displaced.has(landing) && own.includes(column))),
+export async function assignIds(batch: Batch, tenants: readonly TenantFacts[]): Promise<TenantFacts[]> {
+  const newRows = tenants.map((facts) =>
+    facts.rows
+      .filter(({ placement }) => placement?.kind === 'insert' && !facts.failure)
+      .map((one): NewRow => ({ facts, one, ids: [] })),
+  )
+  for (const [table, rows] of groupBy(newRows.flat(), ({ one }) => tableOf(one)))
+    await assignIn(batch, table, rows, tenants)
+  return tenants.map((facts, at) => {
+    const own = newRows[at] ?? []
+    const lacking = own.find(({ lacks }) => lacks !== undefined)
+    if (!lacking)
+      return withRows(
+        facts,
+        own.map(({ one, ids }) => ({ ...one, placement: { kind: 'insert', ids } })),
       )
-      const values =
-        needy.length > 0 ? await freshValues(batch, table, columnAt(table, column), needy.length, floor) : []
-      for (const [at, landing] of needy.entries()) give(landing, column, values?.[at])
+    const failure = problemAt(lacking.one.task.record, facts, {
+      code: 'ROW_REJECTED',
+      field: columnAt(tableOf(lacking.one), lacking.lacks ?? 0).name,
+      message: 'the row needs a value here that no other row has, and the column has no default to give one',
+      hint: 'Give the record a value of its own, or set tables.NAME.id to a function.',
+    })
+    return { ...facts, failure }
+  })
+}
+
+async function assignIn(
+  batch: Batch,
+  table: Table,
+  rows: readonly NewRow[],
+  tenants: readonly TenantFacts[],
+): Promise<void> {
+  const linking = table.references.flatMap(({ columns }) => columns)
+  const own = table.id.filter((column) => column !== tenantColumn(table) && !linking.includes(column))
+  const isWhole =
+    own.length === 1 && table.id.every((column) => !linking.includes(column)) && table.primaryKey.length > 0
+  if (isWhole) await keepWantedIds(batch, table, own[0] as number, rows, tenants)
+  const needed = [...own, ...linkedColumns(batch, table)]
+  const counted = [...table.columns.keys()].filter((column) => columnAt(table, column).sequence !== undefined)
+  for (const at of unique([...needed, ...counted])) {
+    const column = columnAt(table, at)
+    const isEmpty = ({ one, ids, isDisplaced }: NewRow): boolean =>
+      ids[at] === undefined && (one.task.record.cells[at] === undefined || (isDisplaced === true && own.includes(at)))
+    const needy = needed.includes(at) ? rows.filter(isEmpty) : []
+    const canMake =
+      isComputedOnInsert(column) ||
+      table.makeId !== undefined ||
+      ['text', 'uuid', 'other', 'integer'].includes(column.type.kind)
+    const floor = column.type.kind === 'integer' ? highestIn(rows, at) : undefined
+    const values = canMake ? await batch.store.newValues(table, column, needy.length, floor) : []
+    for (const [position, row] of needy.entries()) {
+      row.ids[at] = values[position]
+      if (!canMake) row.lacks = at
     }
   }
 }
 
-function give({ writes = [], task, share }: Landing, column: number, value: Value | undefined): void {
-  writes[column] = value
-  if (value !== undefined) return
-  const field = columnAt(task.record.feed.table, column).name
-  const message = 'the row needs a value here that no other row has, and the column has no default to give one'
-  share.failure ??= problemAt(task.record, share, {
-    code: 'ROW_REJECTED',
-    field,
-    message,
-    hint: 'Give the record a value of its own, or set tables.NAME.id to a function.',
-  })
-}
-
-function countedColumns({ columns }: Table): number[] {
-  return [...columns.keys()].filter((column) => columns[column]?.sequence !== undefined)
-}
-
-function referencedColumns({ assignment }: Batch, table: Table): number[] {
-  const references = assignment.courses.flatMap(({ release }) =>
-    release.catalog.feeds.flatMap((feed) => feed.table.references),
+/** The columns that the database fills in, and whose values links hold. */
+function linkedColumns({ target }: Batch, table: Table): number[] {
+  const references = [...target.packages, ...target.related].flatMap(({ release }) =>
+    release.catalog.datasets.flatMap((dataset) => dataset.table.references),
   )
-  const columns = references.flatMap(({ object, targetColumns = [] }) =>
-    object === table.label ? targetColumns.flatMap((name) => columnIndex(table, name) ?? []) : [],
-  )
-  return columns.filter((column) => isComputedOnInsert(columnAt(table, column)))
+  return references
+    .flatMap((reference) => (reference.object === table.label && referenced(reference, () => table)?.columns) || [])
+    .filter((column) => isComputedOnInsert(columnAt(table, column)))
 }
 
-/** A shipped id, or the one that a returning row had, is kept where it is free. Returns the rows whose id is not. */
+/** A shipped id, or the one that a returning row had, is kept where it is free. */
 async function keepWantedIds(
-  batch: Batch,
+  { store }: Batch,
   table: Table,
   column: number,
-  landings: readonly Landing[],
-): Promise<Set<Landing>> {
-  const wanting: { landing: Landing; id: Value[] }[] = []
-  forEachSurviving(landings, (landing) => {
-    const shipped = landing.task.record.cells[column]
-    const isKey = shipped !== undefined && landing.task.record.feed.key.includes(column)
-    if (
-      landing.entry?.row &&
-      !(isKey && landing.entry.bases?.get(column)?.stored === undefined && !columnAt(table, column).sequence)
+  rows: readonly NewRow[],
+  tenants: readonly TenantFacts[],
+): Promise<void> {
+  const wanting = rows.flatMap((row) => {
+    const values = attempt(
+      row.facts,
+      (facts) => wantedId(facts, row.one, column),
+      () => undefined,
     )
-      wanting.push({ landing, id: idValues(table, landing.entry.row) })
-    else if (shipped !== undefined && !isLink(shipped))
-      wanting.push({ landing, id: table.id.map((part) => valueAfter(landing, part) ?? null) })
+    return values ? [{ row, among: undefined, values }] : []
   })
-  const found = await batch.rows.find(
-    table,
-    table.id,
-    wanting.map(({ id }) => ({ among: undefined, values: id })),
-  )
-  const leaving = new Set(
-    landingsOf(
-      batch.shares,
-      (other) =>
-        tableOf(other) === table &&
-        other.presence === 'present' &&
-        other.task.goal === 'follow' &&
-        other.row?.[column] !== valueAfter(other, column),
-    ).map(({ row = [] }) => tupleText(table, table.id, pick(row, table.id))),
+  if (wanting.length === 0) return
+  const found = await store.find(table, table.id, wanting)
+  const isLeaving = (facts: TenantFacts, one: RowFacts): boolean =>
+    tableOf(one) === table &&
+    one.presence === 'present' &&
+    (facts.leaving?.has(slotOf(one)) ||
+      attempt(
+        facts,
+        () => one.row?.[column] !== valueAfter(facts, one, column),
+        () => false,
+      ))
+  const freed = new Set(
+    tenants.flatMap((facts) =>
+      facts.rows.filter((one) => isLeaving(facts, one)).map(({ row = [] }) => textIn(table, table.id, row)),
+    ),
   )
   const taken = new Set<string>()
-  const displaced = new Set<Landing>()
-  for (const [at, { landing, id }] of wanting.entries()) {
-    const text = tupleText(table, table.id, id)
-    if (taken.has(text) || (found.has(at) && !leaving.has(text))) displaced.add(landing)
-    else if (landing.writes) landing.writes[column] = id[table.id.indexOf(column)]
+  for (const [at, { row, values }] of wanting.entries()) {
+    const text = tupleText(table, table.id, values)
+    if (taken.has(text) || (found.has(at) && !freed.has(text))) row.isDisplaced = true
+    else row.ids[column] = values[table.id.indexOf(column)]
     taken.add(text)
   }
-  return displaced
 }
 
-/** Returns the highest integer that the batch puts in the column. */
-async function advancePastShipped(
-  { session, dryRun }: Batch,
-  table: Table,
-  column: number,
-  landings: readonly Landing[],
-): Promise<bigint | undefined> {
-  const facts = columnAt(table, column)
+/** A row comes back under the id that it had, unless that id is its key, which the author may have changed since. */
+function wantedId(facts: TenantFacts, one: RowFacts, column: number): Planned[] | undefined {
+  const { entry, task } = one
+  const { table, key } = task.record.dataset
+  const shipped = task.record.cells[column]
+  const isNaturalKey =
+    shipped !== undefined &&
+    key.includes(column) &&
+    entry?.bases?.get(column)?.stored === undefined &&
+    !columnAt(table, column).sequence
+  if (entry?.row && !isNaturalKey) return idValues(table, entry.row)
+  return shipped === undefined || isLink(shipped)
+    ? undefined
+    : table.id.map((part) => valueAfter(facts, one, part) ?? null)
+}
+
+/** The highest integer that the rows have been shipped or given in a column. */
+function highestIn(rows: readonly NewRow[], column: number): bigint | undefined {
   let highest: bigint | undefined
-  for (const { writes, task } of facts.type.kind === 'integer' ? landings : []) {
-    const value = writes?.[column] ?? task.record.cells[column]
+  for (const { ids, one } of rows) {
+    const value = ids[column] ?? one.task.record.cells[column]
     if (typeof value === 'string' && isInteger(value) && (highest === undefined || BigInt(value) > highest))
       highest = BigInt(value)
   }
-  if (highest !== undefined && facts.sequence !== undefined && !dryRun)
-    await session.dialect.advanceSequence(session.query, facts, highest)
   return highest
-}
-
-let standIns = 0
-
-/** A dry run draws from no sequence and calls none of the app's code. Its ids only have to differ from all others. */
-async function freshValues(
-  { session, dryRun }: Batch,
-  table: Table,
-  column: Column,
-  count: number,
-  floor = 0n,
-): Promise<Value[] | undefined> {
-  const isComputed = isComputedOnInsert(column)
-  const isMade = table.makeId !== undefined || ['text', 'uuid', 'other'].includes(column.type.kind)
-  if (!isComputed && !isMade && column.type.kind !== 'integer') return undefined
-  if (dryRun) return Array.from({ length: count }, () => `${STAND_IN}${standIns++}`)
-  if (isComputed) return session.dialect.nextValues(session.query, table, column, count, floor)
-  if (isMade) return Array.from({ length: count }, () => idMaker(table)()).map((id) => encodeStored(column.type, id))
-  const highest = await session.dialect.highestInteger(session.query, table, column)
-  return countingFrom(highest > floor ? highest : floor, count)
-}
-
-const STAND_IN = '\0new'
-
-/** A dry run's id for a row that is not there. No query may be given one. */
-export function isStandIn(value: Value | undefined): boolean {
-  return value?.startsWith(STAND_IN) ?? false
 }

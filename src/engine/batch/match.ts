@@ -1,139 +1,180 @@
-import { type Feed, isExpression, isLink, type ShippedRecord } from '../../catalog/catalog.js'
-import { unique } from '../../collections.js'
-import type { Probe } from '../../database/dialect.js'
-import { count, quoted } from '../../errors/wording.js'
-import { entriesOnRows } from '../../ledger/entries.js'
+import type { ShippedRecord } from '../../catalog/catalog.js'
+import { keyWaves } from '../../catalog/waves.js'
+import { getOrAdd, groupBy, unique } from '../../collections.js'
+import { GLOBAL } from '../../ledger/tables.js'
 import { hasRow } from '../../merge/entry.js'
-import { isHidden, type Row, rowId, type Table, type Value } from '../../table/table.js'
-import { type Batch, type Landing, landingsOf, type Share, tableOf } from './batch.js'
-import { forEachSurviving, problemAt, TenantFailure } from './failure.js'
-import { targetLanding } from './surroundings.js'
+import {
+  advance,
+  attempt,
+  type RowFacts,
+  rowAt,
+  slotOf,
+  type TenantFacts,
+  tableOf,
+  withRows,
+} from '../../merge/facts.js'
+import { type Candidates, isMatchable, placeMissing, settleMatch, valuesToMatch } from '../../merge/placement.js'
+import { withdrawOrphans } from '../../merge/withdrawal.js'
+import { isSoftDeleted, type RowId, rowId, type Table, type Values } from '../../table/table.js'
+import { findAll, type Search } from '../store/store.js'
+import type { Batch } from './batch.js'
 
+/** Past this many keys it pays to ask first which tenants have any row at all, as on a first load none has. */
+const MANY_KEYS = 200
+
+/** Gives each record that needs a row its fate: an existing row with its key, a new one, or none. */
+export async function matchByKey(batch: Batch, found: readonly TenantFacts[], lock = true): Promise<TenantFacts[]> {
+  let tenants = found.map((facts) => advance(facts, placeMissing))
+  const positions = [...batch.cohort.tasks.keys()].filter((at) =>
+    tenants.some((facts) => isMatchable(facts, facts.rows[at] as RowFacts)),
+  )
+  // A key that holds a link can be looked for only once the link's target has its row.
+  for (const wave of keyWaves(positions, (at) => (batch.cohort.tasks[at] as RowFacts['task']).record).waves) {
+    const seekersIn = (facts: TenantFacts): Seeker[] =>
+      wave
+        .map((at) => facts.rows[at] as RowFacts)
+        .filter((one) => isMatchable(facts, one))
+        .map((one) => ({ one, record: one.task.record, columns: one.task.record.dataset.key }))
+    tenants = await matchRows(batch, tenants, seekersIn, settleMatch, lock)
+  }
+  return tenants.map((facts) => advance(facts, withdrawOrphans))
+}
+
+/** A record that looks for a row with the values that `record`, a version of it, has in `columns`. */
 export interface Seeker {
-  landing: Landing
-  share: Share
-  /** The version of the record whose key to look for. */
+  one: RowFacts
   record: ShippedRecord
+  columns: readonly number[]
 }
 
-export interface Candidates {
-  free: Row[]
-  /** The rows with the key that serve another record, and that record's landing if the batch has it. */
-  held: { row: Row; holder: Landing | undefined }[]
-}
+type KeySearch = Search & Seeker
 
-export async function matchByKey(
+/** One round of looking for rows by their values. `settle` chooses among the candidates, and no row serves two records. */
+export async function matchRows(
   batch: Batch,
-  table: Table,
-  key: readonly number[],
-  seekers: readonly Seeker[],
-  settle: (landing: Landing, candidates: Candidates) => void,
-): Promise<void> {
-  const asking: Seeker[] = []
-  const probes: Probe[] = []
-  forEachSurviving(seekers, (seeker) => {
-    const values = keyInRow(batch, seeker, key)
-    if (!values) return
-    asking.push(seeker)
-    probes.push({ among: seeker.share.among, values })
-  })
-  const found = await batch.rows.find(
-    table,
-    key,
-    probes,
-    seekers.some(({ share }) => share !== batch.globals),
-  )
-  if (found.size === 0) return
-  const matches = [...found].sort(([a], [b]) => a - b).map(([at, rows]) => ({ ...(asking[at] as Seeker), rows }))
-  const holders = await holdersOf(
-    batch,
-    table,
-    unique(matches.map(({ share }) => share)),
-    matches.flatMap(({ rows }) => rows),
-    seekers[0]?.landing.task.record.feed,
-  )
-  forEachSurviving(matches, ({ landing, share, rows }) => {
-    const held = holders.get(share) as Map<string, Landing | undefined>
-    const others = rows.filter((row) => held.get(rowId(table, row)) !== landing || landing.presence === 'uncertain')
-    const isHeld = (row: Row): boolean => held.has(rowId(table, row))
-    settle(landing, {
-      free: others.filter((row) => !isHeld(row)),
-      held: others.filter(isHeld).map((row) => ({ row, holder: held.get(rowId(table, row)) })),
+  tenants: readonly TenantFacts[],
+  seekersIn: (facts: TenantFacts) => Seeker[],
+  settle: (facts: TenantFacts, one: RowFacts, candidates: Candidates) => RowFacts,
+  lock = true,
+): Promise<TenantFacts[]> {
+  const searchesOf = (facts: TenantFacts): KeySearch[] =>
+    seekersIn(facts).flatMap(({ one, record, columns }) => {
+      const values = valuesToMatch(facts, record, columns)
+      return values ? [{ one, record, columns, table: tableOf(one), among: facts.tenant, values }] : []
     })
-    if (landing.isMatch && landing.row) held.set(rowId(table, landing.row), landing)
-  })
-}
-
-/** Undefined where the key refers to a row that is not there yet, so that no row can have it. */
-function keyInRow(batch: Batch, { record, share }: Seeker, key: readonly number[]): Value[] | undefined {
-  const values: Value[] = []
-  for (const column of key) {
-    const shipped = record.cells[column]
-    if (shipped === undefined) return undefined
-    if (isLink(shipped)) {
-      if (shipped.targets.some((target) => targetLanding(batch, share, shipped, target)?.action === 'insert'))
-        return undefined
-      const { after } = share.surroundings.link(shipped, record, column)
-      if (after === undefined) return undefined
-      values.push(after)
-    } else values.push(isExpression(shipped) ? share.surroundings.evaluate(shipped, record, column) : shipped)
-  }
-  return values
-}
-
-/** By tenant, the ids of those of `rows` that serve a record already. No row serves two. */
-export async function holdersOf(
-  batch: Batch,
-  table: Table,
-  shares: readonly Share[],
-  rows: readonly Row[],
-  seeker?: Feed,
-): Promise<Map<Share, Map<string, Landing | undefined>>> {
-  const { assignment, prepared } = batch
-  // Another package may take up a row whose record its own has dropped.
-  const isGivenUp = (feed: Feed | undefined): boolean =>
-    Boolean(seeker && feed?.dropped && assignment.courseOf(feed) !== assignment.courseOf(seeker))
-  const holders = new Map(shares.map((share) => [share, new Map<string, Landing | undefined>()]))
-  const known = new Map(shares.filter(({ isNew }) => !isNew).map((share) => [share.member.id, share]))
-  const isFollowed = (id: string): boolean =>
-    prepared.state.packages.some((installed) => installed.id === id && !installed.uninstalled)
-  const objects = prepared.state.objects.flatMap((object, id) =>
-    prepared.tables.find(object.name)?.label === table.label && isFollowed(object.package) ? [id] : [],
+  const asked = tenants.map((one) =>
+    attempt(
+      one,
+      (facts) => ({ facts, searches: searchesOf(facts) }),
+      (facts) => ({ facts, searches: [] }),
+    ),
   )
-  for (const { tenant, slot, row } of await entriesOnRows(
-    batch.session,
-    [...known.keys()],
-    objects,
-    unique(rows.map((row) => rowId(table, row))),
-  )) {
-    const share = known.get(tenant) as Share
-    if (!share.landings.has(Number(slot)) && !isGivenUp(assignment.recordAt(Number(slot))?.feed))
-      holders.get(share)?.set(row as string, undefined)
+  const found = await findAll(
+    batch.store,
+    await amongInhabited(
+      batch,
+      asked.flatMap(({ searches }) => searches),
+    ),
+    lock,
+  )
+  if (found.size === 0) return asked.map(({ facts }) => facts)
+
+  const claims = await claimsOn(batch, found)
+  const settleAll = (facts: TenantFacts, searches: KeySearch[]): TenantFacts => {
+    const holders = new Map<Table, Holders>()
+    const settled = searches.flatMap((search) => {
+      const { one, table } = search
+      const rows = found.get(search)
+      if (!rows) return []
+      const held = getOrAdd(holders, table, () => holdersOf(facts, table, claims))
+      const next = settle(facts, one, candidatesFor(batch, one, rows, held))
+      if (next.isMatch && next.row) held.set(rowId(table, next.row), { slot: slotOf(next), holder: next })
+      return [next]
+    })
+    return withRows(facts, settled)
   }
-  for (const landing of landingsOf(
-    shares,
-    (landing) => tableOf(landing) === table && (hasRow(landing.entry) || landing.isMatch),
-  )) {
-    if (landing.row && landing.presence !== 'uncertain' && !isGivenUp(landing.task.record.feed))
-      holders.get(landing.share)?.set(rowId(table, landing.row), landing)
+  return asked.map(({ facts, searches }) => advance(facts, () => settleAll(facts, searches)))
+}
+
+async function amongInhabited({ store }: Batch, searches: KeySearch[]): Promise<KeySearch[]> {
+  const kept: KeySearch[][] = []
+  for (const [table, own] of groupBy(searches, ({ table }) => table)) {
+    const tenants = unique(own.map(({ among }) => among))
+    const inhabited =
+      own.length <= MANY_KEYS || tenants.length === own.length ? undefined : await store.inhabited(table, tenants)
+    kept.push(inhabited ? own.filter(({ among }) => inhabited.has(among)) : own)
   }
+  return kept.flat()
+}
+
+/** By table and tenant, the slots of the entries that name some rows. */
+export type Claims = Map<Table, Map<string, { row: RowId; slot: number }[]>>
+
+export async function claimsOn(
+  { store }: Pick<Batch, 'store'>,
+  found: ReadonlyMap<Search, readonly Values[]>,
+): Promise<Claims> {
+  const claims: Claims = new Map()
+  for (const [table, own] of groupBy(found, ([{ table }]) => table)) {
+    const tenants = unique(own.map(([{ among }]) => among ?? GLOBAL))
+    const ids = unique(own.flatMap(([, rows]) => rows.map((row) => rowId(table, row))))
+    claims.set(
+      table,
+      groupBy(await store.claims(table, tenants, ids), ({ tenant }) => tenant),
+    )
+  }
+  return claims
+}
+
+/** By id, the rows that are a record's already, with that record's facts if the batch has them. */
+type Holders = Map<RowId, { slot: number; holder?: RowFacts }>
+
+function holdersOf(facts: TenantFacts, table: Table, claims: Claims): Holders {
+  const holders: Holders = new Map()
+  for (const { row, slot } of claims.get(table)?.get(facts.tenant ?? GLOBAL) ?? [])
+    if (!rowAt(facts, slot)) holders.set(row, { slot })
+  for (const holder of facts.rows)
+    if (
+      holder.row &&
+      tableOf(holder) === table &&
+      holder.presence !== 'uncertain' &&
+      (hasRow(holder.entry) || holder.isMatch)
+    )
+      holders.set(rowId(table, holder.row), { slot: slotOf(holder), holder })
   return holders
 }
 
-/** A live row comes before a soft-deleted one. */
-export function onlyCandidate({ task, share }: Landing, free: readonly Row[]): Row | undefined {
-  const { table } = task.record.feed
-  const live = free.filter((row) => !isHidden(table, row))
-  if (live.length <= 1) return live[0] ?? free[0]
-  const message = `${count(live.length, 'row')} have its key: ${live
-    .slice(0, 5)
-    .map((row) => quoted(rowId(table, row)))
-    .join(', ')}`
-  throw new TenantFailure(
-    problemAt(task.record, share, {
-      code: 'AMBIGUOUS_MATCH',
-      message,
-      hint: 'Rename or delete all but one, and apply again.',
-    }),
+function candidatesFor({ cohort }: Batch, one: RowFacts, rows: Candidates['free'], holders: Holders): Candidates {
+  const candidates: Candidates = { free: [], held: [] }
+  const { table, package: id } = one.task.record.dataset
+  // A package may take up the row of a record that another one has dropped.
+  const isGivenUp = (slot: number): boolean =>
+    cohort.moves.some((move) => move.package !== id && move.to.records.get(slot)?.dataset.dropped)
+  for (const row of rows) {
+    const held = holders.get(rowId(table, row))
+    if (!held || isGivenUp(held.slot)) candidates.free.push(row)
+    else if (held.slot !== slotOf(one)) candidates.held.push({ row, holder: held.holder })
+  }
+  return candidates
+}
+
+/** Adds the live rows of the exclusive tables that are no record's. */
+export async function withStrays(batch: Batch, tenants: TenantFacts[]): Promise<TenantFacts[]> {
+  const tables = unique(batch.cohort.exclusive.map(({ table }) => table))
+  if (tables.length === 0) return tenants
+  const searches = tenants.map(({ tenant }) =>
+    tables.map((table) => ({ table, columns: [], among: tenant, values: [] })),
   )
+  const found = await findAll<Search>(batch.store, searches.flat(), true)
+  const claims = await claimsOn(batch, found)
+  return tenants.map((facts, at) => {
+    const strays = (searches[at] ?? []).flatMap((search) => {
+      const { table } = search
+      const held = holdersOf(facts, table, claims)
+      return (found.get(search) ?? [])
+        .filter((row) => !held.has(rowId(table, row)) && !isSoftDeleted(table, row))
+        .map((row) => ({ table, row }))
+    })
+    return { ...facts, strays }
+  })
 }

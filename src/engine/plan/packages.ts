@@ -1,60 +1,166 @@
+import type { Catalog } from '../../catalog/catalog.js'
 import { compile } from '../../catalog/compile.js'
-import { type OutsideReference, outsideReferences } from '../../catalog/external.js'
+import { externalReferences } from '../../catalog/external.js'
 import { saveLineage } from '../../catalog/lineage.js'
-import { RecordIndex } from '../../catalog/links.js'
+import { RecordIndex, resolveForeignLinks } from '../../catalog/links.js'
 import { succeed } from '../../catalog/succession.js'
 import { unique } from '../../collections.js'
 import { compareDefinitions, noDifferences, type PackageComparison } from '../../compare/compare.js'
+import type { Session } from '../../database/dialect.js'
 import type { StoredRelease } from '../../ledger/releases.js'
 import { type InstalledPackage, randomId, type SiteState } from '../../ledger/site.js'
 import type { Definition } from '../../package/definition.js'
 import type { SiteTables } from '../../schema/site-tables.js'
-import type { Incoming, Request } from '../request.js'
-import { Release } from './release.js'
+import type { Table } from '../../table/table.js'
+import type { Incoming, PackageRequest } from '../request.js'
+import { relatedTo, sharedTables } from './related.js'
+import { loadSavedRelease, Release, restoreRelease, type SavedRelease } from './release.js'
 
-/** A package that a run covers. */
-export interface Subject {
+/** A package in a run. Both fields are as they are once the run's first transaction commits. */
+export interface RunPackage {
   release: Release
-  /** As it is once the run's first transaction commits. */
   installed: InstalledPackage
+}
+
+export interface CoveredPackage extends RunPackage {
   /** The version before the run, unless there is none or it was uninstalled. */
   installedVersion: string | null
-  outside: OutsideReference[]
-  /** The release that `arrival` takes over from. */
-  predecessor?: Release
   incoming?: Incoming
   plan?: PackageComparison
-  /** The ledger's row for a content that is not installed yet. */
+  /** Where `release` is not installed yet: its row for the ledger, and the release that it succeeds. */
   arrival?: StoredRelease
+  predecessor?: Release
 }
 
-interface Setting {
+export interface Packages {
+  packages: CoveredPackage[]
+  /** The installed packages that the run doesn't cover, and whose rows may link to the covered ones' or be linked to. */
+  related: RunPackage[]
+  /** The records of both. */
+  index: RecordIndex
+  sharedTables: ReadonlySet<Table>
+  /** A release that some tenant is on. */
+  loadRelease(session: Session, id: string): Promise<Release>
+}
+
+interface Site {
+  /** The covered packages. */
+  ids: readonly string[]
+  /** A draft, in which what the run installs is recorded. */
   state: SiteState
   tables: SiteTables
-  request: Request
-  others: readonly Release[]
+  /** The releases that need no reading, by id. */
+  saved: ReadonlyMap<string, SavedRelease>
+  request: PackageRequest
 }
 
-/** Also records in `state` what the run installs. */
-export function subjectOf(current: Release | undefined, incoming: Incoming | undefined, setting: Setting): Subject {
-  const { state, request } = setting
-  const known = state.packages.find(({ id }) => id === current?.package)
-  const installedVersion = known && !known.uninstalled ? known.version : null
-  const isNew = incoming !== undefined && incoming.digest !== known?.digest
-  const { release, arrival } = isNew
-    ? arrive(incoming, current, setting)
-    : { release: current as Release, arrival: undefined }
-  const { id, version, dependencies, extensions } = release.definition
-  const digest = incoming?.digest ?? known?.digest ?? ''
-  const superseded = unique([...(known?.superseded ?? []), ...(known ? [known.digest] : [])]).filter(
-    (other) => other !== digest,
+export async function resolvePackages(session: Session, site: Site): Promise<Packages> {
+  const { ids, state, tables, saved, request } = site
+  const restore = async (reader: Session, id: string): Promise<Release> =>
+    restoreRelease(id, saved.get(id) ?? (await loadSavedRelease(reader, id)), tables)
+  const relatedIds = relatedTo(state, ids, request.incoming, tables)
+  const current: Release[] = []
+  for (const { id, release } of state.packages)
+    if (ids.includes(id) || relatedIds.includes(id)) current.push(await restore(session, release))
+
+  const arriving = newReleases(site, current)
+  const releaseOf = (id: string): Release =>
+    [...arriving, ...current].find((release) => release.package === id) as Release
+  const index = indexOf([...ids, ...relatedIds].map(releaseOf))
+  const releases = new Map(
+    [...current.map((release) => linked(release, index)), ...arriving].map((release) => [release.id, release]),
   )
+  return {
+    packages: ids.map((id) =>
+      recordInState(
+        site,
+        releaseOf(id),
+        current.find((release) => release.package === id),
+      ),
+    ),
+    related: state.packages
+      .filter(({ id }) => relatedIds.includes(id))
+      .map((installed) => ({ installed, release: releaseOf(installed.id) })),
+    index,
+    sharedTables: sharedTables(state, tables),
+    async loadRelease(reader, id) {
+      if (!releases.has(id)) releases.set(id, linked(await restore(reader, id), index))
+      return releases.get(id) as Release
+    },
+  }
+}
+
+function indexOf(releases: readonly Release[]): RecordIndex {
+  return new RecordIndex(releases.flatMap(({ catalog }) => catalog.datasets))
+}
+
+function linked(release: Release, index: RecordIndex): Release {
+  resolveForeignLinks(release.catalog.datasets, release.catalog.order, index)
+  return release
+}
+
+function reserveIn(state: SiteState): (count: number) => number {
+  return (count) => {
+    state.nextSlot += count
+    return state.nextSlot - count
+  }
+}
+
+/**
+ * A release for each incoming content that is not installed. The packages of one run are read as one, so an unchanged
+ * package gets one too if another gives a key that it links to to a different record.
+ */
+function newReleases({ state, tables, request }: Site, current: readonly Release[]): Release[] {
+  const known = ({ definition }: Incoming): InstalledPackage | undefined =>
+    state.packages.find(({ id }) => id === definition.id)
+  const changed = request.incoming.filter((one) => one.digest !== known(one)?.digest)
+  if (changed.length === 0) return []
+  const returning = changed.flatMap((one) => (known(one)?.superseded.includes(one.digest) ? [one.definition.id] : []))
+  const before = indexOf(current)
+  let latest = current.map((release) => linked(release, before))
+  const install = (definitions: readonly Definition[]): void => {
+    const releases = definitions.map(
+      (definition) => new Release(randomId(), definition, compile(definition, tables.since(tables.changeCounts()))),
+    )
+    const catalogs = (some: readonly Release[]): Catalog[] => some.map(({ catalog }) => catalog)
+    succeed(catalogs(releases), catalogs(latest), { reserve: reserveIn(state), returning })
+    latest = [...latest.filter((old) => !releases.some((release) => release.package === old.package)), ...releases]
+  }
+  for (const earlier of request.takesOverFrom ?? []) install([earlier])
+  install(changed.map(({ definition }) => definition))
+
+  const after = indexOf(latest)
+  const isRedirected = ({ catalog }: Release): boolean =>
+    externalReferences(catalog).some(({ link, key }) => {
+      const [then, now] = [before, after].map(
+        (index) => index.byKeyAsOf(link.object, key, Number.POSITIVE_INFINITY)?.identity.slot,
+      )
+      return then !== undefined && then !== now
+    })
+  const redirected = request.incoming.filter(
+    (one) =>
+      !changed.includes(one) &&
+      current.some((release) => release.package === one.definition.id && isRedirected(release)),
+  )
+  if (redirected.length > 0) install(redirected.map(({ definition }) => definition))
+  return latest.filter((release) => !current.includes(release))
+}
+
+function recordInState(
+  { state, tables, request }: Site,
+  release: Release,
+  current: Release | undefined,
+): CoveredPackage {
+  const { id, version, dependencies, extensions } = release.definition
+  const known = state.packages.find((other) => other.id === id)
+  const incoming = request.incoming.find(({ definition }) => definition.id === id)
+  const digest = incoming?.digest ?? known?.digest ?? ''
   const installed: InstalledPackage = {
     id,
     version,
     digest,
     release: release.id,
-    superseded,
+    superseded: unique(known ? [...known.superseded, known.digest] : []).filter((other) => other !== digest),
     dependencies,
     extends: extensions.size > 0 ? [...extensions.keys()] : undefined,
     mode: request.mode ?? known?.mode,
@@ -62,62 +168,24 @@ export function subjectOf(current: Release | undefined, incoming: Incoming | und
   }
   if (known) state.packages[state.packages.indexOf(known)] = installed
   else state.packages.push(installed)
-
   const names = [
-    ...release.catalog.feeds.map(({ table }) => table.label),
-    ...release.compiled.homeless.map(({ object }) => object),
+    ...release.catalog.datasets.map(({ table }) => table.label),
+    ...release.compiled.tableless.map(({ object }) => object),
   ]
   for (const name of unique(names))
     if (!state.objects.some((object) => object.package === id && object.name === name))
       state.objects.push({ package: id, name })
-  const plan =
-    incoming &&
-    (isNew
-      ? compareDefinitions(current?.definition, incoming.definition, request.renames ?? [])
-      : noDifferences(version))
-  return {
-    release,
-    installed,
-    installedVersion,
-    outside: outsideReferences(release.catalog),
-    incoming,
-    plan,
-    arrival,
-    predecessor: isNew ? current : undefined,
-  }
-}
 
-function arrive(
-  incoming: Incoming,
-  current: Release | undefined,
-  { state, tables, request: { intent }, others }: Setting,
-): Pick<Subject, 'release' | 'arrival'> {
-  const changes = tables.changeCounts()
-  const reserve = (count: number): number => {
-    state.nextSlot += count
-    return state.nextSlot - count
+  const covered = { release, installed, incoming, installedVersion: known && !known.uninstalled ? known.version : null }
+  if (!incoming || release === current) return { ...covered, plan: incoming && noDifferences(version) }
+  const lineage = {
+    ...saveLineage(release.catalog, release.definition, reserveIn(state)),
+    changes: tables.changeCounts(),
   }
-  const succeeding = (previous: Release | undefined, definition: Definition): Release => {
-    const compiled = compile(definition, tables.since(changes))
-    succeed(
-      compiled.catalog,
-      previous?.catalog,
-      reserve,
-      new RecordIndex(others.flatMap(({ catalog }) => catalog.feeds)),
-    )
-    return new Release(randomId(), definition, compiled)
-  }
-  const earlier = intent.kind === 'adopt' ? intent.versions.slice(0, -1).map(({ definition }) => definition) : []
-  const release = succeeding(earlier.reduce<Release | undefined>(succeeding, current), incoming.definition)
-  const lineage = JSON.stringify({ ...saveLineage(release.catalog, incoming.definition, reserve), changes })
   return {
-    release,
-    arrival: {
-      id: release.id,
-      package: release.package,
-      version: incoming.definition.version,
-      lineage,
-      body: incoming.body,
-    },
+    ...covered,
+    plan: compareDefinitions(current?.definition, release.definition, request.renames ?? []),
+    arrival: { id: release.id, package: id, version, lineage: JSON.stringify(lineage), body: incoming.body },
+    predecessor: current,
   }
 }

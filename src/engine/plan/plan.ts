@@ -1,101 +1,140 @@
 import type { Session } from '../../database/dialect.js'
 import type { Hazard } from '../../errors/hazard.js'
 import type { Problem } from '../../errors/problem.js'
-import { emptiedPackages, emptyWarning, isSiteEmpty, withoutRows } from '../../operations/empty-tables.js'
-import { select } from '../../operations/selection.js'
-import { reviewSchema } from '../../schema/declared/readings.js'
-import { type Breach, exemptionsDiffer, foreseeBreaches } from '../../schema/declared/unique-indexes.js'
+import { type Readings, reviewSchema } from '../../schema/declared/readings.js'
+import { type Breach, exemptionsDiffer } from '../../schema/declared/unique-indexes.js'
 import { assertTenantColumnExists } from '../../schema/existing/tenancy.js'
-import type { Past } from '../batch/adopt.js'
-import { liveRows } from '../batch/rows.js'
-import type { Context } from '../context.js'
-import { type Coverage, coverageOf } from '../coverage.js'
-import { coverageWarnings, runHazards, staleWarnings } from '../notices.js'
-import { pastOf } from '../past.js'
-import type { Readings } from '../report/report.js'
-import type { Request } from '../request.js'
-import { rowsAhead } from '../store/evolved-rows.js'
-import { Assignments } from './cohorts.js'
-import type { Prepared } from './target.js'
+import { enrolled, type Planning, type Run, type Work } from '../operation.js'
+import type { Workload } from '../schedule.js'
+import { type Cohort, Cohorts } from './cohorts.js'
+import { departureWarnings, packageHazards, staleWarnings } from './hazards.js'
+import { resolveTarget, type Target } from './target.js'
+import { newScope, readTenantSet, refuseUnknown, type Scope } from './tenants.js'
 import { validate } from './validation.js'
 
-/** Whom a run covers, and what it will ask of them. Taking it writes nothing. */
-export interface Survey extends Coverage {
-  prepared: Prepared
-  assignments: Assignments
-  breaches: Breach[]
-  /** The run changes what is true of the whole site, and needs it to itself for that. */
+/** Whom a run covers, and what it will ask of them. Making it writes nothing, and reads no seeded row. */
+export interface RunPlan {
+  target: Target
+  work: Work
+  cohorts: Cohorts
+  workload: Workload<Scope>
+  /** How many tenants have nothing to do, by cohort. */
+  idle: Map<Cohort, number>
+  /** The tenants that the ledger forgets, since their row in the app's table is gone. */
+  departed: string[]
+  /** It changes what is true of the whole site, and needs the site to itself for that. */
   needsSite: boolean
-  past: Past | undefined
+  /** It changes the site or the list of tenants, whatever becomes of the rows. */
+  changesLedger: boolean
+  isIdle: boolean
+  /** It may delete rows that customers made or edited. */
+  mayDelete: boolean
+  breaches: Breach[]
   readings: Readings
   hazards: Hazard[]
   warnings: Problem[]
 }
 
-export async function takeSurvey(
-  session: Session,
-  context: Context,
-  request: Request,
-  prepared: Prepared,
-  earlier: Assignments | undefined,
-): Promise<Survey> {
-  const { intent } = request
-  const hasLedger = prepared.site.format > 0
-  if (
-    prepared.subjects.some(
-      ({ arrival, release }) => arrival && release.catalog.feeds.some(({ table }) => !table.declared),
-    )
+/** What an `earlier` plan of the same run worked out is used again where it still holds. */
+export async function planRun(session: Session, run: Run, earlier?: RunPlan): Promise<RunPlan> {
+  const { context, operation, request } = run
+  const target = await resolveTarget(session, context, request, earlier?.target)
+  const seedsExisting = target.packages.some(
+    ({ arrival, release }) => arrival && release.catalog.datasets.some(({ table }) => !table.declared),
   )
-    await assertTenantColumnExists(session, prepared.tables)
-  const coverage = await coverageOf(session, context, request, prepared)
-  let { tenants } = coverage
-
-  const rows = rowsAhead(liveRows(session, false), prepared.evolutions, prepared.tables.typeOf)
-  const warnings = [
-    ...staleWarnings(prepared, request),
-    ...(await validate({ session, context, prepared, rows, tenants: tenants.map(({ id }) => id) }, request)),
-  ]
-  if (intent.kind === 'reseed' || intent.kind === 'revert') select(prepared, intent)
-  const emptied =
-    intent.kind === 'apply' && !request.resumes
-      ? await emptiedPackages(session, prepared, [coverage.global, ...tenants])
-      : []
-  const heals = context.settings.env !== 'prod'
-  const isWanted = intent.kind !== 'reseed' || !intent.ifEmpty
-  if (!isWanted) tenants = await withoutRows(session, prepared, tenants, request.tenants !== undefined)
-  const isVoid =
-    (!isWanted && tenants.length === 0 && !(await isSiteEmpty(session, prepared))) ||
-    (request.incoming.length > 0 && prepared.subjects.length === 0)
-
-  const removed = prepared.subjects.flatMap(
-    ({ plan }) => plan?.objects.removed.flatMap((name) => prepared.tables.find(name) ?? []) ?? [],
+  if (seedsExisting) await assertTenantColumnExists(session, target.tables)
+  const planning = await withTenants(session, run, target)
+  const { missingColumns } = operation
+  const warnings = await validate(
+    { session, target, missingColumns, tenants: planning.tenants.map(({ id }) => id) },
+    request,
   )
-  const schema = await reviewSchema(session, prepared.evolutions, removed, request.tenants)
-  const breaches = intent.kind === 'apply' ? await foreseeBreaches(session, prepared.evolutions) : []
-  const brief = {
-    intent,
-    healing: request.resumes?.healing ?? (heals ? emptied : []),
-    lookAtAll: Boolean(request.landedIds && !request.dryRun),
-  }
-  const isSameWork = earlier?.prepared === prepared && String(earlier.brief.healing) === String(brief.healing)
-  const covered = isVoid ? { ...coverage, tenants: [], coversGlobal: false, departed: [] } : { ...coverage, tenants }
+  const work = await operation.plan(planning)
+
+  const isTurnedAway = request.incoming.length > 0 && target.packages.length === 0
+  const tenants = isTurnedAway ? [] : (work.tenants ?? planning.tenants)
+  const globals = !isTurnedAway && (work.coversGlobal ?? request.tenants === undefined) ? [planning.global] : []
+  const departed = tenants.length + globals.length > 0 ? planning.departed : []
+  const isSameWork = earlier?.target === target && String(earlier.work.healing) === String(work.healing)
+  const cohorts = isSameWork ? earlier.cohorts : new Cohorts(target, work, request.landedIds && !request.dryRun)
+  const [groups, globalGroups] = [await cohorts.group(session, tenants), await cohorts.group(session, globals)]
+  const everyCohort = [...groups.keys(), ...globalGroups.keys()]
+  const { idle, busy } = splitByWork(tenants, groups)
+
+  const removed = target.packages.flatMap(
+    ({ plan }) => plan?.objects.removed.flatMap((name) => target.tables.find(name) ?? []) ?? [],
+  )
+  const schema = await reviewSchema(session, target.evolutions, removed, request.tenants)
+  const enrols = [globals, tenants].some((scopes) => scopes.some(({ isEnrolling }) => isEnrolling))
+  const needsSite =
+    target.stateChanges ||
+    (target.site.format === 0 && enrols) ||
+    (work.breaches !== undefined && exemptionsDiffer(target.evolutions, work.breaches))
+  const changesLedger = needsSite || enrols || departed.length > 0
   return {
-    ...covered,
-    prepared,
-    assignments: isSameWork ? earlier : new Assignments(prepared, brief),
-    breaches,
-    needsSite:
-      prepared.stateChanges ||
-      (!hasLedger && coverage.enrolling.length > 0) ||
-      (intent.kind === 'apply' && exemptionsDiffer(prepared.evolutions, breaches)),
-    past: intent.kind === 'adopt' ? pastOf(prepared, intent, context.settings) : undefined,
+    target,
+    work,
+    cohorts,
+    workload: {
+      global: planning.global,
+      globalRows: globals.length === 0 ? undefined : work.takesGlobalRowsLast ? 'last' : 'first',
+      tenants: tenants.length,
+      busy,
+      size: context.batchSize,
+      canary: request.queue?.canary,
+    },
+    idle,
+    departed,
+    needsSite,
+    changesLedger,
+    isIdle: !changesLedger && everyCohort.every(({ isIdle }) => isIdle),
+    mayDelete: operation.deletesEdits || everyCohort.some(({ exclusive }) => exclusive.length > 0),
+    breaches: work.breaches ?? [],
     readings: schema.readings,
-    hazards: [...schema.hazards, ...runHazards(prepared, request, covered)],
+    hazards: [...schema.hazards, ...packageHazards(target), ...(work.hazards ?? [])],
     warnings: [
+      ...staleWarnings(target, request),
       ...warnings,
       ...schema.warnings,
-      ...emptied.map((id) => emptyWarning(id, heals)),
-      ...coverageWarnings(prepared, request, { ...covered, tenants }),
+      ...(work.warnings ?? []),
+      ...departureWarnings(departed),
     ],
   }
+}
+
+async function withTenants(session: Session, { operation, request }: Run, target: Target): Promise<Planning> {
+  const found = await readTenantSet(session, target.tables, target.site.format > 0, request.tenants)
+  const planning = { ...found, session, target, request }
+  const newcomers = (await operation.newcomers?.(planning)) ?? (await noNewcomers(planning))
+  const tenants = [...found.tenants, ...newcomers.map((id) => ({ ...newScope(id), isEnrolling: true }))]
+  return {
+    ...planning,
+    global: enrolled(operation, found.global),
+    tenants: tenants.map((scope) => enrolled(operation, scope)),
+  }
+}
+
+export async function noNewcomers({ session, target, unknown }: Planning): Promise<string[]> {
+  await refuseUnknown(session, target.tables, target.site.format > 0, unknown)
+  return []
+}
+
+export function splitByWork(
+  scopes: readonly Scope[],
+  groups: Map<Cohort, Scope[]>,
+): Pick<RunPlan, 'idle'> & Pick<Workload<Scope>, 'busy'> {
+  const idle = new Map<Cohort, number>()
+  const rows = new Map<Scope, number>()
+  for (const [cohort, alike] of groups) {
+    const working = cohort.isIdle ? alike.filter(({ isEnrolling }) => isEnrolling) : alike
+    for (const scope of working) rows.set(scope, cohort.tasks.length)
+    if (working.length < alike.length) idle.set(cohort, alike.length - working.length)
+  }
+  const busy = rows.size === 0 ? [] : scopes.filter((scope) => rows.has(scope))
+  return { idle, busy: busy.map((scope) => ({ scope, rows: rows.get(scope) ?? 0 })) }
+}
+
+/** For an operation that adds tenants. With `tenantSource`, only the app can do that. */
+export async function unknownAsNewcomers(planning: Planning): Promise<string[]> {
+  return planning.target.tables.context.settings.tenantSource ? noNewcomers(planning) : planning.unknown
 }

@@ -1,11 +1,10 @@
-import { outsideReferences } from '../../catalog/external.js'
-import { unique } from '../../collections.js'
-import type { InstalledPackage, SiteState } from '../../ledger/site.js'
+import { groupBy, unique } from '../../collections.js'
+import type { SiteState } from '../../ledger/site.js'
+import type { SiteTables } from '../../schema/site-tables.js'
+import type { Table } from '../../table/table.js'
 import type { Incoming } from '../request.js'
-import type { Subject } from './packages.js'
-import type { Release } from './release.js'
 
-/** The other packages that have a say in the covered ones' tables, or in whose tables those have one: by extensions. */
+/** The other packages that extend the covered ones' objects, or declare or extend the objects that those extend. */
 export function partnersOf(
   { packages, declared }: SiteState,
   ids: readonly string[],
@@ -25,32 +24,43 @@ export function partnersOf(
     .filter((id) => !ids.includes(id) && (owners.includes(id) || extendedBy(id).some((name) => owned.includes(name))))
 }
 
-/** The other packages whose rows a package refers to, if it is about to change. */
-export async function linkedReleases(
-  current: Release | undefined,
-  incoming: Incoming | undefined,
-  state: SiteState,
-  load: (id: string) => Promise<Release>,
-): Promise<Release[]> {
-  const isChanging = current && incoming && !state.packages.some(({ digest }) => digest === incoming.digest)
-  const linked = new Set(isChanging ? outsideReferences(current.catalog).map(({ link }) => link.object) : [])
-  const releases: Release[] = []
-  for (const { id, release } of state.packages) {
-    if (id !== current?.package && state.objects.some((object) => object.package === id && linked.has(object.name)))
-      releases.push(await load(release))
-  }
-  return releases
+/** The other installed packages that seed the same tables as the covered ones, or tables linked to those, and so on. */
+export function relatedTo(
+  { packages, objects }: SiteState,
+  ids: readonly string[],
+  incoming: readonly Incoming[],
+  tables: SiteTables,
+): string[] {
+  const others = packages.filter(({ id, uninstalled }) => !uninstalled && !ids.includes(id)).map(({ id }) => id)
+  if (others.length === 0) return []
+  const seeded = new Map(
+    [...ids, ...others].map((id) => {
+      const coming = incoming.find(({ definition }) => definition.id === id)?.definition.datasets ?? []
+      const names = [
+        ...objects.flatMap((object) => (object.package === id ? [object.name] : [])),
+        ...coming.map(({ object }) => object),
+      ]
+      return [id, unique(names).flatMap((name) => tables.find(name) ?? [])]
+    }),
+  )
+  const reaches = (id: string, other: string): boolean =>
+    (seeded.get(id) ?? []).some((table) =>
+      [table, ...table.references.map(({ object }) => tables.find(object))].some(
+        (reached) => reached && seeded.get(other)?.includes(reached),
+      ),
+    )
+  const found = new Set(ids)
+  for (const id of found)
+    for (const other of others) if (!found.has(other) && (reaches(id, other) || reaches(other, id))) found.add(other)
+  return others.filter((id) => found.has(id))
 }
 
-export function neighboursOf(subjects: readonly Subject[], state: SiteState): InstalledPackage[] {
-  const touched = new Set(
-    subjects.flatMap(({ release, outside }) => [
-      ...release.catalog.feeds.map(({ table }) => table.label),
-      ...outside.map(({ link }) => link.object),
-    ]),
+/** The tables that more than one package has seeded. Only there can a record move between packages. */
+export function sharedTables({ objects }: SiteState, tables: SiteTables): Set<Table> {
+  const byTable = groupBy(objects, ({ name }) => tables.find(name))
+  return new Set(
+    [...byTable].flatMap(([table, own]) =>
+      table && own.some((object) => object.package !== own[0]?.package) ? [table] : [],
+    ),
   )
-  const others = state.packages.filter(
-    ({ id, uninstalled }) => !uninstalled && !subjects.some(({ release }) => release.package === id),
-  )
-  return others.filter(({ id }) => state.objects.some((object) => object.package === id && touched.has(object.name)))
 }

@@ -26,7 +26,7 @@ export class Release {
     readonly compiled: Compiled,
   ) {
     this.catalog = compiled.catalog
-    const shipped = this.catalog.feeds.filter((feed) => !feed.dropped)
+    const shipped = this.catalog.datasets.filter((dataset) => !dataset.dropped)
     const meaning = shipped.map(({ table, global }) => [
       table.label,
       global,
@@ -40,7 +40,7 @@ export class Release {
   }
 
   view(inputs: Omit<Inputs, 'layout'>): View {
-    const isLocalized = this.catalog.feeds.some(({ dataset }) => dataset.locales.length > 0)
+    const isLocalized = this.catalog.datasets.some(({ authored }) => authored.locales.length > 0)
     return getOrAdd(this.#views, JSON.stringify([inputs.env, isLocalized && inputs.locale, inputs.mode]), () =>
       viewOf(this.catalog, inputs),
     )

@@ -13,32 +13,30 @@ import { declareObjects } from '../../schema/declared/declare.js'
 import type { Evolution } from '../../schema/declared/evolve.js'
 import { noteRenames } from '../../schema/existing/migrated.js'
 import { assertSameTenancy, recordTenancy } from '../../schema/existing/tenancy.js'
-import { SiteTables } from '../../schema/site-tables.js'
+import { SiteTables, type TableContext } from '../../schema/site-tables.js'
 import { canonicalJson } from '../../table/json.js'
 import type { TableFacts } from '../../table/table.js'
-import type { Context } from '../context.js'
-import type { Incoming, Request } from '../request.js'
-import { type Subject, subjectOf } from './packages.js'
-import { linkedReleases, neighboursOf, partnersOf } from './related.js'
-import { loadSavedRelease, type Release, restoreRelease, type SavedRelease } from './release.js'
+import type { Incoming, PackageRequest } from '../request.js'
+import { type Packages, resolvePackages } from './packages.js'
+import { partnersOf } from './related.js'
+import { loadSavedRelease, type SavedRelease } from './release.js'
 
-/** All that a run knows before it looks at any tenant. */
-export interface Prepared {
-  /** Equal where preparing again would give the same. */
+/** The site that a run aims at: its tables and releases as they are once the incoming packages are installed. */
+export interface Target extends Packages {
+  /** Equal where resolving again would give the same. */
   key: string
+  /** The ledger's site row, as it is before the run. */
   site: LedgerSite
-  /** The site's state once the run's first transaction commits. */
   state: SiteState
   stateChanges: boolean
   tables: SiteTables
   evolutions: Evolution[]
-  /** The packages that the run covers. */
-  subjects: Subject[]
-  /** Other installed packages that seed the same tables, or those that the subjects refer to. */
-  neighbours: Release[]
   conflicts: Problem[]
-  /** A release that some tenant is on. */
-  release(session: Session, id: string): Promise<Release>
+}
+
+export interface TargetContext extends TableContext {
+  /** What the last run worked out. Each run checks it against the database before use. */
+  memory: { site?: LedgerSite; target?: Target }
 }
 
 /** A replica that is behind must not undo a deploy. */
@@ -51,18 +49,18 @@ export function isStale({ packages }: SiteState, { definition, digest }: Incomin
   )
 }
 
-export async function prepare(
+export async function resolveTarget(
   session: Session,
-  context: Context,
-  request: Request,
-  last = context.memory.prepared,
-): Promise<Prepared> {
+  context: TargetContext,
+  request: PackageRequest,
+  last = context.memory.target,
+): Promise<Target> {
   const site = await readSite(session, context.memory.site)
   context.memory.site = site
   const wanted = request.incoming.filter((one) => !(request.ifNewer && isStale(site.state, one)))
-  const isAdoption = request.intent.kind === 'adopt'
+  const takesOver = request.takesOverFrom !== undefined
   const incoming = wanted.filter(
-    ({ definition }) => !isAdoption || !site.state.packages.some(({ id }) => id === definition.id),
+    ({ definition }) => !takesOver || !site.state.packages.some(({ id }) => id === definition.id),
   )
   const ids =
     request.incoming.length > 0
@@ -76,14 +74,14 @@ export async function prepare(
     request.mode,
     request.renames,
     request.changeTenancy,
-    isAdoption && incoming.length > 0,
+    takesOver && incoming.length > 0,
     facts,
   ])
   const isSound = incoming.every(({ problems }) => problems.length === 0)
   if (isSound && last?.key === key) return last
-  const prepared = await prepareAfresh(session, context, { ...request, incoming }, { key, site, ids, facts })
-  if (isSound && !prepared.stateChanges) context.memory.prepared = prepared
-  return prepared
+  const target = await resolveAfresh(session, context, { ...request, incoming }, { key, site, ids, facts })
+  if (isSound && !target.stateChanges) context.memory.target = target
+  return target
 }
 
 function installedIds({ packages }: SiteState, asked: readonly string[] | undefined): string[] {
@@ -100,7 +98,7 @@ export function notInstalled(id: string, installed: readonly string[]): Seedkeep
   return new SeedkeepError('NOT_INSTALLED', `The package ${quoted(id)} is not installed. ${hint}`)
 }
 
-function tablesOfInterest({ settings }: Context, state: SiteState, incoming: readonly Incoming[]): string[] {
+function tablesOfInterest({ settings }: TargetContext, state: SiteState, incoming: readonly Incoming[]): string[] {
   const objects = incoming.flatMap(({ definition }) => [
     ...definition.objects.values(),
     ...definition.extensions.values(),
@@ -125,12 +123,12 @@ interface Basis {
   facts: TableFacts[]
 }
 
-async function prepareAfresh(
+async function resolveAfresh(
   session: Session,
-  context: Context,
-  request: Request,
+  context: TargetContext,
+  request: PackageRequest,
   { key, site, ids, facts }: Basis,
-): Promise<Prepared> {
+): Promise<Target> {
   const { dialect } = session
   const state = structuredClone(site.state)
   const partners = partnersOf(site.state, ids, request.incoming)
@@ -142,7 +140,7 @@ async function prepareAfresh(
   const definitions = [...ids, ...partners].map((id) => (incomingFor(id) ?? (current(id) as SavedRelease)).definition)
 
   const conflicts: Problem[] = []
-  const declaration = { facts, dialect, renames: request.renames ?? [], takeOver: request.intent.kind === 'adopt' }
+  const declaration = { facts, dialect, renames: request.renames ?? [], takeOver: request.takesOverFrom !== undefined }
   const evolutions = definitions.flatMap((definition) =>
     declareObjects(state, withExtensions(definition, definitions), declaration, conflicts),
   )
@@ -154,34 +152,18 @@ async function prepareAfresh(
   const tables = describe()
   if (!request.changeTenancy) assertSameTenancy(state, tables)
 
-  const releases = new Map<string, Release>()
-  const release: Prepared['release'] = async (reader, id) => {
-    if (!releases.has(id))
-      releases.set(id, restoreRelease(id, saved.get(id) ?? (await loadSavedRelease(reader, id)), tables))
-    return releases.get(id) as Release
-  }
-  const subjects: Subject[] = []
-  for (const id of ids) {
-    const known = state.packages.find((known) => known.id === id)
-    const predecessor = known && (await release(session, known.release))
-    const others = await linkedReleases(predecessor, incomingFor(id), state, (other) => release(session, other))
-    const subject = subjectOf(predecessor, incomingFor(id), { state, tables, request, others })
-    releases.set(subject.release.id, subject.release)
-    subjects.push(subject)
-  }
-  const neighbours: Release[] = []
-  for (const { release: id } of neighboursOf(subjects, state)) neighbours.push(await release(session, id))
+  const resolved = await resolvePackages(session, { ids, state, tables, saved, request })
   if (request.incoming.length > 0 || request.changeTenancy)
     recordTenancy(
       state,
-      subjects.flatMap(({ release }) => release.catalog.feeds.map(({ table }) => table)),
+      resolved.packages.flatMap(({ release }) => release.catalog.datasets.map(({ table }) => table)),
       tables,
     )
   const hasSteps = evolutions.some(({ steps, newUniqueIndexes }) => steps.length + newUniqueIndexes.length > 0)
   const isOutdated = site.format > 0 && site.format < FORMAT
   const stateChanges =
     hasSteps || isOutdated || canonicalJson(toJson(state, {}, [])) !== canonicalJson(toJson(site.state, {}, []))
-  return { key, site, state, stateChanges, tables, evolutions, subjects, neighbours, conflicts, release }
+  return { key, site, state, stateChanges, tables, evolutions, conflicts, ...resolved }
 }
 
 /** The installed releases of the covered packages. One whose content is incoming needs no reading. */

@@ -11,15 +11,18 @@ import { encodeStored, encodeText, isRefusal, tryJson } from '../../table/encode
 import { columnAt, type Row, type Table, type Value, type ValueType } from '../../table/table.js'
 
 /** A tenant, or the global rows. */
-export interface Member extends TenantState {
+export interface Scope extends TenantState {
+  /** `GLOBAL` for the global rows. */
   id: string
   /** What an expression reads as `os.org`. */
   org: Record<string, unknown> | null
+  /** Its row in Seedkeep's own list is new, or changes. */
+  isEnrolling?: boolean
 }
 
-export interface Roster {
-  tenants: Member[]
-  global: Member
+export interface TenantSet {
+  tenants: Scope[]
+  global: Scope
   /** The tenants that the ledger knows and whose row in the app's table is gone. */
   departed: string[]
   /** The asked-for ids that are no tenant. */
@@ -35,17 +38,17 @@ interface Source {
 }
 
 /** The tenants with these ids or, with none given, all that runs cover. */
-export async function readRoster(
+export async function readTenantSet(
   session: Session,
   tables: SiteTables,
   hasLedger: boolean,
   asked?: readonly string[],
-): Promise<Roster> {
+): Promise<TenantSet> {
   const source = sourceOf(tables)
   const ids = source ? asked?.map((id) => encodeStored(columnAt(source.table, source.id).type, id)) : asked
   // The ledger comes first: a tenant that signs up between the two reads must not look departed.
   const known = hasLedger ? await readTenants(session, ids && [GLOBAL, ...ids]) : new Map<string, TenantState>()
-  const global = newMember(GLOBAL, known.get(GLOBAL))
+  const global = newScope(GLOBAL, known.get(GLOBAL))
   known.delete(GLOBAL)
   const listed = source
     ? await sourceTenants(session, source, ids, tables.context.settings.tenantSource?.where)
@@ -53,7 +56,7 @@ export async function readRoster(
   const present = new Set(listed.map(({ id }) => id))
   const tenants = listed
     .filter(({ covered }) => covered)
-    .map(({ id, more }) => Object.assign(newMember(id, known.get(id)), more))
+    .map(({ id, more }) => Object.assign(newScope(id, known.get(id)), more))
   return {
     tenants: tenants.sort((one, other) => compareTenantIds(one.id, other.id)),
     global,
@@ -63,24 +66,41 @@ export async function readRoster(
   }
 }
 
+/** The scopes as they stand now, each tenant with its whole row of the app's table. One that is gone is left out. */
+export async function reloadScopes(
+  session: Session,
+  tables: SiteTables,
+  hasLedger: boolean,
+  scopes: readonly Scope[],
+): Promise<Scope[]> {
+  const ids = scopes.map(({ id }) => id).filter((id) => id !== GLOBAL)
+  const { global, tenants, unknown } = await readTenantSet(session, tables, hasLedger, ids)
+  const newcomers = tables.context.settings.tenantSource
+    ? []
+    : scopes.filter(({ id, isEnrolling }) => isEnrolling && unknown.includes(id))
+  return [...(ids.length < scopes.length ? [global] : []), ...tenants, ...newcomers]
+}
+
 /** Integers come first, and in their order. */
 export function compareTenantIds(one: string, other: string): number {
   const rank = (id: string): number => (/^\d*$/.test(id) ? id.length : Number.MAX_SAFE_INTEGER)
   return rank(one) - rank(other) || (one < other ? -1 : Number(one > other))
 }
 
-export function newMember(id: string, state?: TenantState): Member {
+export function newScope(id: string, state?: TenantState): Scope {
   const { listed = false, owner = null, locale = null, standings = new Map() } = state ?? {}
   return { id, listed, owner, locale, standings, org: id === GLOBAL ? null : { id } }
 }
 
-export async function unknownTenants(
+/** Throws if there are any `ids`. */
+export async function refuseUnknown(
   session: Session,
   tables: SiteTables,
   hasLedger: boolean,
   ids: readonly string[],
-): Promise<SeedkeepError> {
-  const known = (await readRoster(session, tables, hasLedger)).tenants.map(({ id }) => id)
+): Promise<void> {
+  if (ids.length === 0) return
+  const known = (await readTenantSet(session, tables, hasLedger)).tenants.map(({ id }) => id)
   const source = tables.context.settings.tenantSource
   const wayOut = source
     ? `A tenant is a row of ${source.table}.`
@@ -91,7 +111,7 @@ export async function unknownTenants(
     message: `there is no tenant ${quoted(id)}`,
     hint: didYouMean(id, known) ?? wayOut,
   }))
-  return new SeedkeepError('UNKNOWN_TENANT', `${count(ids.length, 'tenant')} not found:`, { problems })
+  throw new SeedkeepError('UNKNOWN_TENANT', `${count(ids.length, 'tenant')} not found:`, { problems })
 }
 
 function sourceOf(tables: SiteTables): Source | undefined {
@@ -119,7 +139,7 @@ function sourceOf(tables: SiteTables): Source | undefined {
 interface SourceTenant {
   id: string
   covered: boolean
-  more?: Partial<Member>
+  more?: Partial<Scope>
 }
 
 /** A tenant that is asked for by id is covered even where `where` hides it. Only those come with their whole row. */

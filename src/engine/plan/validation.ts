@@ -1,103 +1,95 @@
 import { judge } from '../../catalog/check.js'
-import { type OutsideReference, outsideReferences, unresolved, unresolvedAmong } from '../../catalog/external.js'
-import { RecordIndex } from '../../catalog/links.js'
+import { type ExternalReference, externalReferences, unresolved, unresolvedAmong } from '../../catalog/external.js'
 import { chunks, groupBy } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import { invalidPackage, SeedkeepError } from '../../errors/error.js'
 import type { Problem } from '../../errors/problem.js'
 import { count, didYouMean, quoted } from '../../errors/wording.js'
+import { externalName } from '../../merge/facts.js'
 import { traceColumn } from '../../package/column-changes.js'
 import type { Dataset } from '../../package/definition.js'
 import { isSystemObject } from '../../package/definition.js'
 import { assertVisible } from '../../schema/site-tables.js'
 import { looseName } from '../../table/names.js'
-import { lookUpOutside, outsideName } from '../batch/outside.js'
-import type { Rows } from '../batch/rows.js'
-import type { Context } from '../context.js'
+import { findExternal } from '../batch/external.js'
 import type { Request } from '../request.js'
-import type { Subject } from './packages.js'
+import { rowsAfterSchemaSteps } from '../store/rows.js'
+import type { CoveredPackage } from './packages.js'
 import type { Release } from './release.js'
-import type { Prepared } from './target.js'
+import type { Target } from './target.js'
 
 const TENANTS_PER_LOOKUP = 100
 
 interface Validation {
   session: Session
-  context: Context
-  prepared: Prepared
-  rows: Rows
+  target: Target
   tenants: readonly string[]
+  /** What a table or column that the database lacks counts as, where it is no error. */
+  missingColumns: 'tolerated' | 'pending' | undefined
 }
 
 /** Throws with every problem that the covered packages have with this database, or returns the warnings. */
 export async function validate(validation: Validation, request: Request): Promise<Problem[]> {
-  const { prepared } = validation
-  const { subjects, neighbours, state } = prepared
+  const { target, missingColumns } = validation
+  const { packages, related, state } = target
   const installed = state.packages.filter(
-    ({ id, uninstalled }) => !uninstalled && !subjects.some((subject) => subject.installed.id === id),
+    ({ id, uninstalled }) => !uninstalled && !packages.some((one) => one.installed.id === id),
   )
   const verdict = judge(
-    subjects.map(({ release }) => release),
-    { installed, neighbours, declared: state.declared.map(({ name }) => name) },
+    packages.map(({ release }) => release),
+    { installed, related: related.map(({ release }) => release), declared: state.declared.map(({ name }) => name) },
   )
   const found: Problem[][] = [
-    ...subjects.map(({ incoming }) => incoming?.problems ?? []),
+    ...packages.map(({ incoming }) => incoming?.problems ?? []),
     verdict.problems,
-    renameProblems(prepared, request),
+    renameProblems(target, request),
   ]
   const warnings: Problem[][] = [
-    prepared.evolutions.flatMap((evolution) => evolution.warnings),
-    unusedSettings(validation),
+    target.evolutions.flatMap((evolution) => evolution.warnings),
+    unusedSettings(target),
     request.incoming.length > 0 ? verdict.warnings : [],
   ]
-  for (const subject of prepared.subjects) {
-    const { compiled, catalog } = subject.release
-    for (const { table } of catalog.feeds) assertVisible(table)
-    const homeless = await homelessProblems(validation, compiled.homeless)
-    const references =
-      subject.arrival && request.intent.kind !== 'adopt' ? await referenceProblems(validation, subject) : undefined
+  for (const one of target.packages) {
+    const { compiled, catalog } = one.release
+    for (const { table } of catalog.datasets) assertVisible(table)
+    const tableless = await missingTableProblems(validation, compiled.tableless)
+    const references = one.arrival && !request.takesOverFrom ? await referenceProblems(validation, one) : undefined
     found.push(
-      idProblems(subject.release),
-      homeless.filter(({ code }) => code !== 'OBJECT_SKIPPED'),
+      idProblems(one.release),
+      tableless.filter(({ code }) => code !== 'OBJECT_SKIPPED'),
       references?.problems ?? [],
     )
-    if (subject.incoming)
+    if (one.incoming)
       warnings.push(
-        homeless.filter(({ code }) => code === 'OBJECT_SKIPPED'),
+        tableless.filter(({ code }) => code === 'OBJECT_SKIPPED'),
         references?.warnings ?? [],
       )
   }
   const [problems, tolerated] = [false, true].map((wanted) =>
-    found.flat().filter((problem) => isTolerated(problem, prepared, request) === wanted),
+    found.flat().filter((problem) => (missingColumns !== undefined && isMissing(problem, target)) === wanted),
   ) as [Problem[], Problem[]]
   if (request.strict) problems.push(...warnings.flat())
   if (problems.length > 0)
-    throw invalidPackage([...problems, ...(request.strict ? [] : tolerated), ...prepared.conflicts])
-  if (prepared.conflicts.length > 0)
+    throw invalidPackage([...problems, ...(request.strict ? [] : tolerated), ...target.conflicts])
+  if (target.conflicts.length > 0)
     throw new SeedkeepError('SCHEMA_CONFLICT', 'The package does not fit the tables that are there:', {
-      problems: prepared.conflicts,
+      problems: target.conflicts,
     })
   return [
-    ...tolerated.map((problem) => (request.intent.kind === 'apply' ? asPending(problem) : problem)),
+    ...tolerated.map((problem) => (missingColumns === 'pending' ? asPending(problem) : problem)),
     ...warnings.flat(),
   ]
 }
 
-/**
- * A plan may run ahead of the app's migration, and the versions that adopt takes may be older than the tables.
- * The operations that write no shipped value have no quarrel with a column that is gone.
- */
-function isTolerated(
-  { code, object, path, line }: Problem,
-  { tables }: Prepared,
-  { intent, dryRun, strict }: Request,
-): boolean {
+/** A dataset names a table of the app's, or a column of one, that is not there. */
+function isMissing({ code, object, path, line }: Problem, { tables }: Target): boolean {
   const isInDataset = line !== undefined || /\bdata\[/.test(path ?? '')
-  const isMissing = isInDataset && (code === 'UNKNOWN_OBJECT' || code === 'UNKNOWN_COLUMN')
-  const isExisting = object !== undefined && !tables.find(object)?.declared
-  const isLenient =
-    intent.kind === 'apply' ? dryRun && !strict : ['adopt', 'purge', 'claim', 'undo'].includes(intent.kind)
-  return isMissing && isExisting && Boolean(isLenient)
+  return (
+    isInDataset &&
+    (code === 'UNKNOWN_OBJECT' || code === 'UNKNOWN_COLUMN') &&
+    object !== undefined &&
+    !tables.find(object)?.declared
+  )
 }
 
 function asPending(problem: Problem): Problem {
@@ -108,14 +100,14 @@ function asPending(problem: Problem): Problem {
   }
 }
 
-async function homelessProblems({ session, prepared }: Validation, datasets: readonly Dataset[]): Promise<Problem[]> {
+async function missingTableProblems({ session, target }: Validation, datasets: readonly Dataset[]): Promise<Problem[]> {
   const isSystem = ({ object }: Dataset): boolean => isSystemObject(object)
   const names = datasets.every(isSystem)
     ? []
-    : [...prepared.state.declared.map(({ name }) => name), ...(await session.dialect.tableNames(session.query))]
-  return datasets.map((dataset): Problem => {
-    const { object, place, records } = dataset
-    const candidates = prepared.tables.candidates(object)
+    : [...target.state.declared.map(({ name }) => name), ...(await session.dialect.tableNames(session.query))]
+  return datasets.map((authored): Problem => {
+    const { object, place, records } = authored
+    const candidates = target.tables.candidates(object)
     if (candidates.length > 1)
       return {
         code: 'INVALID_SHAPE',
@@ -123,7 +115,7 @@ async function homelessProblems({ session, prepared }: Validation, datasets: rea
         message: `it could mean ${candidates.map(quoted).join(' or ')}`,
         hint: "Write the table's exact name.",
       }
-    if (isSystem(dataset))
+    if (isSystem(authored))
       return {
         code: 'OBJECT_SKIPPED',
         ...place,
@@ -135,7 +127,7 @@ async function homelessProblems({ session, prepared }: Validation, datasets: rea
       message: 'the package declares no such object, and the database has no such table',
       hint: didYouMean(
         object,
-        names.filter((name) => !dataset.renamedFrom.includes(name)),
+        names.filter((name) => !authored.renamedFrom.includes(name)),
       ),
     }
   })
@@ -143,17 +135,17 @@ async function homelessProblems({ session, prepared }: Validation, datasets: rea
 
 function idProblems({ catalog }: Release): Problem[] {
   const hint = 'Give it a primary key or a unique index, or key the dataset by its columns.'
-  return catalog.feeds
+  return catalog.datasets
     .filter(({ table }) => table.id.length === 0)
-    .map(({ dataset }) => ({
+    .map(({ authored }) => ({
       code: 'MISSING_KEY',
-      ...dataset.place,
+      ...authored.place,
       message: "nothing tells the table's rows apart",
       hint,
     }))
 }
 
-function renameProblems({ evolutions, subjects, tables }: Prepared, { renames = [] }: Request): Problem[] {
+function renameProblems({ evolutions, packages, tables }: Target, { renames = [] }: Request): Problem[] {
   // The same command must work again once the rename is done, to finish the tenants that failed.
   const isDone = (object: string, from: string, to: string): boolean => {
     const table = tables.find(object)
@@ -170,7 +162,7 @@ function renameProblems({ evolutions, subjects, tables }: Prepared, { renames = 
   const hint =
     'It takes OBJECT.OLD=NEW, where the incoming version removes OLD and adds NEW, or a migration has renamed that column.'
   return renames
-    .filter(({ object, from, to }) => subjects.length > 0 && !isDone(object, from, to))
+    .filter(({ object, from, to }) => packages.length > 0 && !isDone(object, from, to))
     .map(({ object, from, to }) => ({
       code: 'INVALID_RENAME',
       object,
@@ -180,63 +172,57 @@ function renameProblems({ evolutions, subjects, tables }: Prepared, { renames = 
     }))
 }
 
-function unusedSettings({ context, prepared }: Validation): Problem[] {
-  return Object.keys(context.settings.tables)
-    .filter((name) => prepared.tables.find(name)?.declared !== false)
+function unusedSettings(target: Target): Problem[] {
+  return Object.keys(target.tables.context.settings.tables)
+    .filter((name) => target.tables.find(name)?.declared !== false)
     .map((name) => ({
       code: 'UNUSED_SETTING',
       path: `tables.${name}`,
       message: 'the database has no existing table of this name',
       hint: didYouMean(
         name,
-        prepared.tables.facts.map(({ label }) => label),
+        target.tables.facts.map(({ label }) => label),
       ),
     }))
 }
 
 /** A reference that resolves for no tenant is the package's fault. One that fails only for some fails those tenants. */
 async function referenceProblems(
-  { context, prepared, rows, tenants }: Validation,
-  { release, outside, predecessor }: Subject,
+  { session, target, tenants }: Validation,
+  { release, predecessor }: CoveredPackage,
 ): Promise<{ problems: Problem[]; warnings: Problem[] }> {
-  const feeds = [...prepared.subjects.map((subject) => subject.release), ...prepared.neighbours].flatMap(
-    ({ catalog }) => catalog.feeds,
-  )
-  const index = new RecordIndex(feeds)
-  const isDropped = ({ link, key }: OutsideReference): boolean | undefined =>
-    index.byAnyKey(link.object, key)?.feed.dropped
+  const { index } = target
+  const nameOf = ({ link, key }: ExternalReference): string => externalName(link, key)
+  const isDropped = ({ link, key }: ExternalReference): boolean | undefined =>
+    index.byKeyAsOf(link.object, key, release.catalog.order)?.dataset.dropped
   // Until the app's migration has renamed a table, its records have no place to be found in.
-  const awaited = release.compiled.homeless.flatMap(({ renamedFrom }) => renamedFrom.map(looseName))
-  const active = outside.filter(
+  const awaited = release.compiled.tableless.flatMap(({ renamedFrom }) => renamedFrom.map(looseName))
+  const active = externalReferences(release.catalog).filter(
     ({ record, link }) =>
-      record.feed.dataset.env.includes(context.settings.env) && !awaited.includes(looseName(link.object)),
+      record.dataset.authored.env.includes(target.tables.context.settings.env) &&
+      !awaited.includes(looseName(link.object)),
   )
   const toDropped = active.filter((reference) => isDropped(reference) === true)
   const left = groupBy(
     active.filter((reference) => isDropped(reference) === undefined),
-    outsideName,
+    nameOf,
   )
   // These have resolved before, and customers may have renamed their targets since.
-  for (const reference of predecessor ? outsideReferences(predecessor.catalog) : []) left.delete(outsideName(reference))
+  for (const reference of predecessor ? externalReferences(predecessor.catalog) : []) left.delete(nameOf(reference))
   for (const chunk of chunks([null, ...tenants], TENANTS_PER_LOOKUP)) {
-    const found = await lookUpOutside(
-      rows,
-      prepared.tables,
-      index,
-      [...left.values()].map(([first]) => first as OutsideReference),
-      chunk,
-    )
+    const wanted = [...left.values()].map(([first]) => first as ExternalReference)
+    const found = await findExternal(rowsAfterSchemaSteps(session, target), target, wanted, chunk)
     for (const known of found.values()) for (const name of known.keys()) left.delete(name)
   }
   // With no tenant to try, a row that the app makes at sign-up may yet be there for each.
-  const mayAppear = ({ link }: OutsideReference): boolean => {
-    const table = prepared.tables.find(link.object)
+  const mayAppear = ({ link }: ExternalReference): boolean => {
+    const table = target.tables.find(link.object)
     return (
       tenants.length === 0 &&
       table !== undefined &&
       !table.declared &&
       table.tenancy.by !== 'nothing' &&
-      index.feedsOf(table.label).length === 0
+      index.datasetsOf(table.label).length === 0
     )
   }
   const hint = 'This version drops that record, so seeding a new tenant will fail. Ship it, or change the reference.'

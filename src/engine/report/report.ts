@@ -4,6 +4,7 @@ import type { Hazard } from '../../errors/hazard.js'
 import type { Problem } from '../../errors/problem.js'
 import { type Counts, type Outcome, zeroCounts } from '../../merge/counts.js'
 import type { Mode } from '../../package/modes.js'
+import type { Readings } from '../../schema/declared/readings.js'
 
 /** What an operation did or, in a dry run, would do. It holds keys and counts, and never a customer's values. */
 export interface Report {
@@ -62,24 +63,6 @@ export interface EditReport {
   key: Key
   columns: string[]
   outcome: 'kept' | 'conflict' | 'overwritten'
-}
-
-/** A count is null where it could not be read. */
-export interface Readings {
-  fields: FieldReading[]
-  /** The objects that are removed. */
-  objects: { object: string; rows: number | null }[]
-}
-
-export interface FieldReading {
-  object: string
-  /** Its installed name. */
-  field: string
-  change: 'removed' | 'suspected' | 'renamed' | 'retyped'
-  /** The rows that hold a value. */
-  rows: number | null
-  /** For a retyped field: the values that don't convert. */
-  unconvertible?: number | null
 }
 
 /** The report of an operation that touches no row. */

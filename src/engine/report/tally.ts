@@ -1,20 +1,14 @@
-import type { Feed } from '../../catalog/catalog.js'
+import type { BoundDataset } from '../../catalog/catalog.js'
 import { type Key, keyLabel } from '../../catalog/keys.js'
 import { getOrAdd } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
 import { type Counts, OUTCOMES, type Outcome, zeroCounts } from '../../merge/counts.js'
 import type { Mode } from '../../package/modes.js'
+import type { CustomersRow } from '../handoff.js'
 import type { DatasetReport, EditReport, Report } from './report.js'
 
 /** A report stays small however large the fleet. */
 export const SAMPLES = 20
-
-/** A dataset as reports know it. Dropped records count with a dataset of their object. */
-export interface Heading {
-  package: string
-  feed: Feed
-  mode: Mode
-}
 
 /** Adds up what happens to rows. Each transaction has its own, which joins the run's when it commits. */
 export class Tally {
@@ -26,15 +20,24 @@ export class Tally {
   /** Something was written that belongs in the history. */
   historic = false
   changed = false
-  matched = 0
+  /** How many records took a row that was there: on the first install, and in place of a row that they had. */
+  readonly matched = { first: 0, again: 0 }
+  readonly deletions: CustomersRow[] = []
 
-  dataset({ package: id, feed, mode }: Heading): DatasetReport {
-    const { index, locales } = feed.dataset
-    return getOrAdd(this.#datasets, JSON.stringify([id, index, feed.table.label]), () => {
+  /** That of a transaction which one tenant's failure has undone. */
+  static ofFailure(tenant: string, error: Problem): Tally {
+    const tally = new Tally()
+    tally.failures.push({ tenant, error })
+    return tally
+  }
+
+  dataset({ package: id, authored, table, dropped }: BoundDataset, mode: Mode): DatasetReport {
+    const { index, locales, object } = authored
+    return getOrAdd(this.#datasets, JSON.stringify([id, index, table.label]), () => {
       const keys = Object.fromEntries(OUTCOMES.map((outcome) => [outcome, [] as Key[]])) as DatasetReport['keys']
       return {
         package: id,
-        object: feed.dropped ? feed.table.label : feed.dataset.object,
+        object: dropped ? table.label : object,
         mode,
         locales,
         ...zeroCounts(),
@@ -63,7 +66,9 @@ export class Tally {
     for (const failure of other.failures) this.failures.push(failure)
     this.historic ||= other.historic
     this.changed ||= other.changed
-    this.matched += other.matched
+    this.matched.first += other.matched.first
+    this.matched.again += other.matched.again
+    for (const deletion of other.deletions) this.deletions.push(deletion)
   }
 
   datasets(): DatasetReport[] {

@@ -3,24 +3,28 @@ import type { Probe } from '../../database/dialect.js'
 import { type Conversion, convert, type TypeOfStorage, traceColumn } from '../../package/column-changes.js'
 import type { Evolution } from '../../schema/declared/evolve.js'
 import { tryJson } from '../../table/encode.js'
-import { constantDefault, pick, type Row, type Table, tupleText } from '../../table/table.js'
-import type { Rows } from '../batch/rows.js'
+import { constantDefault, pick, type Row, type Table, tupleText, type Value } from '../../table/table.js'
+import type { RowReader } from './store.js'
 
 /** Where a column's values come from until the schema steps are done. Undefined for a new column. */
 type Source = { column: number; conversions: Conversion[] } | undefined
 
 /** The rows as they would be after the schema steps, so that a dry run decides just as the real one will. */
-export function rowsAhead(live: Rows, evolutions: readonly Evolution[], typeOf: TypeOfStorage): Rows {
+export function evolvedRows(
+  live: RowReader<Value>,
+  evolutions: readonly Evolution[],
+  typeOf: TypeOfStorage,
+): RowReader<Value> {
   const pending = new Map(
     evolutions.filter(({ steps }) => steps.length > 0).map((evolution) => [evolution.object.name, evolution]),
   )
 
-  const find: Rows['find'] = async (table, columns, probes) => {
+  const find: RowReader<Value>['find'] = async (table, columns, probes) => {
     const evolution = pending.get(table.label)
     if (!evolution) return live.find(table, columns, probes)
     if (!evolution.before) return new Map()
     const sources = sourcesOf(table, evolution, evolution.before)
-    const evolved = (row: Row): Row =>
+    const evolved = (row: readonly Value[]): Row =>
       table.columns.map((column, at) => {
         const source = sources[at]
         return source ? convert(row[source.column] ?? null, source.conversions, typeOf) : constantDefault(column)

@@ -1,13 +1,13 @@
 import { type Key, keyOf } from '../../catalog/keys.js'
 import { getOrAdd } from '../../collections.js'
-import { type Batch, type Landing, tableOf } from '../../engine/batch/batch.js'
 import type { Context } from '../../engine/context.js'
 import { compareTenantIds } from '../../engine/plan/tenants.js'
 import { SeedkeepError } from '../../errors/error.js'
+import type { RowFacts } from '../../merge/facts.js'
 import { tryJson } from '../../table/encode.js'
 import { columnAt, type Value } from '../../table/table.js'
 import { select } from '../selection.js'
-import { cellsOf, Inspection } from './inspect.js'
+import { cellsOf, factsOf, type Inspected, idOfRow, inspect, shown } from './inspect.js'
 
 const SUMMARY_ITEMS = 100
 
@@ -52,24 +52,21 @@ export interface DriftQuery {
 /** The first page looks at every tenant, for the summary. Later ones stop when they are full. */
 export function drift(context: Context, { tenant, object, limit, cursor }: DriftQuery): Promise<Drift> {
   const [first, skipped] = cursor === undefined ? [undefined, 0] : readCursor(cursor)
-  return context.database.read(async (session) => {
-    const inspection = await Inspection.open(session, context, tenant)
-    const { tenants, global } = inspection.roster
-    const members = (tenant === undefined ? [global, ...tenants] : tenants).filter(
+  return inspect(context, tenant, async (inspection) => {
+    const { target, tenants, global } = inspection
+    const scopes = (tenant === undefined ? [global, ...tenants] : tenants).filter(
       ({ id }) => first === undefined || compareTenantIds(id, first) >= 0,
     )
     const page: Drift = { tenants: tenants.length, summary: [], rows: [], next: null }
     const summary = new Map<string, DriftSummary>()
-    for await (const { batch, share, landings } of inspection.shares(
-      members,
-      select(inspection.prepared, { object }).includes,
-    )) {
-      const rows = landings.flatMap((landing) => driftOf(batch, landing) ?? [])
+    for await (const inspected of factsOf(inspection, scopes, select(target, { object }).includes)) {
+      const { id } = inspected.scope
+      const rows = inspected.rows.flatMap((one) => driftOf(inspected, one) ?? [])
       for (const [at, row] of rows.entries()) {
         if (cursor === undefined && row.tenant !== null) summarize(summary, row)
-        if (share.member.id === first && at < skipped) continue
+        if (id === first && at < skipped) continue
         if (page.rows.length < limit) page.rows.push(row)
-        else page.next ??= Buffer.from(JSON.stringify([share.member.id, at])).toString('base64url')
+        else page.next ??= Buffer.from(JSON.stringify([id, at])).toString('base64url')
       }
       if (cursor !== undefined && page.next) break
     }
@@ -87,36 +84,18 @@ function readCursor(cursor: string): [string, number] {
   throw new SeedkeepError('INVALID_REQUEST', 'The cursor is not one that drift gave out.')
 }
 
-function driftOf({ assignment }: Batch, landing: Landing): DriftRow | undefined {
-  const {
-    task: { record },
-    entry,
-    presence,
-    share,
-  } = landing
-  const id = assignment.courseOf(record.feed)?.release.package
-  if (
-    !id ||
-    !entry ||
-    entry.status === 'removed' ||
-    !assignment.isActive(record.feed) ||
-    share.member.standings.get(id)?.purged
-  )
-    return undefined
-  const row = {
-    tenant: share.among ?? null,
-    package: id,
-    object: record.feed.dataset.object,
-    key: keyOf(record),
-    id: entry.row,
-  }
+function driftOf({ scope, facts }: Inspected, one: RowFacts): DriftRow | undefined {
+  const { task, entry, presence } = one
+  const { package: id, authored, table } = task.record.dataset
+  if (!entry || entry.status === 'removed' || !task.isActive || scope.standings.get(id)?.purged) return undefined
+  const row = { tenant: facts.tenant, package: id, object: authored.object, key: keyOf(task.record), id: idOfRow(one) }
   if (presence !== 'present') return { ...row, state: 'deleted', cells: [] }
-  const cells = cellsOf(landing)
+  const cells = cellsOf(facts, one)
     .filter(({ edited }) => edited)
-    .map(({ column, shipped = null, decision }) => ({
-      column: columnAt(tableOf(landing), column).name,
-      shipped,
-      current: landing.row?.[column] ?? null,
+    .map(({ column, shipped, decision }) => ({
+      column: columnAt(table, column).name,
+      shipped: shown(shipped),
+      current: shown(one.row?.[column]),
       conflict: decision === 'conflict' || entry.bases?.get(column)?.conflict === true,
     }))
   return cells.length === 0

@@ -1,13 +1,13 @@
 import { type Key, keyOf, shippedText } from '../../catalog/keys.js'
-import type { Batch, Landing } from '../../engine/batch/batch.js'
 import type { Context } from '../../engine/context.js'
-import type { Subject } from '../../engine/plan/packages.js'
 import { releaseVersions } from '../../ledger/releases.js'
 import { readRuns } from '../../ledger/runs.js'
+import type { InstalledPackage } from '../../ledger/site.js'
+import type { RowFacts } from '../../merge/facts.js'
 import type { CellOutcome } from '../../merge/row.js'
 import type { Value } from '../../table/table.js'
 import { notFound, select } from '../selection.js'
-import { cellsOf, Inspection } from './inspect.js'
+import { cellsOf, factsOf, type Inspected, type Inspection, idOfRow, inspect, scopesWith, shown } from './inspect.js'
 import { type Reason, reasonsFor } from './reasons.js'
 
 const MASK = '***'
@@ -34,78 +34,54 @@ export interface Explanation {
 }
 
 export function explain(context: Context, object: string, key: Key, tenant: string | undefined): Promise<Explanation> {
-  return context.database.read(async (session) => {
-    const inspection = await Inspection.open(session, context, tenant)
-    const { includes } = select(inspection.prepared, { object, key })
-    for await (const { batch, landings } of inspection.shares(inspection.whoseRecords(includes), includes)) {
-      const landing = landings.find(({ task }) => batch.assignment.isActive(task.record.feed)) ?? landings[0]
-      if (landing) return explainLanding(batch, landing)
+  return inspect(context, tenant, async (inspection) => {
+    const { includes } = select(inspection.target, { object, key })
+    for await (const inspected of factsOf(inspection, scopesWith(inspection, includes), includes)) {
+      const one = inspected.rows.find(({ task }) => task.isActive) ?? inspected.rows[0]
+      if (one) return explainRow(inspection, inspected, one)
     }
     throw notFound('There are no tenants yet, so the record has no row.')
   })
 }
 
-async function explainLanding(batch: Batch, landing: Landing): Promise<Explanation> {
-  const {
-    task: { record },
-    share,
-    entry,
-  } = landing
-  const subject = batch.prepared.subjects.find(({ release }) => release.catalog.feeds.includes(record.feed)) as Subject
-  const { id, version } = subject.installed
-  const [run] = entry ? await readRuns(batch.session, { id: entry.run, limit: 1 }) : []
-  const cells = landing.row && landing.presence !== 'uncertain' ? cellsOf(landing) : undefined
+async function explainRow(
+  { session, target, context }: Inspection,
+  { scope, facts }: Inspected,
+  one: RowFacts,
+): Promise<Explanation> {
+  const { entry } = one
+  const { record } = one.task
+  const { package: id, authored } = record.dataset
+  const installed = target.state.packages.find((known) => known.id === id) as InstalledPackage
+  const [run] = entry ? await readRuns(session, { id: entry.run, limit: 1 }) : []
+  const cells = one.row && one.presence !== 'uncertain' ? cellsOf(facts, one) : undefined
+  const wroteVersion = run?.packages.find((known) => known.id === id)?.version ?? null
   return {
-    tenant: share.among ?? null,
+    tenant: facts.tenant,
     package: id,
-    object: record.feed.dataset.object,
+    object: authored.object,
     key: keyOf(record),
-    id: entry?.row ?? null,
+    id: idOfRow(one),
     origin: entry?.row ? (entry.status === 'matched' ? 'matched' : 'seeded') : null,
-    installedVersion: version,
-    version: (await releaseVersions(batch.session)).get(share.member.standings.get(id)?.release ?? '') ?? null,
-    lastWrite: run
-      ? {
-          run: run.id,
-          at: run.at,
-          operation: run.operation,
-          version: run.packages.find((known) => known.id === id)?.version ?? null,
-        }
-      : null,
-    cells: describeCells(landing, cells),
-    reasons: reasonsFor(batch, subject, landing, cells ?? []),
+    installedVersion: installed.version,
+    version: (await releaseVersions(session)).get(scope.standings.get(id)?.release ?? '') ?? null,
+    lastWrite: run ? { run: run.id, at: run.at, operation: run.operation, version: wroteVersion } : null,
+    cells: describeCells(one, cells),
+    reasons: reasonsFor({ settings: context.settings, installed, scope, facts }, one, cells ?? []),
   }
 }
 
 function describeCells(
-  { task: { record }, row }: Landing,
+  { task: { record }, row }: RowFacts,
   outcomes: readonly CellOutcome[] | undefined,
 ): Explanation['cells'] {
-  const { table } = record.feed
-  return table.columns.flatMap(({ name }, column) => {
-    const shipped = record.cells[column]
-    const outcome = outcomes?.find((cell) => cell.column === column)
+  const { table } = record.dataset
+  return table.columns.flatMap(({ name: column }, at) => {
+    const [shipped, outcome] = [record.cells[at], outcomes?.find((cell) => cell.column === at)]
+    const current = outcomes ? shown(row?.[at]) : null
     if (shipped === undefined) return []
-    if (table.secrets.includes(column))
-      return [{ column: name, base: MASK, current: MASK, shipped: MASK, edited: false }]
-    if (!outcome)
-      return [
-        {
-          column: name,
-          base: null,
-          current: outcomes ? (row?.[column] ?? null) : null,
-          shipped: shippedText(shipped),
-          edited: false,
-        },
-      ]
-    return [
-      {
-        column: name,
-        base: outcome.base,
-        current: row?.[column] ?? null,
-        shipped: outcome.shipped ?? null,
-        edited: outcome.edited,
-      },
-    ]
+    if (table.secrets.includes(at)) return [{ column, base: MASK, current: MASK, shipped: MASK, edited: false }]
+    if (!outcome) return [{ column, base: null, current, shipped: shippedText(shipped), edited: false }]
+    return [{ column, base: shown(outcome.base), current, shipped: shown(outcome.shipped), edited: outcome.edited }]
   })
 }

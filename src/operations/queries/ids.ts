@@ -1,16 +1,15 @@
 import type { Key } from '../../catalog/keys.js'
 import type { Context } from '../../engine/context.js'
 import { select, selectIfShipped } from '../selection.js'
-import { Inspection } from './inspect.js'
+import { factsOf, idOfRow, inspect, scopesWith } from './inspect.js'
 
 /** The id of a record's row, or null if it has none: it was deleted, or never landed. */
 export function idOf(context: Context, object: string, key: Key, tenant: string | undefined): Promise<string | null> {
-  return context.database.read(async (session) => {
-    const inspection = await Inspection.open(session, context, tenant)
-    const { includes } = selectIfShipped(inspection.prepared, { object, key }) ?? { includes: () => false }
-    for await (const { landings } of inspection.shares(inspection.whoseRecords(includes), includes)) {
-      const id = landings.find(({ presence }) => presence === 'present')?.entry?.row
-      if (id) return id
+  return inspect(context, tenant, async (inspection) => {
+    const { includes } = selectIfShipped(inspection.target, { object, key }) ?? { includes: () => false }
+    for await (const { rows } of factsOf(inspection, scopesWith(inspection, includes), includes)) {
+      const present = rows.find(({ presence }) => presence === 'present')
+      if (present) return idOfRow(present)
     }
     return null
   })
@@ -18,18 +17,14 @@ export function idOf(context: Context, object: string, key: Key, tenant: string 
 
 /** The ids of the rows that Seedkeep inserted and that are still there: one tenant's or, with none named, everyone's. */
 export function seededRecordIds(context: Context, object: string, tenant: string | undefined): Promise<string[]> {
-  return context.database.read(async (session) => {
-    const inspection = await Inspection.open(session, context, tenant)
-    const { table, includes } = select(inspection.prepared, { object })
-    const { tenants, global } = inspection.roster
+  return inspect(context, tenant, async (inspection) => {
+    const { target, tenants, global } = inspection
+    const { table, includes } = select(target, { object })
+    const scopes = tenant === undefined || table?.tenancy.by === 'nothing' ? [global, ...tenants] : tenants
     const ids: string[] = []
-    for await (const { landings } of inspection.shares(
-      tenant === undefined || table?.tenancy.by === 'nothing' ? [global, ...tenants] : tenants,
-      includes,
-    )) {
-      for (const { presence, entry } of landings)
-        if (presence === 'present' && entry?.status === 'seeded' && entry.row) ids.push(entry.row)
-    }
+    for await (const { rows } of factsOf(inspection, scopes, includes))
+      for (const one of rows)
+        if (one.presence === 'present' && one.entry?.status === 'seeded') ids.push(idOfRow(one) as string)
     return ids
   })
 }

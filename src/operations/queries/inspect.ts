@@ -1,108 +1,121 @@
 import type { ShippedRecord } from '../../catalog/catalog.js'
 import type { Session } from '../../database/dialect.js'
-import type { Batch, Landing, Share } from '../../engine/batch/batch.js'
-import { TenantFailure } from '../../engine/batch/failure.js'
-import { unretired } from '../../engine/batch/locate.js'
-import { findOutsideTargets } from '../../engine/batch/outside.js'
-import { stateOf } from '../../engine/batch/surroundings.js'
-import { batchesOf } from '../../engine/batches.js'
+import { NO_CARRY, startClock } from '../../engine/batch/batch.js'
+import { loadFacts } from '../../engine/batch/load.js'
 import type { Context } from '../../engine/context.js'
-import { openBatch } from '../../engine/deliver.js'
-import { Assignments } from '../../engine/plan/cohorts.js'
-import { type Prepared, prepare } from '../../engine/plan/target.js'
-import { type Member, type Roster, readRoster, unknownTenants } from '../../engine/plan/tenants.js'
+import { Cohorts } from '../../engine/plan/cohorts.js'
+import { type PackageMove, type Position, stay } from '../../engine/plan/moves.js'
+import { splitByWork } from '../../engine/plan/plan.js'
+import { resolveTarget, type Target } from '../../engine/plan/target.js'
+import { readTenantSet, refuseUnknown, reloadScopes, type Scope, type TenantSet } from '../../engine/plan/tenants.js'
+import { batchesOf } from '../../engine/schedule.js'
+import { simulatedStore } from '../../engine/store/simulated.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { GLOBAL } from '../../ledger/tables.js'
+import { attempt, type RowFacts, type TenantFacts } from '../../merge/facts.js'
+import { resolverFor, stateOf } from '../../merge/links.js'
+import { unretired } from '../../merge/presence.js'
 import { type CellOutcome, decideRow } from '../../merge/row.js'
-import { evaluatorAt } from '../../package/expression.js'
-import { assertVisible } from '../../schema/site-tables.js'
+import { taskFor } from '../../merge/tasks.js'
+import { type Planned, rowId, type Value } from '../../table/table.js'
 
-/** What the operations that only read have in common: the engine's own view of records, entries and rows. */
-export class Inspection {
-  private constructor(
-    readonly session: Session,
-    readonly prepared: Prepared,
-    readonly roster: Roster,
-  ) {}
+/** What the queries have in common: the engine's own view of records, entries and rows. */
+export interface Inspection extends TenantSet {
+  session: Session
+  context: Context
+  target: Target
+}
 
-  static async open(session: Session, context: Context, tenant: string | undefined): Promise<Inspection> {
-    const prepared = await prepare(session, context, { intent: { kind: 'apply' }, incoming: [] })
-    const hasLedger = prepared.site.format > 0
-    const roster = await readRoster(session, prepared.tables, hasLedger, tenant === undefined ? undefined : [tenant])
-    if (roster.unknown.length > 0) throw await unknownTenants(session, prepared.tables, hasLedger, roster.unknown)
-    return new Inspection(session, prepared, roster)
+export interface Inspected {
+  scope: Scope
+  facts: TenantFacts
+  /** Those of the records that were asked for. */
+  rows: RowFacts[]
+}
+
+type Wanted = (record: ShippedRecord) => boolean
+
+export function inspect<T>(
+  context: Context,
+  tenant: string | undefined,
+  work: (inspection: Inspection) => Promise<T>,
+): Promise<T> {
+  return context.database.read(async (session) => {
+    const target = await resolveTarget(session, context, { incoming: [] })
+    const hasLedger = target.site.format > 0
+    const found = await readTenantSet(session, target.tables, hasLedger, tenant === undefined ? undefined : [tenant])
+    await refuseUnknown(session, target.tables, hasLedger, found.unknown)
+    return work({ ...found, session, context, target })
+  })
+}
+
+/** The tenant that was named, or else the only one, and then the global rows; each only if it can have such records. */
+export function scopesWith({ target, tenants, global }: Inspection, wanted: Wanted): Scope[] {
+  const datasets = target.packages
+    .flatMap(({ release }) => release.catalog.datasets)
+    .filter(({ records }) => records.some(wanted))
+  const own = datasets.some((dataset) => !dataset.global) ? tenants : []
+  if (own.length > 1)
+    throw new SeedkeepError(
+      'INVALID_REQUEST',
+      'There are several tenants: name one, with the tenant option or --tenant.',
+    )
+  return [...own, ...(datasets.some((dataset) => dataset.global) ? [global] : [])]
+}
+
+/** The facts of each scope about the wanted records of the installed releases, in the scopes' order. */
+export async function* factsOf(
+  inspection: Inspection,
+  scopes: readonly Scope[],
+  wanted: Wanted,
+): AsyncGenerator<Inspected> {
+  const { session, context, target, global, isComplete } = inspection
+  const move = (position: Position): PackageMove => {
+    const { from, installed } = position
+    const records = [...installed.records.values()].filter(
+      (record) => record.dataset.global === position.global && wanted(record),
+    )
+    const tasks = records.map((record) => taskFor(record, from?.records.get(record.identity.slot), 'lookup', installed))
+    return { ...stay(position, tasks), to: installed }
   }
-
-  /** The tenant that was named, or else the only one, and then the global rows; each only if it can have such records. */
-  whoseRecords(wanted: (record: ShippedRecord) => boolean): Member[] {
-    const feeds = this.prepared.subjects
-      .flatMap(({ release }) => release.catalog.feeds)
-      .filter(({ records }) => records.some(wanted))
-    const tenants = feeds.some(({ global }) => !global) ? this.roster.tenants : []
-    if (tenants.length > 1)
-      throw new SeedkeepError(
-        'INVALID_REQUEST',
-        'There are several tenants: name one, with the tenant option or --tenant.',
-      )
-    return [...tenants, ...(feeds.some(({ global }) => global) ? [this.roster.global] : [])]
-  }
-
-  /** Each member's landings for the wanted records, in the members' order. */
-  async *shares(
-    members: readonly Member[],
-    wanted: (record: ShippedRecord) => boolean,
-  ): AsyncGenerator<{ batch: Batch; share: Share; landings: Landing[] }> {
-    const { session, prepared, roster } = this
-    const assignments = new Assignments(prepared, {
-      intent: { kind: 'look', at: wanted },
-      healing: [],
-      lookAtAll: false,
-    })
-    const clock = new Date()
-    const run = { id: '', clock, evaluate: evaluatorAt(clock), revived: new Set<number>() }
-    for (const some of (await batchesOf(session, { assignments, tenants: [...members], enrolling: [] })).busy) {
-      const found = new Map<string, { batch: Batch; share: Share }>()
-      for (const [assignment, group] of await assignments.group(session, await this.#withOrgs(some))) {
-        for (const table of new Set(assignment.tasks.map(({ record }) => record.feed.table))) assertVisible(table)
-        const batch = await openBatch(session, run, { prepared, global: roster.global }, assignment, group, {
-          dryRun: true,
-        })
-        await findOutsideTargets(batch)
-        for (const share of batch.shares) found.set(share.member.id, { batch, share })
-      }
-      for (const { batch, share } of some.flatMap(({ id }) => found.get(id) ?? [])) {
-        yield { batch, share, landings: [...share.landings.values()].filter(({ task }) => wanted(task.record)) }
-      }
+  const cohorts = new Cohorts(target, { move })
+  const basis = { run: startClock(), store: simulatedStore(session, target), target, global, carry: NO_CARRY }
+  const { busy } = splitByWork(scopes, await cohorts.group(session, scopes))
+  for (const pass of batchesOf({ busy, size: context.batchSize })) {
+    // A listing of all tenants leaves out their rows in the app's table, which expressions may read.
+    const complete = isComplete ? pass.scopes : await reloadScopes(session, target.tables, true, pass.scopes)
+    const found = new Map<string, TenantFacts>()
+    for (const [cohort, alike] of await cohorts.group(session, complete))
+      for (const facts of await loadFacts({ ...basis, cohort, scopes: alike })) found.set(facts.tenant ?? GLOBAL, facts)
+    for (const scope of pass.scopes) {
+      const facts = found.get(scope.id)
+      if (facts) yield { scope, facts, rows: facts.rows.filter(({ task }) => wanted(task.record)) }
     }
-  }
-
-  /** A listing of all tenants leaves out their rows in the app's table, which expressions may read. */
-  async #withOrgs(members: Member[]): Promise<Member[]> {
-    const ids = members.map(({ id }) => id).filter((id) => id !== GLOBAL)
-    if (this.roster.isComplete || ids.length === 0) return members
-    return [
-      ...members.filter(({ id }) => id === GLOBAL),
-      ...(await readRoster(this.session, this.prepared.tables, true, ids)).tenants,
-    ]
   }
 }
 
 /** The shipped cells of a row that is there, as a merge would judge them. Secrets are not among them. */
-export function cellsOf(landing: Landing): CellOutcome[] {
-  const state = { ...stateOf(landing), row: unretired(landing) }
-
-  try {
-    return decideRow(
-      state,
-      state.row.map(() => 'merge'),
-      landing.share.surroundings,
-    ).cells.filter(({ shipped }) => shipped !== undefined)
-  } catch (error) {
+export function cellsOf(facts: TenantFacts, one: RowFacts): CellOutcome[] {
+  const [state, resolver] = [{ ...stateOf(one), row: unretired(one) }, resolverFor(facts)]
+  return attempt(
+    facts,
+    () =>
+      decideRow(
+        state,
+        state.row.map(() => 'merge'),
+        resolver,
+      ).cells.filter(({ shipped }) => shipped !== undefined),
     // The installed version may be what this tenant fails on. Its edits show all the same.
-    if (!(error instanceof TenantFailure)) throw error
-    return decideRow(state, undefined, landing.share.surroundings).cells.map((cell) => ({
-      ...cell,
-      shipped: cell.base,
-    }))
-  }
+    () => decideRow(state, undefined, resolver).cells.map((cell) => ({ ...cell, shipped: cell.base })),
+  )
+}
+
+/** A query draws no ids, so all that it sees is text. */
+export function shown(value: Planned | undefined): Value {
+  return value === undefined || value === null ? null : String(value)
+}
+
+/** The id that the record's row has now or, if it is gone, the last one known. */
+export function idOfRow({ row, entry, task, presence }: RowFacts): Value {
+  return shown(row && presence !== 'uncertain' ? rowId(task.record.dataset.table, row) : entry?.row)
 }

@@ -1,15 +1,17 @@
 import { isLink } from '../../catalog/catalog.js'
 import { keyLabel, keyOf } from '../../catalog/keys.js'
-import { type Batch, type Landing, tableOf } from '../../engine/batch/batch.js'
-import { targetLanding } from '../../engine/batch/surroundings.js'
-import type { Subject } from '../../engine/plan/packages.js'
+import type { Scope } from '../../engine/plan/tenants.js'
 import { formatProblem } from '../../errors/problem.js'
 import { commandLine, quoted } from '../../errors/wording.js'
+import type { InstalledPackage } from '../../ledger/site.js'
+import { type RowFacts, type TenantFacts, tableOf } from '../../merge/facts.js'
+import { targetRow } from '../../merge/links.js'
+import { policiesFor } from '../../merge/policies.js'
 import type { CellOutcome } from '../../merge/row.js'
-import { policiesFor } from '../../merge/tasks.js'
 import { MODES } from '../../package/modes.js'
+import type { ResolvedSettings } from '../../settings.js'
 import { columnAt } from '../../table/table.js'
-import { stateOf } from './status.js'
+import { tenantState } from './status.js'
 
 export const REASONS = [
   'edited',
@@ -36,13 +38,22 @@ export interface Reason {
 
 type Command = (...words: string[]) => string
 
-export function reasonsFor(batch: Batch, subject: Subject, landing: Landing, cells: readonly CellOutcome[]): Reason[] {
-  const { share, task } = landing
+/** The tenant and the package that a row is explained in. */
+interface Setting {
+  settings: ResolvedSettings
+  installed: InstalledPackage
+  scope: Scope
+  facts: TenantFacts
+}
+
+export function reasonsFor(setting: Setting, one: RowFacts, cells: readonly CellOutcome[]): Reason[] {
+  const { installed, scope, facts } = setting
+  const { task } = one
   const command: Command = (...words) =>
-    commandLine(['seedkeep', ...words, ...(share.among ? ['--tenant', share.among] : [])])
-  const { id, version } = subject.installed
-  const standing = share.member.standings.get(id)
-  const state = stateOf(standing, subject.installed)
+    commandLine(['seedkeep', ...words, ...(facts.tenant ? ['--tenant', facts.tenant] : [])])
+  const { id, version } = installed
+  const standing = scope.standings.get(id)
+  const state = tenantState(standing, installed)
   if (state === 'purged')
     return [
       {
@@ -60,45 +71,44 @@ export function reasonsFor(batch: Batch, subject: Subject, landing: Landing, cel
     })
   if (state === 'lagging')
     behind.push({ reason: 'lagging', message: `no run has brought it to ${version} yet`, command: command('apply') })
-  const filtered = filterReason(batch, landing, command)
+  const filtered = filterReason(setting, one, command)
   if (filtered) return [...behind, filtered]
   const about: Command = (verb, ...words) =>
-    command(verb, id, task.record.feed.dataset.object, keyLabel(keyOf(task.record)), ...words)
-  const isAwaited = behind.length > 0 && landing.presence === 'none' && !task.previous
-  const withdrawn = withdrawnLinks(batch, landing, command)
-  if (landing.presence === 'present') return [...behind, ...cellReasons(landing, cells, about), ...withdrawn]
-  const isWithdrawn = withdrawn.length > 0 && (landing.presence === 'none' || landing.entry?.status === 'withdrawn')
-  return [...behind, ...(isWithdrawn ? withdrawn : isAwaited ? [] : [absenceReason(landing, about, command)])]
+    command(verb, id, task.record.dataset.authored.object, keyLabel(keyOf(task.record)), ...words)
+  const isAwaited = behind.length > 0 && one.presence === 'none' && !task.previous
+  const withdrawn = withdrawnLinks(facts, one, command)
+  if (one.presence === 'present') return [...behind, ...cellReasons(one, cells, about), ...withdrawn]
+  const isWithdrawn = withdrawn.length > 0 && (one.presence === 'none' || one.entry?.status === 'withdrawn')
+  return [...behind, ...(isWithdrawn ? withdrawn : isAwaited ? [] : [absenceReason(scope, one, about, command)])]
 }
 
 function filterReason(
-  { assignment, prepared }: Batch,
-  { task: { record }, share }: Landing,
+  { settings, scope, facts }: Setting,
+  { task: { record, isActive } }: RowFacts,
   command: Command,
 ): Reason | undefined {
-  const { dataset, dropped } = record.feed
-  const { settings } = prepared.tables.context
+  const { authored, dropped } = record.dataset
   if (dropped) return { reason: 'dropped', message: 'the author no longer ships this record', command: null }
-  if (assignment.isActive(record.feed)) return undefined
-  if (!dataset.env.includes(settings.env)) {
+  if (isActive) return undefined
+  if (!authored.env.includes(settings.env)) {
     return {
       reason: 'env',
-      message: `it is shipped for env ${dataset.env.join(', ')}, and this is ${settings.env}`,
-      command: dataset.env[0] ? command('apply', '--env', dataset.env[0]) : null,
+      message: `it is shipped for env ${authored.env.join(', ')}, and this is ${settings.env}`,
+      command: authored.env[0] ? command('apply', '--env', authored.env[0]) : null,
     }
   }
-  const message = `it is shipped for locale ${dataset.locales.join(', ')}, and this is ${share.member.locale || settings.locale}`
-  const canSet = share.among && !settings.tenantSource?.locale
+  const message = `it is shipped for locale ${authored.locales.join(', ')}, and this is ${scope.locale || settings.locale}`
+  const canSet = facts.tenant && !settings.tenantSource?.locale
   return {
     reason: 'locale',
     message,
     command: canSet
-      ? commandLine(['seedkeep', 'tenant', 'add', share.member.id, '--locale', dataset.locales[0] ?? ''])
+      ? commandLine(['seedkeep', 'tenant', 'add', scope.id, '--locale', authored.locales[0] ?? ''])
       : null,
   }
 }
 
-function absenceReason({ presence, task, share }: Landing, about: Command, command: Command): Reason {
+function absenceReason(scope: Scope, { presence, task }: RowFacts, about: Command, command: Command): Reason {
   if (presence === 'uncertain')
     return {
       reason: 'uncertain',
@@ -108,12 +118,12 @@ function absenceReason({ presence, task, share }: Landing, about: Command, comma
   if (presence !== 'none')
     return {
       reason: 'deleted',
-      message: `its row was ${presence === 'hidden' ? 'soft-deleted' : 'deleted'}, and stays so`,
+      message: `its row was ${presence === 'softDeleted' ? 'soft-deleted' : 'deleted'}, and stays so`,
       command: about('reseed'),
     }
   if (!MODES[task.mode].inserts)
     return { reason: 'unmatched', message: "its dataset's mode is update, and no row has its key", command: null }
-  const isPending = [...share.member.standings.values()].some(
+  const isPending = [...scope.standings.values()].some(
     ({ pending }) => Array.isArray(pending) && pending.includes(task.record.identity.slot),
   )
   if (isPending)
@@ -125,21 +135,21 @@ function absenceReason({ presence, task, share }: Landing, about: Command, comma
   return { reason: 'lagging', message: 'no run with this env and locale has covered it yet', command: command('apply') }
 }
 
-function cellReasons(landing: Landing, cells: readonly CellOutcome[], about: Command): Reason[] {
-  const { task, row } = landing
-  const policies = policiesFor(task.record.feed, task.mode)
+function cellReasons(one: RowFacts, cells: readonly CellOutcome[], about: Command): Reason[] {
+  const { task, row } = one
+  const policies = policiesFor(task.record.dataset, task.mode)
   const names = (wanted: (cell: CellOutcome) => boolean): string[] =>
-    cells.filter(wanted).map(({ column }) => columnAt(tableOf(landing), column).name)
+    cells.filter(wanted).map(({ column }) => columnAt(tableOf(one), column).name)
   const revert = (columns: string[]): string => about('revert', ...columns.flatMap((column) => ['--column', column]))
   const edited = names((cell) => cell.edited)
   const held = names(
     ({ edited, column, shipped }) =>
       !edited &&
       shipped !== row?.[column] &&
-      !tableOf(landing).id.includes(column) &&
+      !tableOf(one).id.includes(column) &&
       ['leave', 'fixed'].includes(policies[column] ?? ''),
   )
-  const why = MODES[task.mode].cells === 'leave' ? `its dataset's mode is ${task.mode}` : "applyOn is 'create'"
+  const why = MODES[task.mode].cells === 'leave' ? `its authored's mode is ${task.mode}` : "applyOn is 'create'"
   return [
     ...(edited.length > 0
       ? [
@@ -162,20 +172,20 @@ function cellReasons(landing: Landing, cells: readonly CellOutcome[], about: Com
   ]
 }
 
-function withdrawnLinks(batch: Batch, { task: { record }, share }: Landing, command: Command): Reason[] {
+function withdrawnLinks(facts: TenantFacts, { task: { record } }: RowFacts, command: Command): Reason[] {
   return record.cells.filter(isLink).flatMap((link) =>
     link.targets.flatMap((target): Reason[] => {
-      const other = targetLanding(batch, share, link, target)
+      const other = targetRow(facts, target)
       if (!other || other.presence === 'present' || (other.presence === 'none' && !other.task.previous)) return []
-      const { feed } = other.task.record
+      const { dataset } = other.task.record
       const key = keyLabel(keyOf(other.task.record))
-      const words = ['reseed', batch.assignment.courseOf(feed)?.release.package ?? '', feed.dataset.object, key]
-      const message = `it links to ${feed.dataset.object} ${quoted(key)}, which ${other.presence === 'none' ? 'has no row' : 'was deleted'}`
+      const words = ['reseed', dataset.package, dataset.authored.object, key]
+      const message = `it links to ${dataset.authored.object} ${quoted(key)}, which ${other.presence === 'none' ? 'has no row' : 'was deleted'}`
       return [
         {
           reason: 'withdrawn',
           message,
-          command: feed.global ? commandLine(['seedkeep', ...words]) : command(...words),
+          command: dataset.global ? commandLine(['seedkeep', ...words]) : command(...words),
         },
       ]
     }),

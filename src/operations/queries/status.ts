@@ -1,6 +1,6 @@
 import type { Session } from '../../database/dialect.js'
 import type { Context } from '../../engine/context.js'
-import { type Member, type Roster, readRoster, unknownTenants } from '../../engine/plan/tenants.js'
+import { readTenantSet, refuseUnknown, type Scope, type TenantSet } from '../../engine/plan/tenants.js'
 import type { Problem } from '../../errors/problem.js'
 import { releaseVersions } from '../../ledger/releases.js'
 import { type InstalledPackage, type LedgerSite, readSite } from '../../ledger/site.js'
@@ -41,47 +41,47 @@ export interface Tenant {
 }
 
 /** Reads no package, so it works whatever has become of the seeded tables. */
-export async function readSiteAndRoster(
+export async function readSiteAndTenants(
   session: Session,
   context: Context,
   ids?: readonly string[],
-): Promise<{ site: LedgerSite; roster: Roster; tables: SiteTables }> {
+): Promise<{ site: LedgerSite; found: TenantSet; tables: SiteTables }> {
   const site = await readSite(session, context.memory.site)
   const { tenantSource } = context.settings
   const facts = await session.dialect.describe(session.query, tenantSource ? [tenantSource.table] : [])
   const tables = new SiteTables(context, session.dialect, facts, { declared: [], existing: [] }, new Map())
   assertSameTenancy({ ...site.state, existing: [] }, tables)
-  return { site, tables, roster: await readRoster(session, tables, site.format > 0, ids) }
+  return { site, tables, found: await readTenantSet(session, tables, site.format > 0, ids) }
 }
 
 export function listTenants(context: Context): Promise<Tenant[]> {
   return context.database.read(async (session) =>
-    (await readSiteAndRoster(session, context)).roster.tenants.map(({ id, owner, locale }) => ({ id, owner, locale })),
+    (await readSiteAndTenants(session, context)).found.tenants.map(({ id, owner, locale }) => ({ id, owner, locale })),
   )
 }
 
 export function readStatus(context: Context, ids: readonly string[] | undefined): Promise<Status> {
   return context.database.read(async (session) => {
-    const { site, roster, tables } = await readSiteAndRoster(session, context, ids)
-    if (roster.unknown.length > 0) throw await unknownTenants(session, tables, site.format > 0, roster.unknown)
+    const { site, found, tables } = await readSiteAndTenants(session, context, ids)
+    await refuseUnknown(session, tables, site.format > 0, found.unknown)
     const versions = site.format > 0 ? await releaseVersions(session) : new Map<string, string>()
     return {
       packages: site.state.packages
         .filter(({ uninstalled }) => !uninstalled)
-        .map((installed) => packageStatus(installed, roster.tenants, versions)),
+        .map((installed) => packageStatus(installed, found.tenants, versions)),
     }
   })
 }
 
 function packageStatus(
   installed: InstalledPackage,
-  members: readonly Member[],
+  scopes: readonly Scope[],
   versions: ReadonlyMap<string, string>,
 ): PackageStatus {
   const counts = { current: 0, lagging: 0, failed: 0, purged: 0 }
-  const tenants = members.map(({ id, standings }): TenantStatus => {
+  const tenants = scopes.map(({ id, standings }): TenantStatus => {
     const standing = standings.get(installed.id)
-    const state = stateOf(standing, installed)
+    const state = tenantState(standing, installed)
     counts[state]++
     return {
       tenant: id,
@@ -93,7 +93,7 @@ function packageStatus(
   return { id: installed.id, version: installed.version, mode: installed.mode ?? null, counts, tenants }
 }
 
-export function stateOf(standing: Standing | undefined, { release, mode }: InstalledPackage): TenantStateName {
+export function tenantState(standing: Standing | undefined, { release, mode }: InstalledPackage): TenantStateName {
   if (standing?.purged) return 'purged'
   if (standing?.failure) return 'failed'
   return standing?.release === release && standing.pending !== 'all' && standing.inputs?.mode === (mode ?? null)

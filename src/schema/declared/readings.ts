@@ -2,13 +2,30 @@ import type { Session } from '../../database/dialect.js'
 import { typesIn } from '../../database/dialect.js'
 import { DatabaseFailure } from '../../database/failure.js'
 import { underSavepoint } from '../../database/savepoint.js'
-import type { FieldReading, Readings } from '../../engine/report/report.js'
 import type { Hazard } from '../../errors/hazard.js'
 import type { Problem } from '../../errors/problem.js'
 import { count, quoted } from '../../errors/wording.js'
 import { convert } from '../../package/column-changes.js'
 import { columnAt, columnIndex, type Table } from '../../table/table.js'
 import type { Evolution, Retyping } from './evolve.js'
+
+/** A count is null where it could not be read. */
+export interface Readings {
+  fields: FieldReading[]
+  /** The objects that are removed. */
+  objects: { object: string; rows: number | null }[]
+}
+
+export interface FieldReading {
+  object: string
+  /** Its installed name. */
+  field: string
+  change: 'removed' | 'suspected' | 'renamed' | 'retyped'
+  /** The rows that hold a value. */
+  rows: number | null
+  /** For a retyped field: the values that don't convert. */
+  unconvertible?: number | null
+}
 
 export interface SchemaReview {
   readings: Readings

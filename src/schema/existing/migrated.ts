@@ -39,10 +39,11 @@ export function noteRenames(
 
 /** A seeded table or column that is gone, while another starts to be seeded. Unlinked, its rows would land a second time. */
 export function suspectedMigrations(installed: Compiled, incoming: Catalog, tables: SiteTables): Hazard[] {
-  const columnsOf = ({ feeds }: Catalog, table: Table): string[] =>
+  const columnsOf = ({ datasets }: Catalog, table: Table): string[] =>
     table.columns.flatMap(({ name }, at) =>
-      feeds.some(
-        (feed) => feed.table === table && !feed.dropped && feed.records.some(({ cells }) => cells[at] !== undefined),
+      datasets.some(
+        (dataset) =>
+          dataset.table === table && !dataset.dropped && dataset.records.some(({ cells }) => cells[at] !== undefined),
       )
         ? [name]
         : [],
@@ -51,7 +52,7 @@ export function suspectedMigrations(installed: Compiled, incoming: Catalog, tabl
     const table = code === 'UNKNOWN_COLUMN' ? tables.find(object) : undefined
     const known = table && !table.declared ? columnsOf(installed.catalog, table) : undefined
     const fresh = table && known ? columnsOf(incoming, table).filter((name) => !known.includes(name)) : []
-    const hint = `If a migration renamed it, say so: columns: { ${fresh[0]}: { renamedFrom: '${field}' } } in the dataset, or --rename ${table?.label}.${field}=${fresh[0]}.`
+    const hint = `If a migration renamed it, say so: columns: { ${fresh[0]}: { renamedFrom: '${field}' } } in the authored, or --rename ${table?.label}.${field}=${fresh[0]}.`
     return fresh.length === 0
       ? []
       : [
@@ -64,17 +65,17 @@ export function suspectedMigrations(installed: Compiled, incoming: Catalog, tabl
           },
         ]
   })
-  const newTables = incoming.feeds
+  const newTables = incoming.datasets
     .map(({ table }) => table)
-    .filter((table) => !table.declared && !installed.catalog.feeds.some((feed) => feed.table === table))
-  const gone = newTables.length === 0 ? [] : installed.homeless.filter(({ object }) => !isSystemObject(object))
+    .filter((table) => !table.declared && !installed.catalog.datasets.some((dataset) => dataset.table === table))
+  const gone = newTables.length === 0 ? [] : installed.tableless.filter(({ object }) => !isSystemObject(object))
   const tablesGone = gone.map(({ object }): Hazard => {
     const message = `the table ${object} is gone, while ${newTables.map(({ label }) => label).join(', ')} starts to be seeded`
     return {
       kind: 'suspected_rename',
       object,
       message,
-      hint: `If a migration renamed it, give the dataset renamedFrom: '${object}'.`,
+      hint: `If a migration renamed it, give the authored renamedFrom: '${object}'.`,
     }
   })
   return [...columns, ...tablesGone]

@@ -8,9 +8,9 @@ import { ROLLOUT_STATES } from '../../ledger/rollouts.js'
 import { OUTCOMES, type Outcome } from '../../merge/counts.js'
 import type { Drift } from '../../operations/queries/drift.js'
 import type { Explanation } from '../../operations/queries/explain.js'
+import type { PastRun } from '../../operations/queries/history.js'
 import { REASONS } from '../../operations/queries/reasons.js'
 import { type PackageStatus, TENANT_STATES, type Tenant } from '../../operations/queries/status.js'
-import type { PastRun } from '../../operations/repair.js'
 import { MODE_NAMES } from '../../package/modes.js'
 
 // The answers, for the OpenAPI document. The compiler holds each to the library's type.

@@ -1,7 +1,7 @@
 import { unique } from '../../../collections.js'
 import type { Session } from '../../../database/dialect.js'
 import type { Context } from '../../../engine/context.js'
-import { readRoster, unknownTenants } from '../../../engine/plan/tenants.js'
+import { readTenantSet, refuseUnknown } from '../../../engine/plan/tenants.js'
 import { SeedkeepError } from '../../../errors/error.js'
 import { didYouMean, quoted } from '../../../errors/wording.js'
 import { type DeclaredState, readSite } from '../../../ledger/site.js'
@@ -13,7 +13,7 @@ import {
   type Column,
   columnAt,
   columnIndex,
-  isHidden,
+  isSoftDeleted,
   type Row,
   rowId,
   type Table,
@@ -96,11 +96,11 @@ async function whichTenant(
   hasLedger: boolean,
   named: string | undefined,
 ): Promise<string> {
-  const roster = await readRoster(session, tables, hasLedger, named === undefined ? undefined : [named])
+  const found = await readTenantSet(session, tables, hasLedger, named === undefined ? undefined : [named])
   // With Seedkeep's own list, a tenant may have rows long before it is listed.
-  if (named !== undefined && roster.unknown.length > 0 && tables.context.settings.tenantSource)
-    throw await unknownTenants(session, tables, hasLedger, [named])
-  const id = roster.tenants.length === 1 ? roster.tenants[0]?.id : named
+  if (named !== undefined && found.unknown.length > 0 && tables.context.settings.tenantSource)
+    await refuseUnknown(session, tables, hasLedger, [named])
+  const id = found.tenants.length === 1 ? found.tenants[0]?.id : named
   if (id === undefined)
     throw new SeedkeepError('INVALID_REQUEST', 'These rows belong to tenants: name one with --tenant.')
   return id
@@ -115,7 +115,7 @@ async function rowsOf(session: Session, table: Table, among: string | null): Pro
       : table.id
   const { compare } = new Intl.Collator('en', { numeric: true })
   return rows
-    .filter((row) => !isHidden(table, row))
+    .filter((row) => !isSoftDeleted(table, row))
     .sort((one, other) =>
       order.reduce((verdict, column) => verdict || compare(one[column] ?? '', other[column] ?? ''), 0),
     )

@@ -1,0 +1,132 @@
+import { isLink } from '../../catalog/catalog.js'
+import { groupBy } from '../../collections.js'
+import { GLOBAL } from '../../ledger/tables.js'
+import {
+  advance,
+  externalName,
+  problemAt,
+  type RowFacts,
+  slotOf,
+  type TenantFacts,
+  tableOf,
+  withRows,
+} from '../../merge/facts.js'
+import { targetRow } from '../../merge/links.js'
+import { currentId, doubtReusedIds, withFoundRow } from '../../merge/presence.js'
+import { positionsOf } from '../plan/cohorts.js'
+import type { Scope } from '../plan/tenants.js'
+import { findAll, type Search } from '../store/store.js'
+import type { Batch } from './batch.js'
+import { findExternal, type WantedRow } from './external.js'
+import { matchByKey } from './match.js'
+
+/** Each scope's entries, the rows that those name, and the rows that its records link to. */
+export async function loadFacts(batch: Batch): Promise<TenantFacts[]> {
+  const globals = batch.cohort.globalTasks.length > 0 ? await loadGlobals(batch) : undefined
+  // A scope that no package has landed in has no entries to read.
+  const seeded = batch.scopes.filter(({ standings }) => [...standings.values()].some(({ release }) => release !== null))
+  return withExternal(batch, await findById(batch, await withEntries(batch, seeded, globals), true))
+}
+
+/** The global rows that a cohort's records link to. They aren't locked: every batch reads them, and foreign keys guard them. */
+async function loadGlobals(batch: Batch): Promise<TenantFacts> {
+  const { cohort, global, carry } = batch
+  // They are on the installed release, whichever one the tenants have.
+  const tasks = cohort.globalTasks.map((task) => ({ ...task, previous: task.record }))
+  const own = { ...batch, scopes: [global], cohort: { ...cohort, tasks, positions: positionsOf(tasks), exclusive: [] } }
+  const found = await findById(own, await withEntries(own, [global], undefined), false)
+  const [facts] = (await matchByKey(own, found, false)) as [TenantFacts]
+  const rows = facts.rows.map((one, at): RowFacts => {
+    const [task = one.task, formerId] = [cohort.globalTasks[at], carry.revived.get(slotOf(one))]
+    const entry = one.entry && formerId ? { ...one.entry, row: formerId } : one.entry
+    return { ...one, task, entry, isReplaced: formerId !== undefined }
+  })
+  return { ...facts, rows }
+}
+
+async function withEntries(
+  { run, store, target, cohort, scopes }: Batch,
+  seeded: readonly Scope[],
+  globals: TenantFacts | undefined,
+): Promise<TenantFacts[]> {
+  const { env } = target.tables.context.settings
+  const entries = await store.entries(
+    seeded.map(({ id }) => id),
+    cohort,
+  )
+  return scopes.map(({ id, owner, org }) => {
+    const own = entries.get(id)
+    const rows = cohort.tasks.map((task, at): RowFacts => {
+      const entry = own?.[at]
+      return {
+        task,
+        entry,
+        row: undefined,
+        presence: entry ? 'gone' : 'none',
+        isMatch: false,
+        isReplaced: false,
+        placement: undefined,
+      }
+    })
+    const evaluate: TenantFacts['evaluate'] = (source, type) => run.evaluate(source, type, { org, env })
+    return { tenant: id === GLOBAL ? null : id, owner, cohort, rows, globals, external: new Map(), run, evaluate }
+  })
+}
+
+interface IdSearch extends Search {
+  tenant: number
+  one: RowFacts
+}
+
+/** An id that holds a link is known for sure only once the link's target has been read, so it may take another round. */
+async function findById({ store }: Batch, blank: readonly TenantFacts[], lock: boolean): Promise<TenantFacts[]> {
+  const tenants = [...blank]
+  const searchFor = (tenant: number, one: RowFacts): IdSearch[] => {
+    const [facts, table] = [tenants[tenant] as TenantFacts, tableOf(one)]
+    const values = currentId(facts, one)
+    return values ? [{ table, columns: table.id, among: facts.tenant, values, tenant, one }] : []
+  }
+  let searches = tenants.flatMap(({ rows }, tenant) => rows.flatMap((one) => searchFor(tenant, one)))
+  while (searches.length > 0) {
+    const found = await findAll(store, searches, lock)
+    for (const [tenant, own] of groupBy(searches, (search) => search.tenant)) {
+      const facts = withRows(
+        tenants[tenant] as TenantFacts,
+        own.map((search) => withFoundRow(search.one, found.get(search)?.[0])),
+      )
+      const twin = own.find((search) => found.get(search)?.[1])
+      const message = 'two rows have its key, and the table has no primary key to tell them apart'
+      const failure =
+        twin &&
+        problemAt(twin.one.task.record, facts, { code: 'AMBIGUOUS_MATCH', message, hint: 'Delete one of them.' })
+      tenants[tenant] = failure ? { ...facts, failure } : facts
+    }
+    searches = searches
+      .filter(({ table }) => table.references.some(({ cascades }) => cascades))
+      .flatMap(({ tenant, one, values }) =>
+        searchFor(tenant, one).filter((next) => next.values.some((value, at) => value !== values[at])),
+      )
+  }
+  return tenants.map((facts) => advance(facts, doubtReusedIds))
+}
+
+/** Adds the rows that records link to, and that no package has given the tenant. */
+async function withExternal({ store, target, cohort }: Batch, tenants: TenantFacts[]): Promise<TenantFacts[]> {
+  const wanted = new Map<string, WantedRow>()
+  for (const { record, goal } of cohort.tasks) {
+    for (const link of goal === 'follow' || goal === 'lookup' ? record.cells : []) {
+      if (!isLink(link)) continue
+      for (const one of link.targets)
+        if ((!one.identity || one.foreign) && tenants.some((facts) => !targetRow(facts, one)))
+          wanted.set(externalName(link, one.key), { link, key: one.key })
+    }
+  }
+  if (wanted.size === 0) return tenants
+  const found = await findExternal(
+    store,
+    target,
+    [...wanted.values()],
+    tenants.map(({ tenant }) => tenant),
+  )
+  return tenants.map((facts) => ({ ...facts, external: found.get(facts.tenant) ?? facts.external }))
+}

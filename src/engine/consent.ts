@@ -1,0 +1,115 @@
+import { groupBy, unique } from '../collections.js'
+import { SeedkeepError } from '../errors/error.js'
+import type { Hazard } from '../errors/hazard.js'
+import type { Problem } from '../errors/problem.js'
+import { count } from '../errors/wording.js'
+import { GLOBAL } from '../ledger/tables.js'
+import type { TenantChanges } from '../merge/changes.js'
+import { rowId } from '../table/table.js'
+import type { CustomersRow } from './handoff.js'
+import type { Run } from './operation.js'
+import type { RunPlan } from './plan/plan.js'
+import { digestOf } from './plan/release.js'
+
+const TOKEN_LENGTH = 16
+
+/** What the caller has confirmed. */
+export interface Consent {
+  /** Anything, as with `confirm: true`. Nothing needs confirming in a dry run either. */
+  all: boolean
+  hazards: readonly Hazard[]
+  /** Each `CustomersRow` as JSON. */
+  deletions: ReadonlySet<string>
+}
+
+export function consentTo(
+  all: boolean,
+  hazards: readonly Hazard[] = [],
+  deletions: readonly CustomersRow[] = [],
+): Consent {
+  return { all, hazards, deletions: new Set(deletions.map((row) => JSON.stringify(row))) }
+}
+
+export function confirmedDeletions({ deletions }: Consent): CustomersRow[] {
+  return [...deletions].map((row) => JSON.parse(row) as CustomersRow)
+}
+
+/** The plan's hazards and the deletions as hazards, with the token that accepts exactly those, down to which rows go. */
+export function hazardsOf(
+  { operation, request }: Run,
+  plan: RunPlan,
+  deletions: readonly CustomersRow[],
+): { hazards: Hazard[]; token?: string } {
+  const byObject = [...groupBy(deletions, ([object]) => object)].map(
+    ([object, rows]) => [object, unique(rows.map(String)).sort()] as const,
+  )
+  const deleting = byObject.map(([object, { length: rows }]): Hazard => {
+    return {
+      kind: 'delete_rows',
+      object,
+      rows,
+      message: `${count(rows, 'row')} of ${object} that customers made or edited would be deleted`,
+    }
+  })
+  const hazards = [...plan.hazards, ...deleting]
+  if (hazards.length === 0) return { hazards }
+  const { packages, site } = plan.target
+  const contents = packages.map(({ installed: { id, digest } }) => [
+    id,
+    digest,
+    site.state.packages.find((known) => known.id === id)?.digest,
+  ])
+  const { tenants, mode, renames } = request
+  const terms = [
+    operation.name,
+    operation.terms,
+    contents,
+    tenants?.toSorted(),
+    mode,
+    renames,
+    plan.hazards.map(essence).sort(),
+    byObject.sort(),
+  ]
+  return { hazards, token: digestOf(JSON.stringify(terms)).slice(0, TOKEN_LENGTH) }
+}
+
+/** Throws unless the request confirms the plan's hazards and these deletions. */
+export function confirm(run: Run, plan: RunPlan, deletions: readonly CustomersRow[]): Consent {
+  const given = run.request.confirm
+  const { hazards, token } = hazardsOf(run, plan, deletions)
+  if (given === true) return consentTo(true)
+  if (hazards.length === 0 || given === token) return consentTo(false, plan.hazards, deletions)
+  const problems = hazards.map(({ message, hint }): Problem => ({ code: 'CONFIRMATION_REQUIRED', message, hint }))
+  const stale = typeof given === 'string' ? ' The token given was for something else.' : ''
+  const summary = `Nothing was written: this needs confirming, with the token ${token}.${stale}`
+  throw new SeedkeepError('CONFIRMATION_REQUIRED', summary, { problems, hazards, token })
+}
+
+export function covers(consent: Consent, hazards: readonly Hazard[]): boolean {
+  return consent.all || hazards.every((hazard) => consent.hazards.map(essence).includes(essence(hazard)))
+}
+
+export function customersRowsIn({ facts, rows }: TenantChanges): CustomersRow[] {
+  const deletions = rows.filter((change) => change.kind === 'delete').filter(({ isCustomers }) => isCustomers)
+  return deletions.map(({ table, row }) => [table.label, facts.tenant ?? GLOBAL, rowId(table, row)])
+}
+
+/** A deletion of the customer's row that was not confirmed fails the tenant. */
+export function unconfirmedDeletion(consent: Consent, changes: TenantChanges): Problem | undefined {
+  const [object, tenant] =
+    (!consent.all && customersRowsIn(changes).find((row) => !consent.deletions.has(JSON.stringify(row)))) || []
+  if (object === undefined) return undefined
+  const message = 'a row that the customer made or edited since the run began would be deleted'
+  return {
+    code: 'CONFIRMATION_REQUIRED',
+    object,
+    ...(tenant && { tenant }),
+    message,
+    hint: 'Run it again, and confirm.',
+  }
+}
+
+/** A hazard without its wording. */
+function essence({ kind, object, field, rows, message }: Hazard): string {
+  return JSON.stringify([kind, object, field, rows, kind === 'many_tenants' ? message : undefined])
+}

@@ -1,0 +1,122 @@
+import { groupBy } from '../collections.js'
+import type { Session } from '../database/dialect.js'
+import { isFailure } from '../database/failure.js'
+import { type Carry, NO_CARRY } from './batch/batch.js'
+import { type Consent, confirmedDeletions, covers } from './consent.js'
+import { recordFailure } from './failures.js'
+import { install } from './install.js'
+import type { Run } from './operation.js'
+import { isDue, runPass } from './pass.js'
+import { planRun, type RunPlan } from './plan/plan.js'
+import type { Scope } from './plan/tenants.js'
+import { idleTally } from './report/count.js'
+import { addToHistory, prune } from './report/history.js'
+import { Tally } from './report/tally.js'
+import { type Schedule, schedule } from './schedule.js'
+import { liveStore } from './store/live.js'
+import { tenantProblem, transaction } from './transaction.js'
+
+/** What was found under the lock is not what was previewed. Nothing is written, and the run starts over. */
+export class PlanOutdated extends Error {}
+
+/** How far a run has got. */
+export interface Checkpoint {
+  plan: RunPlan
+  /** The site's revision that the plan is good for. */
+  revision: string
+  carry: Carry
+}
+
+export interface Started extends Checkpoint, Omit<Schedule<Scope>, 'first'> {
+  tally: Tally
+}
+
+/** Plans again under the site's lock, installs, and does the first passes. If a lone tenant fails, none of it stays. */
+export async function firstTransaction(
+  run: Run,
+  consent: Consent,
+  previewed: RunPlan | undefined,
+  blames = false,
+): Promise<Started> {
+  // The tenant being written, so that an error can be blamed on it. Undefined while installing.
+  let writing: { plan: RunPlan; tenant: string } | undefined
+  const work = async (session: Session): Promise<Started> => {
+    writing = undefined
+    // Locking a lone tenant before planning saves reading it twice.
+    const locked = previewed ? undefined : run.request.tenants?.[0]
+    const planned = await planUnderLock(session, run, consent, previewed, locked)
+    const { revision, breaches } = await install(session, planned)
+    const plan = { ...planned, breaches }
+    const tally = idleTally(plan.idle)
+    tally.historic = plan.target.packages.some(({ arrival }) => arrival)
+    tally.changed = plan.changesLedger
+
+    const stage = { run, plan, store: liveStore(session, plan.target, blames), consent, tally, locked }
+    const { first, batches, last } = schedule(plan.workload)
+    let carry = plan.work.carry ?? NO_CARRY
+    for (const pass of first) {
+      if (isDue(pass, carry)) writing = { plan, tenant: (pass.scopes[0] as Scope).id }
+      carry = await runPass(stage, pass, carry)
+    }
+    await addToHistory(session, run, plan.target, tally)
+    const started = { plan, revision, carry, tally, batches, last }
+    if (batches.length > 0) await handOff(session, run, consent, started)
+    else if (tally.changed && previewed) await prune(session, run.context)
+    return started
+  }
+  try {
+    return await transaction(run.context, work)
+  } catch (error) {
+    const problem = writing && !isFailure(error, 'timeout') && tenantProblem(error, writing.tenant)
+    if (!writing || !problem) throw error
+    if (!blames && isFailure(error, 'rejected')) return firstTransaction(run, consent, previewed, true)
+    const { plan, tenant } = writing
+    await recordFailure(run, plan.target, tenant, problem)
+    return {
+      plan: { ...plan, breaches: [] },
+      revision: '',
+      carry: NO_CARRY,
+      tally: Tally.ofFailure(tenant, problem),
+      batches: [],
+      last: [],
+    }
+  }
+}
+
+async function planUnderLock(
+  session: Session,
+  run: Run,
+  consent: Consent,
+  previewed: RunPlan | undefined,
+  tenant: string | undefined,
+): Promise<RunPlan> {
+  const { dialect, query } = session
+  await dialect.lockSite(query, previewed?.needsSite ? 'exclusive' : 'shared')
+  if (tenant !== undefined) await dialect.lockTenants(query, [tenant])
+  const plan = await planRun(session, run, previewed)
+  const needsPreview = previewed ? plan.needsSite && !previewed.needsSite : plan.needsSite || plan.mayDelete
+  if (needsPreview || !covers(consent, plan.hazards)) throw new PlanOutdated()
+  return plan
+}
+
+/** Gives the batches to the run's queue, if it has one. */
+async function handOff(session: Session, run: Run, consent: Consent, { plan, carry, batches }: Started): Promise<void> {
+  const { queue, actor } = run.request
+  if (!queue) return
+  const deletions = groupBy(confirmedDeletions(consent), ([, tenant]) => tenant)
+  const handoff = {
+    run: run.id,
+    at: run.began.toISOString(),
+    actor,
+    packages: plan.target.packages.map(({ installed: { id, version, release } }) => ({ id, version, release })),
+    confirmsAll: consent.all,
+    revived: [...carry.revived.keys()],
+    revivedFrom: [...carry.revived.values()],
+    healing: plan.work.healing ?? [],
+  }
+  const queued = batches.map(({ scopes }) => ({
+    tenants: scopes.map(({ id }) => id),
+    deletions: scopes.flatMap(({ id }) => deletions.get(id) ?? []),
+  }))
+  await queue.add(session, handoff, queued)
+}

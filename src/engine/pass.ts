@@ -1,0 +1,105 @@
+import { SeedkeepError } from '../errors/error.js'
+import type { Problem } from '../errors/problem.js'
+import { GLOBAL } from '../ledger/tables.js'
+import { failed, type TenantChanges } from '../merge/changes.js'
+import { slotOf, TenantFailure } from '../merge/facts.js'
+import type { Batch, Carry } from './batch/batch.js'
+import { decideBatch } from './batch/decide.js'
+import { loadFacts } from './batch/load.js'
+import { standingChanges } from './batch/standings.js'
+import { checkUniqueKeys, standingBreach } from './batch/uniques.js'
+import { type Consent, unconfirmedDeletion } from './consent.js'
+import { enrolled, type Run, type Work } from './operation.js'
+import { Cohorts } from './plan/cohorts.js'
+import type { RunPlan } from './plan/plan.js'
+import { reloadScopes, type Scope } from './plan/tenants.js'
+import { countChanges, countUnchanged } from './report/count.js'
+import type { Tally } from './report/tally.js'
+import type { Pass } from './schedule.js'
+import type { Store } from './store/store.js'
+import { sweeping } from './sweep.js'
+
+/** What the passes of one transaction work with. */
+export interface Stage {
+  run: Run
+  plan: RunPlan
+  store: Store
+  consent: Consent
+  /** Each pass adds to it. */
+  tally: Tally
+  /** The tenant that was locked before the plan was made, so that the plan's picture of it holds. */
+  locked?: string
+}
+
+export function isDue({ kind }: Pass<Scope>, { deferred }: Carry): boolean {
+  return kind !== 'sweep' || deferred.size > 0
+}
+
+/** Locks a pass's scopes and takes each cohort of them through the engine. Returns what later passes need to know. */
+export async function runPass(stage: Stage, pass: Pass<Scope>, carry: Carry): Promise<Carry> {
+  if (!isDue(pass, carry)) return carry
+  const { run, plan, store, tally } = stage
+  const { target, workload } = plan
+  const work = pass.kind === 'sweep' ? sweeping(carry.deferred) : plan.work
+  const cohorts = pass.kind === 'sweep' ? new Cohorts(target, work) : plan.cohorts
+  const scopes = await lockScopes(stage, pass.scopes, cohorts)
+  let next = carry
+  for (const [cohort, alike] of await cohorts.group(store.session, scopes)) {
+    const batch = { run, store, target, cohort, scopes: alike, global: workload.global, carry }
+    if (cohort.isIdle) countUnchanged(tally, cohort, alike.length)
+    const [first] = cohort.isIdle ? [] : await runBatch(stage, pass, batch, work)
+    if (first?.facts.failure && cohort.global) throw globalsFailed(first.facts.failure)
+    if (first?.facts.failure && pass.isAllOrNothing) throw new TenantFailure(first.facts.failure)
+    if (first && pass.kind === 'global') next = carryOn(carry, first)
+  }
+  await store.enrol(scopes.filter(({ isEnrolling }) => isEnrolling))
+  return next
+}
+
+/** The scopes as they stand once they are locked. Global rows with nothing to do aren't locked, so sign-ups don't queue. */
+async function lockScopes({ run, plan, store, locked }: Stage, scopes: Scope[], cohorts: Cohorts): Promise<Scope[]> {
+  const [{ id, isEnrolling }] = scopes as [Scope]
+  const [cohort] = id === GLOBAL && !isEnrolling ? (await cohorts.group(store.session, scopes)).keys() : []
+  if (id === locked || cohort?.isIdle) return scopes
+  await store.lock(scopes.map((scope) => scope.id))
+  const reloaded = await reloadScopes(store.session, plan.target.tables, store.hasLedger, scopes)
+  return reloaded.map((scope) => enrolled(run.operation, scope))
+}
+
+/** Load, decide, check, write, count. */
+async function runBatch(
+  { run, plan, consent, tally }: Stage,
+  pass: Pass<Scope>,
+  batch: Batch,
+  work: Work,
+): Promise<TenantChanges[]> {
+  const facts = await loadFacts(batch)
+  const decided = await decideBatch(batch, work, facts, pass.defers ?? false)
+  const unique = await checkUniqueKeys(batch.store, decided)
+  const tenants = unique.tenants.map((changes) => {
+    const problem =
+      changes.facts.failure ?? standingBreach(changes, plan.breaches) ?? unconfirmedDeletion(consent, changes)
+    return problem ? failed(changes.facts, problem) : changes
+  })
+  const standings = standingChanges(batch, tenants)
+  const precedesGlobal = pass.precedesGlobal || batch.carry.deferred.size > 0
+  await batch.store.write({ run: run.id, tenants, transfers: unique.transfers, standings, precedesGlobal })
+
+  const listsIds = Boolean(run.request.landedIds && !run.request.dryRun) && pass.kind !== 'sweep'
+  countChanges(tally, batch, tenants, listsIds)
+  tally.changed ||= tally.historic || standings.length > 0
+  return tenants
+}
+
+function carryOn(carry: Carry, { rows }: TenantChanges): Carry {
+  const [revived, deferred] = [new Map(carry.revived), new Set(carry.deferred)]
+  for (const { kind, facts, spared } of rows) {
+    if (facts?.entry && (kind === 'insert' || facts.isReplaced)) revived.set(slotOf(facts), facts.entry.row)
+    if (facts && spared === 'deferred') deferred.add(slotOf(facts))
+  }
+  return { revived, deferred }
+}
+
+export function globalsFailed(problem: Problem): SeedkeepError {
+  return new SeedkeepError('GLOBAL_ROWS_FAILED', 'The global rows cannot be written:', { problems: [problem] })
+}

@@ -1,0 +1,62 @@
+import type { BoundDataset } from '../../catalog/catalog.js'
+import type { Inputs, Standing } from '../../ledger/tenants.js'
+import type { Move } from '../../merge/linked-tasks.js'
+import { exclusiveDatasets, type Revisit, type Task, tasksBetween } from '../../merge/tasks.js'
+import { EMPTY_VIEW, type PackageViews } from '../../merge/view.js'
+import type { ResolvedSettings } from '../../settings.js'
+import type { RunPackage } from './packages.js'
+import type { Scope } from './tenants.js'
+
+/** Where a tenant, or the global rows, stand with one package. */
+export interface Position extends PackageViews {
+  package: string
+  global: boolean
+  standing: Standing
+  /** The standing of a tenant that is up to date. */
+  current: Standing
+}
+
+/** One package's part in a cohort's work. */
+export interface PackageMove extends Move, Position {
+  tasks: Task[]
+  /** The datasets whose tables are to hold no other rows. */
+  exclusive: BoundDataset[]
+  /** The standing afterwards, but for what is left pending. Undefined where it stays as it is. */
+  next: Standing | undefined
+}
+
+/** Everything besides the release that decides what a tenant gets of a package. */
+export function inputsOf(settings: ResolvedSettings, { release, installed }: RunPackage, { locale }: Scope): Inputs {
+  return { env: settings.env, locale: locale || settings.locale, mode: installed.mode ?? null, layout: release.layout }
+}
+
+/** The tenant stays on its release. */
+export function stay(position: Position, tasks: Task[] = [], next?: Standing): PackageMove {
+  const { from = EMPTY_VIEW, standing } = position
+  const isFrozen = standing.purged || standing.release === null || standing.pending === 'all'
+  return { ...position, to: from, isFrozen, tasks, exclusive: [], next }
+}
+
+/** The tenant goes to the installed release, unless the package was purged there. */
+export function upgrade(position: Position, revisit: Revisit = {}): PackageMove {
+  const { from, installed: to, standing, current, global } = position
+  if (standing.purged) return stay(position)
+  const isSameRelease = standing.release === current.release
+  const isBehind =
+    !isSameRelease || standing.pending === 'all' || JSON.stringify(standing.inputs) !== JSON.stringify(current.inputs)
+  // Where the settings have changed what the same records mean, all of them are looked at.
+  const pending = !isBehind
+    ? null
+    : isSameRelease && standing.inputs?.layout !== current.inputs?.layout
+      ? 'all'
+      : standing.pending
+  return {
+    ...position,
+    to,
+    revisit: { ...revisit, pending },
+    isFrozen: false,
+    tasks: tasksBetween(from, to, global, { ...revisit, pending }),
+    exclusive: isBehind || revisit.enforce ? exclusiveDatasets(to, global) : [],
+    next: isBehind ? current : standing.failure ? { ...standing, failure: null } : undefined,
+  }
+}

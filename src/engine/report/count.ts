@@ -1,0 +1,137 @@
+import type { BoundDataset } from '../../catalog/catalog.js'
+import { type Key, keyOf } from '../../catalog/keys.js'
+import { getOrAdd, groupBy } from '../../collections.js'
+import { GLOBAL } from '../../ledger/tables.js'
+import { isWrite, type RowChange, type TenantChanges } from '../../merge/changes.js'
+import type { Outcome } from '../../merge/counts.js'
+import { type RowFacts, willHaveRow } from '../../merge/facts.js'
+import { columnAt } from '../../table/table.js'
+import type { Batch } from '../batch/batch.js'
+import { customersRowsIn } from '../consent.js'
+import type { Cohort } from '../plan/cohorts.js'
+import type { DatasetReport, EditReport } from './report.js'
+import { countRow, noteEdit, Tally } from './tally.js'
+
+const shippedCounts = new WeakMap<Cohort, Map<BoundDataset, number>>()
+
+/** By dataset, how many records the cohort is upgraded to. Each of them gets an outcome. */
+function shippedTo(cohort: Cohort): Map<BoundDataset, number> {
+  if (!shippedCounts.has(cohort)) {
+    const shipped = cohort.moves.flatMap(({ revisit, to }) =>
+      revisit
+        ? [...to.records.values()].filter(({ dataset }) => to.active.has(dataset) && dataset.global === cohort.global)
+        : [],
+    )
+    shippedCounts.set(
+      cohort,
+      new Map([...groupBy(shipped, ({ dataset }) => dataset)].map(([dataset, { length }]) => [dataset, length])),
+    )
+  }
+  return shippedCounts.get(cohort) as Map<BoundDataset, number>
+}
+
+/** Dropped records count with a dataset of their table that is still shipped, if there is one. */
+function reportFor(tally: Tally, { moves }: Cohort, dataset: BoundDataset): DatasetReport {
+  const { to } = moves.find((move) => move.package === dataset.package) ?? (moves[0] as Cohort['moves'][number])
+  const isSibling = ({ table, global }: BoundDataset): boolean => table === dataset.table && global === dataset.global
+  const shown = (dataset.dropped && [...to.active].find(isSibling)) || dataset
+  return tally.dataset(shown, to.modeOf(shown))
+}
+
+export function idleTally(idle: ReadonlyMap<Cohort, number>): Tally {
+  const tally = new Tally()
+  for (const [cohort, tenants] of idle) countUnchanged(tally, cohort, tenants)
+  return tally
+}
+
+export function countUnchanged(tally: Tally, cohort: Cohort, tenants: number): void {
+  for (const [dataset, records] of shippedTo(cohort)) reportFor(tally, cohort, dataset).unchanged += records * tenants
+}
+
+/** Counts every shipped record as unchanged, and then moves those that have another outcome. */
+export function countChanges(
+  tally: Tally,
+  { cohort, target }: Batch,
+  tenants: readonly TenantChanges[],
+  listsIds: boolean,
+): void {
+  const reports = new Map<BoundDataset, DatasetReport>()
+  const reportOf = (dataset: BoundDataset): DatasetReport =>
+    getOrAdd(reports, dataset, () => reportFor(tally, cohort, dataset))
+  const covered = new Set(target.packages.map(({ installed }) => installed.id))
+  const shipped = shippedTo(cohort)
+  const shown = [...cohort.exclusive, ...target.packages.flatMap(({ release }) => release.catalog.datasets)]
+  countUnchanged(tally, cohort, tenants.filter(({ facts }) => !facts.failure).length)
+  for (const changes of tenants) {
+    const { tenant, failure } = changes.facts
+    if (failure) tally.failures.push({ tenant: tenant ?? GLOBAL, error: failure })
+    for (const change of changes.rows) {
+      const { facts, table, warning, finding } = change
+      if (isWrite(change)) getOrAdd(tally.changedObjects, tenant ?? GLOBAL, () => new Set()).add(table.label)
+      if (warning) tally.warn(warning)
+      tally.historic ||= isWrite(change) || (change.entry !== undefined && (!facts?.entry || facts.isMatch))
+      const dataset =
+        facts?.task.record.dataset ?? shown.find((other) => other.table === table && other.global === cohort.global)
+      if (!dataset) continue
+      if (finding) countFinding(reportOf(dataset), finding)
+      const isReported =
+        isWrite(change) || shipped.has(dataset) || (facts?.task.goal !== 'lookup' && covered.has(dataset.package))
+      if (isReported) countChange(reportOf(dataset), change, tenant, shipped.has(dataset) && facts !== undefined)
+      if (facts?.isMatch && facts.task.goal === 'follow' && facts.task.mode !== 'update')
+        countMatch(tally, cohort, facts)
+    }
+    for (const warning of changes.warnings ?? []) tally.warn(warning)
+    for (const row of customersRowsIn(changes)) tally.deletions.push(row)
+    if (listsIds) listLandedIds(changes, (dataset) => (covered.has(dataset.package) ? reportOf(dataset) : undefined))
+  }
+}
+
+function countFinding(report: DatasetReport, finding: NonNullable<RowChange['finding']>): void {
+  report.adopted ??= { unedited: 0, edited: 0, missing: 0 }
+  report.adopted[finding]++
+}
+
+function countMatch({ matched }: Tally, { newPackages }: Cohort, { task, isReplaced }: RowFacts): void {
+  if (isReplaced) matched.again++
+  else if (newPackages.includes(task.record.dataset.package)) matched.first++
+}
+
+const OUTCOME_OF = { insert: 'inserted', delete: 'removed', skip: 'skipped', unchanged: undefined } as const
+
+function countChange(report: DatasetReport, change: RowChange, tenant: string | null, wasCounted: boolean): void {
+  const { facts, table, cells = [] } = change
+  // The key of a row that no record has is a customer's value, so such a row is only counted.
+  const key = facts && ((): Key => keyOf(facts.task.record))
+  const outcome: Outcome | undefined = change.kind === 'update' ? change.counts : OUTCOME_OF[change.kind]
+  if (outcome) countRow(report, outcome, key)
+  if (outcome && wasCounted) report.unchanged--
+  if (!key || (cells.length === 0 && !change.spared)) return
+
+  const edit = (outcome: EditReport['outcome'], decision: string): boolean => {
+    const columns = cells.filter((cell) => cell.decision === decision).map(({ column }) => columnAt(table, column).name)
+    if (columns.length > 0) noteEdit(report, { tenant, key: key(), columns, outcome })
+    return columns.length > 0
+  }
+  const [kept, conflict, overwritten] = [
+    edit('kept', 'keep'),
+    edit('conflict', 'conflict'),
+    edit('overwritten', 'overwrite'),
+  ]
+  if (kept || conflict || change.spared === 'reported') countRow(report, 'kept', key)
+  if (conflict) countRow(report, 'conflicts', key)
+  if (overwritten) countRow(report, 'overwritten', key)
+}
+
+function listLandedIds({ rows }: TenantChanges, reportOf: (dataset: BoundDataset) => DatasetReport | undefined): void {
+  const landed = rows.flatMap(({ kind, facts, entry = facts?.entry }) =>
+    facts?.task.isActive && willHaveRow(facts) && kind !== 'delete' && entry?.row
+      ? [{ ...facts.task.record, id: entry.row }]
+      : [],
+  )
+  for (const { dataset, id } of landed.sort((one, other) => one.index - other.index)) {
+    const report = reportOf(dataset)
+    if (!report) continue
+    report.landedIds ??= []
+    report.landedIds.push(String(id))
+  }
+}

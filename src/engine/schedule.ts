@@ -1,0 +1,78 @@
+export interface BatchSize {
+  tenants: number
+  rows: number
+}
+
+/** Small enough that a sign-up or a customer's write never waits long behind a batch. */
+export const BATCH_SIZE: BatchSize = { tenants: 250, rows: 20_000 }
+
+/** Some tenants, or the global rows, that are read, decided and written together. */
+export interface Pass<Scope> {
+  scopes: Scope[]
+  /** `sweep`: another try at deleting the dropped global rows that tenants' rows referred to, if there were any. */
+  kind: 'global' | 'tenants' | 'sweep'
+  /** Tenants come after it, so a global row that they still refer to is left to the sweep. */
+  defers?: boolean
+  /** The global rows come after it. */
+  precedesGlobal?: boolean
+  /** It shares the first transaction, so its failure undoes the whole run. */
+  isAllOrNothing?: boolean
+}
+
+export interface Schedule<Scope> {
+  /** These share the transaction that installs the packages. */
+  first: Pass<Scope>[]
+  /** Each has a transaction of its own, and may be left to a queue. */
+  batches: Pass<Scope>[]
+  /** These wait until every batch is done. */
+  last: Pass<Scope>[]
+}
+
+export interface Workload<Scope> {
+  global: Scope
+  /** Where the global rows come, if the run covers them. `last` is for deleting, since tenants' rows refer to them. */
+  globalRows: 'first' | 'last' | undefined
+  /** How many tenants the run covers, idle ones included. */
+  tenants: number
+  /** The tenants that have work to do, and how many rows it concerns. */
+  busy: readonly { scope: Scope; rows: number }[]
+  size: BatchSize
+  /** A batch ends after this many tenants. */
+  canary?: number
+}
+
+/** The order of a run's passes. A dry run and a real one both follow it. */
+export function schedule<Scope>(workload: Workload<Scope>): Schedule<Scope> {
+  const { global, globalRows, tenants } = workload
+  const pass: Pass<Scope> = { kind: 'global', scopes: [global] }
+  const before = globalRows === 'first' ? [{ ...pass, defers: tenants > 0 }] : []
+  const after = globalRows === 'last' ? [pass] : globalRows && tenants > 0 ? [sweep(global)] : []
+  const batches = batchesOf(workload).map((batch) => ({ ...batch, precedesGlobal: globalRows === 'last' }))
+  if (tenants > 1 && batches.length > 0) return { first: before, batches, last: after }
+  return {
+    first: [...before, ...batches.map((batch) => ({ ...batch, isAllOrNothing: true })), ...after],
+    batches: [],
+    last: [],
+  }
+}
+
+export function sweep<Scope>(global: Scope): Pass<Scope> {
+  return { kind: 'sweep', scopes: [global] }
+}
+
+export function batchesOf<Scope>({
+  busy,
+  size,
+  canary,
+}: Pick<Workload<Scope>, 'busy' | 'size' | 'canary'>): Pass<Scope>[] {
+  const batches: Pass<Scope>[] = []
+  let total = 0
+  for (const [at, { scope, rows }] of busy.entries()) {
+    const scopes = at === canary ? undefined : batches.at(-1)?.scopes
+    const fits = scopes && scopes.length < size.tenants && total + rows <= size.rows
+    if (fits) scopes.push(scope)
+    else batches.push({ kind: 'tenants', scopes: [scope] })
+    total = (fits ? total : 0) + rows
+  }
+  return batches
+}

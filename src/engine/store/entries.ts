@@ -1,0 +1,141 @@
+import type { BoundDataset } from '../../catalog/catalog.js'
+import { getOrAdd, groupBy, unique } from '../../collections.js'
+import type { Session } from '../../database/dialect.js'
+import {
+  detailOf,
+  entriesOnRows,
+  putEntries,
+  readEntries,
+  type StoredEntry,
+  type TableHistory,
+  toEntry,
+} from '../../ledger/entries.js'
+import { GLOBAL } from '../../ledger/tables.js'
+import type { Insert, TenantChanges } from '../../merge/changes.js'
+import type { Entry } from '../../merge/entry.js'
+import { slotOf } from '../../merge/facts.js'
+import { columnAt, type Table } from '../../table/table.js'
+import type { Target } from '../plan/target.js'
+import type { Store } from './store.js'
+
+/** Reads entries as they are in the ledger. */
+export function ledgerEntries(session: Session, target: Target): Pick<Store, 'entries' | 'claims'> {
+  const histories = new Map<Table, TableHistory>()
+  return {
+    async entries(tenants, { tasks, positions }) {
+      const entries = new Map<string, (Entry | undefined)[]>()
+      for (const stored of await readEntries(session, tenants, [...positions.keys()])) {
+        const at = positions.get(Number(stored.slot)) as number
+        const { table } = (tasks[at] as (typeof tasks)[number]).record.dataset
+        const history = getOrAdd(histories, table, () => target.tables.history(table))
+        getOrAdd(entries, stored.tenant, () => new Array(tasks.length))[at] = toEntry(stored, history)
+      }
+      return entries
+    },
+    async claims(table, tenants, rows) {
+      const isInstalled = (id: string): boolean =>
+        target.state.packages.some((known) => known.id === id && !known.uninstalled)
+      const ids = rows.filter((row) => typeof row === 'string')
+      const entries = await entriesOnRows(session, tenants, objectsOf(target, table, isInstalled), ids)
+      return entries.map(({ tenant, slot, row }) => ({ tenant, slot: Number(slot), row: row as string }))
+    },
+  }
+}
+
+/** The numbers by which entries name a table: one for each package that has seeded it. */
+function objectsOf({ state, tables }: Target, table: Table, isWanted: (id: string) => boolean): number[] {
+  return state.objects.flatMap(({ name, package: id }, at) => (tables.find(name) === table && isWanted(id) ? [at] : []))
+}
+
+export type EntrySaver = (dataset: BoundDataset, entry: Entry) => Omit<StoredEntry, 'tenant' | 'slot'>
+
+export function entrySaver(target: Target): EntrySaver {
+  const known = new Map<BoundDataset, { object: number; history: TableHistory }>()
+  return (dataset, entry) => {
+    const { object, history } = getOrAdd(known, dataset, () => ({
+      object: objectsOf(target, dataset.table, (id) => id === dataset.package)[0] ?? -1,
+      history: target.tables.history(dataset.table),
+    }))
+    return {
+      object,
+      row: entry.row as string | null,
+      status: entry.status,
+      run: entry.run,
+      detail: detailOf(entry, history),
+    }
+  }
+}
+
+/** An entry that says the same as before is not written, unless its record has moved to another package. */
+export async function writeEntries(session: Session, target: Target, tenants: readonly TenantChanges[]): Promise<void> {
+  const save = entrySaver(target)
+  const [fresh, changed]: [StoredEntry[], StoredEntry[]] = [[], []]
+  for (const { facts, rows } of tenants) {
+    for (const { facts: one, entry } of rows) {
+      if (!one) continue
+      const { record, previous = record } = one.task
+      const hasMoved = previous.dataset.package !== record.dataset.package
+      const next = entry ?? (hasMoved ? one.entry : undefined)
+      if (!next) continue
+      const stored = { tenant: facts.tenant ?? GLOBAL, slot: record.identity.slot, ...save(record.dataset, next) }
+      const before = one.entry && save(record.dataset, one.entry)
+      if (!before) fresh.push(stored)
+      else if (
+        hasMoved ||
+        (['row', 'status', 'run', 'detail'] as const).some((field) => before[field] !== stored[field])
+      )
+        changed.push(stored)
+    }
+  }
+  await putEntries(session, fresh, [...changed, ...(await supplantedEntries(session, target, tenants))])
+}
+
+/** An entry whose row was deleted unseen must not pass to a new row that takes the same id. */
+async function supplantedEntries(
+  session: Session,
+  target: Target,
+  tenants: readonly TenantChanges[],
+): Promise<StoredEntry[]> {
+  const mayReuseId = ({ table, facts }: Insert): boolean =>
+    table.id.some(
+      (at) =>
+        facts?.task.record.cells[at] !== undefined ||
+        (columnAt(table, at).type.kind === 'integer' && !columnAt(table, at).sequence),
+    )
+  const seeded = tenants.filter(
+    ({ facts }) => facts.cohort.newPackages.length < target.packages.length + target.related.length,
+  )
+  const inserts = seeded.flatMap((changes) =>
+    changes.rows
+      .filter((change) => change.kind === 'insert' && change.entry && mayReuseId(change))
+      .map((change) => ({ changes, change })),
+  )
+  const stale: StoredEntry[] = []
+  const written = new Map<TenantChanges, Set<number>>()
+  for (const [table, own] of groupBy(inserts, ({ change }) => change.table)) {
+    const taken = new Map(
+      own.map(({ changes, change }) => [JSON.stringify([changes.facts.tenant ?? GLOBAL, change.entry?.row]), changes]),
+    )
+    const [owners, ids] = [
+      own.map(({ changes }) => changes.facts.tenant ?? GLOBAL),
+      own.map(({ change }) => String(change.entry?.row)),
+    ]
+    for (const entry of await entriesOnRows(
+      session,
+      unique(owners),
+      objectsOf(target, table, () => true),
+      unique(ids),
+    )) {
+      const changes = taken.get(JSON.stringify([entry.tenant, entry.row]))
+      const slots =
+        changes &&
+        getOrAdd(
+          written,
+          changes,
+          () => new Set(changes.rows.flatMap(({ facts, entry }) => (facts && entry ? [slotOf(facts)] : []))),
+        )
+      if (slots && !slots.has(Number(entry.slot))) stale.push({ ...entry, status: 'deleted', detail: null })
+    }
+  }
+  return stale
+}

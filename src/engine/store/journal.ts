@@ -1,0 +1,83 @@
+import { keyLabel, keyOf } from '../../catalog/keys.js'
+import type { JournalChange, JournalItem } from '../../ledger/runs.js'
+import { GLOBAL } from '../../ledger/tables.js'
+import { type Deletion, rowAfter, type TenantChanges, type Update } from '../../merge/changes.js'
+import type { TenantFacts } from '../../merge/facts.js'
+import { resolverFor, stateOf } from '../../merge/links.js'
+import { baseOf, isUntracked } from '../../merge/row.js'
+import { columnAt, rowId, type Table, type Value, type Values } from '../../table/table.js'
+import { type Child, findParents } from '../batch/parents.js'
+import type { Target } from '../plan/target.js'
+import { type EntrySaver, entrySaver } from './entries.js'
+import type { Store } from './store.js'
+
+/** `values` has what the run takes: a whole row, or the edits that it overwrites. */
+interface Loss extends Child {
+  facts: TenantFacts
+  change: Update | Deletion
+}
+
+/** What `undo` needs to put back the rows that the changes delete and the edits that they overwrite. It reads before they are written. */
+export async function journalItems(
+  store: Store,
+  target: Target,
+  tenants: readonly TenantChanges[],
+): Promise<JournalItem[]> {
+  const losses = tenants.flatMap(({ facts, rows }) =>
+    rows.flatMap((change) => (change.kind === 'update' || change.kind === 'delete' ? lossOf(facts, change) : [])),
+  )
+  const save = entrySaver(target)
+  return [...(await findParents(store, target, losses))].map(([loss, parents]) => {
+    const { table, values, change } = loss
+    const record = change.facts?.task.record
+    const row = change.kind === 'update' ? rowAfter(change) : change.row
+    const named = [...parents].map(([{ columns }, parent]) => [
+      columnAt(table, columns[0] as number).name,
+      parent?.identity ?? null,
+    ])
+    const saved: JournalChange = {
+      changes: target.tables.history(table).changes.length,
+      key: record && keyLabel(keyOf(record)),
+      slot: record?.identity.slot,
+      before: byName(table, values, values),
+      ...(change.kind === 'update' ? { after: byName(table, values, row) } : { entry: entryInFull(loss, save) }),
+      parents: named.length > 0 ? Object.fromEntries(named) : undefined,
+    }
+    return { tenant: loss.tenant ?? GLOBAL, object: table.label, row: String(rowId(table, row)), change: saved }
+  })
+}
+
+function lossOf(facts: TenantFacts, change: Update | Deletion): Loss[] {
+  const { table, row, cells = [] } = change
+  const overwritten = cells.filter(({ decision }) => decision === 'overwrite').map(({ column }) => column)
+  if (change.kind === 'update' && overwritten.length === 0) return []
+  const isTaken = (column: number): boolean =>
+    change.kind === 'update' ? overwritten.includes(column) : !columnAt(table, column).generated
+  return [
+    {
+      facts,
+      change,
+      table,
+      tenant: facts.tenant,
+      values: row.map((value, column) => (isTaken(column) ? value : undefined)),
+    },
+  ]
+}
+
+/** What `row` holds in the columns that `taken` has. */
+function byName(table: Table, taken: Values, row: Values): Record<string, Value> {
+  return Object.fromEntries(
+    table.columns.flatMap(({ name }, column) => (taken[column] === undefined ? [] : [[name, row[column] as Value]])),
+  )
+}
+
+/** The entry with every base spelled out, so that it needs no release. */
+function entryInFull({ facts, change, table, values }: Loss, save: EntrySaver): JournalChange['entry'] {
+  if (!change.facts?.entry) return undefined
+  const state = stateOf(change.facts)
+  const tracked = [...values.keys()].filter(
+    (column) => values[column] !== undefined && !isUntracked(table, column, state.record.cells[column] !== undefined),
+  )
+  const bases = new Map(tracked.map((column) => [column, baseOf(state, column, resolverFor(facts))]))
+  return save(state.record.dataset, { ...change.facts.entry, bases })
+}

@@ -1,0 +1,53 @@
+import { countingFrom } from '../../database/counting.js'
+import type { Session } from '../../database/dialect.js'
+import { addToJournal } from '../../ledger/runs.js'
+import { putStandings, putTenants } from '../../ledger/tenants.js'
+import { orderWrites } from '../../merge/order.js'
+import { idMaker } from '../../schema/existing/describe.js'
+import { encodeStored } from '../../table/encode.js'
+import { type Column, isComputedOnInsert, type Table, type Value } from '../../table/table.js'
+import type { Target } from '../plan/target.js'
+import { ledgerEntries, writeEntries } from './entries.js'
+import { journalItems } from './journal.js'
+import { readBack } from './read-back.js'
+import { databaseRows } from './rows.js'
+import type { Store } from './store.js'
+import { writeRows } from './write.js'
+
+/** A real run's store. With `blames`, a statement that is rejected is traced to one row, which is slow. */
+export function liveStore(session: Session, target: Target, blames: boolean): Store {
+  const { find } = target.tables
+  const store: Store = {
+    ...databaseRows(session),
+    ...ledgerEntries(session, target),
+    session,
+    hasLedger: true,
+    lock: (tenants) => session.dialect.lockTenants(session.query, tenants),
+    newValues: (table, column, count, floor) => newValues(session, table, column, count, floor),
+    enrol: (scopes) => putTenants(session, scopes),
+    async write({ run, tenants, transfers, standings }) {
+      const journal = await journalItems(store, target, tenants)
+      await writeRows(session, orderWrites(tenants, transfers, find), find, blames)
+      await writeEntries(session, target, await readBack(store, tenants))
+      await putStandings(session, standings)
+      await addToJournal(session, run, journal)
+    },
+  }
+  return store
+}
+
+async function newValues(
+  { dialect, query }: Session,
+  table: Table,
+  column: Column,
+  count: number,
+  floor: bigint | undefined,
+): Promise<Value[]> {
+  if (floor !== undefined && column.sequence !== undefined) await dialect.advanceSequence(query, column, floor)
+  if (count === 0) return []
+  if (isComputedOnInsert(column)) return dialect.nextValues(query, table, column, count, floor)
+  if (table.makeId || column.type.kind !== 'integer')
+    return Array.from({ length: count }, () => encodeStored(column.type, idMaker(table)()))
+  const highest = await dialect.highestInteger(query, table, column)
+  return countingFrom(floor !== undefined && floor > highest ? floor : highest, count)
+}

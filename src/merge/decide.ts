@@ -1,0 +1,189 @@
+import { isExpression, isLink } from '../catalog/catalog.js'
+import { quoted } from '../errors/wording.js'
+import { columnAt, constantDefault, overwritten, rowId, type Table, tenantColumn, type Values } from '../table/table.js'
+import type { Insert, RowChange } from './changes.js'
+import { type Entry, hasRow, withoutRow } from './entry.js'
+import { problemAt, type RowFacts, type TenantFacts, TenantFailure, tableOf, willHaveRow } from './facts.js'
+import { resolverFor, stateOf, targetRow } from './links.js'
+import { policiesFor } from './policies.js'
+import { uncertaintyWarning, unretired } from './presence.js'
+import { baseOf, decideInsert, decideRow, type Resolver, type RowDecision } from './row.js'
+import { linksToSoftDeleted, wentWithTarget } from './withdrawal.js'
+
+/** What becomes of each record's row, short of deleting it. */
+export function decideRows(facts: TenantFacts): RowChange[] {
+  const resolver = resolverFor(facts)
+  const nameOf = (one: RowFacts): string => `${tableOf(one).label} ${rowId(tableOf(one), one.row ?? [])}`
+  const matches = new Set(facts.rows.filter(({ isMatch }) => isMatch).map(nameOf))
+  // Another record has matched the row, which this one had only a doubtful or a lapsed claim to.
+  const isLost = (one: RowFacts): boolean =>
+    (one.presence === 'uncertain' || one.task.goal === 'drop') && matches.has(nameOf(one))
+  const hasTrash = [facts, facts.globals].some((scope) =>
+    scope?.rows.some(({ presence }) => presence === 'softDeleted'),
+  )
+  return facts.rows.map((one) => {
+    const change =
+      one.placement?.kind === 'insert'
+        ? newRow(facts, one, one.placement.ids, resolver)
+        : one.row && !isLost(one)
+          ? existingRow(facts, one, resolver)
+          : missingRow(facts, one)
+    const waits = hasTrash && one.task.goal === 'follow' && one.presence !== 'gone' && linksToSoftDeleted(facts, one)
+    return withBlocker(facts, one, waits ? { ...change, isPending: true } : change)
+  })
+}
+
+function withBlocker(facts: TenantFacts, { placement, task }: RowFacts, change: RowChange): RowChange {
+  if (placement?.kind !== 'skip' || placement.blocker === undefined) return change
+  const warning = problemAt(task.record, facts, {
+    code: 'KEY_TAKEN',
+    message: `skipped: the customer gave its key to row ${quoted(String(placement.blocker))}, and a unique index allows no second`,
+    hint: 'It lands with the next upgrade or reseed after that row is renamed.',
+  })
+  return { ...change, warning, isPending: true }
+}
+
+function newRow(facts: TenantFacts, one: RowFacts, ids: Values, resolver: Resolver): Insert {
+  const { record } = one.task
+  const { table } = record.dataset
+  let { writes, bases } = decideInsert(record, resolver)
+  for (const [column, id] of ids.entries()) {
+    if (id === undefined) continue
+    if (record.cells[column] !== undefined && id !== writes[column])
+      bases = (bases ?? new Map()).set(column, { stored: id })
+    writes[column] = id
+  }
+  const tenant = tenantColumn(table)
+  if (tenant !== undefined) writes[tenant] = facts.tenant
+  for (const column of [table.createdAt, table.updatedAt]) {
+    const isOurs =
+      column !== undefined && (!columnAt(table, column).default || (table.reusesIds && column === table.createdAt))
+    if (isOurs) writes[column] ??= facts.run.timeFor(table, column)
+  }
+  assertInTenant(facts, one)
+  const entry: Entry = {
+    row: rowId(table, writes),
+    status: 'seeded',
+    run: facts.run.id,
+    bases,
+    birth: birthOf(facts, table, writes),
+  }
+  return { kind: 'insert', table, facts: one, values: writes, entry }
+}
+
+export function birthOf({ run }: TenantFacts, { reusesIds, createdAt }: Table, row: Values): Entry['birth'] {
+  return reusesIds ? { run: run.id, at: createdAt === undefined ? null : (row[createdAt] ?? null) } : undefined
+}
+
+/** A link table's row has its parent's tenant, so one that hangs on a global row would be no tenant's. */
+function assertInTenant(facts: TenantFacts, { task: { record } }: RowFacts): void {
+  const {
+    table: { tenancy },
+    global,
+  } = record.dataset
+  const link = tenancy.by === 'parent' && !global ? record.cells[tenancy.columns.at(-1) as number] : undefined
+  if (!isLink(link) || !link.targets.some((target) => targetRow(facts, target)?.task.record.dataset.global)) return
+  const message = `it hangs on a global ${link.object}, so its row would belong to no tenant`
+  throw new TenantFailure(
+    problemAt(record, facts, { code: 'INVALID_VALUE', message, hint: "Move it to a dataset with scope: 'global'." }),
+  )
+}
+
+function missingRow(facts: TenantFacts, one: RowFacts): RowChange {
+  const entry = hasRow(one.entry)
+    ? withoutRow(one.entry, wentWithTarget(facts, one) ? 'withdrawn' : 'deleted')
+    : undefined
+  return { kind: one.task.goal === 'follow' ? 'skip' : 'unchanged', table: tableOf(one), facts: one, entry }
+}
+
+function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): RowChange {
+  const { task, row: current = [], isMatch, presence } = one
+  const table = tableOf(one)
+  if (task.goal === 'lookup') return { kind: 'unchanged', table, facts: one }
+  const isLive = willHaveRow(one)
+  const undeletes = one.placement?.kind === 'undelete'
+  const row = isMatch ? current : unretired(one)
+  const policies = undeletes ? policiesFor(task.record.dataset, task.mode) : task.policies
+  const merged = decideRow({ ...stateOf(one), row }, isLive ? policies : undefined, resolver)
+  const known: Entry =
+    isMatch || !one.entry
+      ? { row: null, status: 'matched', run: facts.run.id, birth: birthOf(facts, table, row) }
+      : one.entry
+  const follows = isLive && task.goal === 'follow'
+  const retires = isLive && task.goal === 'drop' && known.status === 'seeded'
+  const { writes, cells, retired } = (retires && retire(facts, one, merged, resolver)) || {
+    ...merged,
+    retired: follows ? undefined : known.retired,
+  }
+
+  // A record that is shipped again gets back what `onRemove` took.
+  const wanted = overwritten(follows ? row : current, writes)
+  if (undeletes && table.softDelete !== undefined)
+    wanted[table.softDelete] = constantDefault(columnAt(table, table.softDelete))
+  const values = wanted.map((value, column) => (value === current[column] ? undefined : value))
+  const entry: Entry = { ...known, row: rowId(table, wanted), bases: merged.bases, retired }
+  if (values.some((value) => value !== undefined)) {
+    if (table.updatedAt !== undefined) values[table.updatedAt] = facts.run.timeFor(table, table.updatedAt)
+    const counts = undeletes ? 'inserted' : retired === known.retired || follows ? 'updated' : 'removed'
+    return {
+      kind: 'update',
+      table,
+      facts: one,
+      row: current,
+      values,
+      counts,
+      cells,
+      entry: { ...entry, run: facts.run.id },
+    }
+  }
+  const isSkipped = task.goal === 'follow' && !isLive
+  // The app may take the row out of its trash, and what it has missed must still reach it.
+  const hasMissed = (): boolean =>
+    [...(merged.bases ?? [])].some(([column, { shipped }]) => shipped !== undefined && policies?.[column] === 'merge')
+  return {
+    kind: isSkipped ? 'skip' : 'unchanged',
+    table,
+    facts: one,
+    cells,
+    entry,
+    isPending: isSkipped && presence === 'softDeleted' && hasMissed(),
+    warning: task.goal === 'hold' ? undefined : uncertaintyWarning(facts, one),
+  }
+}
+
+/** Carries out `onRemove: { set }` once, in the cells that the customer has left alone. */
+function retire(
+  facts: TenantFacts,
+  one: RowFacts,
+  merged: RowDecision,
+  resolver: Resolver,
+): (Omit<RowDecision, 'bases'> & Pick<Entry, 'retired'>) | undefined {
+  const { record, previous } = one.task
+  const { onRemove, package: id } = record.dataset
+  if (typeof onRemove !== 'object' || (previous?.dataset.dropped && !facts.cohort.adoptedPackages.includes(id)))
+    return undefined
+  const state = { ...stateOf(one), row: unretired(one) }
+  const row = overwritten(state.row, merged.writes)
+  const writes = [...merged.writes]
+  let [cells, retired] = [merged.cells, one.entry?.retired]
+  for (const [column, before] of row.entries()) {
+    const shipped = onRemove.set[column]
+    const set = isExpression(shipped)
+      ? resolver.evaluate(shipped, record, column)
+      : isLink(shipped)
+        ? resolver.link(shipped, record, column).after
+        : shipped
+    if (set === undefined || set === before) continue
+    if (cells.some((cell) => cell.column === column && cell.edited)) {
+      const base = baseOf(state, column, resolver).seen
+      cells = [
+        ...cells.filter((cell) => cell.column !== column),
+        { column, decision: 'conflict', base, shipped: set, edited: true },
+      ]
+    } else {
+      writes[column] = set
+      retired = new Map(retired).set(column, { before, set })
+    }
+  }
+  return { writes, cells, retired }
+}

@@ -1,0 +1,127 @@
+import { type BoundDataset, type Link, placeOf, type ShippedRecord } from '../catalog/catalog.js'
+import { keyLabel, keyOf } from '../catalog/keys.js'
+import type { Problem } from '../errors/problem.js'
+import type { Refusal } from '../table/encode.js'
+import type { Planned, RowId, Table, Value, Values, ValueType } from '../table/table.js'
+import type { Entry } from './entry.js'
+import type { Task } from './tasks.js'
+
+/**
+ * - `present`: the row is there
+ * - `softDeleted`: its soft-delete column is set
+ * - `gone`: it has been deleted
+ * - `uncertain`: a row has its id, but may be another
+ * - `none`: the record has never had a row
+ */
+export type Presence = 'present' | 'softDeleted' | 'gone' | 'uncertain' | 'none'
+
+/** What becomes of a record that has no live row. */
+export type Placement =
+  /** `ids`: the values that the new row is given before it is written. */
+  | { kind: 'insert'; ids: Values }
+  | { kind: 'undelete' }
+  /** `blocker`: the row that has its key, where a unique index allows no second. */
+  | { kind: 'skip'; blocker?: RowId }
+
+/** What is known of one record in one tenant. */
+export interface RowFacts {
+  readonly task: Task
+  readonly entry: Entry | undefined
+  readonly row: readonly Planned[] | undefined
+  readonly presence: Presence
+  /** The row was found by its key in this run, and not through the entry. */
+  readonly isMatch: boolean
+  /** This run has given the record another row already, and the entry's is the one that links knew. */
+  readonly isReplaced: boolean
+  readonly placement: Placement | undefined
+}
+
+/** What the key of a row that no package ships came to. */
+export type External = { value: Planned } | 'softDeleted' | 'ambiguous'
+
+export function externalName({ object, column }: Link, key: string): string {
+  return JSON.stringify([object, column, key])
+}
+
+/** What is the same for all the tenants of a cohort. */
+export interface CohortFacts {
+  /** By slot, the position of each record in `rows`. */
+  readonly positions: ReadonlyMap<number, number>
+  /** The datasets whose tables are to hold no other rows. */
+  readonly exclusive: readonly BoundDataset[]
+  /** The packages that have never landed in these tenants, and those that were adopted and not applied since. */
+  readonly newPackages: readonly string[]
+  readonly adoptedPackages: readonly string[]
+}
+
+/** All that a decision about one tenant, or about the global rows, depends on. */
+export interface TenantFacts {
+  /** Null for the global rows. */
+  readonly tenant: string | null
+  readonly owner: Value
+  readonly cohort: CohortFacts
+  readonly rows: readonly RowFacts[]
+  /** The global rows that a tenant's records link to. */
+  readonly globals?: TenantFacts
+  /** By `externalName`. */
+  readonly external: ReadonlyMap<string, External>
+  /** The rows of exclusive tables that no record has. */
+  readonly strays?: readonly { table: Table; row: readonly Planned[] }[]
+  /** The slots of rows that this run is known to delete, whose keys are therefore free. */
+  readonly leaving?: ReadonlySet<number>
+  readonly run: { id: string; timeFor(table: Table, column: number): string }
+  evaluate(source: string, type: ValueType): Value | Refusal
+  /** Why the tenant is out of the run. */
+  readonly failure?: Problem
+}
+
+export function rowAt(facts: TenantFacts | undefined, slot: number): RowFacts | undefined {
+  return facts && (facts.rows[facts.cohort.positions.get(slot) ?? -1] ?? rowAt(facts.globals, slot))
+}
+
+/** The facts with `changed` in place of what they said of the same records. */
+export function withRows<F extends TenantFacts>(facts: F, changed: readonly RowFacts[]): F {
+  if (changed.length === 0) return facts
+  const rows = [...facts.rows]
+  for (const row of changed) rows[facts.cohort.positions.get(slotOf(row)) as number] = row
+  return { ...facts, rows }
+}
+
+export function slotOf({ task }: RowFacts): number {
+  return task.record.identity.slot
+}
+
+export function tableOf({ task }: RowFacts): Table {
+  return task.record.dataset.table
+}
+
+/** Its row is there once the run is done, unless the run deletes it. */
+export function willHaveRow({ presence, placement }: RowFacts): boolean {
+  return presence === 'present' || (placement !== undefined && placement.kind !== 'skip')
+}
+
+/** Something that stops one tenant, and holds up no other. */
+export class TenantFailure extends Error {
+  constructor(readonly problem: Problem) {
+    super(problem.message)
+  }
+}
+
+export function problemAt(record: ShippedRecord, { tenant }: TenantFacts, problem: Problem): Problem {
+  return { ...placeOf(record), key: keyLabel(keyOf(record)), ...(tenant && { tenant }), ...problem }
+}
+
+/** Takes one step for a tenant. If the tenant has failed, or fails in it, `failed` gives the result. */
+export function attempt<F extends TenantFacts, T>(facts: F, step: (facts: F) => T, failed: (facts: F) => T): T {
+  try {
+    return facts.failure ? failed(facts) : step(facts)
+  } catch (error) {
+    if (!(error instanceof TenantFailure)) throw error
+    return failed({ ...facts, failure: error.problem })
+  }
+}
+
+/** The facts after one more step, or with the failure that it ended in. */
+export function advance<F extends TenantFacts>(facts: F, step: (facts: F) => F): F {
+  return attempt(facts, step, (failed) => failed)
+}

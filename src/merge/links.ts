@@ -1,0 +1,174 @@
+import {
+  isExpression,
+  isLink,
+  type Link,
+  type LinkTarget,
+  type ShippedRecord,
+  shippedOrDefault,
+} from '../catalog/catalog.js'
+import { unresolved } from '../catalog/external.js'
+import { quoted } from '../errors/wording.js'
+import { isRefusal, tryJson } from '../table/encode.js'
+import { columnAt, columnIndex, idValues, type Planned, tenantColumn } from '../table/table.js'
+import {
+  externalName,
+  problemAt,
+  type RowFacts,
+  rowAt,
+  type TenantFacts,
+  TenantFailure,
+  tableOf,
+  willHaveRow,
+} from './facts.js'
+import { cellAfter, type LinkValues, type Resolver, type RowState } from './row.js'
+
+export function resolverFor(facts: TenantFacts): Resolver {
+  return {
+    owner: facts.owner,
+    link: (link, record, column) => linkValues(facts, link, record, column),
+    evaluate({ source }, record, column) {
+      const { name, type } = columnAt(record.dataset.table, column)
+      const value = facts.evaluate(source, type)
+      if (!isRefusal(value)) return value
+      throw new TenantFailure(
+        problemAt(record, facts, { code: 'INVALID_VALUE', field: name, message: `${quoted(source)} ${value.reason}` }),
+      )
+    },
+  }
+}
+
+/** The record that a link points at. Another package's, or a dropped one, counts only once the tenant has been given it. */
+export function targetRow(facts: TenantFacts, { identity, foreign }: LinkTarget): RowFacts | undefined {
+  const found = identity && rowAt(facts, identity.slot)
+  if (!found || !foreign || found.presence !== 'none') return found
+  const { goal, previous, isActive } = found.task
+  return goal === 'follow' || (previous && isActive) ? found : undefined
+}
+
+export function stateOf({ task, entry, row = [], isMatch }: RowFacts): RowState {
+  return {
+    record: task.record,
+    previous: isMatch ? undefined : task.previous,
+    bases: isMatch ? undefined : entry?.bases,
+    row,
+  }
+}
+
+/** What a record's row holds in one column once the run is done. Undefined where it has no row. */
+export function valueAfter(facts: TenantFacts, one: RowFacts, column: number): Planned | undefined {
+  const {
+    task: { record, policies },
+    placement,
+    row,
+  } = one
+  if (placement?.kind === 'insert') {
+    if (placement.ids[column] !== undefined) return placement.ids[column]
+    if (column === tenantColumn(record.dataset.table)) return facts.tenant
+    const shipped = shippedOrDefault(record, column)
+    if (isLink(shipped)) return linkValues(facts, shipped, record, column).after ?? null
+    return isExpression(shipped) ? resolverFor(facts).evaluate(shipped, record, column) : shipped
+  }
+  if (!row || !willHaveRow(one)) return undefined
+  if (!policies || record.cells[column] === undefined) return row[column] ?? null
+  return cellAfter(stateOf(one), column, policies[column] ?? 'fixed', resolverFor(facts))
+}
+
+/** What one of a link's targets comes to. */
+interface Resolved {
+  /** Its value before the run or, if it was deleted, the last one known. */
+  before: Planned
+  /** Undefined where it has no row after the run. */
+  after: Planned | undefined
+  /** What a global target was shipped with in the tenant's release, if that is another value. */
+  formerly?: Planned
+  wasDeleted: boolean
+  /** Absent for a row that no package ships. */
+  row?: RowFacts
+  fault?: 'missing' | 'ambiguous'
+}
+
+function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
+  const row = targetRow(facts, target)
+  if (!row) {
+    const found = facts.external.get(externalName(link, target.key))
+    const value = typeof found === 'object' ? found.value : undefined
+    const fault = found === undefined ? 'missing' : found === 'ambiguous' ? found : undefined
+    return { before: value ?? null, after: value, wasDeleted: false, fault }
+  }
+  const { record, previous, isActive } = row.task
+  const column = columnIndex(tableOf(row), link.column) ?? 0
+  const then = record.dataset.global && facts.tenant !== null ? previous?.cells[column] : undefined
+  return {
+    before: valueBefore(row, column),
+    after: valueAfter(facts, row, column),
+    formerly: typeof then === 'string' && then !== record.cells[column] ? then : undefined,
+    wasDeleted: row.presence !== 'present' || row.isReplaced,
+    row,
+    fault: row.presence === 'none' && !isActive ? 'missing' : undefined,
+  }
+}
+
+function valueBefore({ row, entry, presence, isReplaced, task }: RowFacts, column: number): Planned {
+  const { table } = task.record.dataset
+  if (row && presence !== 'uncertain' && !isReplaced) return row[column] ?? null
+  if (!entry?.row) return null
+  if (table.id.includes(column)) return idValues(table, entry.row)[table.id.indexOf(column)] ?? null
+  const shipped = (task.previous ?? task.record).cells[column]
+  return typeof shipped === 'string' ? shipped : null
+}
+
+/** The target still has the same row, and that row once held `value` in the linked column. */
+function onceHeld({ row, formerly }: Resolved, link: Link, value: Planned): boolean {
+  if (!row?.row || row.isReplaced || row.presence === 'uncertain') return false
+  const column = columnIndex(tableOf(row), link.column) ?? 0
+  const { formerKeys = [] } = row.task.record.identity
+  return value === formerly || formerKeys.some(({ columns, values }) => values[columns.indexOf(column)] === value)
+}
+
+function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, column: number): LinkValues {
+  const targets = link.targets.map((target) => resolve(facts, link, target))
+  const { table } = record.dataset
+  const { name, type } = columnAt(table, column)
+  const isList = type.kind === 'json'
+  const combine = (valueOfTarget: (target: Resolved) => Planned | undefined): Planned | undefined =>
+    isList
+      ? JSON.stringify(targets.map(valueOfTarget).filter((value) => value !== undefined && value !== null))
+      : targets[0] && valueOfTarget(targets[0])
+  const cascades = (): boolean => table.references.some(({ columns, cascades }) => cascades && columns.includes(column))
+  const before = combine((target) => target.before) ?? null
+  return {
+    before,
+    after: combine(({ after }) => after),
+    // Another package may be uninstalled, so links to its rows are stored.
+    derived: link.targets.every(({ identity, foreign }) => identity && !foreign)
+      ? combine((target) => (target.after === undefined ? target.before : target.after))
+      : undefined,
+    formerly:
+      targets.some(({ formerly }) => formerly !== undefined) && !cascades()
+        ? combine((target) => target.formerly ?? target.before)
+        : undefined,
+    isExternal: targets.some(({ row }) => !row),
+    cascaded: (value) =>
+      value !== before && cascades() && targets.some((target) => onceHeld(target, link, value)) ? before : value,
+    withoutDeleted(value) {
+      const deleted = targets.filter(({ wasDeleted }) => wasDeleted).map((target) => target.before)
+      const list = isList && deleted.length > 0 ? tryJson(String(value)) : undefined
+      if (Array.isArray(list)) return JSON.stringify(list.filter((element) => !deleted.includes(element as Planned)))
+      return deleted.includes(value) ? null : value
+    },
+    assertResolved() {
+      const at = targets.findIndex(({ fault }) => fault)
+      if (at < 0) return
+      const key = link.targets[at]?.key ?? ''
+      const problem =
+        targets[at]?.fault === 'ambiguous'
+          ? ({
+              code: 'AMBIGUOUS_MATCH',
+              field: name,
+              message: `more than one ${link.object} has the key ${quoted(key)}`,
+            } as const)
+          : unresolved({ record, column, link, key })
+      throw new TenantFailure(problemAt(record, facts, problem))
+    },
+  }
+}

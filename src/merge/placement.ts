@@ -1,0 +1,127 @@
+import { isExpression, isLink, labelColumn, type ShippedRecord } from '../catalog/catalog.js'
+import { count, quoted } from '../errors/wording.js'
+import { MODES } from '../package/modes.js'
+import { columnAt, isSoftDeleted, type Planned, rowId, tenantColumn, textIn, tupleText } from '../table/table.js'
+import {
+  type Placement,
+  problemAt,
+  type RowFacts,
+  slotOf,
+  type TenantFacts,
+  TenantFailure,
+  tableOf,
+  willHaveRow,
+  withRows,
+} from './facts.js'
+import { resolverFor, targetRow, valueAfter } from './links.js'
+import { returnsWithTarget } from './withdrawal.js'
+
+// A record that needs a row takes one that has its key, or else gets a new one.
+
+const INSERT: Placement = { kind: 'insert', ids: [] }
+const SKIP: Placement = { kind: 'skip' }
+
+/** Gives a placement to each record that needs a row, as if no row had its key. */
+export function placeMissing(found: TenantFacts): TenantFacts {
+  const place = (one: RowFacts): RowFacts => ({
+    ...one,
+    placement: one.presence === 'softDeleted' ? { kind: 'undelete' } : MODES[one.task.mode].inserts ? INSERT : SKIP,
+  })
+  const missing = found.rows.filter(({ task, presence }) => task.goal === 'follow' && presence !== 'present')
+  const needsRow = ({ task, presence, entry }: RowFacts): boolean =>
+    presence === 'none' || task.restore || entry?.status === 'removed'
+  let deleted = missing.filter((one) => one.presence === 'gone' && !needsRow(one))
+  let facts = found
+  const returning: RowFacts[] = []
+  // Each row that returns may bring others with it.
+  for (let known = -1; known < returning.length; ) {
+    known = returning.length
+    const back = new Set(deleted.filter((one) => returnsWithTarget(facts, one)))
+    deleted = deleted.filter((one) => !back.has(one))
+    facts = withRows(facts, [...back].map(place))
+    for (const one of back) returning.push(one)
+  }
+  return withRows(facts, missing.filter(needsRow).map(place))
+}
+
+/** Whether to look for a row with its key. An id that the table counts out says nothing of a row after the first install. */
+export function isMatchable({ cohort }: TenantFacts, { task, presence, placement }: RowFacts): boolean {
+  const { key, table, package: id } = task.record.dataset
+  if (!placement && !(task.goal === 'lookup' && presence === 'none')) return false
+  if (key.length === 0 || key.includes(labelColumn(table))) return false
+  const isCounted = key.some((column) => table.id.includes(column) && columnAt(table, column).sequence !== undefined)
+  return !isCounted || !MODES[task.mode].inserts || cohort.newPackages.includes(id)
+}
+
+/** What a record's row would hold in `columns`. Undefined where they link to a row that is not there yet. */
+export function valuesToMatch(
+  facts: TenantFacts,
+  record: ShippedRecord,
+  columns: readonly number[],
+): Planned[] | undefined {
+  const values = columns.map((column) => {
+    const shipped = record.cells[column]
+    if (isExpression(shipped)) return resolverFor(facts).evaluate(shipped, record, column)
+    if (!isLink(shipped)) return shipped
+    const isNew = shipped.targets.some((target) => targetRow(facts, target)?.placement?.kind === 'insert')
+    return isNew ? undefined : resolverFor(facts).link(shipped, record, column).after
+  })
+  return values.includes(undefined) ? undefined : (values as Planned[])
+}
+
+/** The rows that have a record's key. */
+export interface Candidates {
+  free: (readonly Planned[])[]
+  /** Those that are another record's, with that record if the run looks at it. */
+  held: { row: readonly Planned[]; holder: RowFacts | undefined }[]
+}
+
+export function settleMatch(facts: TenantFacts, one: RowFacts, { free, held }: Candidates): RowFacts {
+  const { task, presence, placement } = one
+  if (task.goal === 'lookup' && free.length > 1) return one
+  const row = onlyCandidate(facts, one, free)
+  if (row && !(presence === 'softDeleted' && isSoftDeleted(tableOf(one), row))) {
+    const match = matched(one, row)
+    if (!placement || match.presence === 'present') return match
+    return { ...match, placement: task.restore ? { kind: 'undelete' } : SKIP }
+  }
+  const blocker = placement && placement.kind !== 'skip' && held.find((other) => blocksKey(facts, one, other))
+  return blocker ? { ...one, placement: { kind: 'skip', blocker: rowId(tableOf(one), blocker.row) } } : one
+}
+
+export function matched(one: RowFacts, row: readonly Planned[]): RowFacts {
+  const presence = isSoftDeleted(tableOf(one), row) ? 'softDeleted' : 'present'
+  return { ...one, row, presence, isMatch: true, isReplaced: one.entry !== undefined, placement: undefined }
+}
+
+/** A live row comes before a soft-deleted one. Two live ones fail the tenant. */
+export function onlyCandidate(
+  facts: TenantFacts,
+  one: RowFacts,
+  free: Candidates['free'],
+): readonly Planned[] | undefined {
+  const table = tableOf(one)
+  const live = free.filter((row) => !isSoftDeleted(table, row))
+  if (live.length <= 1) return live[0] ?? free[0]
+  const ids = live.slice(0, 5).map((row) => quoted(String(rowId(table, row))))
+  throw new TenantFailure(
+    problemAt(one.task.record, facts, {
+      code: 'AMBIGUOUS_MATCH',
+      message: `${count(live.length, 'row')} have its key: ${ids.join(', ')}`,
+      hint: 'Rename or delete all but one, and apply again.',
+    }),
+  )
+}
+
+/** A unique index covers the key, and the other record's row still has the key after this run. */
+function blocksKey(facts: TenantFacts, one: RowFacts, { row, holder }: Candidates['held'][number]): boolean {
+  const { table, key } = one.task.record.dataset
+  const isWithinKey = (columns: readonly number[]): boolean =>
+    columns.length > 0 && columns.every((column) => key.includes(column) || column === tenantColumn(table))
+  const isUnique =
+    isWithinKey(table.primaryKey) ||
+    table.uniqueKeys.some(({ columns, partial }) => isWithinKey(columns) && !(partial && isSoftDeleted(table, row)))
+  if (!isUnique || !holder || !willHaveRow(holder)) return isUnique
+  const after = key.map((column) => valueAfter(facts, holder, column) ?? null)
+  return !facts.leaving?.has(slotOf(holder)) && tupleText(table, key, after) === textIn(table, key, row)
+}

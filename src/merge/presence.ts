@@ -1,0 +1,115 @@
+import { isLink, type Link, labelColumn } from '../catalog/catalog.js'
+import { groupBy } from '../collections.js'
+import type { Problem } from '../errors/problem.js'
+import { quoted } from '../errors/wording.js'
+import { idValues, isSoftDeleted, type Planned } from '../table/table.js'
+import { hasRow } from './entry.js'
+import { attempt, problemAt, type RowFacts, type TenantFacts, tableOf, withRows } from './facts.js'
+import { resolverFor, stateOf, targetRow } from './links.js'
+import { baseOf } from './row.js'
+
+// Whether the row that an entry names is still there, and still the same row.
+
+/** The id to look for: the entry's, as ON UPDATE CASCADE has changed it. Undefined where the entry has no row. */
+export function currentId(facts: TenantFacts, one: RowFacts): Planned[] | undefined {
+  if (!hasRow(one.entry)) return undefined
+  const table = tableOf(one)
+  const id = idValues(table, one.entry.row)
+  if (!table.references.some(({ cascades }) => cascades)) return id
+  return id.map((value, at) => {
+    const column = table.id[at] as number
+    const link = linkIn(one, column)
+    return link ? resolverFor(facts).link(link, one.task.record, column).cascaded(value) : value
+  })
+}
+
+/** The link that the row was last given in a column. */
+function linkIn({ task, entry }: RowFacts, column: number): Link | undefined {
+  const shipped = entry?.bases?.get(column)?.shipped ?? (task.previous ?? task.record).cells[column]
+  return isLink(shipped) ? shipped : undefined
+}
+
+export function withFoundRow(one: RowFacts, row: readonly Planned[] | undefined): RowFacts {
+  const isTrashed = row && isSoftDeleted(tableOf(one), unretired({ row, entry: one.entry }))
+  return { ...one, row, presence: !row ? 'gone' : isTrashed ? 'softDeleted' : 'present' }
+}
+
+/** The row without what `onRemove` set, wherever the customer has left that as it was. */
+export function unretired({ row = [], entry }: Pick<RowFacts, 'row' | 'entry'>): readonly Planned[] {
+  const retired = entry?.retired
+  if (!retired) return row
+  return row.map((value, column) =>
+    retired.get(column)?.set === value ? (retired.get(column)?.before ?? null) : value,
+  )
+}
+
+/** Marks as uncertain the rows that may have taken a deleted row's id, and the rows whose own id holds such a one's. */
+export function doubtReusedIds(found: TenantFacts): TenantFacts {
+  const reusing = groupBy(
+    found.rows.filter((one) => one.row && tableOf(one).reusesIds),
+    tableOf,
+  )
+  let doubtful = [...reusing.values()].flatMap((siblings) => unvouched(found, siblings))
+  if (doubtful.length === 0 && !found.globals?.rows.some(({ presence }) => presence === 'uncertain')) return found
+  let facts = found
+  const hangsOnUncertain = (one: RowFacts): boolean =>
+    tableOf(one).id.some((column) =>
+      linkIn(one, column)?.targets.some((target) => targetRow(facts, target)?.presence === 'uncertain'),
+    )
+  do {
+    facts = withRows(
+      facts,
+      doubtful.map((one) => ({ ...one, presence: 'uncertain' })),
+    )
+    doubtful = facts.rows.filter((one) => one.row && one.presence !== 'uncertain' && hangsOnUncertain(one))
+  } while (doubtful.length > 0)
+  return facts
+}
+
+/**
+ * SQLite gives a new row the highest id plus one. So an id cannot have been reused while a row with a higher one has
+ * been there since the start. Short of that, an unchanged creation time or key must vouch for the row.
+ */
+function unvouched(facts: TenantFacts, siblings: readonly RowFacts[]): RowFacts[] {
+  const idOf = ({ entry }: RowFacts): bigint => BigInt(entry?.row ?? 0)
+  let oldestAbove: string | undefined
+  return siblings
+    .toSorted((one, other) => (idOf(one) < idOf(other) ? 1 : -1))
+    .filter((one) => {
+      const { birth } = one.entry ?? {}
+      const { createdAt } = tableOf(one)
+      const sameBirth = createdAt === undefined || !birth?.at ? undefined : one.row?.[createdAt] === birth.at
+      const isCovered = birth !== undefined && oldestAbove !== undefined && oldestAbove <= birth.run
+      if (!isCovered && !(sameBirth ?? hasItsKey(facts, one))) return true
+      if (birth && (oldestAbove === undefined || birth.run < oldestAbove)) oldestAbove = birth.run
+      return false
+    })
+}
+
+/** Where the key is in no column but the id, the record's first text stands in for it. */
+function hasItsKey(facts: TenantFacts, one: RowFacts): boolean {
+  const previous = one.task.previous ?? one.task.record
+  const { table, key } = previous.dataset
+  const own = key.filter((column) => column !== labelColumn(table) && !table.id.includes(column))
+  const shipped = [...table.columns.keys()].filter(
+    (column) => previous.cells[column] !== undefined && !table.id.includes(column) && !table.secrets.includes(column),
+  )
+  const text = shipped.find((column) => table.columns[column]?.type.kind === 'text' && !isLink(previous.cells[column]))
+  const state = { ...stateOf(one), previous, row: unretired(one) }
+  const columns = own.length > 0 ? own : text === undefined ? shipped : [text]
+  const isUnedited = (column: number): boolean => state.row[column] === baseOf(state, column, resolverFor(facts)).seen
+  return attempt(
+    facts,
+    () => columns.every(isUnedited),
+    () => false,
+  )
+}
+
+export function uncertaintyWarning(facts: TenantFacts, { presence, task, entry }: RowFacts): Problem | undefined {
+  if (presence !== 'uncertain') return undefined
+  return problemAt(task.record, facts, {
+    code: 'ROW_UNCERTAIN',
+    message: `row ${quoted(String(entry?.row))} is left alone: it has changed, and the table reuses ids, so it may be the customer's own`,
+    hint: 'AUTOINCREMENT or a created_at column removes the doubt for future rows.',
+  })
+}

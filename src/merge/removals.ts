@@ -1,0 +1,117 @@
+import { getOrAdd } from '../collections.js'
+import { tryJson } from '../table/encode.js'
+import { type Planned, pick, type Table, textIn, tupleText, type Values } from '../table/table.js'
+import { type Deletion, problemAtRow, type RowChange, rowAfter, type TenantChanges } from './changes.js'
+import { type EntryStatus, hasRow, withoutRow } from './entry.js'
+import type { TenantFacts } from './facts.js'
+
+/** Turns the rows of dropped records into deletions where `onRemove` or an exclusive mode says so, and adds the strays. */
+export function withRemovals(facts: TenantFacts, changes: readonly RowChange[]): RowChange[] {
+  const remove = (change: RowChange): RowChange => {
+    const one = change.facts
+    const deletion = one?.task.goal === 'drop' && deletionOf(facts, change, 'removed')
+    if (!one || !deletion) return change
+    if (facts.cohort.exclusive.some(({ table }) => table === change.table)) return deletion
+    if (one.entry?.status !== 'seeded' || one.task.record.dataset.onRemove !== 'delete') return change
+    return deletion.isCustomers ? spare(facts, change, 'the customer has edited it') : deletion
+  }
+  const strays = (facts.strays ?? []).map(
+    ({ table, row }): Deletion => ({
+      kind: 'delete',
+      table,
+      row,
+      isCustomers: true,
+      otherwise: { kind: 'unchanged', table },
+    }),
+  )
+  return [...changes.map(remove), ...strays]
+}
+
+/** Deleting a record's row in place of `otherwise`. Undefined where it has no live row. */
+export function deletionOf({ run }: TenantFacts, otherwise: RowChange, status: EntryStatus): Deletion | undefined {
+  const { table, facts, cells = [] } = otherwise
+  if (!facts?.row || facts.presence !== 'present' || !facts.entry || !hasRow(otherwise.entry)) return undefined
+  const isCustomers = facts.entry.status !== 'seeded' || cells.some(({ edited }) => edited)
+  const entry = withoutRow({ ...otherwise.entry, run: run.id }, status)
+  return { kind: 'delete', table, facts, row: facts.row, entry, isCustomers, otherwise }
+}
+
+function spare(facts: TenantFacts, change: RowChange, reason: string): RowChange {
+  const warning = problemAtRow(facts, change, { code: 'ROW_SPARED', message: `the row stays, because ${reason}` })
+  return { ...change, spared: 'reported', warning }
+}
+
+/** Columns of `table` that hold the values of `targetColumns` in a table that loses rows. */
+export interface Inbound {
+  table: Table
+  columns: number[]
+  target: Table
+  targetColumns: number[]
+  /** The one column is a JSON list. */
+  many: boolean
+  /** How many rows refer to each row that is to go, before the run. */
+  counts: ReadonlyMap<Deletion, number>
+}
+
+/**
+ * Takes back the deletion of each row that a surviving row refers to, so that no delete sets off a cascade.
+ * With `defers`, an unedited row of a dropped record waits for a later pass, and is not reported yet.
+ */
+export function spareReferenced(
+  changes: TenantChanges,
+  references: readonly Inbound[],
+  defers: boolean,
+): TenantChanges {
+  if (!changes.rows.some(({ kind }) => kind === 'delete')) return changes
+  const { spared, late } = referredTo(changes.rows, references)
+  const rows = changes.rows.map((change): RowChange => {
+    if (change.kind !== 'delete') return change
+    const tables = spared.get(change)
+    if (!tables) return late.has(change) ? { ...change, isLate: true } : change
+    const task = change.facts?.task
+    const kept = { ...change.otherwise, isPending: task?.goal === 'drop' }
+    const waits = defers && kept.isPending && task?.record.dataset.onRemove === 'delete' && !change.isCustomers
+    return waits
+      ? { ...kept, spared: 'deferred' }
+      : spare(changes.facts, kept, `rows of ${[...tables].join(', ')} refer to it`)
+  })
+  return { ...changes, rows }
+}
+
+/** The deletions that rows refer to after the run, with those rows' tables, and those that rows refer to until an update. */
+function referredTo(
+  changes: readonly RowChange[],
+  references: readonly Inbound[],
+): { spared: Map<Deletion, Set<string>>; late: Set<Deletion> } {
+  const spared = new Map<Deletion, Set<string>>()
+  const late = new Set<Deletion>()
+  const targetsOf = new Map<Deletion, Deletion[]>()
+  const deletions = changes.filter((change) => change.kind === 'delete')
+  for (const { table, columns, target, targetColumns, many, counts } of references) {
+    const left = new Map(
+      deletions.flatMap((deletion) => (counts.has(deletion) ? [[deletion, counts.get(deletion) ?? 0]] : [])),
+    )
+    const byValue = new Map([...left.keys()].map((deletion) => [textIn(target, targetColumns, deletion.row), deletion]))
+    const add = (row: Values, amount: number): Deletion[] => {
+      const tuples: Planned[][] = many
+        ? [tryJson(String(row[columns[0] as number] ?? '[]'))].flat().map((element) => [String(element)])
+        : [pick(row, columns)]
+      const targets = tuples.flatMap((tuple) => byValue.get(tupleText(target, targetColumns, tuple)) ?? [])
+      for (const deletion of targets) left.set(deletion, (left.get(deletion) ?? 0) + amount)
+      return targets
+    }
+    for (const change of changes.filter((change) => change.table.label === table.label)) {
+      if (change.kind === 'delete') getOrAdd(targetsOf, change, () => []).push(...add(change.row, -1))
+      if (change.kind === 'update') for (const deletion of add(change.row, -1)) late.add(deletion)
+      if (change.kind === 'update' || change.kind === 'insert') add(rowAfter(change), 1)
+    }
+    for (const [deletion, referrers] of left)
+      if (referrers > 0) getOrAdd(spared, deletion, () => new Set()).add(table.label)
+  }
+  // What a spared or late row refers to is spared or late too. Both loops also visit what they add.
+  for (const referrer of spared.keys())
+    for (const target of targetsOf.get(referrer) ?? [])
+      getOrAdd(spared, target, () => new Set()).add(referrer.table.label)
+  for (const referrer of late) for (const target of targetsOf.get(referrer) ?? []) late.add(target)
+  return { spared, late }
+}

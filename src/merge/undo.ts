@@ -1,0 +1,235 @@
+import { isLink } from '../catalog/catalog.js'
+import { getOrAdd } from '../collections.js'
+import type { Problem } from '../errors/problem.js'
+import { quoted } from '../errors/wording.js'
+import {
+  columnAt,
+  isSoftDeleted,
+  overwritten,
+  type Planned,
+  pick,
+  rowId,
+  type Table,
+  textIn,
+  tupleText,
+  type Values,
+} from '../table/table.js'
+import type { RowChange, TenantChanges } from './changes.js'
+import { birthOf } from './decide.js'
+import { type Entry, hasRow, type ParentIdentity } from './entry.js'
+import { type RowFacts, rowAt, type TenantFacts } from './facts.js'
+import { resolverFor, stateOf } from './links.js'
+import { policiesFor } from './policies.js'
+import { baseOf, decideRow, isUntracked } from './row.js'
+
+/** How a warning names a journal item. */
+interface Named {
+  object: string
+  id: string
+  key: string | undefined
+}
+
+/** A row that a run deleted, or the edits that it overwrote in one. */
+export interface Loss extends Named {
+  table: Table
+  isRow: boolean
+  values: Values
+  /** Its record as things stand now, and the entry that a deleted row had. */
+  one: RowFacts | undefined
+  entry: Entry | undefined
+  /** Why a deleted row cannot come back. */
+  obstacle?: string
+  parents: ParentLink[]
+}
+
+/** A reference among the lost values. `before` is null where it pointed at no row, and undefined where that wasn't noted. */
+interface ParentLink {
+  columns: number[]
+  isEnforced: boolean
+  target: { table: Table; columns: number[] }
+  before: ParentIdentity | null | undefined
+  now: { row: readonly Planned[]; identity: ParentIdentity } | null
+}
+
+export interface UndoFacts extends TenantFacts {
+  /** The run's id. */
+  undoes: string
+  losses: Loss[]
+  /** The items whose table is gone. */
+  tableless: Named[]
+  exclusiveTables: Table[]
+}
+
+const ORPHANED = 'a row that it refers to is gone, or is another row now'
+
+export function undoLosses(facts: UndoFacts): TenantChanges {
+  const reasons = new Map(facts.losses.map((loss) => [loss, whyNot(facts, loss)]))
+  const deleted = new Map<string, Map<string, Loss>>()
+  const deletedParent = (loss: Loss, { columns, target }: ParentLink): Loss | undefined => {
+    const rows = (): [string, Loss][] =>
+      facts.losses.flatMap((other) =>
+        other.table === target.table && comesBackWhole(other)
+          ? [[textIn(target.table, target.columns, other.values), other]]
+          : [],
+      )
+    return getOrAdd(deleted, `${target.table.label} ${target.columns}`, () => new Map(rows())).get(
+      tupleText(target.table, target.columns, pick(loss.values, columns)),
+    )
+  }
+  /** The lost values with their references as they must be now. Those that lead nowhere are listed in `orphaned`. */
+  const relink = (loss: Loss): { values: Values; orphaned: number[] } => {
+    const [values, orphaned] = [[...loss.values], [] as number[]]
+    for (const link of loss.parents) {
+      const parent = deletedParent(loss, link)
+      const current = parent
+        ? reasons.get(parent)
+          ? undefined
+          : pick(loss.values, link.columns)
+        : sameParent(facts, loss, link)
+      for (const [at, column] of link.columns.entries()) values[column] = current?.[at]
+      if (!current) orphaned.push(...link.columns)
+    }
+    return { values, orphaned }
+  }
+  const needs = ({ table, one }: Loss, column: number): boolean =>
+    !columnAt(table, column).nullable || Boolean(one?.task.record.dataset.key.includes(column))
+  // A row that cannot come back may keep others away.
+  for (let more = true; more; ) {
+    const orphans = facts.losses.filter(
+      (loss) =>
+        comesBackWhole(loss) && !reasons.get(loss) && relink(loss).orphaned.some((column) => needs(loss, column)),
+    )
+    for (const loss of orphans) reasons.set(loss, ORPHANED)
+    more = orphans.length > 0
+  }
+
+  const results = facts.losses.map((loss): Result => {
+    const reason = reasons.get(loss)
+    if (reason) return { warnings: [skipped(facts, loss, reason)] }
+    const { values, orphaned } = relink(loss)
+    return loss.one?.presence === 'present'
+      ? restoreCells(facts, loss, loss.one, values, orphaned)
+      : restoreRow(facts, loss, values, orphaned)
+  })
+  const warnings = [
+    ...facts.tableless.map((item) => skipped(facts, item, 'its table is gone')),
+    ...results.flatMap((result) => result.warnings),
+  ]
+  return { facts, rows: results.flatMap(({ change }) => change ?? []), warnings }
+}
+
+interface Result {
+  change?: RowChange
+  warnings: Problem[]
+}
+
+function comesBackWhole({ isRow, one }: Loss): boolean {
+  return isRow && one?.presence !== 'present'
+}
+
+function whyNot({ undoes }: UndoFacts, { one, isRow, obstacle }: Loss): string | undefined {
+  if (one?.presence === 'present') return undefined
+  const wasLastToTouch = !one || (!hasRow(one.entry) && one.entry?.run === undoes)
+  if (isRow && wasLastToTouch) return obstacle
+  return one ? 'the row has been deleted since' : 'its package is no longer installed'
+}
+
+/** What the reference must hold to point at the row that it pointed at before. Undefined where that row is gone. */
+function sameParent(facts: TenantFacts, loss: Loss, link: ParentLink): Planned[] | undefined {
+  const { columns, target, now } = link
+  const own = pick(loss.values, columns)
+  if (link.before === null) return link.isEnforced ? undefined : own
+  const before = link.before ?? assumedParent(loss, link)
+  const seeded = before.slot === undefined ? undefined : rowAt(facts, before.slot)
+  const isThere = seeded?.presence === 'present' && !seeded.isReplaced
+  // The author may have renamed a natural key since.
+  if (
+    isThere &&
+    !target.table.reusesIds &&
+    target.columns.every((column) => seeded.task.record.cells[column] !== undefined)
+  )
+    return pick(seeded.row ?? [], target.columns)
+  if (!now || isSoftDeleted(target.table, now.row) || now.identity.isOthers !== before.isOthers) return undefined
+  const { slot, mark } = now.identity
+  if (target.table.reusesIds) return mark === before.mark || (isThere && slot === before.slot) ? own : undefined
+  return slot === undefined || before.slot === undefined || slot === before.slot ? own : undefined
+}
+
+/** For an item that notes no parents: the target of the shipped link, if the cell held that, and else the row that is there. */
+function assumedParent({ entry, values }: Loss, { columns: [column = 0], now }: ParentLink): ParentIdentity {
+  const { shipped, stored } = entry?.bases?.get(column) ?? {}
+  const slot = isLink(shipped) && stored === values[column] ? shipped.targets[0]?.identity?.slot : undefined
+  return slot === undefined ? { mark: now?.identity.mark } : { slot }
+}
+
+/** Of a row that was deleted and has been reseeded, the cells that the customer had edited come back. */
+function restoreCells(facts: UndoFacts, loss: Loss, one: RowFacts, lost: Values, orphaned: readonly number[]): Result {
+  const { table, entry: old } = loss
+  const { row = [], entry, task } = one
+  const warnings: Problem[] = []
+  const values = loss.values.map((value, column) => {
+    const wasCustomers = old?.bases
+      ? old.bases.has(column) && old.bases.get(column)?.stored !== value && column !== table.owner
+      : !isUntracked(table, column, true)
+    if (value === undefined || !wasCustomers || lost[column] === row[column]) return undefined
+    const isUnedited = row[column] === baseOf(stateOf(one), column, resolverFor(facts)).seen
+    if (isUnedited && !orphaned.includes(column)) return lost[column]
+    warnings.push(
+      skipped(facts, loss, isUnedited ? ORPHANED : 'someone has changed it since', columnAt(table, column).name),
+    )
+    return undefined
+  })
+  if (!entry || values.every((value) => value === undefined)) return { warnings }
+  const policies = policiesFor(task.record.dataset, task.mode)
+  if (
+    values.some(
+      (value, column) =>
+        value !== undefined && policies[column] === 'overwrite' && task.record.cells[column] !== undefined,
+    )
+  )
+    warnings.push(willRepeat(facts, loss, 'overwrite it'))
+  if (table.updatedAt !== undefined) values[table.updatedAt] = facts.run.timeFor(table, table.updatedAt)
+  const next = { ...entry, run: facts.run.id, row: rowId(table, overwritten(row, values)) }
+  return {
+    change: { kind: 'update', table, facts: one, row, values, counts: 'updated', isCustomers: true, entry: next },
+    warnings,
+  }
+}
+
+/** A reference that the row can do without comes back empty where its target is gone. */
+function restoreRow(facts: UndoFacts, loss: Loss, lost: Values, orphaned: readonly number[]): Result {
+  const { table, one, entry } = loss
+  const values = lost.map((value, column) => (orphaned.includes(column) ? null : value))
+  const warnings = orphaned.map((column) => skipped(facts, loss, ORPHANED, columnAt(table, column).name))
+  if (facts.exclusiveTables.includes(table) && (!one || one.task.record.dataset.dropped))
+    warnings.push(willRepeat(facts, loss, 'delete it'))
+  const change = { kind: 'insert', table, values, isCustomers: true } as const
+  if (!one || !entry) return { change, warnings }
+  const { record } = one.task
+  const row = overwritten(values, [])
+  // An unedited link that follows a renamed key, or comes back empty, is still unedited.
+  const rebased = [...(entry.bases ?? [])].map(
+    ([column, base]) =>
+      [column, base.stored === loss.values[column] ? { ...base, stored: row[column] } : base] as const,
+  )
+  const { bases } = decideRow({ record, previous: record, bases: new Map(rebased), row }, undefined, resolverFor(facts))
+  const next = { ...entry, row: rowId(table, row), run: facts.run.id, bases, birth: birthOf(facts, table, row) }
+  return { change: { ...change, facts: one, entry: next }, warnings }
+}
+
+function warning({ tenant }: TenantFacts, { object, id, key }: Named, problem: Problem): Problem {
+  return { object, key, ...(tenant && { tenant }), ...problem, message: `${quoted(key ?? id)} ${problem.message}` }
+}
+
+function skipped(facts: TenantFacts, item: Named, reason: string, field?: string): Problem {
+  return warning(facts, item, { code: 'UNDO_SKIPPED', field, message: `is not put back: ${reason}` })
+}
+
+function willRepeat(facts: TenantFacts, item: Named, what: string): Problem {
+  const hint = "To keep it, change the dataset's mode to merge (for upsert and update: apply --mode merge)."
+  return warning(facts, item, {
+    code: 'WILL_OVERWRITE',
+    message: `is put back, but the next apply will ${what} again`,
+    hint,
+  })
+}

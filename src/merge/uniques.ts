@@ -1,0 +1,141 @@
+import { keyOf, quotedKey } from '../catalog/keys.js'
+import { getOrAdd, groupBy } from '../collections.js'
+import type { Problem } from '../errors/problem.js'
+import { quoted } from '../errors/wording.js'
+import {
+  columnAt,
+  constantDefault,
+  isComputedOnInsert,
+  type Planned,
+  rowId,
+  type Table,
+  tenantColumn,
+  textIn,
+  tupleText,
+  type UniqueKey,
+} from '../table/table.js'
+import {
+  type Deletion,
+  type Insert,
+  isWrite,
+  problemAtRow,
+  rowAfter,
+  type TenantChanges,
+  type Update,
+  type Write,
+} from './changes.js'
+import type { TenantFacts } from './facts.js'
+
+/** A write that gives a row new values in a unique key. */
+export interface Claim {
+  facts: TenantFacts
+  change: Insert | Update
+  key: UniqueKey
+  values: Planned[]
+}
+
+/** A row takes a unique value that another row gives up in the same run, so the other must be written first. */
+export interface Transfer {
+  taker: Insert | Update
+  giver: Update | Deletion
+  key: UniqueKey
+}
+
+export interface UniqueCheck {
+  transfers: Transfer[]
+  /** The claims that another write of the batch makes too. */
+  clashes: { claim: Claim; problem: Problem }[]
+  /** The claims that only the table can tell about. */
+  open: Claim[]
+}
+
+export function uniqueKeysOf({ primaryKey, uniqueKeys }: Table): UniqueKey[] {
+  return [...(primaryKey.length > 0 ? [{ name: 'the primary key', columns: primaryKey }] : []), ...uniqueKeys]
+}
+
+/** Checks a batch's writes against each other. A unique key may span tenants, so it takes them all at once. */
+export function checkUniques(tenants: readonly TenantChanges[]): UniqueCheck {
+  const check: UniqueCheck = { transfers: [], clashes: [], open: [] }
+  const writes = tenants.flatMap(({ facts, rows }) => rows.filter(isWrite).map((change) => ({ facts, change })))
+  for (const [table, own] of groupBy(writes, ({ change }) => change.table)) {
+    for (const key of uniqueKeysOf(table)) {
+      const givers = new Map(
+        own.flatMap(({ change }) => (givesUp(change, key) ? [[textIn(table, key.columns, change.row), change]] : [])),
+      )
+      const first = new Map<string, Claim>()
+      for (const { facts, change } of own) {
+        const isFree = isSurelyFree(change, key)
+        const claim =
+          change.kind === 'delete' || (isFree && givers.size === 0) ? undefined : claimOf(facts, change, key)
+        if (!claim) continue
+        const text = tupleText(table, key.columns, claim.values)
+        const giver = givers.get(text)
+        if (giver && !key.deferrable) check.transfers.push({ taker: claim.change, giver, key })
+        if (key.partial || (isFree && !giver)) continue
+        const rival = getOrAdd(first, text, () => claim)
+        if (rival !== claim)
+          check.clashes.push({
+            claim,
+            problem: violation(
+              claim,
+              rival.facts === facts ? nameOf(rival.change, 'the record ') : "another tenant's row",
+            ),
+          })
+        else if (!giver) check.open.push(claim)
+      }
+    }
+  }
+  return check
+}
+
+function givesUp(change: Write, { columns }: UniqueKey): change is Update | Deletion {
+  if (change.kind !== 'update') return change.kind === 'delete'
+  const { table, row, values } = change
+  return (
+    columns.some((column) => values[column] !== undefined) &&
+    textIn(table, columns, row) !== textIn(table, columns, rowAfter(change))
+  )
+}
+
+/** A new row's id was found free, and so was its key, when it was looked for. */
+function isSurelyFree({ kind, facts, isCustomers }: Write, { columns }: UniqueKey): boolean {
+  if (kind !== 'insert' || !facts || isCustomers) return false
+  const { table, key, global } = facts.task.record.dataset
+  const [tenant, id] = [tenantColumn(table), table.id[0] as number]
+  const isPerTenant = tenant === undefined || global || columns.includes(tenant)
+  const hasOwnId = table.id.length === 1 && !table.references.some((reference) => reference.columns.includes(id))
+  return (
+    (hasOwnId && columns.includes(id)) ||
+    (key.length > 0 && table.tenancy.by !== 'parent' && isPerTenant && key.every((column) => columns.includes(column)))
+  )
+}
+
+/** Undefined where the row keeps its values, or has a null among them. */
+function claimOf(facts: TenantFacts, change: Insert | Update, key: UniqueKey): Claim | undefined {
+  if (change.kind === 'update' && !givesUp(change, key)) return undefined
+  const row = rowAfter(change)
+  const values = key.columns.map((at) => {
+    const column = columnAt(change.table, at)
+    return row[at] !== undefined ? row[at] : isComputedOnInsert(column) ? null : constantDefault(column)
+  })
+  return values.includes(null) ? undefined : { facts, change, key, values }
+}
+
+function nameOf(change: Insert | Update, prefix = ''): string {
+  return change.facts
+    ? `${prefix}${quotedKey(keyOf(change.facts.task.record))}`
+    : `row ${quoted(String(rowId(change.table, rowAfter(change))))}`
+}
+
+export function violation({ facts, change, key }: Claim, rival: string): Problem {
+  const { table } = change
+  const fields = key.columns
+    .filter((column) => column !== tenantColumn(table))
+    .map((column) => columnAt(table, column).name)
+  return problemAtRow(facts, change, {
+    code: 'UNIQUE_VIOLATION',
+    field: fields[0],
+    message: `${nameOf(change)} would have the same ${fields.join(', ')} as ${rival}, which ${key.name} forbids`,
+    hint: 'Change one of the two, and apply again.',
+  })
+}

@@ -1,0 +1,71 @@
+import { isLink } from '../catalog/catalog.js'
+import { getOrAdd } from '../collections.js'
+import { columnAt } from '../table/table.js'
+import { hasRow } from './entry.js'
+import { externalName, type RowFacts, type TenantFacts, tableOf, willHaveRow, withRows } from './facts.js'
+import { targetRow } from './links.js'
+
+// A link to a row that the customer deleted is withdrawn. A link that may be empty is then just left unwritten, since
+// its `after` is undefined. This file decides about the records that cannot do without theirs.
+
+/** A new record whose key or NOT NULL column links to a row that is not there is left out, and so on down. */
+export function withdrawOrphans(facts: TenantFacts): TenantFacts {
+  const dependents = new Map<RowFacts, RowFacts[]>()
+  const withdrawn = new Set<RowFacts>()
+  for (const one of facts.rows) {
+    for (const target of one.placement?.kind === 'insert' ? requiredTargets(facts, one) : []) {
+      if (target === 'softDeleted' || !willHaveRow(target)) withdrawn.add(one)
+      else if (target.placement?.kind === 'insert') getOrAdd(dependents, target, () => []).push(one)
+    }
+  }
+  for (const one of withdrawn) for (const dependent of dependents.get(one) ?? []) withdrawn.add(dependent)
+  return withRows(
+    facts,
+    [...withdrawn].map((one) => ({ ...one, placement: { kind: 'skip' } })),
+  )
+}
+
+/** The row is gone, and so is one that its foreign key needs: the customer deleted that one, and it cascaded. */
+export function wentWithTarget(facts: TenantFacts, one: RowFacts): boolean {
+  if (one.entry?.status === 'withdrawn') return true
+  if (one.presence !== 'gone' || !hasRow(one.entry) || tableOf(one).declared) return false
+  return requiredTargets(facts, one).some(
+    (target) =>
+      target !== 'softDeleted' &&
+      ((target.presence === 'gone' && target.entry?.status !== 'removed') || target.isReplaced),
+  )
+}
+
+/** It went with a row that this very run brings back. Nothing else makes a deleted row return unasked. */
+export function returnsWithTarget(facts: TenantFacts, one: RowFacts): boolean {
+  const comesBack = (target: RowFacts | 'softDeleted'): boolean =>
+    target !== 'softDeleted' &&
+    target !== one &&
+    (target.isReplaced || (target.presence === 'gone' && (target.task.restore || target.placement?.kind === 'insert')))
+  return wentWithTarget(facts, one) && requiredTargets(facts, one).some(comesBack)
+}
+
+/** It links to a soft-deleted row, which the app may yet take out of its trash. */
+export function linksToSoftDeleted(facts: TenantFacts, { task }: RowFacts): boolean {
+  return task.record.cells.some(
+    (link) => isLink(link) && link.targets.some((target) => targetRow(facts, target)?.presence === 'softDeleted'),
+  )
+}
+
+/** A target that the env or locale leaves out is not among them: that is an error, which the insert reports. */
+function requiredTargets(facts: TenantFacts, { task: { record } }: RowFacts): (RowFacts | 'softDeleted')[] {
+  const { table, key } = record.dataset
+  const targets: (RowFacts | 'softDeleted')[] = []
+  for (const { columns, many } of table.references) {
+    for (const column of columns) {
+      const link = record.cells[column]
+      if (many || !isLink(link) || (columnAt(table, column).nullable && !key.includes(column))) continue
+      for (const target of link.targets) {
+        const row = targetRow(facts, target)
+        if (row && (row.presence !== 'none' || row.task.isActive)) targets.push(row)
+        else if (facts.external.get(externalName(link, target.key)) === 'softDeleted') targets.push('softDeleted')
+      }
+    }
+  }
+  return targets
+}
