@@ -1,0 +1,49 @@
+import { vi } from 'vitest'
+import { either, expect, it } from './support/suite.js'
+import { accountOf } from './wide-model/account.js'
+import { openDatabases } from './wide-model/database.js'
+import { historyOf } from './wide-model/history.js'
+import { play } from './wide-model/play.js'
+import { shrink } from './wide-model/shrink.js'
+
+const { SEEDKEEP_TEST_MODE, SEEDKEEP_TEST_SEED, SEEDKEEP_TEST_RUNS, SEEDKEEP_TEST_HISTORIES } = process.env
+const isSoak = SEEDKEEP_TEST_MODE === 'soak'
+const seed = Number(SEEDKEEP_TEST_SEED ?? 1)
+const usual = isSoak ? either({ sqlite: 18_000, postgres: 2_000 }) : either({ sqlite: 150, postgres: 30 })
+
+/** SEEDKEEP_TEST_HISTORIES is one history's number, or a range such as `1-9000`. */
+const [first, last = first] = (SEEDKEEP_TEST_HISTORIES ?? `1-${SEEDKEEP_TEST_RUNS ?? usual}`).split('-').map(Number)
+
+/** Plays the histories, and gives those that failed by check. Only a soak goes on past a failure. */
+async function playAll(databases) {
+  const failed = new Map()
+  for (let number = first; number <= last && (isSoak || failed.size === 0); number++) {
+    const history = historyOf(seed, number)
+    const failure = await play(history, databases)
+    if (!failure) continue
+    if (!failed.has(failure.check)) {
+      failed.set(failure.check, [])
+      console.log(accountOf(await shrink(history, failure, databases), seed))
+    }
+    failed.get(failure.check).push(number)
+    if (isSoak) console.log(`History ${number} fails "${failure.check}": ${failure.detail.trim().split('\n')[0]}`)
+  }
+  return failed
+}
+
+it('any history of two packages, linked tables, lagging tenants and repairs keeps every promise', {
+  timeout: 120_000 + (last - first) * 2_000,
+}, async ({ db, onTestFinished }) => {
+  const warn = vi.spyOn(console, 'warn').mockReturnValue()
+  onTestFinished(() => warn.mockRestore())
+  const [databases, start] = [await openDatabases(db), performance.now()]
+  const failed = await playAll(databases).finally(databases.close)
+  const seconds = Math.round((performance.now() - start) / 1000)
+  const failures = [...failed].map(
+    ([check, numbers]) => `${numbers.length} × ${check}: ${numbers.slice(0, 20).join(' ')}`,
+  )
+  const count = [...failed.values()].flat().length
+  if (isSoak)
+    console.log([`${last - first + 1} histories in ${seconds} s, and ${count} failed`, ...failures].join('\n'))
+  expect(failures).toEqual([])
+})

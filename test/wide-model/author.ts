@@ -1,0 +1,141 @@
+import { CHANGES, live } from './changes.js'
+import { packageOf } from './packages.js'
+import { linksOf, TABLES } from './schema.js'
+
+const forTables = (value) => Object.fromEntries(Object.keys(TABLES).map((table) => [table, value]))
+const copyOf = (records) => new Map([...records].map(([tag, record]) => [tag, { ...record }]))
+const uniqueValues = ({ table, key, position }) => [key, position].filter(Boolean).map((value) => `${table} ${value}`)
+
+/** Writes both packages. Records are kept by tag, and link by tag; keys are only put in as a package is released. */
+export class Author {
+  draft = { records: new Map(), modes: forTables('merge'), onRemove: {}, last: {}, serial: 0 }
+  /** Each record as it was last released, dropped ones too. */
+  shipped = new Map()
+  modes = forTables('merge')
+  /** The latest version of each package, and every version in order. */
+  packages = {}
+  released = []
+  /** Every state in which any record was ever released. */
+  past = []
+  /** For each tag, the `onRemove` of each release that dropped it. */
+  drops = new Map()
+  version = 0
+  /** Whether `extra` was written against an older `base`, so that its keys may mean other records by now. */
+  isExtraBehind = false
+
+  constructor(onRemove) {
+    this.draft.onRemove = forTables(onRemove)
+  }
+
+  /** Makes the change and says what it was, unless the packages would be invalid or could be read in two ways. */
+  change(change) {
+    const draft = structuredClone(this.draft)
+    const words = CHANGES[change.kind](draft, change, this.shipped)
+    if (!words || !this.#isSound(draft.records) || !this.#isClear(draft.records)) return
+    const reused = this.#handovers(draft.records)
+    // `ignore` holds back a rename or a new position, and so can't free a unique value for another record.
+    if (reused.some(([{ table }]) => draft.modes[table] === 'ignore')) return
+    this.draft = draft
+    return words
+  }
+
+  /** Links lead to records that the package may refer to, and a dropped record's unique values are left to it. */
+  #isSound(records) {
+    const values = [...records.values()].flatMap(uniqueValues)
+    const mayLink = (record, target) =>
+      target && !target.dropped && (record.package === 'extra' || target.package === 'base')
+    return (
+      new Set(values).size === values.length &&
+      live(records).every((record) =>
+        linksOf(record.table).every((column) => !record[column] || mayLink(record, records.get(record[column]))),
+      )
+    )
+  }
+
+  /** A rename must not read like a `$was` that is merely kept, unless it is a swap and all other values tell. */
+  #isClear(records) {
+    const isAsShipped = (record) =>
+      ['label', 'german', 'position', 'package', ...linksOf(record.table)].every(
+        (field) => record[field] === this.shipped.get(record.tag)[field],
+      )
+    return live(records).every((record) => {
+      const before = this.shipped.get(record.tag)
+      if (before?.dropped) return before.key === record.key && before.package === record.package
+      if (!before || before.key === record.key) return true
+      const twin = live(this.shipped, record.table).find(
+        ({ key, was }) => key === record.key && was.includes(before.key),
+      )
+      const other = twin && records.get(twin.tag)
+      return !twin || (other.key === before.key && isAsShipped(record) && isAsShipped(other))
+    })
+  }
+
+  /** The pairs of records of which one has, or had, a unique value that the other had before. */
+  #handovers(records) {
+    const holders = new Map()
+    return [...this.past, ...records.values()].flatMap((record) =>
+      uniqueValues(record).flatMap((value) => {
+        const earlier = holders.get(value) ?? []
+        holders.set(value, [...earlier, record])
+        return earlier.filter(({ tag }) => tag !== record.tag).map((other) => [other, record])
+      }),
+    )
+  }
+
+  /** Whether a unique value has passed between the packages: a lagging tenant then needs both in one run. */
+  get isEntangled() {
+    return this.#handovers(this.draft.records).some(([one, other]) => one.package !== other.package)
+  }
+
+  /** Whether `base` can go out while the installed `extra` stays as it is. */
+  get canReleaseBaseAlone() {
+    const { records, modes } = this.draft
+    return (
+      this.version > 0 &&
+      Object.keys(TABLES).every((table) => modes[table] === this.modes[table]) &&
+      [...this.shipped.values()].every((record) => records.get(record.tag).package === record.package) &&
+      this.#isSound(this.#withDraftOf(['base']))
+    )
+  }
+
+  #withDraftOf(ids) {
+    const drafted = [...copyOf(this.draft.records)].filter(([, record]) => ids.includes(record.package))
+    return new Map([...this.shipped, ...drafted])
+  }
+
+  /** Gives the next version of these packages. */
+  release(ids, keepsWas) {
+    const records = this.#withDraftOf(ids)
+    const released = [...records.values()].filter((record) => ids.includes(record.package))
+    this.#noteRenames(released, keepsWas)
+    for (const { tag, table, dropped } of released)
+      if (dropped && !this.shipped.get(tag).dropped)
+        this.drops.set(tag, [...(this.drops.get(tag) ?? []), this.draft.onRemove[table]])
+    this.past.push(...released.filter(({ dropped }) => !dropped))
+    this.shipped = records
+    this.modes = { ...this.draft.modes }
+    this.isExtraBehind = !ids.includes('extra')
+    this.version++
+    for (const id of ids) this.packages[id] = packageOf(id, this.version, records, this.draft)
+    this.released.push(...ids.map((id) => this.packages[id]))
+    return this.released.slice(-ids.length)
+  }
+
+  /** Gives each record its `$was`. No two records name the same former key. */
+  #noteRenames(records, keepsWas) {
+    for (const record of records) {
+      const before = this.shipped.get(record.tag)
+      record.was = before && before.key !== record.key ? [before.key] : []
+    }
+    for (const record of keepsWas ? records : []) {
+      const before = this.shipped.get(record.tag)
+      if (!before || before.dropped) continue
+      const isNamed = (key) => records.some(({ table, was }) => table === record.table && was.includes(key))
+      record.was.unshift(...before.was.filter((key) => key !== record.key && !isNamed(key)))
+    }
+  }
+
+  hasEverShipped(tag, column, value) {
+    return this.past.some((record) => record.tag === tag && record[column] === value)
+  }
+}

@@ -1,0 +1,90 @@
+import { live } from './changes.js'
+import { ensure, show } from './failure.js'
+import { cellsOf, isFor } from './packages.js'
+import { linksOf, TABLES } from './schema.js'
+import { isLive } from './snapshot.js'
+import { isMarker } from './tenant.js'
+
+/* What a run owes: the installed records, as the author's own notes give them, wherever no customer stood in the way. */
+
+export function checkDelivery(world, run) {
+  for (const { tenant: id, error } of run.report.failures) {
+    const tenant = world.tenants.find((tenant) => tenant.id === id)
+    const check = tenant?.isPristine ? 'untouched tenant never fails' : 'no failure without a clash'
+    ensure(tenant?.mayClash, check, () => `${id}: ${error.code} ${error.message}`)
+  }
+  for (const { object, edits } of run.report.datasets)
+    for (const edit of edits)
+      ensure(!world.isPristine(edit.tenant), 'untouched tenant has no edits', () => `${object}: ${show(edit)}`)
+  for (const record of live(world.author.shipped, 'perms')) checkRecord(world, GLOBAL, record)
+  for (const tenant of world.tenants.filter(({ isCurrent, purged }) => isCurrent && purged.size === 0)) {
+    for (const record of world.author.shipped.values()) {
+      if (record.table === 'perms') continue
+      if (!isFor(record, tenant.locale))
+        ensure(!world.now.find(tenant.id, record.tag), 'locales', () => `${tenant.id} has ${record.tag}`)
+      else if (record.dropped) checkDropped(world, tenant, record, run)
+      else if (!tenant.mayClash) checkRecord(world, tenant, record)
+    }
+    if (run.operation === 'reseed' && run.tenants.includes(tenant)) checkRemade(world, tenant, run)
+  }
+}
+
+const NONE = new Set()
+const GLOBAL = { id: null, locale: 'en', isPristine: true, deleted: NONE, unsure: NONE, passedOver: NONE }
+
+function checkRecord({ author, now }, tenant, record) {
+  const { tag, table } = record
+  const check = tenant.isPristine ? 'untouched tenant equals a fresh install' : 'fixes arrive'
+  const isWithdrawn = (target) => target !== null && (!now.find(tenant.id, target) || tenant.passedOver.has(target))
+  const row = now.find(tenant.id, tag)
+  if (!isLive(row)) {
+    const isExcused =
+      tenant.deleted.has(tag) || tenant.unsure.has(tag) || (table === 'grants' && isWithdrawn(record.role_id))
+    return ensure(isExcused, check, () => `${tenant.id} has no row for ${tag}`)
+  }
+  if (author.modes[table] === 'ignore' || tenant.passedOver.has(tag)) return
+  for (const [column, value] of Object.entries({ ...cellsOf(record, tenant.locale), active: 1 })) {
+    const isExcused = linksOf(table).includes(column)
+      ? tenant.linksOf(tag, column).length > 0 || isWithdrawn(value)
+      : isMarker(row.cells[column])
+    const detail = () => `${tenant.id}'s ${tag}.${column} is ${row.cells[column]}, and ${value} is shipped`
+    ensure(isExcused || row.cells[column] === value, check, detail)
+  }
+}
+
+/** Judged as the tenant is upgraded, since a row that was spared for a referrer waits for the next upgrade. */
+function checkDropped({ author }, tenant, { tag, table, package: home }, { before, after, upgraded }) {
+  const [row, [onRemove, ...later]] = [after.find(tenant.id, tag), author.drops.get(tag)]
+  const old = before.find(tenant.id, tag)
+  if (!tenant.isPristine || !old || later.length > 0 || !upgraded.has(`${tenant.id} ${home}`)) return
+  const isHeld = row && after.referrers(row).length > 0
+  const isRight = onRemove === 'delete' ? !row || isHeld : row?.cells.active === (onRemove === 'set' ? 0 : 1)
+  ensure(
+    isRight || author.modes[table] === 'replace',
+    'onRemove',
+    () => `${tenant.id}'s ${tag} did not follow "${onRemove}"`,
+  )
+}
+
+/** A row made by hand under a deleted record's key is matched by `reseed`, and the links that were withdrawn follow it. */
+function checkRemade({ author, now }, tenant, { reseeds, before }) {
+  for (const [name, tag] of tenant.remade) {
+    const [row, record] = [before.find(tenant.id, name), author.shipped.get(tag)]
+    const hasOnlyItsKey = author.past.every(
+      (other) => other.table !== record?.table || (other.tag === tag) === (other.key === record.key),
+    )
+    if (!row || !reseeds(record) || row.cells.name !== record.key || !hasOnlyItsKey || tenant.remade.size > 1) continue
+    if (before.find(tenant.id, tag) || !now.find(tenant.id, name)) continue
+    for (const other of live(author.shipped).filter(
+      ({ table }) => TABLES[table].key && author.modes[table] !== 'ignore',
+    )) {
+      const referrer = now.find(tenant.id, other.tag)
+      if (!isLive(referrer) || tenant.passedOver.has(other.tag)) continue
+      for (const column of linksOf(other.table)) {
+        if (other[column] !== tag || tenant.linksOf(other.tag, column).length > 0) continue
+        const detail = () => `${tenant.id}'s ${other.tag}.${column} is ${referrer.cells[column]}, and not ${name}`
+        ensure(referrer.cells[column] === name, 'links follow a remade row', detail)
+      }
+    }
+  }
+}

@@ -1,0 +1,118 @@
+import { randomOf } from './random.js'
+
+const STEPS = {
+  release: 26,
+  catchUp: 7,
+  addTenant: 3,
+  adopt: 1.5,
+  forgetTenant: 1,
+  reseed: 6,
+  revert: 2.5,
+  purge: 1.5,
+  claim: 1,
+  undo: 7,
+  edit: 9,
+  rename: 4,
+  link: 5,
+  delete: 9,
+  deleteNewest: 4,
+  softDelete: 2.5,
+  undelete: 1.5,
+  insert: 6,
+  remake: 4,
+}
+const CHANGES = {
+  add: 3,
+  permit: 1.5,
+  fix: 5,
+  relink: 3,
+  rename: 3,
+  reuse: 4,
+  swap: 3,
+  reorder: 2,
+  drop: 6,
+  restore: 3,
+  move: 2,
+  mode: 2,
+  onRemove: 1,
+}
+const TABLES = { perms: 3, queues: 1.5, roles: 5, grants: 3, rules: 3 }
+const MANNERS = { together: 10, apart: 3, baseAlone: 4, reinstallExtra: 0.5, reinstallBoth: 0.5 }
+const FIRST_RECORDS = { perms: [1, 2], queues: [0, 2], roles: [2, 3], grants: [2, 3], rules: [1, 2] }
+
+/** What often comes next. A tenant's step is followed up by the same tenant, or for it. */
+const SEQUELS = {
+  delete: ['remake', 'reseed'],
+  deleteNewest: ['insert'],
+  remake: ['reseed'],
+  softDelete: ['release'],
+  purge: ['undo', 'reseed'],
+  revert: ['undo'],
+}
+
+/** Each history leaves some things out and dwells on others, which reaches deeper than an even mix does. */
+function slanted(random, weights, always = undefined) {
+  const entries = Object.entries(weights).map(([name, weight]) => [
+    name,
+    name === always ? weight : weight * random.oneOf(0.01, 0.5, 1, 3),
+  ])
+  return Object.fromEntries(entries)
+}
+
+/** A history is plain data. `a`, `b` and `c` choose among whatever is there when the step is played. */
+export function historyOf(seed, number) {
+  const random = randomOf(seed, number)
+  const [steps, changes, tables] = [
+    slanted(random, STEPS, 'release'),
+    slanted(random, CHANGES),
+    slanted(random, TABLES),
+  ]
+  const manners = slanted(random, MANNERS, 'together')
+  const lagging = random.oneOf(0, 0.3, 0.7)
+  const choices = () => ({
+    table: random.weighted(tables),
+    a: random.below(840),
+    b: random.below(840),
+    c: random.below(840),
+  })
+  const stepOf = (kind) => ({
+    kind,
+    ...choices(),
+    who: random.below(12),
+    mask: random.chance(kind === 'release' ? lagging : 0.5) ? random.between(1, 7) : 0,
+    boots: random.chance(0.2),
+    repeats: random.chance(0.4),
+    ...(kind === 'release' && {
+      manner: random.weighted(manners),
+      keepsWas: random.chance(0.5),
+      changes: Array.from({ length: random.between(1, 3) }, () => ({ kind: random.weighted(changes), ...choices() })),
+    }),
+  })
+  const records = Object.entries(FIRST_RECORDS).flatMap(([table, [least, most]]) =>
+    Array.from({ length: random.between(least, most) }, () => ({ kind: 'add', ...choices(), table })),
+  )
+  const story = [{ ...stepOf('release'), manner: 'together', mask: 0, changes: records }]
+  for (const length = random.between(8, 13); story.length < length; ) {
+    const last = story.at(-1)
+    const sequel = SEQUELS[last.kind] && random.chance(0.5) && random.oneOf(...SEQUELS[last.kind])
+    const step = stepOf(sequel || random.weighted(steps))
+    story.push(
+      sequel
+        ? {
+            ...step,
+            table: last.table,
+            who: last.who,
+            mask: 0,
+            ...(sequel === 'insert' && { table: 'roles', who: step.who }),
+          }
+        : step,
+    )
+  }
+  return {
+    number,
+    locales: Array.from({ length: 3 }, () => random.below(5)),
+    onRemove: random.oneOf('keep', 'delete', 'delete', 'set'),
+    batchSize: random.oneOf(undefined, undefined, undefined, 1, 2),
+    steps: [...story, { ...stepOf('catchUp'), a: 0, mask: 0 }],
+  }
+}

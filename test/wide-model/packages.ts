@@ -1,0 +1,49 @@
+import { linksOf, TABLES } from './schema.js'
+
+const ON_REMOVE = { keep: 'keep', delete: 'delete', set: { set: { active: 0 } } }
+
+/** A record's key as the library takes it. */
+export function keyOf(record, records) {
+  return record.table === 'grants' ? linksOf('grants').map((column) => records.get(record[column]).key) : record.key
+}
+
+export const isFor = (record, locale) => !record.isOnlyGerman || locale.startsWith('de')
+
+/** What a tenant of this locale should hold for a record. A link is its target's tag. */
+export function cellsOf(record, locale) {
+  const { table, tag, key, label, german, position } = record
+  return {
+    ...(key && { [TABLES[table].key]: key }),
+    tag,
+    label: (locale.startsWith('de') && german) || label,
+    ...(position && { position }),
+    ...Object.fromEntries(linksOf(table).map((column) => [column, record[column]])),
+  }
+}
+
+function written(record, locale, records) {
+  const cells = cellsOf(record, locale)
+  for (const column of linksOf(record.table)) cells[column] &&= records.get(cells[column]).key
+  const { was } = record
+  return was.length > 0 ? { ...cells, $was: was.length > 1 ? was : was[0] } : cells
+}
+
+/** The package as its author would write it. A dataset stays when its records are dropped, to say `onRemove`. */
+export function packageOf(id, version, records, { modes, onRemove }) {
+  const data = Object.keys(TABLES).flatMap((table) => {
+    const own = [...records.values()].filter((record) => record.package === id && record.table === table)
+    const dataset = (locale, members) => ({
+      object: table,
+      externalId: TABLES[table].key ?? linksOf(table),
+      mode: modes[table],
+      onRemove: ON_REMOVE[onRemove[table]],
+      records: members.filter(({ dropped }) => !dropped).map((record) => written(record, locale, records)),
+    })
+    const [general, german] = [own.filter((record) => isFor(record, 'en')), own.filter((record) => record.german)]
+    return [
+      ...(general.length > 0 ? [dataset('en', general)] : []),
+      ...(german.length > 0 ? [{ ...dataset('de', german), locale: 'de' }] : []),
+    ]
+  })
+  return { manifest: { id, version: `${version}.0.0`, ...(id === 'extra' && { dependencies: { base: '*' } }) }, data }
+}

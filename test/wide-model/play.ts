@@ -1,0 +1,49 @@
+import { openSite } from 'seedkeep'
+import { Author } from './author.js'
+import { CUSTOMERS } from './customers.js'
+import { OPERATIONS, signUp } from './operations.js'
+import { pick } from './random.js'
+import { checkDrift, checkLookups } from './readings.js'
+import { SETTINGS } from './schema.js'
+import { World } from './world.js'
+
+async function openInBatchesOf(size, database) {
+  if (size) process.env.SEEDKEEP_TEST_BATCH_SIZE = String(size)
+  return openSite({ ...SETTINGS, database }).finally(() => delete process.env.SEEDKEEP_TEST_BATCH_SIZE)
+}
+
+async function playCustomer(world, step) {
+  const [newest] = world.now.rows.filter(({ table }) => table === 'roles').sort((a, b) => b.stored.id - a.stored.id)
+  const holder = step.kind === 'deleteNewest' && world.tenants.find(({ id }) => id === newest?.tenant)
+  const tenant = holder || pick(world.tenants, step.who)
+  // The first tenant's customers mostly keep still, so that there is one to compare with a fresh install.
+  if (tenant === world.tenants[0] && step.who > 0 && !holder) return playCustomer(world, { ...step, who: step.who + 1 })
+  const words = await CUSTOMERS[step.kind](world, tenant, step)
+  if (!words) return
+  tenant.isPristine = false
+  world.told.push(`${tenant.id} ${words}`)
+  await world.look()
+}
+
+/** Plays a history on empty tables. Gives nothing if all is well, and else the check that failed and the world then. */
+export async function play(history, databases) {
+  const app = await databases.fresh()
+  const world = new World(await openInBatchesOf(history.batchSize, app.database), app, new Author(history.onRemove))
+  let played = 0
+  try {
+    for (const locale of history.locales) await signUp(world, locale)
+    for (const step of history.steps) {
+      played++
+      world.repeats = step.repeats
+      if (step.kind in CUSTOMERS) await playCustomer(world, step)
+      else await OPERATIONS[step.kind](world, step)
+      if (played > 1 && step.kind in OPERATIONS && (step.c % 4 === 0 || played === history.steps.length))
+        await checkDrift(world)
+    }
+    await checkLookups(world, history.steps.at(-1))
+  } catch (error) {
+    return { check: error.check ?? 'no call throws', detail: error.check ? error.message : error.stack, world, played }
+  } finally {
+    await world.site.close()
+  }
+}

@@ -1,0 +1,40 @@
+/** What the model remembers of a tenant, beyond what its rows show. The sets hold rows' names. */
+export class Tenant {
+  /** Nobody has done anything to it but upgrade it. */
+  isPristine = true
+  /** Something of the customer's may stand in a record's way, so that a run may fail or skip the record. */
+  mayClash = false
+  /** Rows that the customer deleted, and that must stay so. */
+  deleted = new Set()
+  /** Records that may or may not have a row: their parent was deleted, or a customer's row may stand for them. */
+  unsure = new Set()
+  /** Rows that a run was right to pass over, so that their cells may be old. */
+  passedOver = new Set()
+  /** For `row.column`, every target that the customer has linked it to. */
+  links = new Map()
+  /** For a row that the customer made under a shipped key, the tag of the record that had it. */
+  remade = new Map()
+  purged = new Set()
+  /** For each package, the state and the version that `status` last gave. */
+  standing = {}
+
+  constructor(
+    readonly id,
+    readonly locale,
+  ) {}
+
+  get isCurrent() {
+    return this.standing.base?.state === 'current' && this.standing.extra?.state === 'current'
+  }
+
+  noteLink(name, column, target) {
+    this.links.set(`${name}.${column}`, [...this.linksOf(name, column), target])
+  }
+
+  linksOf(name, column) {
+    return this.links.get(`${name}.${column}`) ?? []
+  }
+}
+
+/** Customers write texts that begin with a tilde and positions from 1000 on, and the author never does. */
+export const isMarker = (value) => (typeof value === 'number' ? value >= 1000 : Boolean(value?.startsWith('~')))
