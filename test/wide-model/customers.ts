@@ -77,6 +77,7 @@ export const CUSTOMERS = {
     const key = b % 6 === 0 && pick(KEYS.filter((key) => !taken.includes(key)).slice(0, 2), c)
     const name = key || world.marker()
     await world.app.update(row, { name })
+    if (!row.isOwn) tenant.renamed.add(row.name)
     if (key) tenant.mayClash = true
     if (key && row.isOwn) tenant.remade.set(row.name, undefined)
     return `renames ${row.name} to ${name}`

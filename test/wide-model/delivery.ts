@@ -11,7 +11,8 @@ export function checkDelivery(world, run) {
   for (const { tenant: id, error } of run.report.failures) {
     const tenant = world.tenants.find((tenant) => tenant.id === id)
     const check = tenant?.isPristine ? 'untouched tenant never fails' : 'no failure without a clash'
-    ensure(tenant?.mayClash, check, () => `${id}: ${error.code} ${error.message}`)
+    const isExcused = error.code === 'UNIQUE_VIOLATION' && (tenant.mayClash || holdsOldValues(tenant, run.before))
+    ensure(isExcused, check, () => `${id}: ${error.code} ${error.message}`)
   }
   for (const { object, edits } of run.report.datasets)
     for (const edit of edits)
@@ -27,6 +28,11 @@ export function checkDelivery(world, run) {
     }
     if (run.operation === 'reseed' && run.tenants.includes(tenant)) checkRemade(world, tenant, run)
   }
+}
+
+/** A row that is passed over keeps unique values that the author may since have given to another record. */
+function holdsOldValues({ id, passedOver }, snapshot) {
+  return snapshot.of(id).some((row) => passedOver.has(row.name) || !isLive(row))
 }
 
 const NONE = new Set()

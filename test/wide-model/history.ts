@@ -81,7 +81,7 @@ export function historyOf(seed, number) {
     who: random.below(12),
     mask: random.chance(kind === 'release' ? lagging : 0.5) ? random.between(1, 7) : 0,
     boots: random.chance(0.2),
-    repeats: random.chance(0.4),
+    repeats: random.chance(0.3),
     ...(kind === 'release' && {
       manner: random.weighted(manners),
       keepsWas: random.chance(0.5),
@@ -91,7 +91,7 @@ export function historyOf(seed, number) {
   const records = Object.entries(FIRST_RECORDS).flatMap(([table, [least, most]]) =>
     Array.from({ length: random.between(least, most) }, () => ({ kind: 'add', ...choices(), table })),
   )
-  const story = [{ ...stepOf('release'), manner: 'together', mask: 0, changes: records }]
+  const story = [{ ...stepOf('release'), manner: 'together', mask: 0, repeats: false, changes: records }]
   for (const length = random.between(8, 13); story.length < length; ) {
     const last = story.at(-1)
     const sequel = SEQUELS[last.kind] && random.chance(0.5) && random.oneOf(...SEQUELS[last.kind])
@@ -113,6 +113,6 @@ export function historyOf(seed, number) {
     locales: Array.from({ length: 3 }, () => random.below(5)),
     onRemove: random.oneOf('keep', 'delete', 'delete', 'set'),
     batchSize: random.oneOf(undefined, undefined, undefined, 1, 2),
-    steps: [...story, { ...stepOf('catchUp'), a: 0, mask: 0 }],
+    steps: [...story, { ...stepOf('catchUp'), a: 0, mask: 0, isOnlyIfNeeded: true }],
   }
 }

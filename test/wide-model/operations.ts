@@ -102,6 +102,7 @@ export const OPERATIONS = {
     for (const ids of runs) await apply(world, author.release(ids, step.keepsWas), covered, step)
   },
   catchUp(world, step) {
+    if (step.isOnlyIfNeeded && world.tenants.every(({ isCurrent }) => isCurrent)) return
     const { packages, isExtraBehind } = world.author
     const ids = pick([undefined, undefined, ['base'], ...(isExtraBehind ? [] : [['extra'], PACKAGES])], step.a)
     const covered = cover(world, step.mask, ids?.length === 1 ? fitForOne(world) : undefined)
@@ -128,12 +129,13 @@ export const OPERATIONS = {
     if (!tenant) return
     await seedByScript(world, tenant)
     for (const id of PACKAGES) {
-      const { before, after } = await world.run(
+      const before = world.now
+      await world.run(
         `adopt ${id} for ${tenant.id}, whose rows a script wrote`,
         (options) => world.site.adopt(packages[id], { ...options, tenants: [tenant.id] }),
         { operation: 'adopt', tenants: [tenant] },
       )
-      ensure(before.text === after.text, 'adopt writes no row', () => 'the tables changed')
+      ensure(before.text === world.now.text, 'adopt writes no row', () => 'the tables changed')
     }
   },
   /** The tenant leaves, and the next to sign up gets its id. */
@@ -154,12 +156,12 @@ export const OPERATIONS = {
     const { id, target, words, includes } = selection(world, step, ['package', 'package', 'object', 'record'])
     const { tenants, option, words: whom } = cover(world, step.mask, fitForOne(world))
     if (!id || tenants.length === 0) return
-    const { report } = await world.run(
+    const run = await world.run(
       `reseed ${words} for ${whom}`,
       (options) => world.site.reseed(id, { ...options, ...option, ...target }),
       { operation: 'reseed', tenants, reseeds: includes },
     )
-    if (report.ok && !target.object) for (const tenant of tenants) tenant.purged.delete(id)
+    if (run?.report.ok && !target.object) for (const tenant of tenants) tenant.purged.delete(id)
   },
   revert(world, step) {
     const { id, target, words } = selection(world, step, ['object', 'record'])

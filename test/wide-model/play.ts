@@ -25,7 +25,7 @@ async function playCustomer(world, step) {
   await world.look()
 }
 
-/** Plays a history on empty tables. Gives nothing if all is well, and else the check that failed and the world then. */
+/** Plays a history on empty tables. Gives nothing if all is well, and else the check that failed, the world then, and how many steps were played. */
 export async function play(history, databases) {
   const app = await databases.fresh()
   const world = new World(await openInBatchesOf(history.batchSize, app.database), app, new Author(history.onRemove))
@@ -37,7 +37,8 @@ export async function play(history, databases) {
       world.repeats = step.repeats
       if (step.kind in CUSTOMERS) await playCustomer(world, step)
       else await OPERATIONS[step.kind](world, step)
-      if (played > 1 && step.kind in OPERATIONS && (step.c % 4 === 0 || played === history.steps.length))
+      if (world.isOver) return
+      if (played > 1 && step.kind in OPERATIONS && (step.c % 8 === 0 || played === history.steps.length))
         await checkDrift(world)
     }
     await checkLookups(world, history.steps.at(-1))

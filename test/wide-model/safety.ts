@@ -77,12 +77,12 @@ function checkNothingLost(world, tenant, row, run) {
     const isAskedFor = ['upsert', 'replace'].includes(mode) || (operation === 'revert' && run.object === row.table)
     ensure(isSeeded && isAskedFor, 'no value lost', detail)
   }
-  const isOwnedUp = now
-    ? report.datasets.some(
-        ({ object, edits }) =>
-          object === row.table && edits.some((edit) => edit.tenant === tenant.id && edit.outcome === 'overwritten'),
-      )
-    : report.hazards.some(({ kind }) => kind === 'delete_rows')
+  const isOverwritten = report.datasets.some(
+    ({ object, edits }) =>
+      object === row.table && edits.some((edit) => edit.tenant === tenant.id && edit.outcome === 'overwritten'),
+  )
+  const isDeleted = report.hazards.some(({ kind }) => kind === 'delete_rows')
+  const isOwnedUp = now ? isOverwritten || (mode === 'replace' && isDeleted) : isDeleted
   ensure(isOwnedUp, 'losses reported', detail)
   run.losses.push({ tenant, row, columns: lost, isDeleted: !now })
 }

@@ -20,7 +20,7 @@ function* simpler(history) {
 
 /** The simplest history that could be found to fail the same check, and its failure. */
 export async function shrink(history, failure, databases) {
-  let best = { history, failure }
+  let best = { history: { ...history, steps: history.steps.slice(0, failure.played) }, failure }
   for (let hasShrunk = true; hasShrunk; ) {
     hasShrunk = false
     for (let at = 0; ; at++) {

@@ -14,6 +14,7 @@ export class Tenant {
   links = new Map()
   /** For a row that the customer made under a shipped key, the tag of the record that had it. */
   remade = new Map()
+  renamed = new Set()
   purged = new Set()
   /** For each package, the state and the version that `status` last gave. */
   standing = {}

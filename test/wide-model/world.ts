@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util'
+import { isPostgres } from '../support/suite.js'
 import { checkDelivery } from './delivery.js'
 import { ensure, show } from './failure.js'
 import { readStatus } from './readings.js'
 import { checkSafety, checkUndone } from './safety.js'
 import { isLive, Snapshot } from './snapshot.js'
-import { isMarker } from './tenant.js'
 
 const outcomeOf = (promise) => promise.catch((error) => ({ error }))
 
@@ -31,6 +31,8 @@ export class World {
   now = new Snapshot([])
   /** Whether the step in hand is to be run twice. */
   repeats = false
+  /** Set when tags no longer tell the rows apart, which ends the history. */
+  isOver = false
 
   constructor(
     readonly site,
@@ -57,6 +59,7 @@ export class World {
    * the `operation`, the `tenants` that it covers, and what it `upgrades`, `reseeds` or has `undone`.
    */
   async run(words, call, facts) {
+    if (this.isOver) return
     this.told.push(words)
     const before = this.now
     const plan = await outcomeOf(call({ dryRun: true }))
@@ -76,6 +79,8 @@ export class World {
     this.told.push(`    ${[done.totals, ...warnings, ...done.failures.map((id) => `${id} failed`)].join('; ')}`)
 
     const run = { ...facts, words, report, before, after, losses: [], undoneFor: new Set() }
+    for (const tenant of run.tenants) this.#noteUncertain(tenant, run)
+    if (this.isOver) return
     checkSafety(this, run)
     if (run.undone) checkUndone(run)
     run.upgraded = await readStatus(this, run)
@@ -93,6 +98,27 @@ export class World {
     ensure(isIdle, 'second run changes nothing', () => `${show(gist(again))} ${again.error?.message ?? ''}`)
   }
 
+  /**
+   * Where ids are reused, a renamed row can pass for a stranger, unless a seeded row with a higher id vouches for it.
+   * It is then left alone, and whatever brings deleted rows back gives its record a second row.
+   */
+  #noteUncertain(tenant, { report, before, after, reseeds, undone }) {
+    const isWarned = report.warnings.some(({ code }) => code === 'ROW_UNCERTAIN')
+    for (const name of isPostgres ? [] : tenant.renamed) {
+      const [row, record] = [before.find(tenant.id, name), this.author.shipped.get(name)]
+      const vouches = (other) =>
+        other.stored.id > row.stored.id &&
+        this.author.shipped.get(other.name)?.package === record.package &&
+        !tenant.renamed.has(other.name) &&
+        !tenant.passedOver.has(other.name) &&
+        after.find(tenant.id, other.name)
+      if (row && (isWarned || !before.of(tenant.id, row.table).some(vouches))) tenant.passedOver.add(name)
+      const isTwice = after.of(tenant.id).filter((other) => other.name === name).length > 1
+      const mayBeTwice = reseeds?.(record) || undone || this.author.modes[record.table] === 'replace'
+      if (isTwice && mayBeTwice && tenant.passedOver.has(name)) this.isOver = true
+    }
+  }
+
   /** Notes what the run was entitled to do, or to leave undone. */
   #learn(tenant, { report, before, after, reseeds, undone }) {
     if (report.failures.some((failure) => failure.tenant === tenant.id)) return
@@ -100,15 +126,16 @@ export class World {
       if (!reseeds?.(record) || (record.table === 'grants' && !after.find(tenant.id, record.role_id))) continue
       tenant.deleted.delete(record.tag)
     }
-    const isUncertain = report.warnings.some(({ code }) => code === 'ROW_UNCERTAIN')
+    const warned = (code) => report.warnings.some((warning) => warning.code === code)
     for (const row of after.of(tenant.id)) {
       if (isLive(row)) tenant.deleted.delete(row.name)
       const isRestored = undone && show(row.cells) !== show(before.find(tenant.id, row.name)?.cells)
-      if (isRestored || !isLive(row) || (isUncertain && isMarker(row.cells.name) && !row.isOwn)) {
+      if (isRestored || !isLive(row)) {
         tenant.passedOver.add(row.name)
         tenant.isPristine = false
       }
       if (isRestored && !isLive(row)) tenant.deleted.add(row.name)
     }
+    if (warned('KEY_TAKEN') && tenant.passedOver.size > 0) tenant.mayClash = true
   }
 }
