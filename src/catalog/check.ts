@@ -8,7 +8,7 @@ import { likelyTypos } from '../package/typos.js'
 import { type Catalog, placeOf, type Tables } from './catalog.js'
 import { type Compiled, compile } from './compile.js'
 import { externalReferences, unresolvedAmong } from './external.js'
-import { identityText, keyOf, quotedKey } from './keys.js'
+import { bySlot, identityText, keyOf, quotedKey } from './keys.js'
 import { RecordIndex } from './links.js'
 import { standInTables } from './stand-in-tables.js'
 
@@ -144,10 +144,10 @@ function rivalProblems({ datasets }: Catalog, other: Judged): Problem[] {
     )
     if (dataset.dropped || dataset.key.length === 0 || rivals.length === 0) return []
     const theirs = new Set(
-      rivals.flatMap(({ records }) => records.flatMap((record) => identityText(record, dataset.key) ?? [])),
+      rivals.flatMap(({ records }) => records.flatMap((record) => identityText(record, dataset.key, bySlot) ?? [])),
     )
     return dataset.records
-      .filter((record) => theirs.has(identityText(record, dataset.key) as string))
+      .filter((record) => theirs.has(identityText(record, dataset.key, bySlot) as string))
       .map((record): Problem => {
         const message = `the package ${quoted(other.definition.id)} ships ${quotedKey(keyOf(record))} already`
         return {

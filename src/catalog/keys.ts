@@ -1,6 +1,14 @@
 import { quoted } from '../errors/wording.js'
 import { folded, type Table, type Value } from '../table/table.js'
-import { isLink, type Link, type LinkTarget, labelColumn, type Shipped, type ShippedRecord } from './catalog.js'
+import {
+  isLink,
+  type Link,
+  type LinkTarget,
+  labelColumn,
+  NO_SLOT,
+  type Shipped,
+  type ShippedRecord,
+} from './catalog.js'
 
 /** A record's key as reports show it: a list for a composite key. */
 export type Key = string | (string | null)[]
@@ -12,6 +20,10 @@ export type KeyInput = KeyPart | readonly (KeyPart | null)[]
 export type TargetText = (target: LinkTarget, link: Link) => string
 
 const asWritten: TargetText = (target) => target.key
+
+/** A reference in a key counts as its target, so it survives the target's rename. */
+export const bySlot: TargetText = ({ identity, key }) =>
+  identity && identity.slot !== NO_SLOT ? `\0${identity.slot}` : key
 
 export function shippedText(shipped: Shipped, targetText: TargetText = asWritten): Value {
   if (typeof shipped !== 'object' || shipped === null) return shipped

@@ -1,11 +1,14 @@
 import { getOrAdd, groupBy, unique } from '../collections.js'
 import type { Value } from '../table/table.js'
-import { type BoundDataset, type FormerKey, type Identity, NO_SLOT, type ShippedRecord } from './catalog.js'
+import type { BoundDataset, FormerKey, Identity, ShippedRecord } from './catalog.js'
 import { overlap } from './identities.js'
-import { identityText, keyText, type TargetText } from './keys.js'
+import { bySlot, identityText, keyText } from './keys.js'
 
-/** A reference in a key counts as its target, so it survives the target's rename. */
-const bySlot: TargetText = ({ identity, key }) => (identity && identity.slot !== NO_SLOT ? `\0${identity.slot}` : key)
+/** Some tenant gets both datasets. */
+function meet({ authored: one }: BoundDataset, { authored: other }: BoundDataset): boolean {
+  const isUnlocalized = one.locales.length === 0 || other.locales.length === 0
+  return isUnlocalized ? one.env.some((env) => other.env.includes(env)) : overlap(one, other)
+}
 
 export function formerKeyText({ columns, values }: FormerKey): string {
   return JSON.stringify([columns, values])
@@ -23,7 +26,7 @@ export interface Heir {
 
 /** The installed records of one table and scope. Each can be taken once, by the incoming record that succeeds it. */
 export class Predecessors {
-  /** By slot, the datasets that have taken it. Those of one package for different locales or envs may share it. */
+  /** By slot, the datasets that have taken it. Those of one package may share it if no tenant gets two of them. */
   readonly #takers = new Map<number, BoundDataset[]>()
   readonly #indexes = new Map<string, Map<string | undefined, ShippedRecord[]>>()
   /** Where several datasets come in: each incoming record's versions in them. */
@@ -110,7 +113,7 @@ export class Predecessors {
     })
     return index
       .get(keyText(dataset.table, dataset.key, key))
-      ?.find((record) => dataset.dropped || overlap(record.dataset.authored, dataset.authored))
+      ?.find((record) => dataset.dropped || meet(record.dataset, dataset))
   }
 
   #find(
@@ -128,9 +131,7 @@ export class Predecessors {
 
   #isFree(record: ShippedRecord, heir: Heir): boolean {
     const clashes = (taker: BoundDataset): boolean =>
-      this.#datasetsOf(heir.record).some(
-        (own) => own.package !== taker.package || overlap(own.authored, taker.authored),
-      )
+      this.#datasetsOf(heir.record).some((own) => own.package !== taker.package || meet(own, taker))
     return heir.mayTake(record) && !this.#takers.get(record.identity.slot)?.some(clashes)
   }
 

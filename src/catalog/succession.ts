@@ -11,6 +11,8 @@ import { keyWaves } from './waves.js'
 export interface Installation {
   /** Takes some unused slots, and returns the first. */
   reserve(count: number): number
+  /** The incoming catalogs' order. Default: after all others. */
+  order?: number
   /** The packages whose incoming content was installed before, so that its `$was` tells of an old rename. */
   returning?: readonly string[]
 }
@@ -21,7 +23,7 @@ export interface Installation {
  * them. Records that nothing succeeds join their package's incoming catalog as dropped.
  */
 export function succeed(incoming: readonly Catalog[], installed: readonly Catalog[], installation: Installation): void {
-  const order = installation.reserve(1)
+  const { order = installation.reserve(1) } = installation
   const isReplaced = (id: string): boolean => incoming.some((catalog) => catalog.package === id)
   const shipped = incoming.flatMap(({ datasets }) => datasets)
   const families = familiesOf(shipped, installed, isReplaced)
@@ -160,7 +162,7 @@ const renamed: Rule = (heir, family, isReturning) => {
   const isShipped = holder !== undefined && !holder.dataset.dropped
   // A record that is shipped under its key already keeps its row, unless another one claims that key.
   if (isShipped && !family.claiming(dataset, keyValues(holder, columns) ?? [])) return undefined
-  const others = was.filter((values) => family.shipping(dataset, values) !== record)
+  const others = was.filter((values) => family.shipping(dataset, values)?.identity !== record.identity)
   const news = others.filter((values) => !holder || !hasHad(holder.identity, { columns, values }))
   const vacated = news.filter((values) => !family.shipping(dataset, values))
   const named = family.withKeyAmong(heir, vacated, columns) ?? family.withKeyAmong(heir, news, columns)
@@ -179,7 +181,7 @@ function swapsKeys(record: ShippedRecord, family: Predecessors): boolean {
   for (const one of reached) {
     for (const values of one.was ?? []) {
       const next = family.shipping(record.dataset, values)
-      if (next === record && one !== record) return true
+      if (next?.identity === record.identity && one.identity !== record.identity) return true
       if (next) reached.add(next)
     }
   }

@@ -37,12 +37,16 @@ export function resolverFor(facts: TenantFacts): Resolver {
   }
 }
 
-/** The record that a link points at. Another package's, or a dropped one, counts only once the tenant has been given it. */
-export function targetRow(facts: TenantFacts, { identity, foreign }: LinkTarget): RowFacts | undefined {
-  const found = identity && rowAt(facts, identity.slot)
-  if (!found || !foreign || found.presence !== 'none') return found
-  const { goal, previous, isActive } = found.task
-  return goal === 'follow' || (previous && isActive) ? found : undefined
+/** The record that a link points at. Undefined where no package ships it, and the link is external. */
+export function targetRow(facts: TenantFacts, { identity }: LinkTarget): RowFacts | undefined {
+  return identity && rowAt(facts, identity.slot)
+}
+
+/** It has no row because the tenant was never given the record: its env or locale leaves it out, or its release lacks it. */
+export function isOutOfReach({ presence, task }: RowFacts): boolean {
+  return (
+    presence === 'none' && (!task.isActive || (task.goal === 'lookup' && !task.previous && !task.record.dataset.global))
+  )
 }
 
 export function stateOf({ task, entry, row = [], isMatch }: RowFacts): RowState {
@@ -95,7 +99,7 @@ function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
     const fault = found === undefined ? 'missing' : found === 'ambiguous' ? found : undefined
     return { before: value ?? null, after: value, wasDeleted: false, fault }
   }
-  const { record, previous, isActive } = row.task
+  const { record, previous } = row.task
   const column = columnIndex(tableOf(row), link.column) ?? 0
   const then = record.dataset.global && facts.tenant !== null ? previous?.cells[column] : undefined
   return {
@@ -104,7 +108,7 @@ function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
     formerly: typeof then === 'string' && then !== record.cells[column] ? then : undefined,
     wasDeleted: row.presence !== 'present' || row.isReplaced,
     row,
-    fault: row.presence === 'none' && !isActive ? 'missing' : undefined,
+    fault: isOutOfReach(row) ? 'missing' : undefined,
   }
 }
 
@@ -160,6 +164,8 @@ function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, colum
       const at = targets.findIndex(({ fault }) => fault)
       if (at < 0) return
       const key = link.targets[at]?.key ?? ''
+      const lagging = targets[at]?.row?.task
+      const hint = lagging?.isActive ? `Upgrade the tenant's ${quoted(lagging.record.dataset.package)} too.` : undefined
       const problem =
         targets[at]?.fault === 'ambiguous'
           ? ({
@@ -167,7 +173,7 @@ function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, colum
               field: name,
               message: `more than one ${link.object} has the key ${quoted(key)}`,
             } as const)
-          : unresolved({ record, column, link, key })
+          : unresolved({ record, column, link, key }, hint)
       throw new TenantFailure(problemAt(record, facts, problem))
     },
   }

@@ -3,7 +3,7 @@ import { getOrAdd } from '../collections.js'
 import { columnAt } from '../table/table.js'
 import { hasRow } from './entry.js'
 import { externalName, type RowFacts, type TenantFacts, tableOf, willHaveRow, withRows } from './facts.js'
-import { targetRow } from './links.js'
+import { isOutOfReach, targetRow } from './links.js'
 
 // A link to a row that the customer deleted is withdrawn. A link that may be empty is then just left unwritten, since
 // its `after` is undefined. This file decides about the records that cannot do without theirs.
@@ -52,7 +52,7 @@ export function linksToSoftDeleted(facts: TenantFacts, { task }: RowFacts): bool
   )
 }
 
-/** A target that the env or locale leaves out is not among them: that is an error, which the insert reports. */
+/** A target that is out of reach is not among them: that is an error, which the insert reports. */
 function requiredTargets(facts: TenantFacts, { task: { record } }: RowFacts): (RowFacts | 'softDeleted')[] {
   const { table, key } = record.dataset
   const targets: (RowFacts | 'softDeleted')[] = []
@@ -62,7 +62,7 @@ function requiredTargets(facts: TenantFacts, { task: { record } }: RowFacts): (R
       if (many || !isLink(link) || (columnAt(table, column).nullable && !key.includes(column))) continue
       for (const target of link.targets) {
         const row = targetRow(facts, target)
-        if (row && (row.presence !== 'none' || row.task.isActive)) targets.push(row)
+        if (row && !isOutOfReach(row)) targets.push(row)
         else if (facts.external.get(externalName(link, target.key)) === 'softDeleted') targets.push('softDeleted')
       }
     }

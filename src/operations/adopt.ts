@@ -81,6 +81,7 @@ function pastOf({ packages, related, tables }: Target, versions: readonly Defini
     const { catalog } = compile(definition, tables.since(tables.changeCounts()))
     succeed([catalog], [...later, ...related.map(({ release }) => release.catalog)], {
       reserve: () => --unknown,
+      order: later[0]?.order,
       returning: [definition.id],
     })
     const shipped = catalog.datasets

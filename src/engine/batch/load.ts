@@ -110,15 +110,14 @@ async function findById({ store }: Batch, blank: readonly TenantFacts[], lock: b
   return tenants.map((facts) => advance(facts, doubtReusedIds))
 }
 
-/** Adds the rows that records link to, and that no package has given the tenant. */
+/** Adds the rows that records link to, and that no package ships. */
 async function withExternal({ store, target, cohort }: Batch, tenants: TenantFacts[]): Promise<TenantFacts[]> {
   const wanted = new Map<string, WantedRow>()
   for (const { record, goal } of cohort.tasks) {
     for (const link of goal === 'follow' || goal === 'lookup' ? record.cells : []) {
       if (!isLink(link)) continue
       for (const one of link.targets)
-        if ((!one.identity || one.foreign) && tenants.some((facts) => !targetRow(facts, one)))
-          wanted.set(externalName(link, one.key), { link, key: one.key })
+        if (!targetRow(tenants[0] as TenantFacts, one)) wanted.set(externalName(link, one.key), { link, key: one.key })
     }
   }
   if (wanted.size === 0) return tenants
