@@ -9,6 +9,21 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
   return groups
 }
 
+/** The results that are not undefined. For rows, where `flatMap` would be several times slower. */
+export function filterMap<T, R>(items: Iterable<T>, map: (item: T) => R | undefined): R[] {
+  const results: R[] = []
+  for (const item of items) {
+    const result = map(item)
+    if (result !== undefined) results.push(result)
+  }
+  return results
+}
+
+/** `flat` for a few long lists, which it joins much faster. */
+export function concat<T>(lists: readonly (readonly T[])[]): T[] {
+  return ([] as T[]).concat(...lists)
+}
+
 export function getOrAdd<K, V>(map: Map<K, V>, key: K, make: () => V): V {
   let value = map.get(key)
   if (value === undefined) {

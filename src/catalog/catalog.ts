@@ -28,6 +28,8 @@ export interface BoundDataset {
   defaults: Cells
   onRemove: 'keep' | 'delete' | { set: Cells }
   records: ShippedRecord[]
+  /** Those of its links with a target that the package doesn't ship. */
+  outerLinks: Link[]
 }
 
 export interface ShippedRecord {

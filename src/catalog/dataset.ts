@@ -79,6 +79,7 @@ export function bindDataset(
         ? onRemove
         : { set: readCells(onRemove.set, undefined, reader, setting('onRemove.set')) },
     records: [],
+    outerLinks: [],
   }
   for (const [name, applyOn] of authored.applyOn) {
     const binding = reader.bind(name, setting('columns'))

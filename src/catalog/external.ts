@@ -17,7 +17,7 @@ export interface ExternalReference {
 export function externalReferences({ datasets }: Pick<Catalog, 'datasets'>): ExternalReference[] {
   const references: ExternalReference[] = []
   for (const dataset of datasets) {
-    if (dataset.dropped) continue
+    if (dataset.dropped || dataset.outerLinks.length === 0) continue
     for (const record of dataset.records) {
       for (let column = 0; column < record.cells.length; column++) {
         const link = record.cells[column]

@@ -2,6 +2,7 @@ import type { Dataset, Definition } from '../package/definition.js'
 import type { Mode } from '../package/modes.js'
 import { constantDefault, type Table, type Value } from '../table/table.js'
 import { type BoundDataset, type Catalog, type Cells, type Identity, NO_ORDER, type Tables } from './catalog.js'
+import { linksByColumn, outerLinksAmong } from './links.js'
 import { type SavedCells, saveCells, savedColumn, savedName } from './saved-cells.js'
 
 /** What a version inherits from those before it. With the package's body it gives back the whole catalog. */
@@ -169,6 +170,7 @@ function restoreDropped(catalog: Catalog, saved: DroppedDataset, table: Table, t
     defaults: restore(saved.defaults, table.columns.map(constantDefault)),
     onRemove: typeof saved.onRemove === 'string' ? saved.onRemove : { set: restore(saved.onRemove.set) },
     records: [],
+    outerLinks: [],
   }
   dataset.records = saved.records.map(([slot, cells], index) => ({
     dataset,
@@ -176,6 +178,7 @@ function restoreDropped(catalog: Catalog, saved: DroppedDataset, table: Table, t
     identity: { slot },
     cells: restore(cells),
   }))
+  dataset.outerLinks = outerLinksAmong(linksByColumn(dataset))
   return dataset
 }
 

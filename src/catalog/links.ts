@@ -122,7 +122,9 @@ export function resolveLinks(datasets: readonly BoundDataset[], tables: Tables):
   for (const dataset of datasets) {
     const candidates = (object: string): BoundDataset[] =>
       index.datasetsOf(object).filter((other) => other.global || !dataset.global)
-    for (const links of linksByColumn(dataset)) resolveColumn(links, candidates((links[0] as Link).object), index)
+    const columns = linksByColumn(dataset)
+    for (const links of columns) resolveColumn(links, candidates((links[0] as Link).object), index)
+    dataset.outerLinks = outerLinksAmong(columns)
   }
   const composites = datasets.flatMap((dataset) =>
     dataset.table.references
@@ -137,8 +139,7 @@ export function resolveLinks(datasets: readonly BoundDataset[], tables: Tables):
  * A package that is not released again thus keeps its targets, whatever becomes of their keys.
  */
 export function resolveForeignLinks(datasets: readonly BoundDataset[], order: number, installed: RecordIndex): void {
-  const linking = datasets.filter(({ table }) => table.references.length > 0)
-  for (const { object, targets } of linking.flatMap((dataset) => linksByColumn(dataset).flat())) {
+  for (const { object, targets } of datasets.flatMap(({ outerLinks }) => outerLinks)) {
     for (const target of targets) {
       if (target.identity && !target.foreign) continue
       target.identity = installed.byKeyAsOf(object, target.key, order)?.identity
@@ -147,7 +148,11 @@ export function resolveForeignLinks(datasets: readonly BoundDataset[], order: nu
   }
 }
 
-function linksByColumn({ records, onRemove }: BoundDataset): Link[][] {
+export function outerLinksAmong(columns: readonly Link[][]): Link[] {
+  return columns.flatMap((links) => links.filter(({ targets }) => targets.some(({ identity }) => !identity)))
+}
+
+export function linksByColumn({ records, onRemove }: BoundDataset): Link[][] {
   const links = new Map<number, Set<Link>>()
   const collect = (cells: Cells): void => {
     for (let column = 0; column < cells.length; column++) {

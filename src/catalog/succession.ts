@@ -1,4 +1,4 @@
-import { groupBy } from '../collections.js'
+import { concat, groupBy } from '../collections.js'
 import type { Value } from '../table/table.js'
 import { type BoundDataset, type Catalog, type Identity, NO_SLOT, type ShippedRecord, sameShipped } from './catalog.js'
 import { identityText, keyValues } from './keys.js'
@@ -29,7 +29,7 @@ export function succeed(incoming: readonly Catalog[], installed: readonly Catalo
   const families = familiesOf(shipped, installed, isReplaced)
   resolveForeignLinks(shipped, order, new RecordIndex([...shipped, ...installed.flatMap(({ datasets }) => datasets)]))
 
-  const records = shipped.flatMap((dataset) => dataset.records)
+  const records = concat(shipped.map((dataset) => dataset.records))
   const keyed = records.filter(({ dataset }) => dataset.key.length > 0)
   for (const wave of [
     ...keyWaves(keyed, (record) => record).waves,
@@ -72,9 +72,9 @@ function familiesOf(
     installed.flatMap((catalog) => catalog.datasets),
     familyOf,
   )) {
-    const all = datasets
-      .toSorted((one, other) => Number(one.dropped) - Number(other.dropped))
-      .flatMap(({ records }) => records)
+    const all = concat(
+      datasets.toSorted((one, other) => Number(one.dropped) - Number(other.dropped)).map(({ records }) => records),
+    )
     const owning = datasets.every((dataset) => dataset.package === datasets[0]?.package)
       ? undefined
       : owningRecords(

@@ -4,7 +4,7 @@ import type { Hazard } from '../errors/hazard.js'
 import type { Problem } from '../errors/problem.js'
 import { count } from '../errors/wording.js'
 import { GLOBAL } from '../ledger/tables.js'
-import type { TenantChanges } from '../merge/changes.js'
+import { changesOf, type TenantChanges } from '../merge/changes.js'
 import { rowId } from '../table/table.js'
 import type { CustomersRow } from './handoff.js'
 import type { Run } from './operation.js'
@@ -89,9 +89,9 @@ export function covers(consent: Consent, hazards: readonly Hazard[]): boolean {
   return consent.all || hazards.every((hazard) => consent.hazards.map(essence).includes(essence(hazard)))
 }
 
-export function customersRowsIn({ facts, rows }: TenantChanges): CustomersRow[] {
-  const deletions = rows.filter((change) => change.kind === 'delete').filter(({ isCustomers }) => isCustomers)
-  return deletions.map(({ table, row }) => [table.label, facts.tenant ?? GLOBAL, rowId(table, row)])
+export function customersRowsIn(changes: TenantChanges): CustomersRow[] {
+  const deletions = changesOf([changes], 'delete').filter(({ isCustomers }) => isCustomers)
+  return deletions.map(({ tenant, table, row }) => [table.label, tenant ?? GLOBAL, rowId(table, row)])
 }
 
 /** A deletion of the customer's row that was not confirmed fails the tenant. */

@@ -1,7 +1,7 @@
 import { SeedkeepError } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import { GLOBAL } from '../ledger/tables.js'
-import { failed, type TenantChanges } from '../merge/changes.js'
+import { failedIf, type TenantChanges } from '../merge/changes.js'
 import { slotOf, TenantFailure } from '../merge/facts.js'
 import type { Batch, Carry } from './batch/batch.js'
 import { decideBatch } from './batch/decide.js'
@@ -76,11 +76,9 @@ async function runBatch(
   const facts = await loadFacts(batch)
   const decided = await decideBatch(batch, work, facts, pass.defers ?? false)
   const unique = await checkUniqueKeys(batch.store, decided)
-  const tenants = unique.tenants.map((changes) => {
-    const problem =
-      changes.facts.failure ?? standingBreach(changes, plan.breaches) ?? unconfirmedDeletion(consent, changes)
-    return problem ? failed(changes.facts, problem) : changes
-  })
+  const tenants = unique.tenants.map((changes) =>
+    failedIf(changes, standingBreach(changes, plan.breaches) ?? unconfirmedDeletion(consent, changes)),
+  )
   const standings = standingChanges(batch, tenants)
   const precedesGlobal = pass.precedesGlobal || batch.carry.deferred.size > 0
   await batch.store.write({ run: run.id, tenants, transfers: unique.transfers, standings, precedesGlobal })

@@ -36,6 +36,7 @@ export function adoptRows(facts: TenantFacts, past: Past, missing: 'insert' | 'd
     if (versions.length === 0) return []
     const change = {
       kind: 'unchanged',
+      tenant: facts.tenant,
       table: tableOf(one),
       facts: one,
       finding: isActive ? 'missing' : undefined,

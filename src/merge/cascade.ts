@@ -1,6 +1,8 @@
 import { getOrAdd } from '../collections.js'
 import { columnIndex, type Planned, pick, type Reference, type Table, textIn, type Values } from '../table/table.js'
 
+export type FindTable = (name: string) => Table | undefined
+
 export interface RowMove {
   table: Table
   before: Values
@@ -10,7 +12,7 @@ export interface RowMove {
 /** The table that a reference points at, and the columns there. */
 export function referenced(
   { object, targetColumns }: Reference,
-  find: (name: string) => Table | undefined,
+  find: FindTable,
 ): { table: Table; columns: number[] } | undefined {
   const table = find(object)
   return (
@@ -19,10 +21,7 @@ export function referenced(
 }
 
 /** Works out what ON UPDATE CASCADE makes of a row when these other rows are updated, through any number of tables. */
-export function cascadeOf(
-  moves: readonly RowMove[],
-  find: (name: string) => Table | undefined,
-): (table: Table, row: Values) => Values {
+export function cascadeOf(moves: readonly RowMove[], find: FindTable): (table: Table, row: Values) => Values {
   const indexes = new Map<Reference, Map<string, Values>>()
   const cascade = (table: Table, row: Values, path: readonly Table[]): Values => {
     let result = row

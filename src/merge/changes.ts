@@ -1,3 +1,4 @@
+import { concat } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { overwritten, type Planned, type Table, type Values } from '../table/table.js'
 import type { Entry } from './entry.js'
@@ -5,6 +6,7 @@ import { attempt, problemAt, type RowFacts, type TenantFacts } from './facts.js'
 import type { CellOutcome } from './row.js'
 
 interface Change {
+  readonly tenant: string | null
   readonly table: Table
   /** Absent for a row that no record has. */
   readonly facts?: RowFacts
@@ -65,19 +67,33 @@ export function isWrite(change: RowChange): change is Write {
   return change.kind !== 'skip' && change.kind !== 'unchanged'
 }
 
+/** The changes of some kinds, of all the tenants. */
+export function changesOf<K extends RowChange['kind']>(
+  tenants: readonly TenantChanges[],
+  ...kinds: K[]
+): (RowChange & { kind: K })[] {
+  return concat(
+    tenants.map(({ rows }) =>
+      rows.filter((change): change is RowChange & { kind: K } => kinds.includes(change.kind as K)),
+    ),
+  )
+}
+
 export function rowAfter(change: Insert | Update): Values {
   return change.kind === 'insert' ? change.values : overwritten(change.row, change.values)
 }
 
-export function failed(facts: TenantFacts, failure = facts.failure): TenantChanges {
-  return { facts: { ...facts, failure }, rows: [] }
+/** The changes, unless there is a problem that fails the tenant. */
+export function failedIf(changes: TenantChanges, failure: Problem | undefined): TenantChanges {
+  return failure && !changes.facts.failure ? { facts: { ...changes.facts, failure }, rows: [] } : changes
 }
 
 export function decideOrFail<F extends TenantFacts>(facts: F, decide: (facts: F) => TenantChanges): TenantChanges {
-  return attempt(facts, decide, failed)
+  return attempt(facts, decide, (failed) => ({ facts: failed, rows: [] }))
 }
 
-export function problemAtRow(facts: TenantFacts, change: RowChange, problem: Problem): Problem {
-  if (change.facts) return problemAt(change.facts.task.record, facts, problem)
-  return { ...problem, object: change.table.label, ...(facts.tenant && { tenant: facts.tenant }) }
+export function problemAtRow({ tenant, facts, table }: RowChange, problem: Problem): Problem {
+  return facts
+    ? problemAt(facts.task.record, { tenant }, problem)
+    : { ...problem, object: table.label, ...(tenant && { tenant }) }
 }

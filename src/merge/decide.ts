@@ -47,7 +47,8 @@ function newRow(facts: TenantFacts, one: RowFacts, ids: Values, resolver: Resolv
   const { record } = one.task
   const { table } = record.dataset
   let { writes, bases } = decideInsert(record, resolver)
-  for (const [column, id] of ids.entries()) {
+  for (let column = 0; column < ids.length; column++) {
+    const id = ids[column]
     if (id === undefined) continue
     if (record.cells[column] !== undefined && id !== writes[column])
       bases = (bases ?? new Map()).set(column, { stored: id })
@@ -68,7 +69,7 @@ function newRow(facts: TenantFacts, one: RowFacts, ids: Values, resolver: Resolv
     bases,
     birth: birthOf(facts, table, writes),
   }
-  return { kind: 'insert', table, facts: one, values: writes, entry }
+  return { kind: 'insert', tenant: facts.tenant, table, facts: one, values: writes, entry }
 }
 
 export function birthOf({ run }: TenantFacts, { reusesIds, createdAt }: Table, row: Values): Entry['birth'] {
@@ -93,13 +94,19 @@ function missingRow(facts: TenantFacts, one: RowFacts): RowChange {
   const entry = hasRow(one.entry)
     ? withoutRow(one.entry, wentWithTarget(facts, one) ? 'withdrawn' : 'deleted')
     : undefined
-  return { kind: one.task.goal === 'follow' ? 'skip' : 'unchanged', table: tableOf(one), facts: one, entry }
+  return {
+    kind: one.task.goal === 'follow' ? 'skip' : 'unchanged',
+    tenant: facts.tenant,
+    table: tableOf(one),
+    facts: one,
+    entry,
+  }
 }
 
 function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): RowChange {
   const { task, row: current = [], isMatch, presence } = one
   const table = tableOf(one)
-  if (task.goal === 'lookup') return { kind: 'unchanged', table, facts: one }
+  if (task.goal === 'lookup') return { kind: 'unchanged', tenant: facts.tenant, table, facts: one }
   const isLive = willHaveRow(one)
   const undeletes = one.placement?.kind === 'undelete'
   const row = isMatch ? current : unretired(one)
@@ -127,6 +134,7 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
     const counts = undeletes ? 'inserted' : retired === known.retired || follows ? 'updated' : 'removed'
     return {
       kind: 'update',
+      tenant: facts.tenant,
       table,
       facts: one,
       row: current,
@@ -142,6 +150,7 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
     [...(merged.bases ?? [])].some(([column, { shipped }]) => shipped !== undefined && policies?.[column] === 'merge')
   return {
     kind: isSkipped ? 'skip' : 'unchanged',
+    tenant: facts.tenant,
     table,
     facts: one,
     cells,

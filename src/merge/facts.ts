@@ -87,6 +87,11 @@ export function withRows<F extends TenantFacts>(facts: F, changed: readonly RowF
   return { ...facts, rows }
 }
 
+/** It lists the fields because a first load calls it for every row, and a spread is slower. */
+export function placed({ task, entry, row, presence, isMatch, isReplaced }: RowFacts, placement: Placement): RowFacts {
+  return { task, entry, row, presence, isMatch, isReplaced, placement }
+}
+
 export function slotOf({ task }: RowFacts): number {
   return task.record.identity.slot
 }
@@ -107,7 +112,7 @@ export class TenantFailure extends Error {
   }
 }
 
-export function problemAt(record: ShippedRecord, { tenant }: TenantFacts, problem: Problem): Problem {
+export function problemAt(record: ShippedRecord, { tenant }: { tenant: string | null }, problem: Problem): Problem {
   return { ...placeOf(record), key: keyLabel(keyOf(record)), ...(tenant && { tenant }), ...problem }
 }
 

@@ -1,23 +1,28 @@
-import { getOrAdd, groupBy } from '../collections.js'
-import { pick, type Reference, type Table, textIn, tupleText, type Values } from '../table/table.js'
-import { referenced } from './cascade.js'
-import { type Deletion, type Insert, rowAfter, type TenantChanges, type Update, type Write } from './changes.js'
-import type { TenantFacts } from './facts.js'
+import { concat, filterMap, getOrAdd, groupBy } from '../collections.js'
+import { pick, type Reference, textIn, tupleText, type Values } from '../table/table.js'
+import { type FindTable, referenced } from './cascade.js'
+import {
+  changesOf,
+  type Deletion,
+  type Insert,
+  rowAfter,
+  type TenantChanges,
+  type Update,
+  type Write,
+} from './changes.js'
 import { type Transfer, uniqueKeysOf } from './uniques.js'
 
-/** A change, or the part of it that is in `values`. */
-export interface RowWrite<W extends Write = Write> {
-  facts: TenantFacts
-  change: W
+/** An update or the part of it that is in `values`, or a deletion. */
+export interface RowWrite {
+  change: Update | Deletion
   values: Values
 }
 
 /** `park` moves a row to a spare value in one of `columns`, so that another row can take its unique value. */
 export type WriteStep =
-  | { step: 'insert'; writes: RowWrite<Insert>[] }
-  | { step: 'update'; writes: RowWrite<Update>[] }
-  | { step: 'delete'; writes: RowWrite<Deletion>[] }
-  | { step: 'park'; write: RowWrite<Update | Deletion>; columns: number[] }
+  | { step: 'insert'; inserts: Insert[] }
+  | { step: 'update' | 'delete'; writes: RowWrite[] }
+  | { step: 'park'; change: Update | Deletion; columns: number[] }
 
 /**
  * Orders a batch's writes to suit every unique key and foreign key. What gives values up comes first, then the new
@@ -26,78 +31,58 @@ export type WriteStep =
 export function orderWrites(
   tenants: readonly TenantChanges[],
   transfers: readonly Transfer[],
-  find: (name: string) => Table | undefined,
+  find: FindTable,
 ): WriteStep[] {
-  const [inserts, deletes, early, late]: [
-    RowWrite<Insert>[],
-    RowWrite<Deletion>[],
-    RowWrite<Update>[],
-    RowWrite<Update>[],
-  ] = [[], [], [], []]
-  for (const { facts, rows } of tenants) {
-    const awaitedIn = awaitedLinks(rows, find)
-    for (const change of rows) {
-      if (change.kind === 'insert') inserts.push({ facts, change, values: change.values })
-      if (change.kind === 'delete') deletes.push({ facts, change, values: [] })
-      if (change.kind !== 'update') continue
+  const [early, late] = [new Map<Write, RowWrite>(), new Map<Write, RowWrite>()]
+  for (const changes of tenants) {
+    const awaitedIn = awaitedLinks(changes, find)
+    for (const change of changesOf([changes], 'update')) {
       const [first, second] = splitUpdate(change, awaitedIn(change))
-      if (first) early.push({ facts, change, values: first })
-      if (second) late.push({ facts, change, values: second })
+      if (first) early.set(change, { change, values: first })
+      if (second) late.set(change, { change, values: second })
     }
   }
-  const lateDeletes = deletes.filter(({ change }) => change.isLate)
-  const [earlyOf, lateOf] = [byChange(early), byChange([...late, ...lateDeletes])]
-  const waitsFor = new Map<RowWrite<Update>, RowWrite<Update>[]>()
-  const parkings = new Map<RowWrite, WriteStep[]>()
-  const steps: WriteStep[] = [{ step: 'delete', writes: deletes.filter(({ change }) => !change.isLate) }]
-  for (const {
-    taker,
-    giver,
-    key: { columns },
-  } of transfers) {
-    const [waiting, awaited, lateGiver] = [earlyOf.get(taker), earlyOf.get(giver), lateOf.get(giver)]
-    if (!awaited && lateGiver) steps.push({ step: 'park', write: lateGiver, columns })
+  const deletes = (isLate: boolean): RowWrite[] =>
+    filterMap(changesOf(tenants, 'delete'), (change) =>
+      Boolean(change.isLate) === isLate ? { change, values: [] } : undefined,
+    )
+  const steps: WriteStep[] = [{ step: 'delete', writes: deletes(false) }]
+  const [waitsFor, parkings] = [new Map<RowWrite, RowWrite[]>(), new Map<RowWrite, WriteStep[]>()]
+  const failed = new Set(tenants.filter(({ facts }) => facts.failure).map(({ facts }) => facts.tenant))
+  for (const { taker, giver, key } of transfers.filter(({ giver }) => !failed.has(giver.tenant))) {
+    const [waiting, awaited] = [early.get(taker), early.get(giver)]
+    const parking: WriteStep = { step: 'park', change: giver, columns: key.columns }
+    if (!awaited && (giver.kind === 'update' || giver.isLate)) steps.push(parking)
     if (!waiting || !awaited) continue
     getOrAdd(waitsFor, waiting, () => []).push(awaited)
-    getOrAdd(parkings, awaited, () => []).push({ step: 'park', write: awaited, columns })
+    getOrAdd(parkings, awaited, () => []).push(parking)
   }
-  for (const { parked, moved } of layersOfMoves(early, waitsFor, ({ facts }) => facts))
+  for (const { parked, moved } of layersOfMoves([...early.values()], waitsFor, ({ change }) => change.tenant))
     steps.push(...parked.flatMap((write) => parkings.get(write) ?? []), { step: 'update', writes: moved })
-  steps.push(
-    { step: 'insert', writes: inserts },
-    { step: 'update', writes: late },
-    { step: 'delete', writes: lateDeletes },
-  )
-  return steps
-}
-
-function byChange<T extends RowWrite>(writes: readonly T[]): Map<Write, T> {
-  return new Map(writes.map((write) => [write.change, write]))
+  steps.push({ step: 'insert', inserts: changesOf(tenants, 'insert') }, { step: 'update', writes: [...late.values()] })
+  return [...steps, { step: 'delete', writes: deletes(true) }]
 }
 
 /** For an update, the columns in which it links to a value that another of the tenant's writes is yet to make. */
-function awaitedLinks(
-  changes: TenantChanges['rows'],
-  find: (name: string) => Table | undefined,
-): (update: Update) => number[] {
+function awaitedLinks(changes: TenantChanges, find: FindTable): (update: Update) => number[] {
   const arriving = new Map<Reference, Set<string>>()
   const isAwaited = (update: Update, reference: Reference): boolean => {
     const isWritten = reference.enforced && reference.columns.some((column) => update.values[column] !== undefined)
     const parent = isWritten ? referenced(reference, find) : undefined
     if (!parent) return false
-    const makesValue = (change: (typeof changes)[number]): change is Insert | Update =>
-      change.table === parent.table &&
-      (change.kind === 'insert' || change.kind === 'update') &&
-      parent.columns.some((column) => change.values[column] !== undefined)
-    const made = getOrAdd(
-      arriving,
-      reference,
-      () => new Set(changes.filter(makesValue).map((change) => textIn(parent.table, parent.columns, rowAfter(change)))),
+    const { table, columns } = parent
+    const makesValue = (change: Insert | Update): boolean =>
+      change.table === table && columns.some((column) => change.values[column] !== undefined)
+    const made = (): string[] =>
+      changesOf([changes], 'insert', 'update')
+        .filter(makesValue)
+        .map((change) => textIn(table, columns, rowAfter(change)))
+    return getOrAdd(arriving, reference, () => new Set(made())).has(
+      tupleText(table, columns, pick(rowAfter(update), reference.columns)),
     )
-    return made.has(tupleText(parent.table, parent.columns, pick(rowAfter(update), reference.columns)))
   }
   return (update) =>
-    update.table.references.flatMap((reference) => (isAwaited(update, reference) ? reference.columns : []))
+    concat(update.table.references.filter((reference) => isAwaited(update, reference)).map(({ columns }) => columns))
 }
 
 /** What is written before the inserts, and what after. Only a row whose unique values others may need is written twice. */

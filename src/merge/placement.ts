@@ -4,6 +4,7 @@ import { MODES } from '../package/modes.js'
 import { columnAt, isSoftDeleted, type Planned, rowId, tenantColumn, textIn, tupleText } from '../table/table.js'
 import {
   type Placement,
+  placed,
   problemAt,
   type RowFacts,
   slotOf,
@@ -23,10 +24,8 @@ const SKIP: Placement = { kind: 'skip' }
 
 /** Gives a placement to each record that needs a row, as if no row had its key. */
 export function placeMissing(found: TenantFacts): TenantFacts {
-  const place = (one: RowFacts): RowFacts => ({
-    ...one,
-    placement: one.presence === 'softDeleted' ? { kind: 'undelete' } : MODES[one.task.mode].inserts ? INSERT : SKIP,
-  })
+  const place = (one: RowFacts): RowFacts =>
+    placed(one, one.presence === 'softDeleted' ? { kind: 'undelete' } : MODES[one.task.mode].inserts ? INSERT : SKIP)
   const missing = found.rows.filter(({ task, presence }) => task.goal === 'follow' && presence !== 'present')
   const needsRow = ({ task, presence, entry }: RowFacts): boolean =>
     presence === 'none' || task.restore || entry?.status === 'removed'
@@ -83,10 +82,10 @@ export function settleMatch(facts: TenantFacts, one: RowFacts, { free, held }: C
   if (row && !(presence === 'softDeleted' && isSoftDeleted(tableOf(one), row))) {
     const match = matched(one, row)
     if (!placement || match.presence === 'present') return match
-    return { ...match, placement: task.restore ? { kind: 'undelete' } : SKIP }
+    return placed(match, task.restore ? { kind: 'undelete' } : SKIP)
   }
   const blocker = placement && placement.kind !== 'skip' && held.find((other) => blocksKey(facts, one, other))
-  return blocker ? { ...one, placement: { kind: 'skip', blocker: rowId(tableOf(one), blocker.row) } } : one
+  return blocker ? placed(one, { kind: 'skip', blocker: rowId(tableOf(one), blocker.row) }) : one
 }
 
 export function matched(one: RowFacts, row: readonly Planned[]): RowFacts {

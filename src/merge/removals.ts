@@ -13,31 +13,26 @@ export function withRemovals(facts: TenantFacts, changes: readonly RowChange[]):
     if (!one || !deletion) return change
     if (facts.cohort.exclusive.some(({ table }) => table === change.table)) return deletion
     if (one.entry?.status !== 'seeded' || one.task.record.dataset.onRemove !== 'delete') return change
-    return deletion.isCustomers ? spare(facts, change, 'the customer has edited it') : deletion
+    return deletion.isCustomers ? spare(change, 'the customer has edited it') : deletion
   }
-  const strays = (facts.strays ?? []).map(
-    ({ table, row }): Deletion => ({
-      kind: 'delete',
-      table,
-      row,
-      isCustomers: true,
-      otherwise: { kind: 'unchanged', table },
-    }),
-  )
+  const strays = (facts.strays ?? []).map(({ table, row }): Deletion => {
+    const otherwise = { kind: 'unchanged', tenant: facts.tenant, table } as const
+    return { ...otherwise, kind: 'delete', row, isCustomers: true, otherwise }
+  })
   return [...changes.map(remove), ...strays]
 }
 
 /** Deleting a record's row in place of `otherwise`. Undefined where it has no live row. */
 export function deletionOf({ run }: TenantFacts, otherwise: RowChange, status: EntryStatus): Deletion | undefined {
-  const { table, facts, cells = [] } = otherwise
+  const { tenant, table, facts, cells = [] } = otherwise
   if (!facts?.row || facts.presence !== 'present' || !facts.entry || !hasRow(otherwise.entry)) return undefined
   const isCustomers = facts.entry.status !== 'seeded' || cells.some(({ edited }) => edited)
   const entry = withoutRow({ ...otherwise.entry, run: run.id }, status)
-  return { kind: 'delete', table, facts, row: facts.row, entry, isCustomers, otherwise }
+  return { kind: 'delete', tenant, table, facts, row: facts.row, entry, isCustomers, otherwise }
 }
 
-function spare(facts: TenantFacts, change: RowChange, reason: string): RowChange {
-  const warning = problemAtRow(facts, change, { code: 'ROW_SPARED', message: `the row stays, because ${reason}` })
+function spare(change: RowChange, reason: string): RowChange {
+  const warning = problemAtRow(change, { code: 'ROW_SPARED', message: `the row stays, because ${reason}` })
   return { ...change, spared: 'reported', warning }
 }
 
@@ -71,9 +66,7 @@ export function spareReferenced(
     const task = change.facts?.task
     const kept = { ...change.otherwise, isPending: task?.goal === 'drop' }
     const waits = defers && kept.isPending && task?.record.dataset.onRemove === 'delete' && !change.isCustomers
-    return waits
-      ? { ...kept, spared: 'deferred' }
-      : spare(changes.facts, kept, `rows of ${[...tables].join(', ')} refer to it`)
+    return waits ? { ...kept, spared: 'deferred' } : spare(kept, `rows of ${[...tables].join(', ')} refer to it`)
   })
   return { ...changes, rows }
 }

@@ -191,7 +191,17 @@ function restoreCells(facts: UndoFacts, loss: Loss, one: RowFacts, lost: Values,
   if (table.updatedAt !== undefined) values[table.updatedAt] = facts.run.timeFor(table, table.updatedAt)
   const next = { ...entry, run: facts.run.id, row: rowId(table, overwritten(row, values)) }
   return {
-    change: { kind: 'update', table, facts: one, row, values, counts: 'updated', isCustomers: true, entry: next },
+    change: {
+      kind: 'update',
+      tenant: facts.tenant,
+      table,
+      facts: one,
+      row,
+      values,
+      counts: 'updated',
+      isCustomers: true,
+      entry: next,
+    },
     warnings,
   }
 }
@@ -203,7 +213,7 @@ function restoreRow(facts: UndoFacts, loss: Loss, lost: Values, orphaned: readon
   const warnings = orphaned.map((column) => skipped(facts, loss, ORPHANED, columnAt(table, column).name))
   if (facts.exclusiveTables.includes(table) && (!one || one.task.record.dataset.dropped))
     warnings.push(willRepeat(facts, loss, 'delete it'))
-  const change = { kind: 'insert', table, values, isCustomers: true } as const
+  const change = { kind: 'insert', tenant: facts.tenant, table, values, isCustomers: true } as const
   if (!one || !entry) return { change, warnings }
   const { record } = one.task
   const row = overwritten(values, [])

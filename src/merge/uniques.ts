@@ -1,3 +1,4 @@
+import type { BoundDataset } from '../catalog/catalog.js'
 import { keyOf, quotedKey } from '../catalog/keys.js'
 import { getOrAdd, groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
@@ -15,20 +16,18 @@ import {
   type UniqueKey,
 } from '../table/table.js'
 import {
+  changesOf,
   type Deletion,
   type Insert,
-  isWrite,
   problemAtRow,
   rowAfter,
   type TenantChanges,
   type Update,
   type Write,
 } from './changes.js'
-import type { TenantFacts } from './facts.js'
 
 /** A write that gives a row new values in a unique key. */
 export interface Claim {
-  facts: TenantFacts
   change: Insert | Update
   key: UniqueKey
   values: Planned[]
@@ -56,31 +55,26 @@ export function uniqueKeysOf({ primaryKey, uniqueKeys }: Table): UniqueKey[] {
 /** Checks a batch's writes against each other. A unique key may span tenants, so it takes them all at once. */
 export function checkUniques(tenants: readonly TenantChanges[]): UniqueCheck {
   const check: UniqueCheck = { transfers: [], clashes: [], open: [] }
-  const writes = tenants.flatMap(({ facts, rows }) => rows.filter(isWrite).map((change) => ({ facts, change })))
-  for (const [table, own] of groupBy(writes, ({ change }) => change.table)) {
+  for (const [table, writes] of groupBy(changesOf(tenants, 'insert', 'update', 'delete'), (change) => change.table)) {
     for (const key of uniqueKeysOf(table)) {
       const givers = new Map(
-        own.flatMap(({ change }) => (givesUp(change, key) ? [[textIn(table, key.columns, change.row), change]] : [])),
+        writes.filter((change) => givesUp(change, key)).map((giver) => [textIn(table, key.columns, giver.row), giver]),
       )
       const first = new Map<string, Claim>()
-      for (const { facts, change } of own) {
-        const isFree = isSurelyFree(change, key)
-        const claim =
-          change.kind === 'delete' || (isFree && givers.size === 0) ? undefined : claimOf(facts, change, key)
+      const verdicts = new Map<BoundDataset, boolean>()
+      for (const change of writes) {
+        const dataset = change.kind === 'insert' && !change.isCustomers ? change.facts?.task.record.dataset : undefined
+        const isFree = dataset && getOrAdd(verdicts, dataset, () => wasLookedFor(dataset, key))
+        const claim = change.kind === 'delete' || (isFree && givers.size === 0) ? undefined : claimOf(change, key)
         if (!claim) continue
         const text = tupleText(table, key.columns, claim.values)
         const giver = givers.get(text)
         if (giver && !key.deferrable) check.transfers.push({ taker: claim.change, giver, key })
         if (key.partial || (isFree && !giver)) continue
-        const rival = getOrAdd(first, text, () => claim)
-        if (rival !== claim)
-          check.clashes.push({
-            claim,
-            problem: violation(
-              claim,
-              rival.facts === facts ? nameOf(rival.change, 'the record ') : "another tenant's row",
-            ),
-          })
+        const rival = getOrAdd(first, text, () => claim).change
+        const named = (): string =>
+          rival.tenant === change.tenant ? nameOf(rival, 'the record ') : "another tenant's row"
+        if (rival !== change) check.clashes.push({ claim, problem: violation(claim, named()) })
         else if (!giver) check.open.push(claim)
       }
     }
@@ -97,10 +91,8 @@ function givesUp(change: Write, { columns }: UniqueKey): change is Update | Dele
   )
 }
 
-/** A new row's id was found free, and so was its key, when it was looked for. */
-function isSurelyFree({ kind, facts, isCustomers }: Write, { columns }: UniqueKey): boolean {
-  if (kind !== 'insert' || !facts || isCustomers) return false
-  const { table, key, global } = facts.task.record.dataset
+/** The unique key holds a new row's id or its key, and both were found free when they were looked for. */
+function wasLookedFor({ table, key, global }: BoundDataset, { columns }: UniqueKey): boolean {
   const [tenant, id] = [tenantColumn(table), table.id[0] as number]
   const isPerTenant = tenant === undefined || global || columns.includes(tenant)
   const hasOwnId = table.id.length === 1 && !table.references.some((reference) => reference.columns.includes(id))
@@ -111,14 +103,14 @@ function isSurelyFree({ kind, facts, isCustomers }: Write, { columns }: UniqueKe
 }
 
 /** Undefined where the row keeps its values, or has a null among them. */
-function claimOf(facts: TenantFacts, change: Insert | Update, key: UniqueKey): Claim | undefined {
+function claimOf(change: Insert | Update, key: UniqueKey): Claim | undefined {
   if (change.kind === 'update' && !givesUp(change, key)) return undefined
   const row = rowAfter(change)
   const values = key.columns.map((at) => {
     const column = columnAt(change.table, at)
     return row[at] !== undefined ? row[at] : isComputedOnInsert(column) ? null : constantDefault(column)
   })
-  return values.includes(null) ? undefined : { facts, change, key, values }
+  return values.includes(null) ? undefined : { change, key, values }
 }
 
 function nameOf(change: Insert | Update, prefix = ''): string {
@@ -127,12 +119,12 @@ function nameOf(change: Insert | Update, prefix = ''): string {
     : `row ${quoted(String(rowId(change.table, rowAfter(change))))}`
 }
 
-export function violation({ facts, change, key }: Claim, rival: string): Problem {
+export function violation({ change, key }: Claim, rival: string): Problem {
   const { table } = change
   const fields = key.columns
     .filter((column) => column !== tenantColumn(table))
     .map((column) => columnAt(table, column).name)
-  return problemAtRow(facts, change, {
+  return problemAtRow(change, {
     code: 'UNIQUE_VIOLATION',
     field: fields[0],
     message: `${nameOf(change)} would have the same ${fields.join(', ')} as ${rival}, which ${key.name} forbids`,

@@ -2,7 +2,7 @@ import { isLink } from '../catalog/catalog.js'
 import { getOrAdd } from '../collections.js'
 import { columnAt } from '../table/table.js'
 import { hasRow } from './entry.js'
-import { externalName, type RowFacts, type TenantFacts, tableOf, willHaveRow, withRows } from './facts.js'
+import { externalName, placed, type RowFacts, type TenantFacts, tableOf, willHaveRow, withRows } from './facts.js'
 import { isOutOfReach, targetRow } from './links.js'
 
 // A link to a row that the customer deleted is withdrawn. A link that may be empty is then just left unwritten, since
@@ -21,7 +21,7 @@ export function withdrawOrphans(facts: TenantFacts): TenantFacts {
   for (const one of withdrawn) for (const dependent of dependents.get(one) ?? []) withdrawn.add(dependent)
   return withRows(
     facts,
-    [...withdrawn].map((one) => ({ ...one, placement: { kind: 'skip' } })),
+    [...withdrawn].map((one) => placed(one, { kind: 'skip' })),
   )
 }
 

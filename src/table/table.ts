@@ -183,7 +183,7 @@ export function textIn(table: TableFacts, columns: readonly number[], row: Value
 
 /** The row with `values` written over it. */
 export function overwritten(row: Values, values: Values): Planned[] {
-  return Array.from(row, (value, column) => (values[column] === undefined ? (value ?? null) : values[column]))
+  return row.map((value, column) => (values[column] === undefined ? (value ?? null) : values[column]))
 }
 
 /** Its soft-delete column, a time or a flag, is set. */

@@ -7,8 +7,12 @@ const TIMESTAMP = new RegExp(`^${DATE}(?:[T ]${TIME} ?(?:${ZONE})?)?$`, 'i')
 const MONTH_DAYS = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
 const TIME_OF_DAY = new RegExp(`^${TIME}$`)
 
+/** Rows that one run wrote share their times, so the same text often comes many times in a row. */
+let lastCanonical: string | undefined
+
 /** ISO 8601 in UTC, with milliseconds and any finer digits. A timestamp with no zone is in UTC. */
 export function canonicalTimestamp(text: string): string | undefined {
+  if (text === lastCanonical) return text
   const parts = TIMESTAMP.exec(text.trim())
   if (!parts) return undefined
   const [, year, month, day, hour = '0', minute = '00', second = '00', fraction = '', sign, ...zone] = parts
@@ -22,7 +26,8 @@ export function canonicalTimestamp(text: string): string | undefined {
   const offset = (sign === '-' ? -1000 : 1000) * (hours * 3600 + minutes * 60 + seconds)
   const utc = offset === 0 ? written : new Date(Date.parse(`${written}Z`) - offset).toISOString()
   if (!/^(?!0000)\d{4}-/.test(utc)) return undefined
-  return `${utc.slice(0, 19)}.${fraction.replace(/0+$/, '').padEnd(3, '0')}Z`
+  lastCanonical = `${utc.slice(0, 19)}.${fraction.replace(/0+$/, '').padEnd(3, '0')}Z`
+  return lastCanonical
 }
 
 /** A timestamp counts as its date in UTC. */

@@ -1,4 +1,5 @@
-import { decideOrFail, type TenantChanges } from '../../merge/changes.js'
+import { filterMap } from '../../collections.js'
+import { changesOf, decideOrFail, type TenantChanges } from '../../merge/changes.js'
 import { decideRows } from '../../merge/decide.js'
 import { slotOf, type TenantFacts } from '../../merge/facts.js'
 import { spareReferenced, withRemovals } from '../../merge/removals.js'
@@ -35,12 +36,10 @@ export async function decideBatch(
   return decide(found.map((facts) => ({ ...facts, leaving: freed.get(facts.tenant) })))
 }
 
-function deletedBlockers({ facts, rows }: TenantChanges): Set<number> {
+function deletedBlockers(changes: TenantChanges): Set<number> {
   const blockers = new Set(
-    facts.rows.flatMap(({ placement }) => (placement?.kind === 'skip' && placement.blocker) || []),
+    filterMap(changes.facts.rows, ({ placement }) => (placement?.kind === 'skip' ? placement.blocker : undefined)),
   )
-  if (blockers.size === 0) return new Set()
-  const isBlocker = (change: (typeof rows)[number]): boolean =>
-    change.kind === 'delete' && blockers.has(rowId(change.table, change.row))
-  return new Set(rows.filter(isBlocker).flatMap((change) => (change.facts ? [slotOf(change.facts)] : [])))
+  const deleted = changesOf([changes], 'delete').filter(({ table, row }) => blockers.has(rowId(table, row)))
+  return new Set(filterMap(deleted, ({ facts }) => facts && slotOf(facts)))
 }

@@ -1,7 +1,16 @@
 import { isLink } from '../../catalog/catalog.js'
-import { groupBy, unique } from '../../collections.js'
+import { concat, filterMap, groupBy, unique } from '../../collections.js'
 import { referenced } from '../../merge/cascade.js'
-import { attempt, problemAt, type RowFacts, slotOf, type TenantFacts, tableOf, withRows } from '../../merge/facts.js'
+import {
+  attempt,
+  placed,
+  problemAt,
+  type RowFacts,
+  slotOf,
+  type TenantFacts,
+  tableOf,
+  withRows,
+} from '../../merge/facts.js'
 import { valueAfter } from '../../merge/links.js'
 import type { Writes } from '../../merge/row.js'
 import { isInteger } from '../../table/numbers.js'
@@ -38,7 +47,7 @@ export async function assignIds(batch: Batch, tenants: readonly TenantFacts[]): 
       .filter(({ placement }) => placement?.kind === 'insert' && !facts.failure)
       .map((one): NewRow => ({ facts, one, ids: [] })),
   )
-  for (const [table, rows] of groupBy(newRows.flat(), ({ one }) => tableOf(one)))
+  for (const [table, rows] of groupBy(concat(newRows), ({ one }) => tableOf(one)))
     await assignIn(batch, table, rows, tenants)
   return tenants.map((facts, at) => {
     const own = newRows[at] ?? []
@@ -46,7 +55,7 @@ export async function assignIds(batch: Batch, tenants: readonly TenantFacts[]): 
     if (!lacking)
       return withRows(
         facts,
-        own.map(({ one, ids }) => ({ ...one, placement: { kind: 'insert', ids } })),
+        own.map(({ one, ids }) => placed(one, { kind: 'insert', ids })),
       )
     const failure = problemAt(lacking.one.task.record, facts, {
       code: 'ROW_REJECTED',
@@ -107,13 +116,16 @@ async function keepWantedIds(
   rows: readonly NewRow[],
   tenants: readonly TenantFacts[],
 ): Promise<void> {
-  const wanting = rows.flatMap((row) => {
-    const values = attempt(
-      row.facts,
-      (facts) => wantedId(facts, row.one, column),
-      () => undefined,
-    )
-    return values ? [{ row, among: undefined, values }] : []
+  const wanting = filterMap(rows, (row) => {
+    const isWanted = row.one.entry || row.one.task.record.cells[column] !== undefined
+    const values = isWanted
+      ? attempt(
+          row.facts,
+          (facts) => wantedId(facts, row.one, column),
+          () => undefined,
+        )
+      : undefined
+    return values && { row, among: undefined, values }
   })
   if (wanting.length === 0) return
   const found = await store.find(table, table.id, wanting)

@@ -1,5 +1,5 @@
 import { isLink } from '../../catalog/catalog.js'
-import { groupBy } from '../../collections.js'
+import { concat, filterMap, groupBy } from '../../collections.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import {
   advance,
@@ -81,12 +81,14 @@ interface IdSearch extends Search {
 /** An id that holds a link is known for sure only once the link's target has been read, so it may take another round. */
 async function findById({ store }: Batch, blank: readonly TenantFacts[], lock: boolean): Promise<TenantFacts[]> {
   const tenants = [...blank]
-  const searchFor = (tenant: number, one: RowFacts): IdSearch[] => {
+  const searchFor = (tenant: number, one: RowFacts): IdSearch | undefined => {
     const [facts, table] = [tenants[tenant] as TenantFacts, tableOf(one)]
     const values = currentId(facts, one)
-    return values ? [{ table, columns: table.id, among: facts.tenant, values, tenant, one }] : []
+    return values && { table, columns: table.id, among: facts.tenant, values, tenant, one }
   }
-  let searches = tenants.flatMap(({ rows }, tenant) => rows.flatMap((one) => searchFor(tenant, one)))
+  let searches = concat(
+    tenants.map(({ rows }, tenant) => filterMap(rows, (one) => one.entry && searchFor(tenant, one))),
+  )
   while (searches.length > 0) {
     const found = await findAll(store, searches, lock)
     for (const [tenant, own] of groupBy(searches, (search) => search.tenant)) {
@@ -101,11 +103,10 @@ async function findById({ store }: Batch, blank: readonly TenantFacts[], lock: b
         problemAt(twin.one.task.record, facts, { code: 'AMBIGUOUS_MATCH', message, hint: 'Delete one of them.' })
       tenants[tenant] = failure ? { ...facts, failure } : facts
     }
-    searches = searches
-      .filter(({ table }) => table.references.some(({ cascades }) => cascades))
-      .flatMap(({ tenant, one, values }) =>
-        searchFor(tenant, one).filter((next) => next.values.some((value, at) => value !== values[at])),
-      )
+    searches = filterMap(searches, ({ table, tenant, one, values }) => {
+      const next = table.references.some(({ cascades }) => cascades) ? searchFor(tenant, one) : undefined
+      return next?.values.some((value, at) => value !== values[at]) ? next : undefined
+    })
   }
   return tenants.map((facts) => advance(facts, doubtReusedIds))
 }
@@ -114,7 +115,8 @@ async function findById({ store }: Batch, blank: readonly TenantFacts[], lock: b
 async function withExternal({ store, target, cohort }: Batch, tenants: TenantFacts[]): Promise<TenantFacts[]> {
   const wanted = new Map<string, WantedRow>()
   for (const { record, goal } of cohort.tasks) {
-    for (const link of goal === 'follow' || goal === 'lookup' ? record.cells : []) {
+    if ((goal !== 'follow' && goal !== 'lookup') || record.dataset.outerLinks.length === 0) continue
+    for (const link of record.cells) {
       if (!isLink(link)) continue
       for (const one of link.targets)
         if (!targetRow(tenants[0] as TenantFacts, one)) wanted.set(externalName(link, one.key), { link, key: one.key })

@@ -1,19 +1,12 @@
 import type { ShippedRecord } from '../../catalog/catalog.js'
 import { keyWaves } from '../../catalog/waves.js'
-import { getOrAdd, groupBy, unique } from '../../collections.js'
+import { concat, filterMap, getOrAdd, groupBy, unique } from '../../collections.js'
+import type { Among } from '../../database/dialect.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { hasRow } from '../../merge/entry.js'
-import {
-  advance,
-  attempt,
-  type RowFacts,
-  rowAt,
-  slotOf,
-  type TenantFacts,
-  tableOf,
-  withRows,
-} from '../../merge/facts.js'
+import { advance, type RowFacts, rowAt, slotOf, type TenantFacts, tableOf, withRows } from '../../merge/facts.js'
 import { type Candidates, isMatchable, placeMissing, settleMatch, valuesToMatch } from '../../merge/placement.js'
+import type { Task } from '../../merge/tasks.js'
 import { withdrawOrphans } from '../../merge/withdrawal.js'
 import { isSoftDeleted, type RowId, rowId, type Table, type Values } from '../../table/table.js'
 import { findAll, type Search } from '../store/store.js'
@@ -25,16 +18,20 @@ const MANY_KEYS = 200
 /** Gives each record that needs a row its fate: an existing row with its key, a new one, or none. */
 export async function matchByKey(batch: Batch, found: readonly TenantFacts[], lock = true): Promise<TenantFacts[]> {
   let tenants = found.map((facts) => advance(facts, placeMissing))
-  const positions = [...batch.cohort.tasks.keys()].filter((at) =>
+  const seeking = batch.cohort.tasks.filter((_, at) =>
     tenants.some((facts) => isMatchable(facts, facts.rows[at] as RowFacts)),
   )
+  const empty = await tenantsWithoutRows(batch, seeking)
   // A key that holds a link can be looked for only once the link's target has its row.
-  for (const wave of keyWaves(positions, (at) => (batch.cohort.tasks[at] as RowFacts['task']).record).waves) {
+  for (const wave of keyWaves(
+    seeking.filter(({ record }) => empty.get(record.dataset.table)?.size !== tenants.length),
+    ({ record }) => record,
+  ).waves) {
     const seekersIn = (facts: TenantFacts): Seeker[] =>
-      wave
-        .map((at) => facts.rows[at] as RowFacts)
-        .filter((one) => isMatchable(facts, one))
-        .map((one) => ({ one, record: one.task.record, columns: one.task.record.dataset.key }))
+      filterMap(wave, ({ record }) => {
+        const one = empty.get(record.dataset.table)?.has(facts.tenant) ? undefined : rowAt(facts, record.identity.slot)
+        return one && isMatchable(facts, one) ? { one, record, columns: record.dataset.key } : undefined
+      })
     tenants = await matchRows(batch, tenants, seekersIn, settleMatch, lock)
   }
   return tenants.map((facts) => advance(facts, withdrawOrphans))
@@ -57,54 +54,44 @@ export async function matchRows(
   settle: (facts: TenantFacts, one: RowFacts, candidates: Candidates) => RowFacts,
   lock = true,
 ): Promise<TenantFacts[]> {
-  const searchesOf = (facts: TenantFacts): KeySearch[] =>
-    seekersIn(facts).flatMap(({ one, record, columns }) => {
+  const searches = new Map<string | null, KeySearch[]>()
+  const ask = (facts: TenantFacts): TenantFacts => {
+    const own = filterMap(seekersIn(facts), ({ one, record, columns }) => {
       const values = valuesToMatch(facts, record, columns)
-      return values ? [{ one, record, columns, table: tableOf(one), among: facts.tenant, values }] : []
+      return values && { one, record, columns, table: tableOf(one), among: facts.tenant, values }
     })
-  const asked = tenants.map((one) =>
-    attempt(
-      one,
-      (facts) => ({ facts, searches: searchesOf(facts) }),
-      (facts) => ({ facts, searches: [] }),
-    ),
-  )
-  const found = await findAll(
-    batch.store,
-    await amongInhabited(
-      batch,
-      asked.flatMap(({ searches }) => searches),
-    ),
-    lock,
-  )
-  if (found.size === 0) return asked.map(({ facts }) => facts)
+    searches.set(facts.tenant, own)
+    return facts
+  }
+  const asked = tenants.map((facts) => advance(facts, ask))
+  const found = await findAll(batch.store, concat([...searches.values()]), lock)
+  if (found.size === 0) return asked
 
   const claims = await claimsOn(batch, found)
-  const settleAll = (facts: TenantFacts, searches: KeySearch[]): TenantFacts => {
+  const settleAll = (facts: TenantFacts): TenantFacts => {
     const holders = new Map<Table, Holders>()
-    const settled = searches.flatMap((search) => {
-      const { one, table } = search
-      const rows = found.get(search)
-      if (!rows) return []
+    const settled = filterMap(searches.get(facts.tenant) ?? [], (search) => {
+      const [{ one, table }, rows] = [search, found.get(search)]
+      if (!rows) return undefined
       const held = getOrAdd(holders, table, () => holdersOf(facts, table, claims))
       const next = settle(facts, one, candidatesFor(batch, one, rows, held))
       if (next.isMatch && next.row) held.set(rowId(table, next.row), { slot: slotOf(next), holder: next })
-      return [next]
+      return next
     })
     return withRows(facts, settled)
   }
-  return asked.map(({ facts, searches }) => advance(facts, () => settleAll(facts, searches)))
+  return asked.map((facts) => advance(facts, settleAll))
 }
 
-async function amongInhabited({ store }: Batch, searches: KeySearch[]): Promise<KeySearch[]> {
-  const kept: KeySearch[][] = []
-  for (const [table, own] of groupBy(searches, ({ table }) => table)) {
-    const tenants = unique(own.map(({ among }) => among))
+async function tenantsWithoutRows({ store, scopes }: Batch, tasks: readonly Task[]): Promise<Map<Table, Set<Among>>> {
+  const tenants = scopes.map(({ id }) => (id === GLOBAL ? null : id))
+  const empty = new Map<Table, Set<Among>>()
+  for (const [table, { length }] of groupBy(tasks, ({ record }) => record.dataset.table)) {
     const inhabited =
-      own.length <= MANY_KEYS || tenants.length === own.length ? undefined : await store.inhabited(table, tenants)
-    kept.push(inhabited ? own.filter(({ among }) => inhabited.has(among)) : own)
+      length > 1 && length * tenants.length > MANY_KEYS ? await store.inhabited(table, tenants) : undefined
+    if (inhabited) empty.set(table, new Set(tenants.filter((tenant) => !inhabited.has(tenant))))
   }
-  return kept.flat()
+  return empty
 }
 
 /** By table and tenant, the slots of the entries that name some rows. */

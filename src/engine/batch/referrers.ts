@@ -1,6 +1,6 @@
 import { groupBy } from '../../collections.js'
 import { DatabaseFailure } from '../../database/failure.js'
-import type { TenantChanges } from '../../merge/changes.js'
+import { changesOf, type TenantChanges } from '../../merge/changes.js'
 import type { Inbound } from '../../merge/removals.js'
 import { assertVisible } from '../../schema/site-tables.js'
 import { matchName } from '../../table/names.js'
@@ -10,8 +10,7 @@ import type { Batch } from './batch.js'
 /** Counts the rows that refer to each row that the tenants' changes would delete. */
 export async function referencesTo(batch: Batch, tenants: readonly TenantChanges[]): Promise<Inbound[]> {
   const references: Inbound[] = []
-  const deletions = tenants.flatMap(({ rows }) => rows.filter((change) => change.kind === 'delete'))
-  for (const [target, own] of groupBy(deletions, ({ table }) => table)) {
+  for (const [target, own] of groupBy(changesOf(tenants, 'delete'), ({ table }) => table)) {
     for (const reference of await inboundKeys(batch, target)) {
       const { table, columns, targetColumns, many } = reference
       const referable = own.filter(({ row }) => !pick(row, targetColumns).includes(null))

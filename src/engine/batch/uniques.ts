@@ -1,8 +1,7 @@
 import type { Problem } from '../../errors/problem.js'
 import { quoted } from '../../errors/wording.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import { failed, type RowChange, type TenantChanges } from '../../merge/changes.js'
-import type { TenantFacts } from '../../merge/facts.js'
+import { failedIf, type RowChange, type TenantChanges } from '../../merge/changes.js'
 import { checkUniques, type Transfer, violation } from '../../merge/uniques.js'
 import { type Breach, breachProblem } from '../../schema/declared/unique-indexes.js'
 import { columnIndex, rowId } from '../../table/table.js'
@@ -25,12 +24,8 @@ export async function checkUniqueKeys(
     claim,
     problem: violation(claim, `row ${quoted(String(rowId(table, row)))}`),
   }))
-  const failures = new Map<TenantFacts, Problem>(
-    [...clashes, ...taken].reverse().map(({ claim, problem }) => [claim.facts, problem]),
-  )
-  const tenants = decided.map((changes) =>
-    failures.has(changes.facts) ? failed(changes.facts, failures.get(changes.facts)) : changes,
-  )
+  const failures = new Map([...clashes, ...taken].reverse().map(({ claim, problem }) => [claim.change.tenant, problem]))
+  const tenants = decided.map((changes) => failedIf(changes, failures.get(changes.facts.tenant)))
   return { tenants, transfers }
 }
 

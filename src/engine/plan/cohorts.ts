@@ -1,5 +1,5 @@
 import type { BoundDataset } from '../../catalog/catalog.js'
-import { getOrAdd, groupBy } from '../../collections.js'
+import { concat, getOrAdd, groupBy } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { NO_STANDING, type Standing } from '../../ledger/tenants.js'
@@ -99,7 +99,7 @@ export class Cohorts {
     const covered = positions.slice(0, target.packages.length).map((position) => work.move(position, target))
     const moves = [...covered, ...relatedMoves(positions.slice(covered.length), covered)]
     const exclusive = moves.flatMap((move) => move.exclusive)
-    const own = ([] as Task[]).concat(...moves.map(({ tasks }) => tasks))
+    const own = concat(moves.map(({ tasks }) => tasks))
     const working = own.concat(followers(own, moves, global))
     const isWanted = (dataset: BoundDataset): boolean =>
       work.needsRowsOf?.(dataset, global) ||

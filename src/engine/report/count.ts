@@ -76,7 +76,7 @@ export function countChanges(
       if (finding) countFinding(reportOf(dataset), finding)
       const isReported =
         isWrite(change) || shipped.has(dataset) || (facts?.task.goal !== 'lookup' && covered.has(dataset.package))
-      if (isReported) countChange(reportOf(dataset), change, tenant, shipped.has(dataset) && facts !== undefined)
+      if (isReported) countChange(reportOf(dataset), change, shipped.has(dataset) && facts !== undefined)
       if (facts?.isMatch && facts.task.goal === 'follow' && facts.task.mode !== 'update')
         countMatch(tally, cohort, facts)
     }
@@ -98,8 +98,8 @@ function countMatch({ matched }: Tally, { newPackages }: Cohort, { task, isRepla
 
 const OUTCOME_OF = { insert: 'inserted', delete: 'removed', skip: 'skipped', unchanged: undefined } as const
 
-function countChange(report: DatasetReport, change: RowChange, tenant: string | null, wasCounted: boolean): void {
-  const { facts, table, cells = [] } = change
+function countChange(report: DatasetReport, change: RowChange, wasCounted: boolean): void {
+  const { tenant, facts, table, cells = [] } = change
   // The key of a row that no record has is a customer's value, so such a row is only counted.
   const key = facts && ((): Key => keyOf(facts.task.record))
   const outcome: Outcome | undefined = change.kind === 'update' ? change.counts : OUTCOME_OF[change.kind]

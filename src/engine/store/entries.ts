@@ -1,5 +1,5 @@
-import type { BoundDataset } from '../../catalog/catalog.js'
-import { getOrAdd, groupBy, unique } from '../../collections.js'
+import type { BoundDataset, ShippedRecord } from '../../catalog/catalog.js'
+import { concat, filterMap, getOrAdd, groupBy, unique } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import {
   detailOf,
@@ -11,10 +11,10 @@ import {
   toEntry,
 } from '../../ledger/entries.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import type { Insert, TenantChanges } from '../../merge/changes.js'
+import { changesOf, type Insert, type TenantChanges } from '../../merge/changes.js'
 import type { Entry } from '../../merge/entry.js'
 import { slotOf } from '../../merge/facts.js'
-import { columnAt, type Table } from '../../table/table.js'
+import { columnAt, type Table, type Value } from '../../table/table.js'
 import type { Target } from '../plan/target.js'
 import type { Store } from './store.js'
 
@@ -43,26 +43,21 @@ export function ledgerEntries(session: Session, target: Target): Pick<Store, 'en
 }
 
 /** The numbers by which entries name a table: one for each package that has seeded it. */
-function objectsOf({ state, tables }: Target, table: Table, isWanted: (id: string) => boolean): number[] {
+function objectsOf({ state, tables }: Target, table: Table, isWanted = (_id: string) => true): number[] {
   return state.objects.flatMap(({ name, package: id }, at) => (tables.find(name) === table && isWanted(id) ? [at] : []))
 }
 
-export type EntrySaver = (dataset: BoundDataset, entry: Entry) => Omit<StoredEntry, 'tenant' | 'slot'>
+export type EntrySaver = (tenant: string | null, record: ShippedRecord, entry: Entry) => StoredEntry
 
 export function entrySaver(target: Target): EntrySaver {
   const known = new Map<BoundDataset, { object: number; history: TableHistory }>()
-  return (dataset, entry) => {
+  return (tenant, { dataset, identity: { slot } }, entry) => {
     const { object, history } = getOrAdd(known, dataset, () => ({
       object: objectsOf(target, dataset.table, (id) => id === dataset.package)[0] ?? -1,
       history: target.tables.history(dataset.table),
     }))
-    return {
-      object,
-      row: entry.row as string | null,
-      status: entry.status,
-      run: entry.run,
-      detail: detailOf(entry, history),
-    }
+    const { row, status, run } = entry
+    return { tenant: tenant ?? GLOBAL, slot, object, row: row as Value, status, run, detail: detailOf(entry, history) }
   }
 }
 
@@ -77,8 +72,8 @@ export async function writeEntries(session: Session, target: Target, tenants: re
       const hasMoved = previous.dataset.package !== record.dataset.package
       const next = entry ?? (hasMoved ? one.entry : undefined)
       if (!next) continue
-      const stored = { tenant: facts.tenant ?? GLOBAL, slot: record.identity.slot, ...save(record.dataset, next) }
-      const before = one.entry && save(record.dataset, one.entry)
+      const stored = save(facts.tenant, record, next)
+      const before = one.entry && save(facts.tenant, record, one.entry)
       if (!before) fresh.push(stored)
       else if (
         hasMoved ||
@@ -105,37 +100,27 @@ async function supplantedEntries(
   const seeded = tenants.filter(
     ({ facts }) => facts.cohort.newPackages.length < target.packages.length + target.related.length,
   )
-  const inserts = seeded.flatMap((changes) =>
-    changes.rows
-      .filter((change) => change.kind === 'insert' && change.entry && mayReuseId(change))
-      .map((change) => ({ changes, change })),
+  const inserts = changesOf(seeded, 'insert').filter((change) => change.entry && mayReuseId(change))
+  if (inserts.length === 0) return []
+  const nameOf = (tenant: string | null, part: unknown): string => `${part} ${tenant ?? GLOBAL}`
+  const rewritten = new Set(
+    concat(
+      seeded.map(({ rows }) =>
+        filterMap(rows, ({ tenant, facts, entry }) => entry && facts && nameOf(tenant, slotOf(facts))),
+      ),
+    ),
   )
-  const stale: StoredEntry[] = []
-  const written = new Map<TenantChanges, Set<number>>()
-  for (const [table, own] of groupBy(inserts, ({ change }) => change.table)) {
-    const taken = new Map(
-      own.map(({ changes, change }) => [JSON.stringify([changes.facts.tenant ?? GLOBAL, change.entry?.row]), changes]),
+  const stale: StoredEntry[][] = []
+  for (const [table, own] of groupBy(inserts, (change) => change.table)) {
+    const taken = new Set(own.map(({ tenant, entry }) => nameOf(tenant, JSON.stringify(entry?.row))))
+    const [owners, ids] = [own.map(({ tenant }) => tenant ?? GLOBAL), own.map(({ entry }) => String(entry?.row))]
+    const entries = await entriesOnRows(session, unique(owners), objectsOf(target, table), unique(ids))
+    stale.push(
+      entries.filter(
+        ({ tenant, slot, row }) =>
+          taken.has(nameOf(tenant, JSON.stringify(row))) && !rewritten.has(nameOf(tenant, slot)),
+      ),
     )
-    const [owners, ids] = [
-      own.map(({ changes }) => changes.facts.tenant ?? GLOBAL),
-      own.map(({ change }) => String(change.entry?.row)),
-    ]
-    for (const entry of await entriesOnRows(
-      session,
-      unique(owners),
-      objectsOf(target, table, () => true),
-      unique(ids),
-    )) {
-      const changes = taken.get(JSON.stringify([entry.tenant, entry.row]))
-      const slots =
-        changes &&
-        getOrAdd(
-          written,
-          changes,
-          () => new Set(changes.rows.flatMap(({ facts, entry }) => (facts && entry ? [slotOf(facts)] : []))),
-        )
-      if (slots && !slots.has(Number(entry.slot))) stale.push({ ...entry, status: 'deleted', detail: null })
-    }
   }
-  return stale
+  return concat(stale).map((entry) => ({ ...entry, status: 'deleted', detail: null }))
 }

@@ -1,7 +1,8 @@
 import { keyLabel, keyOf } from '../../catalog/keys.js'
+import { concat, filterMap } from '../../collections.js'
 import type { JournalChange, JournalItem } from '../../ledger/runs.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import { type Deletion, rowAfter, type TenantChanges, type Update } from '../../merge/changes.js'
+import { changesOf, type Deletion, rowAfter, type TenantChanges, type Update } from '../../merge/changes.js'
 import type { TenantFacts } from '../../merge/facts.js'
 import { resolverFor, stateOf } from '../../merge/links.js'
 import { baseOf, isUntracked } from '../../merge/row.js'
@@ -23,8 +24,10 @@ export async function journalItems(
   target: Target,
   tenants: readonly TenantChanges[],
 ): Promise<JournalItem[]> {
-  const losses = tenants.flatMap(({ facts, rows }) =>
-    rows.flatMap((change) => (change.kind === 'update' || change.kind === 'delete' ? lossOf(facts, change) : [])),
+  const losses = concat(
+    tenants.map((changes) =>
+      filterMap(changesOf([changes], 'update', 'delete'), (change) => lossOf(changes.facts, change)),
+    ),
   )
   const save = entrySaver(target)
   return [...(await findParents(store, target, losses))].map(([loss, parents]) => {
@@ -47,21 +50,19 @@ export async function journalItems(
   })
 }
 
-function lossOf(facts: TenantFacts, change: Update | Deletion): Loss[] {
+function lossOf(facts: TenantFacts, change: Update | Deletion): Loss | undefined {
   const { table, row, cells = [] } = change
   const overwritten = cells.filter(({ decision }) => decision === 'overwrite').map(({ column }) => column)
-  if (change.kind === 'update' && overwritten.length === 0) return []
+  if (change.kind === 'update' && overwritten.length === 0) return undefined
   const isTaken = (column: number): boolean =>
     change.kind === 'update' ? overwritten.includes(column) : !columnAt(table, column).generated
-  return [
-    {
-      facts,
-      change,
-      table,
-      tenant: facts.tenant,
-      values: row.map((value, column) => (isTaken(column) ? value : undefined)),
-    },
-  ]
+  return {
+    facts,
+    change,
+    table,
+    tenant: facts.tenant,
+    values: row.map((value, column) => (isTaken(column) ? value : undefined)),
+  }
 }
 
 /** What `row` holds in the columns that `taken` has. */
@@ -79,5 +80,6 @@ function entryInFull({ facts, change, table, values }: Loss, save: EntrySaver): 
     (column) => values[column] !== undefined && !isUntracked(table, column, state.record.cells[column] !== undefined),
   )
   const bases = new Map(tracked.map((column) => [column, baseOf(state, column, resolverFor(facts))]))
-  return save(state.record.dataset, { ...change.facts.entry, bases })
+  const { tenant: _, slot: __, ...entry } = save(facts.tenant, state.record, { ...change.facts.entry, bases })
+  return entry
 }

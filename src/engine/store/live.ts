@@ -12,7 +12,7 @@ import { journalItems } from './journal.js'
 import { readBack } from './read-back.js'
 import { databaseRows } from './rows.js'
 import type { Store } from './store.js'
-import { writeRows } from './write.js'
+import { RowWriter } from './write.js'
 
 /** A real run's store. With `blames`, a statement that is rejected is traced to one row, which is slow. */
 export function liveStore(session: Session, target: Target, blames: boolean): Store {
@@ -27,7 +27,8 @@ export function liveStore(session: Session, target: Target, blames: boolean): St
     enrol: (scopes) => putTenants(session, scopes),
     async write({ run, tenants, transfers, standings }) {
       const journal = await journalItems(store, target, tenants)
-      await writeRows(session, orderWrites(tenants, transfers, find), find, blames)
+      const writer = new RowWriter(session, find, tenants, blames)
+      for (const step of orderWrites(tenants, transfers, find)) await writer.do(step)
       await writeEntries(session, target, await readBack(store, tenants))
       await putStandings(session, standings)
       await addToJournal(session, run, journal)

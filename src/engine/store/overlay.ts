@@ -1,6 +1,6 @@
 import { getOrAdd, groupBy } from '../../collections.js'
 import type { Among } from '../../database/dialect.js'
-import { cascadeOf, type RowMove } from '../../merge/cascade.js'
+import { cascadeOf, type FindTable, type RowMove } from '../../merge/cascade.js'
 import { rowAfter, type Write } from '../../merge/changes.js'
 import { uniqueKeysOf } from '../../merge/uniques.js'
 import { tryJson } from '../../table/encode.js'
@@ -42,11 +42,12 @@ export class Overlay implements RowReader {
 
   constructor(
     readonly stored: RowReader,
-    readonly findTable: (name: string) => Table | undefined,
+    readonly findTable: FindTable,
   ) {}
 
-  add(tenant: string | null, writes: readonly Write[]): void {
-    const cascades = tenant === null && this.#noteMoves(writes)
+  /** The writes are those of one batch. */
+  add(writes: readonly Write[]): void {
+    const cascades = writes[0]?.tenant === null && this.#noteMoves(writes)
     const before = writes.map((change) => {
       if (change.kind === 'insert') return undefined
       const { table } = change
@@ -59,7 +60,7 @@ export class Overlay implements RowReader {
     })
     for (const [at, change] of writes.entries()) {
       if (change.kind === 'delete') continue
-      const { table, values } = change
+      const { tenant, table, values } = change
       const item = { tenant, row: overwritten(before[at] ?? table.columns.map(constantDefault), values) }
       const written = this.#writtenTo(table)
       written.rows.set(textIn(table, table.id, item.row), item)

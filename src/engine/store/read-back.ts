@@ -1,5 +1,6 @@
 import { getOrAdd } from '../../collections.js'
 import {
+  changesOf,
   type Insert,
   problemAtRow,
   type RowChange,
@@ -11,7 +12,7 @@ import type { Entry } from '../../merge/entry.js'
 import { TenantFailure } from '../../merge/facts.js'
 import { isUnowned, isUntracked } from '../../merge/row.js'
 import { columnAt, constantDefault, isComputedOnInsert, type Planned, pick, type Table } from '../../table/table.js'
-import { findAll, type RowReader } from './store.js'
+import { byId, findAll, type RowReader } from './store.js'
 
 /** The changes with their final entries: where the database stored something other than what was sent, that is the base. */
 export async function readBack(
@@ -20,32 +21,23 @@ export async function readBack(
 ): Promise<readonly TenantChanges[]> {
   const filled = new Map<Table, number[]>()
   const filledIn = (table: Table): number[] => getOrAdd(filled, table, () => computedColumns(table))
-  const mayDiffer = (change: RowChange): change is Insert | Update => {
-    if ((change.kind !== 'insert' && change.kind !== 'update') || change.isCustomers) return false
-    const { table, values, facts } = change
-    return (
-      table.hasTriggers ||
-      (change.kind === 'insert' && filledIn(table).length > 0) ||
-      table.columns.some(
-        ({ lossy }, column) =>
-          lossy && typeof values[column] === 'string' && facts?.task.record.cells[column] !== undefined,
-      )
+  const mayDiffer = ({ kind, table, values, facts }: Insert | Update): boolean =>
+    table.hasTriggers ||
+    (kind === 'insert' && filledIn(table).length > 0) ||
+    table.columns.some(
+      ({ lossy }, at) => lossy && typeof values[at] === 'string' && facts?.task.record.cells[at] !== undefined,
     )
-  }
-  const searches = tenants.flatMap(({ facts, rows }) =>
-    rows.filter(mayDiffer).map((change) => {
-      const { table } = change
-      return { facts, change, table, columns: table.id, among: undefined, values: pick(rowAfter(change), table.id) }
-    }),
-  )
+  const searches = changesOf(tenants, 'insert', 'update')
+    .filter((change) => !change.isCustomers && mayDiffer(change))
+    .map((change) => ({ change, ...byId(change.table, pick(rowAfter(change), change.table.id)) }))
   if (searches.length === 0) return tenants
   const found = await findAll(reader, searches)
   const amended = new Map<RowChange, RowChange>()
   for (const search of searches) {
-    const { facts, change, table } = search
+    const { change, table } = search
     const [row] = found.get(search) ?? []
     const message = 'the row is not there after it was written: a trigger discards it or changes its id'
-    if (!row) throw new TenantFailure(problemAtRow(facts, change, { code: 'ROW_REJECTED', message }))
+    if (!row) throw new TenantFailure(problemAtRow(change, { code: 'ROW_REJECTED', message }))
     if (change.entry)
       amended.set(change, { ...change, entry: entryAsStored(change, change.entry, row, filledIn(table)) })
   }

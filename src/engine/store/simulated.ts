@@ -1,6 +1,6 @@
 import type { Session } from '../../database/dialect.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import { isWrite, rowAfter, type Write } from '../../merge/changes.js'
+import { changesOf, rowAfter, type Write } from '../../merge/changes.js'
 import type { Entry } from '../../merge/entry.js'
 import { slotOf } from '../../merge/facts.js'
 import { uniqueKeysOf } from '../../merge/uniques.js'
@@ -25,19 +25,11 @@ export function simulatedStore(session: Session, target: Target): Store {
   let written: Changeset | undefined
   // Nothing is worked out until it is read, and the last pass's writes never are.
   const upToDate = (): Overlay => {
-    for (const {
-      facts: { tenant },
-      rows,
-    } of written?.tenants ?? []) {
-      overlay.add(
-        tenant,
-        rows
-          .filter(isWrite)
-          .filter((change) => tenant === null || concernsOthers(target, change, written?.precedesGlobal)),
-      )
-      for (const { facts, entry } of tenant === null ? rows : [])
-        if (facts && entry) globalEntries.set(slotOf(facts), entry)
-    }
+    const { tenants = [], precedesGlobal = false } = written ?? {}
+    const writes = changesOf(tenants, 'insert', 'update', 'delete')
+    overlay.add(writes.filter((change) => change.tenant === null || concernsOthers(target, change, precedesGlobal)))
+    for (const { facts, entry } of tenants[0]?.facts.tenant === null ? tenants[0].rows : [])
+      if (facts && entry) globalEntries.set(slotOf(facts), entry)
     written = undefined
     return overlay
   }
@@ -75,7 +67,7 @@ export function simulatedStore(session: Session, target: Target): Store {
  * Whether a later pass could meet a tenant's write: by counting what refers to a global row, or in a unique key that
  * spans tenants. The other writes are forgotten, so that a plan for a large fleet stays small.
  */
-function concernsOthers({ tables, index }: Target, change: Write, precedesGlobal = false): boolean {
+function concernsOthers({ tables, index }: Target, change: Write, precedesGlobal: boolean): boolean {
   const { table } = change
   const hasGlobalRows = (name: string): boolean =>
     index.datasetsOf(tables.find(name)?.label ?? '').some(({ global }) => global)

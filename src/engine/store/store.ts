@@ -68,6 +68,10 @@ export interface Search extends Probe {
   columns: readonly number[]
 }
 
+export function byId(table: Table, values: readonly Planned[], among?: Among): Search {
+  return { table, columns: table.id, among, values }
+}
+
 /** The rows of each search that finds any. Searches in the same columns of one table share their statements. */
 export async function findAll<S extends Search>(
   reader: RowReader,
