@@ -54,10 +54,6 @@ export class Author {
 
   /** A rename must not read like a `$was` that is merely kept, unless it is a swap and all other values tell. */
   #isClear(records) {
-    const isAsShipped = (record) =>
-      ['label', 'german', 'position', 'package', ...linksOf(record.table)].every(
-        (field) => record[field] === this.shipped.get(record.tag)[field],
-      )
     return live(records).every((record) => {
       const before = this.shipped.get(record.tag)
       if (before?.dropped) return before.key === record.key && before.package === record.package
@@ -66,8 +62,23 @@ export class Author {
         ({ key, was }) => key === record.key && was.includes(before.key),
       )
       const other = twin && records.get(twin.tag)
-      return !twin || (other.key === before.key && isAsShipped(record) && isAsShipped(other))
+      return !twin || (other.key === before.key && this.#isAsShipped(record) && this.#isAsShipped(other))
     })
+  }
+
+  #isAsShipped(record) {
+    const fields = ['label', 'german', 'position', 'package', 'dropped', ...linksOf(record.table)]
+    return fields.every((field) => (record[field] || null) === (this.shipped.get(record.tag)[field] || null))
+  }
+
+  /** Whether a former key, if kept, could as well be a new rename of the record that has that key now. */
+  #misleads(record, key) {
+    const before = this.shipped.get(record.tag)
+    const holder = live(this.shipped, record.table).find((other) => other.key === key)
+    if (!holder || holder.was.length === 0) return false
+    if (record.key !== before.key) return true
+    const isUnchanged = [record, this.draft.records.get(holder.tag)].every((it) => this.#isAsShipped(it))
+    return holder.was.includes(record.key) && !isUnchanged
   }
 
   /** The pairs of records of which one has, or had, a unique value that the other had before. */
@@ -131,7 +142,9 @@ export class Author {
       const before = this.shipped.get(record.tag)
       if (!before || before.dropped) continue
       const isNamed = (key) => records.some(({ table, was }) => table === record.table && was.includes(key))
-      record.was.unshift(...before.was.filter((key) => key !== record.key && !isNamed(key)))
+      record.was.unshift(
+        ...before.was.filter((key) => key !== record.key && !isNamed(key) && !this.#misleads(record, key)),
+      )
     }
   }
 

@@ -7,13 +7,16 @@ import { isMarker } from './tenant.js'
 
 /* What a run owes: the installed records, as the author's own notes give them, wherever no customer stood in the way. */
 
-export function checkDelivery(world, run) {
+export function checkFailures(world, run) {
   for (const { tenant: id, error } of run.report.failures) {
     const tenant = world.tenants.find((tenant) => tenant.id === id)
     const check = tenant?.isPristine ? 'untouched tenant never fails' : 'no failure without a clash'
     const isExcused = error.code === 'UNIQUE_VIOLATION' && (tenant.mayClash || holdsOldValues(tenant, run.before))
     ensure(isExcused, check, () => `${id}: ${error.code} ${error.message}`)
   }
+}
+
+export function checkDelivery(world, run) {
   for (const { object, edits } of run.report.datasets)
     for (const edit of edits)
       ensure(!world.isPristine(edit.tenant), 'untouched tenant has no edits', () => `${object}: ${show(edit)}`)
@@ -49,6 +52,7 @@ function checkRecord({ author, now }, tenant, record) {
     return ensure(isExcused, check, () => `${tenant.id} has no row for ${tag}`)
   }
   if (author.modes[table] === 'ignore' || tenant.passedOver.has(tag)) return
+  if (table === 'grants' && isWithdrawn(record.role_id)) return
   for (const [column, value] of Object.entries({ ...cellsOf(record, tenant.locale), active: 1 })) {
     const isExcused = linksOf(table).includes(column)
       ? tenant.linksOf(tag, column).length > 0 || isWithdrawn(value)

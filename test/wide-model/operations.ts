@@ -20,13 +20,18 @@ function cover(world, mask, isFit = (_tenant) => true) {
 /** Where a unique value has passed between the packages, one of them alone is no upgrade for a lagging tenant. */
 const fitForOne = ({ author }) => (author.isEntangled ? (tenant) => tenant.isCurrent : undefined)
 
-function apply(world, packages, { tenants, option, words }, { boots }) {
+function apply(world, packages, { tenants, option, words }, { kind, boots }) {
   const operation = boots ? 'boot' : 'apply'
   const names = packages?.map(({ manifest }) => `${manifest.id} ${manifest.version}`).join(' and ')
   return world.run(
     `${operation} ${names ?? 'what is installed'} for ${words}`,
     (options) => world.site[operation](packages, { ...options, ...option }),
-    { operation, tenants, upgrades: packages?.map(({ manifest }) => manifest.id) ?? PACKAGES },
+    {
+      operation,
+      tenants,
+      isRelease: kind === 'release',
+      upgrades: packages?.map(({ manifest }) => manifest.id) ?? PACKAGES,
+    },
   )
 }
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { isPostgres } from '../support/suite.js'
-import { checkDelivery } from './delivery.js'
+import { checkDelivery, checkFailures } from './delivery.js'
 import { ensure, show } from './failure.js'
 import { readStatus } from './readings.js'
 import { checkSafety, checkUndone } from './safety.js'
@@ -31,7 +31,7 @@ export class World {
   now = new Snapshot([])
   /** Whether the step in hand is to be run twice. */
   repeats = false
-  /** Set when tags no longer tell the rows apart, which ends the history. */
+  /** Set when the model can no longer tell what is right, which ends the history. */
   isOver = false
 
   constructor(
@@ -83,6 +83,10 @@ export class World {
     if (this.isOver) return
     checkSafety(this, run)
     if (run.undone) checkUndone(run)
+    checkFailures(this, run)
+    // A version that none of the run's tenants could take may have been rolled back, and the author's notes are then ahead.
+    this.isOver = run.isRelease && !report.ok && report.failures.length === run.tenants.length
+    if (this.isOver) return
     run.upgraded = await readStatus(this, run)
     for (const tenant of run.tenants) this.#learn(tenant, run)
     checkDelivery(this, run)
