@@ -44,11 +44,14 @@ const FIRST_RECORDS = { perms: [1, 2], queues: [0, 2], roles: [2, 3], grants: [2
 const SEQUELS = {
   delete: ['remake', 'reseed'],
   deleteNewest: ['insert'],
+  insert: ['undo', 'release'],
   remake: ['reseed'],
   softDelete: ['release'],
   purge: ['undo', 'reseed'],
   revert: ['undo'],
 }
+
+const AFTER_A_DROP = ['deleteNewest', 'deleteNewest', 'undo', 'catchUp']
 
 /** Each history leaves some things out and dwells on others, which reaches deeper than an even mix does. */
 function slanted(random, weights, always = undefined) {
@@ -94,7 +97,8 @@ export function historyOf(seed, number) {
   const story = [{ ...stepOf('release'), manner: 'together', mask: 0, repeats: false, changes: records }]
   for (const length = random.between(8, 13); story.length < length; ) {
     const last = story.at(-1)
-    const sequel = SEQUELS[last.kind] && random.chance(0.5) && random.oneOf(...SEQUELS[last.kind])
+    const sequels = last.changes?.some(({ kind }) => kind === 'drop') ? AFTER_A_DROP : SEQUELS[last.kind]
+    const sequel = sequels && random.chance(0.6) && random.oneOf(...sequels)
     const step = stepOf(sequel || random.weighted(steps))
     story.push(
       sequel
