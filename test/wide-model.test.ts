@@ -26,7 +26,8 @@ async function playAll(databases) {
       console.log(accountOf(await shrink(history, failure, databases), seed))
     }
     failed.get(failure.check).push(number)
-    if (isSoak) console.log(`History ${number} fails "${failure.check}": ${failure.detail.trim().split('\n')[0]}`)
+    if (isSoak)
+      console.log(`History ${number} fails "${failure.check}": ${failure.detail.replaceAll('\n', ' ').slice(0, 200)}`)
   }
   return failed
 }

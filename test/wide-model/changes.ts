@@ -26,8 +26,8 @@ function add(draft, { table, a, b, c }, more = {}) {
     record[column] = (isLinked && pick(targets(draft, record, column), number)?.tag) || null
   }
   if (table === 'grants') {
-    record.tag = `${record.role_id}+${record.perm_code}`
-    if (!record.role_id || !record.perm_code || draft.records.has(record.tag)) return
+    record.tag = `${record.role_id}+${record.perm}`
+    if (!record.role_id || !record.perm || draft.records.has(record.tag)) return
   } else {
     record.tag = `${table.slice(0, -1)}${serial}`
     record.key ??= freeKeys(draft, table)[0]

@@ -43,9 +43,9 @@ async function insert(world, tenant, { table, a, b, c }, key = undefined) {
     if (row) [values[column], linked[column]] = [addressOf(row), row.name]
   }
   if (table === 'grants') {
-    const isSame = ({ cells }) => cells.role_id === linked.role_id && cells.perm_code === linked.perm_code
-    if (!linked.role_id || !linked.perm_code || world.now.of(tenant.id, table).some(isSame)) return
-    tenant.unsure.add(`${tenant.remade.get(linked.role_id) ?? linked.role_id}+${linked.perm_code}`)
+    const isSame = ({ cells }) => cells.role_id === linked.role_id && cells.perm === linked.perm
+    if (!linked.role_id || !linked.perm || world.now.of(tenant.id, table).some(isSame)) return
+    tenant.unsure.add(`${tenant.remade.get(linked.role_id) ?? linked.role_id}+${linked.perm}`)
   } else Object.assign(values, { org: tenant.id, [TABLES[table].key]: key ?? mine })
   if (table === 'roles') values.position = 1000 + world.markers
   await world.app.insert(table, values)

@@ -1,9 +1,9 @@
 import Database from 'better-sqlite3'
 import pg from 'pg'
 import { either } from '../support/suite.js'
-import { COLUMNS, PRIMARY_KEYS, SCHEMA } from './schema.js'
+import { columnsOf, PRIMARY_KEYS, schemaOf, TABLES } from './schema.js'
 
-/** Gives `fresh()`, which makes the app's empty tables for one history, and `close()`. */
+/** Gives `fresh`, which makes the app's empty tables for one history, and `close()`. */
 export const openDatabases = either({ sqlite: inMemory, postgres: onServer })
 
 function inMemory() {
@@ -13,10 +13,10 @@ function inMemory() {
     return statement.reader ? statement.all() : void statement.run()
   }
   return {
-    async fresh() {
+    async fresh(permsKey) {
       handle?.close()
-      handle = new Database(':memory:').exec(SCHEMA)
-      return appOf(handle, query)
+      handle = new Database(':memory:').exec(schemaOf(permsKey))
+      return appOf(handle, query, permsKey)
     },
     close: async () => handle?.close(),
   }
@@ -24,13 +24,17 @@ function inMemory() {
 
 async function onServer(db) {
   const pool = new pg.Pool({ connectionString: db.url })
-  const emptied = [...Object.keys(COLUMNS).reverse(), 'orgs'].map((table) => `delete from ${table};`).join(' ')
-  await db.exec(SCHEMA)
+  const tables = [...Object.keys(TABLES).reverse(), 'orgs']
+  // Emptying the tables is quicker than making them.
+  const emptied = `${tables.map((table) => `delete from ${table};`).join(' ')}
+    select setval(oid, 1, false) from pg_class where relkind = 'S'`
+  let made: string | undefined
   return {
-    async fresh() {
-      await db.exec(`drop schema if exists seedkeep cascade; ${emptied}
-        select setval('roles_id_seq', 1, false), setval('rules_id_seq', 1, false)`)
-      return appOf(pool, db.sql)
+    async fresh(permsKey) {
+      const reset = made === permsKey ? emptied : `drop table if exists ${tables}; ${schemaOf(permsKey)}`
+      await db.exec(`drop schema if exists seedkeep cascade; ${reset}`)
+      made = permsKey
+      return appOf(pool, db.sql, permsKey)
     },
     close: () => pool.end(),
   }
@@ -43,16 +47,17 @@ const where = ({ table, stored }) =>
 
 const jsonOf = (columns) =>
   `${either({ sqlite: 'json_object', postgres: 'json_build_object' })}(${columns.map((name) => `'${name}', ${name}`)})`
-const EVERY_ROW = Object.entries(COLUMNS)
-  .map(([table, columns]) => `select '${table}' as source, cast(${jsonOf(columns)} as text) as stored from ${table}`)
-  .join(' union all ')
+const everyRow = (permsKey) =>
+  Object.entries(columnsOf(permsKey))
+    .map(([table, columns]) => `select '${table}' as source, cast(${jsonOf(columns)} as text) as stored from ${table}`)
+    .join(' union all ')
 
 /** What the app does to its own tables. `database` is the handle that it shares with Seedkeep. */
-function appOf(database, query) {
+function appOf(database, query, permsKey) {
   return {
     database,
     query,
-    rows: async () => (await query(EVERY_ROW)).map(({ source, stored }) => [source, stored]),
+    rows: async () => (await query(everyRow(permsKey))).map(({ source, stored }) => [source, stored]),
     insert: (table, values) =>
       query(`insert into ${table} (${Object.keys(values)}) values (${Object.values(values).map(literal)})`),
     update: (row, values) => query(`update ${row.table} set ${equalities(values)} where ${where(row)}`),

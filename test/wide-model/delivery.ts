@@ -34,8 +34,8 @@ export function checkDelivery(world, run) {
 }
 
 /** A row that is passed over keeps unique values that the author may since have given to another record. */
-function holdsOldValues({ id, passedOver }, snapshot) {
-  return snapshot.of(id).some((row) => passedOver.has(row.name) || !isLive(row))
+function holdsOldValues({ id, passedOver, purged }, snapshot) {
+  return snapshot.of(id).some((row) => purged.size > 0 || passedOver.has(row.name) || !isLive(row))
 }
 
 const NONE = new Set()

@@ -114,6 +114,7 @@ export function historyOf(seed, number) {
   }
   return {
     number,
+    permsKey: number % 4 === 0 ? 'generated' : 'natural',
     locales: Array.from({ length: 3 }, () => random.below(5)),
     onRemove: random.oneOf('keep', 'delete', 'delete', 'set'),
     batchSize: random.oneOf(undefined, undefined, undefined, 1, 2),

@@ -27,7 +27,7 @@ async function playCustomer(world, step) {
 
 /** Plays a history on empty tables. Gives nothing if all is well, and else the check that failed, the world then, and how many steps were played. */
 export async function play(history, databases) {
-  const app = await databases.fresh()
+  const app = await databases.fresh(history.permsKey)
   const world = new World(await openInBatchesOf(history.batchSize, app.database), app, new Author(history.onRemove))
   let played = 0
   try {
