@@ -49,8 +49,8 @@ export class Predecessors {
     )
   }
 
-  isTaken({ identity }: ShippedRecord): boolean {
-    return this.#takers.has(identity.slot)
+  isTaken(slot: number): boolean {
+    return this.#takers.has(slot)
   }
 
   take(predecessor: ShippedRecord, heir: ShippedRecord): void {

@@ -1,6 +1,14 @@
 import { concat, groupBy } from '../collections.js'
 import type { Value } from '../table/table.js'
-import { type BoundDataset, type Catalog, type Identity, NO_SLOT, type ShippedRecord, sameShipped } from './catalog.js'
+import {
+  type BoundDataset,
+  type Catalog,
+  type Identity,
+  isLink,
+  NO_SLOT,
+  type ShippedRecord,
+  sameShipped,
+} from './catalog.js'
 import { identityText, keyValues } from './keys.js'
 import { droppedDataset } from './lineage.js'
 import { RecordIndex, resolveForeignLinks } from './links.js'
@@ -23,12 +31,13 @@ export interface Installation {
  * them. Records that nothing succeeds join their package's incoming catalog as dropped.
  */
 export function succeed(incoming: readonly Catalog[], installed: readonly Catalog[], installation: Installation): void {
-  const { order = installation.reserve(1) } = installation
+  const { order = installation.reserve(1), returning = [] } = installation
   const isReplaced = (id: string): boolean => incoming.some((catalog) => catalog.package === id)
   const shipped = incoming.flatMap(({ datasets }) => datasets)
   const families = familiesOf(shipped, installed, isReplaced)
   resolveForeignLinks(shipped, order, new RecordIndex([...shipped, ...installed.flatMap(({ datasets }) => datasets)]))
 
+  const isKept = (slot: number): boolean => [...families.values()].some((family) => family.isTaken(slot))
   const records = concat(shipped.map((dataset) => dataset.records))
   const keyed = records.filter(({ dataset }) => dataset.key.length > 0)
   for (const wave of [
@@ -37,7 +46,7 @@ export function succeed(incoming: readonly Catalog[], installed: readonly Catalo
   ]) {
     for (const [name, heirs] of groupBy(wave, ({ dataset }) => familyOf(dataset))) {
       const family = families.get(name)
-      if (family) inherit(heirs, family, order, installation)
+      if (family) inherit(heirs, family, { order, returning, isKept })
     }
     for (const { identity } of wave) if (identity.slot === NO_SLOT) identity.slot = installation.reserve(1)
   }
@@ -100,23 +109,18 @@ function familiesOf(
 }
 
 /** Tries each rule on the records' own package first, and then on the others. */
-function inherit(
-  heirs: readonly ShippedRecord[],
-  family: Predecessors,
-  order: number,
-  { returning = [] }: Installation,
-): void {
+function inherit(heirs: readonly ShippedRecord[], family: Predecessors, run: Succession): void {
   const attempt = (record: ShippedRecord, rule: Rule, inOwnPackage: boolean): boolean => {
     if (record.identity.slot !== NO_SLOT) return false
     const mayTake = ({ dataset }: ShippedRecord): boolean => !inOwnPackage || dataset.package === record.dataset.package
-    const predecessor = rule({ record, mayTake }, family, returning.includes(record.dataset.package))
+    const predecessor = rule({ record, mayTake }, family, run)
     if (!predecessor) return false
     family.take(predecessor, record)
     Object.assign(record.identity, predecessor.identity)
     const { key } = predecessor.dataset
     const values =
       key.length > 0 && identityText(predecessor, key) !== identityText(record, key) && keyValues(predecessor, key)
-    if (values) remember(record.identity, key, values, order)
+    if (values) remember(record.identity, key, values, run.order)
     return true
   }
   // One rename can free the way for another, as when B becomes C and A becomes B.
@@ -131,12 +135,20 @@ function remember(identity: Identity, columns: number[], values: Value[], until?
   identity.formerKeys = [...(identity.formerKeys ?? []), { columns, values, until }]
 }
 
-type Rule = (heir: Heir, family: Predecessors, isReturning: boolean) => ShippedRecord | undefined
+interface Succession {
+  /** The slots above it are new. */
+  order: number
+  returning: readonly string[]
+  /** An incoming record has taken the slot. */
+  isKept(slot: number): boolean
+}
+
+type Rule = (heir: Heir, family: Predecessors, run: Succession) => ShippedRecord | undefined
 
 /** The ways to find a record's predecessor where `$was` names none, surest first. */
 const RULES: Rule[] = [
   (heir, family) => family.sameKey(heir, heir.record.dataset.key),
-  (heir, family) => family.sameKey(heir, heir.record.dataset.key, 'asWritten'),
+  (heir, family, run) => family.sameKey(withSameTargets(heir, run), heir.record.dataset.key, 'asWritten'),
   function underAnotherExternalId(heir, family) {
     const { dataset, was = [] } = heir.record
     return family.keys
@@ -144,17 +156,37 @@ const RULES: Rule[] = [
       .map((columns) => family.sameKey(heir, columns) ?? family.withKeyAmong(heir, was, columns))
       .find(Boolean)
   },
-  function backToAFormerKey(heir, family) {
+  function backToAFormerKey(heir, family, run) {
     const { dataset, was = [] } = heir.record
     const own = keyValues(heir.record, dataset.key)
     return [...(own ? [own] : []), ...was]
-      .map((values) => family.withFormerKey(heir, { columns: dataset.key, values }))
+      .map((values) => family.withFormerKey(withSameTargets(heir, run), { columns: dataset.key, values }))
       .find(Boolean)
   },
 ]
 
+/**
+ * Two keys can read the same and link to different records, where a target's key has been reused. They are then
+ * different keys, unless `$was` says otherwise, or the new target only stands in for one that is dropped.
+ */
+function withSameTargets({ record, mayTake }: Heir, { order, isKept }: Succession): Heir {
+  const slotIn = ({ cells }: ShippedRecord, column: number): number | undefined => {
+    const link = cells[column]
+    return isLink(link) ? link.targets[0]?.identity?.slot : undefined
+  }
+  const isRetargeted = (installed: ShippedRecord): boolean =>
+    record.dataset.key.some((column) => {
+      const [before, now] = [slotIn(installed, column), slotIn(record, column)]
+      return before !== undefined && now !== undefined && before !== now && (now < order || isKept(before))
+    })
+  return {
+    record,
+    mayTake: (installed) => mayTake(installed) && Boolean(record.was || installed.was || !isRetargeted(installed)),
+  }
+}
+
 /** The record that `$was` names, unless `$was` is left over from an earlier version. */
-const renamed: Rule = (heir, family, isReturning) => {
+const renamed: Rule = (heir, family, { returning }) => {
   const { record } = heir
   const { dataset, was = [] } = record
   const { key: columns } = dataset
@@ -171,7 +203,9 @@ const renamed: Rule = (heir, family, isReturning) => {
   // The keys have been swapped before. They are swapped again if the installed version doesn't have this `$was`.
   // Where it does, the two packages read the same, and only the records' other values can tell.
   const partner = family.withKeyAmong(heir, others, columns)
-  const isRestated = !isReturning && was.some((values) => !holder.was?.some((old) => String(old) === String(values)))
+  const isRestated =
+    !returning.includes(dataset.package) &&
+    was.some((values) => !holder.was?.some((old) => String(old) === String(values)))
   return partner && (isRestated || likeness(record, partner) > likeness(record, holder)) ? partner : undefined
 }
 
@@ -196,7 +230,7 @@ function likeness({ cells, dataset }: ShippedRecord, other: ShippedRecord): numb
 
 /** A dropped record follows the onRemove of the version that drops it, or its own if its dataset is gone too. */
 function droppedFrom(family: Predecessors, { package: id, order }: Catalog): BoundDataset[] {
-  const left = family.records.filter((record) => record.dataset.package === id && !family.isTaken(record))
+  const left = family.records.filter((record) => record.dataset.package === id && !family.isTaken(record.identity.slot))
   // A record has one slot for all its locales, and is dropped once.
   const once = [...groupBy(left, ({ identity }) => identity.slot).values()].map(([first]) => first as ShippedRecord)
   return [...groupBy(once, ({ dataset }) => dataset)].map(([past, records]) => {

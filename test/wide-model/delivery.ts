@@ -11,7 +11,13 @@ export function checkFailures(world, run) {
   for (const { tenant: id, error } of run.report.failures) {
     const tenant = world.tenants.find((tenant) => tenant.id === id)
     const check = tenant?.isPristine ? 'untouched tenant never fails' : 'no failure without a clash'
-    const isExcused = error.code === 'UNIQUE_VIOLATION' && (tenant.mayClash || holdsOldValues(tenant, run.before))
+    // A package may link to a record of a version that the tenant has yet to get.
+    const lacksTarget =
+      error.code === 'UNRESOLVED_REFERENCE' &&
+      !run.upgrades?.includes('base') &&
+      tenant.standing.base?.state !== 'current'
+    const isExcused =
+      lacksTarget || (error.code === 'UNIQUE_VIOLATION' && (tenant.mayClash || holdsOldValues(tenant, run.before)))
     ensure(isExcused, check, () => `${id}: ${error.code} ${error.message}`)
   }
 }

@@ -97,10 +97,18 @@ async function supplantedEntries(
         facts?.task.record.cells[at] !== undefined ||
         (columnAt(table, at).type.kind === 'integer' && !columnAt(table, at).sequence),
     )
+  // An entry that names such an id is another record's, and merely hasn't heard of the cascade that moved its row.
+  const isKeyedByCascade = ({ table, facts }: Insert): boolean =>
+    table.references.some(
+      ({ cascades, columns }) =>
+        cascades && columns.some((at) => table.id.includes(at) && facts?.task.record.dataset.key.includes(at)),
+    )
   const seeded = tenants.filter(
     ({ facts }) => facts.cohort.newPackages.length < target.packages.length + target.related.length,
   )
-  const inserts = changesOf(seeded, 'insert').filter((change) => change.entry && mayReuseId(change))
+  const inserts = changesOf(seeded, 'insert').filter(
+    (change) => change.entry && mayReuseId(change) && !isKeyedByCascade(change),
+  )
   if (inserts.length === 0) return []
   const nameOf = (tenant: string | null, part: unknown): string => `${part} ${tenant ?? GLOBAL}`
   const rewritten = new Set(
