@@ -1,6 +1,6 @@
 import { chromium } from 'playwright-core'
 import { afterAll, onTestFinished } from 'vitest'
-import { addOrgs, FLEET, release, tenantId } from './support/fleet.js'
+import { addOrgs, FLEET, release, tenantId, useBatchesOf } from './support/fleet.js'
 import { dataset, object, pack } from './support/packages.js'
 import { findProgram } from './support/programs.js'
 import { startServer, TOKENS } from './support/server.js'
@@ -148,16 +148,17 @@ describe.skipIf(!executablePath)('the console', () => {
   })
 
   onPostgres('shows the progress of an upgrade, and steers a rollout', async ({ db, open, sql }) => {
-    await addOrgs(db, 260)
+    useBatchesOf(4)
+    await addOrgs(db, 6)
     const site = await open(FLEET)
     await site.apply(release(1))
     const { page, press, shown, preview } = await visit(site)
     await preview(release(2))
     await sql`begin`
-    await sql`select 1 from ticket where organization_id = ${tenantId(259)} for update`
-    await press('Apply to 260 tenants')
+    await sql`select 1 from ticket where organization_id = ${tenantId(5)} for update`
+    await press('Apply to 6 tenants')
     await someoneWaits(sql)
-    await page.getByText('250 of 260 tenants').waitFor()
+    await page.getByText('4 of 6 tenants').waitFor()
     await sql`commit`
     expect(await shown()).toMatch(/^Upgrade Done, as run/)
 
@@ -168,6 +169,6 @@ describe.skipIf(!executablePath)('the console', () => {
     expect(await shown()).toContain('3.0.0 paused')
     await press('Cancel')
     await press('Preview bringing every tenant up to date')
-    expect(await shown()).toContain('Apply to 260 tenants')
+    expect(await shown()).toContain('Apply to 6 tenants')
   })
 })

@@ -3,9 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import fc from 'fast-check'
 import pg from 'pg'
 import { rolloutStatus, runWorker, startRollout } from 'seedkeep/fleet'
-import { afterEach } from 'vitest'
+import { afterEach, beforeEach } from 'vitest'
 import { createDatabase, dialect } from './support/databases.js'
-import { addOrgs, FLEET, release, startReplica, tenantId, until, versionsOf } from './support/fleet.js'
+import { addOrgs, FLEET, release, startReplica, tenantId, until, useBatchesOf, versionsOf } from './support/fleet.js'
 import { statuses } from './support/packages.js'
 import { startPostgres } from './support/postgres-server.js'
 import { describe, expect, it, onPostgres, onSqlite, someoneWaits } from './support/suite.js'
@@ -15,8 +15,11 @@ const isSoak = process.env.SEEDKEEP_TEST_MODE === 'soak'
 const size = (quick, soak) => (isSoak ? soak : quick)
 const record = (text) => console.log(`${dialect}: ${text}`)
 
-/** Three batches. */
-const TENANTS = 510
+/** Several batches, of which the last is not full. The soak's are of the default size. */
+const [TENANTS, BATCH] = [size(18, 510), size(5, 250)]
+beforeEach(() => {
+  if (!isSoak) useBatchesOf(BATCH)
+})
 
 function randomness() {
   const seed = Number(process.env.SEEDKEEP_TEST_SEED ?? 1)
@@ -34,14 +37,14 @@ async function replicaOf(url, more = {}, shell = undefined) {
   return replica
 }
 
-async function fleet(db, open, tenants = TENANTS) {
+async function fleet(db, open, tenants = TENANTS, first = release(1)) {
   await addOrgs(db, tenants)
   const site = await open(FLEET)
-  await site.apply(release(1))
+  await site.apply(first)
   return site
 }
 
-/** Strikes an upgrade once a round: the first time just after its first batch, and then at any moment. */
+/** Strikes an upgrade once a round: first within its second batch, then between two batches, and then at any moment. */
 async function strikeUpgrades({ site, sql, url }, rounds, strike) {
   const random = randomness()
   const start = performance.now()
@@ -51,14 +54,19 @@ async function strikeUpgrades({ site, sql, url }, rounds, strike) {
   let starting = replicaOf(url)
   for (let number = 3; number < 3 + rounds; number++) {
     const replica = await starting
-    const outcome = replica.call('apply', release(number))
-    await (number === 3 ? replica.firstBatch() : sleep(random() * duration * 1.3))
+    const pauseAt = ['within', 'between'][number - 3]
+    const outcome = replica.call('apply', release(number), pauseAt)
+    if (pauseAt) expect(await Promise.race([replica.paused(), outcome])).toBe(true)
+    else await sleep(random() * duration * 1.3)
     await strike(replica)
+    if (pauseAt) replica.resume()
     const { report, error } = await outcome
     seen.outcomes.add(report?.ok ? 'done' : (error?.code ?? report?.failures[0].error.code ?? 'killed'))
     await replica.kill()
     if (number < 2 + rounds) starting = replicaOf(url)
     const reached = (await versionsOf(site, sql))[`${number}.0.0`] ?? 0
+    if (pauseAt === 'within') expect(reached).toBe(BATCH)
+    if (pauseAt === 'between') expect(reached).toBe(report?.ok ? TENANTS : BATCH)
     if (reached > 0 && reached < TENANTS) seen.midway++
     // Every other time, the next version finds the fleet as the fault left it.
     if (number % 2 === 0 && number < 2 + rounds) continue
@@ -73,14 +81,14 @@ describe('every tenant is on the old data or the new, and a rerun finishes', {
   timeout: size(60_000, 3_600_000),
 }, () => {
   it('after kill -9', async ({ db, open, sql }) => {
-    const rounds = size(2, 200)
+    const rounds = size(3, 200)
     const site = await fleet(db, open)
     const { midway } = await strikeUpgrades({ site, sql, url: db.url }, rounds, (replica) => replica.kill())
     record(`${rounds} kills, of which ${midway} left some tenants upgraded and others not`)
   })
 
   onPostgres('after its backend is terminated', async ({ db, open, sql }) => {
-    const rounds = size(1, 50)
+    const rounds = size(2, 50)
     const [site, url] = [await fleet(db, open), `${db.url}?application_name=victim`]
     const { midway, outcomes } = await strikeUpgrades(
       { site, sql, url },
@@ -105,12 +113,16 @@ describe('every tenant is on the old data or the new, and a rerun finishes', {
 
     for (let round = 1; round <= rounds; round++) {
       await startRollout(site, release(1000 + round), { canary: 1 })
+      // The worker can't finish before the restart, which ends this transaction.
+      const customer = (await pool.connect()).on('error', () => undefined)
+      await customer.query(`begin; select 1 from ticket where organization_id = '${tenantId(TENANTS - 1)}' for update`)
       let restarted: Promise<unknown> | undefined
       const onBatch = () => {
         restarted ??= server.restart(round % 2 === 0 ? 'immediate' : 'fast')
       }
       await runWorker(site, { untilIdle: true, onBatch })
       await restarted
+      customer.release(true)
       expect(await versionsOf(site, sql)).toEqual({ [`${1000 + round}.0.0`]: TENANTS })
     }
     record(`${rounds} server crashes, ${midway} of them midway, and as many restarts under a worker`)
@@ -118,21 +130,23 @@ describe('every tenant is on the old data or the new, and a rerun finishes', {
 
   onSqlite('after the disk fills up', async ({ db: whole, folder, open }) => {
     const rounds = size(2, 40)
-    await fleet(whole, open)
+    // A few tenants need long rows for each batch to make the file grow.
+    const first = release(1, size('x'.repeat(20_000), undefined))
+    await fleet(whole, open, TENANTS, first)
     const random = randomness()
     let midway = 0
     for (let round = 0; round < rounds; round++) {
       const db = await createDatabase(folder)
       await addOrgs(db, TENANTS)
       const site = await open({ ...FLEET, database: db.url })
-      await site.apply(release(1), { tenants: [] })
+      await site.apply(first, { tenants: [] })
       const [empty, full] = [statSync(db.url).size, statSync(whole.url).size]
       const bytes = empty + (full - empty) * (round < 2 ? 0.7 : random() * 0.95)
       // The operating system refuses a write, or SQLite finds no room for a page.
       const replica = await (round % 2 === 0
         ? replicaOf(db.url, {}, `ulimit -f ${Math.ceil(bytes / 512)}`)
         : replicaOf(db.url, { pragma: `max_page_count = ${Math.ceil(bytes / 4096)}` }))
-      expect((await replica.call('apply', release(1))).error.code).toBe('DATABASE_UNAVAILABLE')
+      expect((await replica.call('apply', first)).error.code).toBe('DATABASE_UNAVAILABLE')
       await replica.kill()
       if ((await versionsOf(site, db.sql))['1.0.0'] > 0) midway++
       expect(await db.sql`pragma integrity_check`).toEqual([{ integrity_check: 'ok' }])
@@ -147,26 +161,26 @@ describe('every tenant is on the old data or the new, and a rerun finishes', {
 
 describe('at the same time', { timeout: size(60_000, 3_600_000) }, () => {
   it('eight replicas of two versions boot, and tenants sign up', async ({ db, open, sql }) => {
-    const [rounds, tenants] = [size(2, 25), size(260, TENANTS)]
-    await addOrgs(db, tenants)
+    const rounds = size(2, 25)
+    await addOrgs(db, TENANTS)
     const site = await open(FLEET)
     const booting = await Promise.all(Array.from({ length: 8 }, () => replicaOf(db.url)))
     let signedUp = 0
     for (let round = 1; round <= rounds; round++) {
       const boots = Promise.all(booting.map((replica, at) => replica.call('boot', release(2 * round - (at % 2)))))
       for (let more = 5; more > 0; more--) {
-        await sleep(40)
+        await sleep(size(10, 40))
         await sql`insert into org values (${`new${++signedUp}`})`
         await site.addTenant(`new${signedUp}`)
       }
       expect((await boots).map(({ report, error }) => report?.failures ?? error)).toEqual(Array(8).fill([]))
-      expect(await versionsOf(site, sql)).toEqual({ [`${2 * round}.0.0`]: tenants + signedUp })
+      expect(await versionsOf(site, sql)).toEqual({ [`${2 * round}.0.0`]: TENANTS + signedUp })
     }
     record(`${rounds} rounds of eight replicas, with ${signedUp} sign-ups among them`)
   })
 
   it('customers edit and delete the rows that upgrades are writing, and lose nothing', async ({ db, open, sql }) => {
-    const [rounds, tenants] = [size(4, 100), 300]
+    const [rounds, tenants] = [size(4, 100), size(TENANTS, 300)]
     const names = Array.from({ length: size(6, 20) }, (_, at) => `s${at}`)
     const version = (number) =>
       statuses(

@@ -1,5 +1,5 @@
 import { cancelRollout, pauseRollout, resumeRollout, rolloutStatus, runWorker, startRollout } from 'seedkeep/fleet'
-import { addOrgs, FLEET, release, tenantId, until, versionsOf } from './support/fleet.js'
+import { addOrgs, FLEET, release, tenantId, until, useBatchesOf, versionsOf } from './support/fleet.js'
 import { dataset, lookup, object, pack, statuses } from './support/packages.js'
 import { codes, describe, expect, failure, it, onPostgres, onSqlite, someoneWaits } from './support/suite.js'
 
@@ -63,11 +63,12 @@ describe('a rollout', () => {
   })
 
   onPostgres('halts once more tenants have failed than it allows', async ({ db, open, sql }) => {
-    const site = await fleet(db, open, 260)
-    for (const at of [0, 100]) await obstruct(sql, at)
+    useBatchesOf(4)
+    const site = await fleet(db, open)
+    for (const at of [0, 2]) await obstruct(sql, at)
     await startRollout(site, release(2), { canary: 1, maxFailures: 1 })
     await work(open, { concurrency: 1 })
-    expect(await rolloutStatus(site)).toMatchObject({ state: 'halted', tenants: { total: 260, done: 251, failed: 2 } })
+    expect(await rolloutStatus(site)).toMatchObject({ state: 'halted', tenants: { total: 6, done: 5, failed: 2 } })
   })
 
   onPostgres('can be paused, resumed and cancelled', async ({ db, open, sql }) => {
@@ -222,27 +223,29 @@ describe('a rollout', () => {
 
 describe('a long apply', () => {
   it('tells its progress, and stops between batches when it is told to', async ({ db, open, sql }) => {
-    const site = await fleet(db, open, 260)
+    useBatchesOf(4)
+    const site = await fleet(db, open)
     const [stop, steps] = [new AbortController(), []]
     const onProgress = (step) => steps.push(step) === 2 && stop.abort()
     expect(await site.apply(release(2), { signal: stop.signal, onProgress })).toMatchObject({
       ok: false,
-      remaining: 10,
+      remaining: 2,
     })
-    expect(steps).toEqual([0, 250].map((done) => ({ done, total: 260 })))
-    expect(await versionsOf(site, sql)).toEqual({ '1.0.0': 10, '2.0.0': 250 })
+    expect(steps).toEqual([0, 4].map((done) => ({ done, total: 6 })))
+    expect(await versionsOf(site, sql)).toEqual({ '1.0.0': 2, '2.0.0': 4 })
   })
 
   onPostgres('ends the batch in hand at Ctrl-C', async ({ db, open, sql, start, file }) => {
-    const site = await fleet(db, open, 260)
+    useBatchesOf(4)
+    const site = await fleet(db, open)
     await sql`begin`
     await sql`select 1 from ticket for update`
     const run = start('apply', file('v2.json', release(2)), '--config', file('settings.json', FLEET))
     await someoneWaits(sql)
     run.child.kill('SIGINT')
     await sql`commit`
-    expect(await run).toMatchObject({ status: 1, stdout: expect.stringContaining('Stopped with 10 tenants to go') })
-    expect(await versionsOf(site, sql)).toEqual({ '1.0.0': 10, '2.0.0': 250 })
+    expect(await run).toMatchObject({ status: 1, stdout: expect.stringContaining('Stopped with 2 tenants to go') })
+    expect(await versionsOf(site, sql)).toEqual({ '1.0.0': 2, '2.0.0': 4 })
   })
 })
 

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { expect } from 'vitest'
+import { expect, onTestFinished } from 'vitest'
 import { CHILD_ENV } from './cli.js'
 import { dataset, pack, STATUS, TICKET } from './packages.js'
 
@@ -9,19 +9,33 @@ export const FLEET = { tenantSource: { table: 'org' } }
 
 export const tenantId = (at) => `t${String(at).padStart(5, '0')}`
 
+/** Until the test ends, the sites that it opens and the processes that it starts take this many tenants per batch. */
+export function useBatchesOf(tenants) {
+  for (const env of [process.env, CHILD_ENV]) {
+    env.SEEDKEEP_TEST_BATCH_SIZE = String(tenants)
+    onTestFinished(() => {
+      delete env.SEEDKEEP_TEST_BATCH_SIZE
+    })
+  }
+}
+
 export function addOrgs(db, count) {
   const rows = Array.from({ length: count }, (_, at) => `('${tenantId(at)}')`)
   return db.exec(`create table org (id text primary key); insert into org values ${rows}`)
 }
 
 /** Each version changes every row, adds a status, drops the one before it, and points the ticket at the new one. */
-export function release(number) {
+export function release(number, label = undefined) {
   const color = `v${number}`
   return pack({
     version: `${number}.0.0`,
     objects: [STATUS, TICKET],
     data: [
-      dataset('status', { Open: { color }, Done: { color }, [`New in ${color}`]: { color } }, { onRemove: 'delete' }),
+      dataset(
+        'status',
+        { Open: { color, ...(label && { label }) }, Done: { color }, [`New in ${color}`]: { color } },
+        { onRemove: 'delete' },
+      ),
       dataset('ticket', { Welcome: { note: color, status: `New in ${color}` } }),
     ],
   })
@@ -49,9 +63,11 @@ export async function versionsOf(site, sql) {
 export async function startReplica(settings, shell = 'true') {
   const script = [process.execPath, join(import.meta.dirname, 'replica.js'), JSON.stringify(settings)]
   const child = spawn('sh', ['-c', `${shell} && exec "$@"`, 'sh', ...script], {
-    stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+    stdio: ['pipe', 'inherit', 'inherit', 'ipc'],
     env: CHILD_ENV,
   })
+  // A replica may be dead by the time that it is told to resume.
+  child.stdin.on('error', () => undefined)
   const ended = new Promise((resolve) => child.once('exit', () => resolve({ isDead: true })))
   const next = (pick) =>
     Promise.race([
@@ -63,9 +79,10 @@ export async function startReplica(settings, shell = 'true') {
     ])
   expect(await next(({ isReady }) => isReady)).toBe(true)
   return {
-    /** Gives `{ report }`, `{ error }` or `{ isDead }`. */
-    call: (method, subject) => child.send([method, subject]) && next(({ outcome }) => outcome),
-    firstBatch: () => next(({ progress }) => progress?.done),
+    /** Gives `{ report }`, `{ error }` or `{ isDead }`. For `pauseAt`, see replica.js. */
+    call: (method, subject, pauseAt) => child.send([method, subject, pauseAt]) && next(({ outcome }) => outcome),
+    paused: () => next(({ isPaused }) => isPaused),
+    resume: () => child.stdin.write('\n'),
     kill: () => child.kill('SIGKILL') && ended,
   }
 }
