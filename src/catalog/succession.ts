@@ -194,6 +194,8 @@ const renamed: Rule = (heir, family, { returning }) => {
   const isShipped = holder !== undefined && !holder.dataset.dropped
   // A record that is shipped under its key already keeps its row, unless another one claims that key.
   if (isShipped && !family.claiming(dataset, keyValues(holder, columns) ?? [])) return undefined
+  // Say the record is C, `$was` lists A, B and C, and the installed C was once A. Then `others` is A and B, `news` is
+  // B, and B is `vacated` if this version ships no B.
   const others = was.filter((values) => family.shipping(dataset, values)?.identity !== record.identity)
   const news = others.filter((values) => !holder || !hasHad(holder.identity, { columns, values }))
   const vacated = news.filter((values) => !family.shipping(dataset, values))

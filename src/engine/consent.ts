@@ -90,7 +90,7 @@ export function covers(consent: Consent, hazards: readonly Hazard[]): boolean {
 }
 
 export function customersRowsIn(changes: TenantChanges): CustomersRow[] {
-  const deletions = changesOf([changes], 'delete').filter(({ isCustomers }) => isCustomers)
+  const deletions = changesOf([changes], 'delete').filter(({ isCustomerData }) => isCustomerData)
   return deletions.map(({ tenant, table, row }) => [table.label, tenant ?? GLOBAL, rowId(table, row)])
 }
 

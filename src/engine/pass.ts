@@ -74,7 +74,7 @@ async function runBatch(
   work: Work,
 ): Promise<TenantChanges[]> {
   const facts = await loadFacts(batch)
-  const decided = await decideBatch(batch, work, facts, pass.defers ?? false)
+  const decided = await decideBatch(batch, work, facts, pass.defersDeletions ?? false)
   const unique = await checkUniqueKeys(batch.store, decided)
   const tenants = unique.tenants.map((changes) =>
     failedIf(changes, standingBreach(changes, plan.breaches) ?? unconfirmedDeletion(consent, changes)),
@@ -92,7 +92,7 @@ async function runBatch(
 function carryOn(carry: Carry, { rows }: TenantChanges): Carry {
   const [revived, deferred] = [new Map(carry.revived), new Set(carry.deferred)]
   for (const { kind, facts, spared } of rows) {
-    if (facts?.entry && (kind === 'insert' || facts.isReplaced)) revived.set(slotOf(facts), facts.entry.row)
+    if (facts?.entry && (kind === 'insert' || facts.hasNewRow)) revived.set(slotOf(facts), facts.entry.row)
     if (facts && spared === 'deferred') deferred.add(slotOf(facts))
   }
   return { revived, deferred }

@@ -29,11 +29,11 @@ it.each([
 )
 
 it.each([
-  ['first', 0, { defers: [], precedesGlobal: [], isAllOrNothing: [] }],
-  ['first', 1, { defers: ['global'], precedesGlobal: [], isAllOrNothing: ['a'] }],
-  ['first', 3, { defers: ['global'], precedesGlobal: [], isAllOrNothing: [] }],
-  ['last', 1, { defers: [], precedesGlobal: ['a'], isAllOrNothing: ['a'] }],
-  ['last', 3, { defers: [], precedesGlobal: ['ab', 'c'], isAllOrNothing: [] }],
+  ['first', 0, { defersDeletions: [], precedesGlobal: [], isAllOrNothing: [] }],
+  ['first', 1, { defersDeletions: ['global'], precedesGlobal: [], isAllOrNothing: ['a'] }],
+  ['first', 3, { defersDeletions: ['global'], precedesGlobal: [], isAllOrNothing: [] }],
+  ['last', 1, { defersDeletions: [], precedesGlobal: ['a'], isAllOrNothing: ['a'] }],
+  ['last', 3, { defersDeletions: [], precedesGlobal: ['ab', 'c'], isAllOrNothing: [] }],
 ])('marks the passes with global rows %s and %i tenants', (globalRows, tenants, expected) => {
   const passes = Object.values(scheduleOf(globalRows, tenants, tenants)).flat()
   for (const [mark, names] of Object.entries(expected))

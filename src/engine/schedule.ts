@@ -11,8 +11,8 @@ export interface Pass<Scope> {
   scopes: Scope[]
   /** `sweep`: another try at deleting the dropped global rows that tenants' rows referred to, if there were any. */
   kind: 'global' | 'tenants' | 'sweep'
-  /** Tenants come after it, so a global row that they still refer to is left to the sweep. */
-  defers?: boolean
+  /** Tenants come after it, so deleting a global row that they still refer to is left to the sweep. */
+  defersDeletions?: boolean
   /** The global rows come after it. */
   precedesGlobal?: boolean
   /** It shares the first transaction, so its failure undoes the whole run. */
@@ -37,7 +37,7 @@ export interface Workload<Scope> {
   /** The tenants that have work to do, and how many rows it concerns. */
   busy: readonly { scope: Scope; rows: number }[]
   size: BatchSize
-  /** A batch ends after this many tenants. */
+  /** The first this many tenants share no batch with the others. */
   canary?: number
 }
 
@@ -45,7 +45,7 @@ export interface Workload<Scope> {
 export function schedule<Scope>(workload: Workload<Scope>): Schedule<Scope> {
   const { global, globalRows, tenants } = workload
   const pass: Pass<Scope> = { kind: 'global', scopes: [global] }
-  const before = globalRows === 'first' ? [{ ...pass, defers: tenants > 0 }] : []
+  const before = globalRows === 'first' ? [{ ...pass, defersDeletions: tenants > 0 }] : []
   const after = globalRows === 'last' ? [pass] : globalRows && tenants > 0 ? [sweep(global)] : []
   const batches = batchesOf(workload).map((batch) => ({ ...batch, precedesGlobal: globalRows === 'last' }))
   if (tenants > 1 && batches.length > 0) return { first: before, batches, last: after }

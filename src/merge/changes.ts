@@ -14,7 +14,7 @@ interface Change {
   readonly entry?: Entry
   readonly cells?: readonly CellOutcome[]
   /** The values that are written or deleted are the customer's, and not the author's. */
-  readonly isCustomers?: boolean
+  readonly isCustomerData?: boolean
   /** The next upgrade looks at the record again. */
   readonly isPending?: boolean
   /** The row was to be deleted, and stays: for good, or until the tenants have let go of it. */

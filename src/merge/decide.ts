@@ -1,12 +1,22 @@
 import { isExpression, isLink } from '../catalog/catalog.js'
+import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
-import { columnAt, constantDefault, overwritten, rowId, type Table, tenantColumn, type Values } from '../table/table.js'
+import {
+  columnAt,
+  constantDefault,
+  overwritten,
+  type RowId,
+  rowId,
+  type Table,
+  tenantColumn,
+  type Values,
+} from '../table/table.js'
 import type { Insert, RowChange } from './changes.js'
 import { type Entry, hasRow, withoutRow } from './entry.js'
 import { problemAt, type RowFacts, type TenantFacts, TenantFailure, tableOf, willHaveRow } from './facts.js'
 import { resolverFor, stateOf, targetRow } from './links.js'
 import { policiesFor } from './policies.js'
-import { uncertaintyWarning, unretired } from './presence.js'
+import { uncertainRowsInUse, uncertaintyWarning, unretired } from './presence.js'
 import { baseOf, decideInsert, decideRow, type Resolver, type RowDecision } from './row.js'
 import { linksToSoftDeleted, wentWithTarget } from './withdrawal.js'
 
@@ -15,12 +25,13 @@ export function decideRows(facts: TenantFacts): RowChange[] {
   const resolver = resolverFor(facts)
   const nameOf = (one: RowFacts): string => `${tableOf(one).label} ${rowId(tableOf(one), one.row ?? [])}`
   const matches = new Set(facts.rows.filter(({ isMatch }) => isMatch).map(nameOf))
-  // Another record has matched the row, which this one had only a doubtful or a lapsed claim to.
+  // An uncertain row, or that of a dropped record, goes to another record that has matched it.
   const isLost = (one: RowFacts): boolean =>
     (one.presence === 'uncertain' || one.task.goal === 'drop') && matches.has(nameOf(one))
   const hasTrash = [facts, facts.globals].some((scope) =>
     scope?.rows.some(({ presence }) => presence === 'softDeleted'),
   )
+  const doubts = uncertainRowsInUse(facts)
   return facts.rows.map((one) => {
     const change =
       one.placement?.kind === 'insert'
@@ -29,18 +40,19 @@ export function decideRows(facts: TenantFacts): RowChange[] {
           ? existingRow(facts, one, resolver)
           : missingRow(facts, one)
     const waits = hasTrash && one.task.goal === 'follow' && one.presence !== 'gone' && linksToSoftDeleted(facts, one)
-    return withBlocker(facts, one, waits ? { ...change, isPending: true } : change)
+    if (one.placement?.kind === 'skip' && one.placement.blocker !== undefined)
+      return { ...change, isPending: true, warning: keyTakenWarning(facts, one, one.placement.blocker) }
+    const warning = doubts.has(one) && !isLost(one) ? uncertaintyWarning(facts, one) : undefined
+    return waits || warning ? { ...change, isPending: waits || change.isPending, warning } : change
   })
 }
 
-function withBlocker(facts: TenantFacts, { placement, task }: RowFacts, change: RowChange): RowChange {
-  if (placement?.kind !== 'skip' || placement.blocker === undefined) return change
-  const warning = problemAt(task.record, facts, {
+function keyTakenWarning(facts: TenantFacts, { task }: RowFacts, blocker: RowId): Problem {
+  return problemAt(task.record, facts, {
     code: 'KEY_TAKEN',
-    message: `skipped: the customer gave its key to row ${quoted(String(placement.blocker))}, and a unique index allows no second`,
+    message: `skipped: the customer gave its key to row ${quoted(String(blocker))}, and a unique index allows no second`,
     hint: 'It lands with the next upgrade or reseed after that row is renamed.',
   })
-  return { ...change, warning, isPending: true }
 }
 
 function newRow(facts: TenantFacts, one: RowFacts, ids: Values, resolver: Resolver): Insert {
@@ -156,7 +168,6 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
     cells,
     entry,
     isPending: isSkipped && presence === 'softDeleted' && hasMissed(),
-    warning: task.goal === 'hold' ? undefined : uncertaintyWarning(facts, one),
   }
 }
 
@@ -169,7 +180,7 @@ function retire(
 ): (Omit<RowDecision, 'bases'> & Pick<Entry, 'retired'>) | undefined {
   const { record, previous } = one.task
   const { onRemove, package: id } = record.dataset
-  if (typeof onRemove !== 'object' || (previous?.dataset.dropped && !facts.cohort.adoptedPackages.includes(id)))
+  if (typeof onRemove !== 'object' || (previous?.dataset.dropped && facts.cohort.history.get(id) !== 'adopted'))
     return undefined
   const state = { ...stateOf(one), row: unretired(one) }
   const row = overwritten(state.row, merged.writes)

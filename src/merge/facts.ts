@@ -31,8 +31,8 @@ export interface RowFacts {
   readonly presence: Presence
   /** The row was found by its key in this run, and not through the entry. */
   readonly isMatch: boolean
-  /** This run has given the record another row already, and the entry's is the one that links knew. */
-  readonly isReplaced: boolean
+  /** Earlier in this run the record got another row. `entry.row` is the old id, which links may still hold. */
+  readonly hasNewRow: boolean
   readonly placement: Placement | undefined
 }
 
@@ -49,9 +49,8 @@ export interface CohortFacts {
   readonly positions: ReadonlyMap<number, number>
   /** The datasets whose tables are to hold no other rows. */
   readonly exclusive: readonly BoundDataset[]
-  /** The packages that have never landed in these tenants, and those that were adopted and not applied since. */
-  readonly newPackages: readonly string[]
-  readonly adoptedPackages: readonly string[]
+  /** By package: it has never landed in these tenants, was adopted and not applied since, or was purged. */
+  readonly history: ReadonlyMap<string, 'new' | 'adopted' | 'purged' | undefined>
 }
 
 /** All that a decision about one tenant, or about the global rows, depends on. */
@@ -88,8 +87,8 @@ export function withRows<F extends TenantFacts>(facts: F, changed: readonly RowF
 }
 
 /** It lists the fields because a first load calls it for every row, and a spread is slower. */
-export function placed({ task, entry, row, presence, isMatch, isReplaced }: RowFacts, placement: Placement): RowFacts {
-  return { task, entry, row, presence, isMatch, isReplaced, placement }
+export function placed({ task, entry, row, presence, isMatch, hasNewRow }: RowFacts, placement: Placement): RowFacts {
+  return { task, entry, row, presence, isMatch, hasNewRow, placement }
 }
 
 export function slotOf({ task }: RowFacts): number {

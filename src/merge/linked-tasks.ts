@@ -55,7 +55,7 @@ function targetTest(from: View, to: View, revisit: Revisit): (slot: number, colu
   const pending = new Set(revisit.pending === 'all' ? to.records.keys() : revisit.pending)
   return (slot, name) => {
     const [previous, record] = [from.records.get(slot), to.records.get(slot)]
-    if (!previous || !record) return false
+    if (!previous || !record) return record !== undefined
     const column = previous === record ? undefined : columnIndex(record.dataset.table, name)
     if (column !== undefined && !sameShipped(previous.cells[column], record.cells[column])) return true
     if (!to.active.has(record.dataset)) return false

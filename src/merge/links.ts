@@ -42,11 +42,14 @@ export function targetRow(facts: TenantFacts, { identity }: LinkTarget): RowFact
   return identity && rowAt(facts, identity.slot)
 }
 
-/** It has no row because the tenant was never given the record: its env or locale leaves it out, or its release lacks it. */
-export function isOutOfReach({ presence, task }: RowFacts): boolean {
-  return (
-    presence === 'none' && (!task.isActive || (task.goal === 'lookup' && !task.previous && !task.record.dataset.global))
-  )
+/**
+ * It has no row because the tenant was never given the record: its env or locale leaves it out, or the tenant's release
+ * of its package lacks it. In a package that was purged, it counts as deleted.
+ */
+export function isOutOfReach({ cohort }: TenantFacts, { presence, task }: RowFacts): boolean {
+  const { global, package: id } = task.record.dataset
+  const isAhead = task.goal === 'lookup' && !task.previous && !global && cohort.history.get(id) !== 'purged'
+  return presence === 'none' && (!task.isActive || isAhead)
 }
 
 export function stateOf({ task, entry, row = [], isMatch }: RowFacts): RowState {
@@ -106,15 +109,15 @@ function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
     before: valueBefore(row, column),
     after: valueAfter(facts, row, column),
     formerly: typeof then === 'string' && then !== record.cells[column] ? then : undefined,
-    wasDeleted: row.presence !== 'present' || row.isReplaced,
+    wasDeleted: row.presence !== 'present' || row.hasNewRow,
     row,
-    fault: isOutOfReach(row) ? 'missing' : undefined,
+    fault: isOutOfReach(facts, row) ? 'missing' : undefined,
   }
 }
 
-function valueBefore({ row, entry, presence, isReplaced, task }: RowFacts, column: number): Planned {
+function valueBefore({ row, entry, presence, hasNewRow, task }: RowFacts, column: number): Planned {
   const { table } = task.record.dataset
-  if (row && presence !== 'uncertain' && !isReplaced) return row[column] ?? null
+  if (row && presence !== 'uncertain' && !hasNewRow) return row[column] ?? null
   if (!entry?.row) return null
   if (table.id.includes(column)) return idValues(table, entry.row)[table.id.indexOf(column)] ?? null
   const shipped = (task.previous ?? task.record).cells[column]
@@ -123,7 +126,7 @@ function valueBefore({ row, entry, presence, isReplaced, task }: RowFacts, colum
 
 /** The target still has the same row, and that row once held `value` in the linked column. */
 function onceHeld({ row, formerly }: Resolved, link: Link, value: Planned): boolean {
-  if (!row?.row || row.isReplaced || row.presence === 'uncertain') return false
+  if (!row?.row || row.hasNewRow || row.presence === 'uncertain') return false
   const column = columnIndex(tableOf(row), link.column) ?? 0
   const { formerKeys = [] } = row.task.record.identity
   return value === formerly || formerKeys.some(({ columns, values }) => values[columns.indexOf(column)] === value)

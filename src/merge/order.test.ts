@@ -58,10 +58,10 @@ describe('orderWrites', () => {
   function stepsOf(rows) {
     const tenants = [{ facts: {}, rows }]
     const told = ({ change, values }) =>
-      change.kind === 'update' ? `${change.row[0]}.${Object.keys(named(NODE, values))}` : (change.row ?? values)[0]
+      change?.kind === 'update' ? `${change.row[0]}.${Object.keys(named(NODE, values))}` : (change?.row ?? values)[0]
     return orderWrites(tenants, checkUniques(tenants).transfers, finder(rows[0].table)).flatMap(
-      ({ step, write, writes }) =>
-        write ? `park ${write.change.row[0]}` : writes.length > 0 ? `${step} ${writes.map(told).join(' ')}` : [],
+      ({ step, change, inserts, writes = inserts }) =>
+        change ? `park ${change.row[0]}` : writes.length > 0 ? `${step} ${writes.map(told).join(' ')}` : [],
     )
   }
 

@@ -31,25 +31,23 @@ export function placeMissing(found: TenantFacts): TenantFacts {
     presence === 'none' || task.restore || entry?.status === 'removed'
   let deleted = missing.filter((one) => one.presence === 'gone' && !needsRow(one))
   let facts = found
-  const returning: RowFacts[] = []
   // Each row that returns may bring others with it.
-  for (let known = -1; known < returning.length; ) {
-    known = returning.length
+  for (let known = -1; known !== deleted.length; ) {
+    known = deleted.length
     const back = new Set(deleted.filter((one) => returnsWithTarget(facts, one)))
     deleted = deleted.filter((one) => !back.has(one))
     facts = withRows(facts, [...back].map(place))
-    for (const one of back) returning.push(one)
   }
   return withRows(facts, missing.filter(needsRow).map(place))
 }
 
-/** Whether to look for a row with its key. An id that the table counts out says nothing of a row after the first install. */
+/** Whether to look for a row with its key. After the first install, an auto-increment id says nothing of what a row is. */
 export function isMatchable({ cohort }: TenantFacts, { task, presence, placement }: RowFacts): boolean {
   const { key, table, package: id } = task.record.dataset
   if (!placement && !(task.goal === 'lookup' && presence === 'none')) return false
   if (key.length === 0 || key.includes(labelColumn(table))) return false
   const isCounted = key.some((column) => table.id.includes(column) && columnAt(table, column).sequence !== undefined)
-  return !isCounted || !MODES[task.mode].inserts || cohort.newPackages.includes(id)
+  return !isCounted || !MODES[task.mode].inserts || cohort.history.get(id) === 'new'
 }
 
 /** What a record's row would hold in `columns`. Undefined where they link to a row that is not there yet. */
@@ -90,7 +88,7 @@ export function settleMatch(facts: TenantFacts, one: RowFacts, { free, held }: C
 
 export function matched(one: RowFacts, row: readonly Planned[]): RowFacts {
   const presence = isSoftDeleted(tableOf(one), row) ? 'softDeleted' : 'present'
-  return { ...one, row, presence, isMatch: true, isReplaced: one.entry !== undefined, placement: undefined }
+  return { ...one, row, presence, isMatch: true, hasNewRow: one.entry !== undefined, placement: undefined }
 }
 
 /** A live row comes before a soft-deleted one. Two live ones fail the tenant. */

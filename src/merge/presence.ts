@@ -105,6 +105,16 @@ function hasItsKey(facts: TenantFacts, one: RowFacts): boolean {
   )
 }
 
+/** The uncertain rows that the run has work for, or that a record with work links to. */
+export function uncertainRowsInUse(facts: TenantFacts): Set<RowFacts | undefined> {
+  if (!facts.rows.some(({ presence }) => presence === 'uncertain')) return new Set()
+  const working = facts.rows.filter(({ task }) => task.goal === 'follow' || task.goal === 'drop')
+  const targets = working.flatMap(({ task }) => task.record.cells.filter(isLink).flatMap((link) => link.targets))
+  return new Set(
+    [...working, ...targets.map((target) => targetRow(facts, target))].filter((one) => one?.presence === 'uncertain'),
+  )
+}
+
 export function uncertaintyWarning(facts: TenantFacts, { presence, task, entry }: RowFacts): Problem | undefined {
   if (presence !== 'uncertain') return undefined
   return problemAt(task.record, facts, {

@@ -35,7 +35,7 @@ it.each([
 
 it("deletes strays as the customer's rows", () => {
   const { rows } = dropping(REPLACE, RED, { strays: [{ table: STATUS, row: ['x'] }] })
-  expect(rows).toMatchObject([{ isCustomers: false }, { kind: 'delete', row: ['x'], isCustomers: true }])
+  expect(rows).toMatchObject([{ isCustomerData: false }, { kind: 'delete', row: ['x'], isCustomerData: true }])
 })
 
 describe('spareReferenced', () => {

@@ -13,11 +13,11 @@ export function withRemovals(facts: TenantFacts, changes: readonly RowChange[]):
     if (!one || !deletion) return change
     if (facts.cohort.exclusive.some(({ table }) => table === change.table)) return deletion
     if (one.entry?.status !== 'seeded' || one.task.record.dataset.onRemove !== 'delete') return change
-    return deletion.isCustomers ? spare(change, 'the customer has edited it') : deletion
+    return deletion.isCustomerData ? spare(change, 'the customer has edited it') : deletion
   }
   const strays = (facts.strays ?? []).map(({ table, row }): Deletion => {
     const otherwise = { kind: 'unchanged', tenant: facts.tenant, table } as const
-    return { ...otherwise, kind: 'delete', row, isCustomers: true, otherwise }
+    return { ...otherwise, kind: 'delete', row, isCustomerData: true, otherwise }
   })
   return [...changes.map(remove), ...strays]
 }
@@ -26,9 +26,9 @@ export function withRemovals(facts: TenantFacts, changes: readonly RowChange[]):
 export function deletionOf({ run }: TenantFacts, otherwise: RowChange, status: EntryStatus): Deletion | undefined {
   const { tenant, table, facts, cells = [] } = otherwise
   if (!facts?.row || facts.presence !== 'present' || !facts.entry || !hasRow(otherwise.entry)) return undefined
-  const isCustomers = facts.entry.status !== 'seeded' || cells.some(({ edited }) => edited)
+  const isCustomerData = facts.entry.status !== 'seeded' || cells.some(({ edited }) => edited)
   const entry = withoutRow({ ...otherwise.entry, run: run.id }, status)
-  return { kind: 'delete', tenant, table, facts, row: facts.row, entry, isCustomers, otherwise }
+  return { kind: 'delete', tenant, table, facts, row: facts.row, entry, isCustomerData, otherwise }
 }
 
 function spare(change: RowChange, reason: string): RowChange {
@@ -65,7 +65,7 @@ export function spareReferenced(
     if (!tables) return late.has(change) ? { ...change, isLate: true } : change
     const task = change.facts?.task
     const kept = { ...change.otherwise, isPending: task?.goal === 'drop' }
-    const waits = defers && kept.isPending && task?.record.dataset.onRemove === 'delete' && !change.isCustomers
+    const waits = defers && kept.isPending && task?.record.dataset.onRemove === 'delete' && !change.isCustomerData
     return waits ? { ...kept, spared: 'deferred' } : spare(kept, `rows of ${[...tables].join(', ')} refer to it`)
   })
   return { ...changes, rows }

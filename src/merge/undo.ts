@@ -141,7 +141,7 @@ function sameParent(facts: TenantFacts, loss: Loss, link: ParentLink): Planned[]
   if (link.before === null) return link.isEnforced ? undefined : own
   const before = link.before ?? assumedParent(loss, link)
   const seeded = before.slot === undefined ? undefined : rowAt(facts, before.slot)
-  const isThere = seeded?.presence === 'present' && !seeded.isReplaced
+  const isThere = seeded?.presence === 'present' && !seeded.hasNewRow
   // The author may have renamed a natural key since.
   if (
     isThere &&
@@ -199,7 +199,7 @@ function restoreCells(facts: UndoFacts, loss: Loss, one: RowFacts, lost: Values,
       row,
       values,
       counts: 'updated',
-      isCustomers: true,
+      isCustomerData: true,
       entry: next,
     },
     warnings,
@@ -213,7 +213,7 @@ function restoreRow(facts: UndoFacts, loss: Loss, lost: Values, orphaned: readon
   const warnings = orphaned.map((column) => skipped(facts, loss, ORPHANED, columnAt(table, column).name))
   if (facts.exclusiveTables.includes(table) && (!one || one.task.record.dataset.dropped))
     warnings.push(willRepeat(facts, loss, 'delete it'))
-  const change = { kind: 'insert', tenant: facts.tenant, table, values, isCustomers: true } as const
+  const change = { kind: 'insert', tenant: facts.tenant, table, values, isCustomerData: true } as const
   if (!one || !entry) return { change, warnings }
   const { record } = one.task
   const row = overwritten(values, [])

@@ -13,7 +13,12 @@ function check(tenants, { key, column } = {}) {
       ? update(codes, [id, code], [undefined, next])
       : (sign === '+' ? insert : deletion)(codes, [id, code])
   }
-  return checkUniques(tenants.map((text, at) => ({ facts: { tenant: `t${at}` }, rows: text.split(' ').map(changeOf) })))
+  return checkUniques(
+    tenants.map((text, at) => ({
+      facts: { tenant: `t${at}` },
+      rows: text.split(' ').map((word) => ({ ...changeOf(word), tenant: `t${at}` })),
+    })),
+  )
 }
 const idOf = ({ row, values }) => (row ?? values)[0]
 

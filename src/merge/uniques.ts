@@ -63,7 +63,8 @@ export function checkUniques(tenants: readonly TenantChanges[]): UniqueCheck {
       const first = new Map<string, Claim>()
       const verdicts = new Map<BoundDataset, boolean>()
       for (const change of writes) {
-        const dataset = change.kind === 'insert' && !change.isCustomers ? change.facts?.task.record.dataset : undefined
+        const dataset =
+          change.kind === 'insert' && !change.isCustomerData ? change.facts?.task.record.dataset : undefined
         const isFree = dataset && getOrAdd(verdicts, dataset, () => wasLookedFor(dataset, key))
         const claim = change.kind === 'delete' || (isFree && givers.size === 0) ? undefined : claimOf(change, key)
         if (!claim) continue

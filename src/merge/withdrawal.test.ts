@@ -30,7 +30,7 @@ it.each([
 
 it.each([
   ['its target is gone too', { T: GONE, A: GONE }, [], true],
-  ['its target has been replaced', { T: GONE, A: { ...THERE, isReplaced: true } }, [], true],
+  ['its target has been replaced', { T: GONE, A: { ...THERE, hasNewRow: true } }, [], true],
   ['the ledger says so', { T: gone('withdrawn'), A: THERE }, [], true],
   ['it is still there', { T: THERE, A: GONE }, [], false],
   ['only an optional target is gone', { T: GONE, A: THERE, B: GONE }, [], false],

@@ -32,7 +32,7 @@ export function wentWithTarget(facts: TenantFacts, one: RowFacts): boolean {
   return requiredTargets(facts, one).some(
     (target) =>
       target !== 'softDeleted' &&
-      ((target.presence === 'gone' && target.entry?.status !== 'removed') || target.isReplaced),
+      ((target.presence === 'gone' && target.entry?.status !== 'removed') || target.hasNewRow),
   )
 }
 
@@ -41,7 +41,7 @@ export function returnsWithTarget(facts: TenantFacts, one: RowFacts): boolean {
   const comesBack = (target: RowFacts | 'softDeleted'): boolean =>
     target !== 'softDeleted' &&
     target !== one &&
-    (target.isReplaced || (target.presence === 'gone' && (target.task.restore || target.placement?.kind === 'insert')))
+    (target.hasNewRow || (target.presence === 'gone' && (target.task.restore || target.placement?.kind === 'insert')))
   return wentWithTarget(facts, one) && requiredTargets(facts, one).some(comesBack)
 }
 
@@ -62,7 +62,7 @@ function requiredTargets(facts: TenantFacts, { task: { record } }: RowFacts): (R
       if (many || !isLink(link) || (columnAt(table, column).nullable && !key.includes(column))) continue
       for (const target of link.targets) {
         const row = targetRow(facts, target)
-        if (row && !isOutOfReach(row)) targets.push(row)
+        if (row && !isOutOfReach(facts, row)) targets.push(row)
         else if (facts.external.get(externalName(link, target.key)) === 'softDeleted') targets.push('softDeleted')
       }
     }

@@ -37,6 +37,7 @@ function checkTies({ author, tenants }, { before, after }) {
         author.hasEverShipped(row.name, column, target.name) ||
         tenant.linksOf(row.name, column).includes(target.name) ||
         tenant.remade.has(target.name) ||
+        (tenant.renamed.has(target.name) && tenant.passedOver.has(target.name)) ||
         (row.isOwn && (tenant.remade.has(row.name) || (row.table === 'grants' && tenant.remade.size > 0)))
       ensure(isMeant, 'right parent', detail)
     }

@@ -107,7 +107,10 @@ export class World {
    * It is then left alone, and whatever brings deleted rows back gives its record a second row.
    */
   #noteUncertain(tenant, { report, before, after, reseeds, undone }) {
-    const isWarned = report.warnings.some(({ code }) => code === 'ROW_UNCERTAIN')
+    // A tenant that fails gets no warnings.
+    const isWarned =
+      report.warnings.some(({ code }) => code === 'ROW_UNCERTAIN') ||
+      report.failures.some((failure) => failure.tenant === tenant.id)
     for (const name of isPostgres ? [] : tenant.renamed) {
       const [row, record] = [before.find(tenant.id, name), this.author.shipped.get(name)]
       const vouches = (other) =>

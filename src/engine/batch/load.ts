@@ -39,7 +39,7 @@ async function loadGlobals(batch: Batch): Promise<TenantFacts> {
   const rows = facts.rows.map((one, at): RowFacts => {
     const [task = one.task, formerId] = [cohort.globalTasks[at], carry.revived.get(slotOf(one))]
     const entry = one.entry && formerId ? { ...one.entry, row: formerId } : one.entry
-    return { ...one, task, entry, isReplaced: formerId !== undefined }
+    return { ...one, task, entry, hasNewRow: formerId !== undefined }
   })
   return { ...facts, rows }
 }
@@ -64,7 +64,7 @@ async function withEntries(
         row: undefined,
         presence: entry ? 'gone' : 'none',
         isMatch: false,
-        isReplaced: false,
+        hasNewRow: false,
         placement: undefined,
       }
     })

@@ -116,11 +116,14 @@ export class Cohorts {
       globalTasks,
       positions: positionsOf(tasks),
       exclusive,
-      newPackages: moves.flatMap((move) => (move.standing.release === null ? [move.package] : [])),
-      adoptedPackages: moves.flatMap((move) => (move.standing.pending === 'all' ? [move.package] : [])),
+      history: new Map(moves.map((move) => [move.package, historyOf(move.standing)])),
       isIdle: !work.isNeverIdle && tasks.length === 0 && exclusive.length === 0 && moves.every(({ next }) => !next),
     }
   }
+}
+
+function historyOf({ release, pending, purged }: Standing): ReturnType<Cohort['history']['get']> {
+  return purged ? 'purged' : release === null ? 'new' : pending === 'all' ? 'adopted' : undefined
 }
 
 export function positionsOf(tasks: readonly Task[]): Map<number, number> {

@@ -91,9 +91,9 @@ function countFinding(report: DatasetReport, finding: NonNullable<RowChange['fin
   report.adopted[finding]++
 }
 
-function countMatch({ matched }: Tally, { newPackages }: Cohort, { task, isReplaced }: RowFacts): void {
-  if (isReplaced) matched.again++
-  else if (newPackages.includes(task.record.dataset.package)) matched.first++
+function countMatch({ matched }: Tally, { history }: Cohort, { task, hasNewRow }: RowFacts): void {
+  if (hasNewRow) matched.again++
+  else if (history.get(task.record.dataset.package) === 'new') matched.first++
 }
 
 const OUTCOME_OF = { insert: 'inserted', delete: 'removed', skip: 'skipped', unchanged: undefined } as const

@@ -103,9 +103,7 @@ async function supplantedEntries(
       ({ cascades, columns }) =>
         cascades && columns.some((at) => table.id.includes(at) && facts?.task.record.dataset.key.includes(at)),
     )
-  const seeded = tenants.filter(
-    ({ facts }) => facts.cohort.newPackages.length < target.packages.length + target.related.length,
-  )
+  const seeded = tenants.filter(({ facts }) => [...facts.cohort.history.values()].some((past) => past !== 'new'))
   const inserts = changesOf(seeded, 'insert').filter(
     (change) => change.entry && mayReuseId(change) && !isKeyedByCascade(change),
   )

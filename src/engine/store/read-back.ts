@@ -28,7 +28,7 @@ export async function readBack(
       ({ lossy }, at) => lossy && typeof values[at] === 'string' && facts?.task.record.cells[at] !== undefined,
     )
   const searches = changesOf(tenants, 'insert', 'update')
-    .filter((change) => !change.isCustomers && mayDiffer(change))
+    .filter((change) => !change.isCustomerData && mayDiffer(change))
     .map((change) => ({ change, ...byId(change.table, pick(rowAfter(change), change.table.id)) }))
   if (searches.length === 0) return tenants
   const found = await findAll(reader, searches)
