@@ -73,8 +73,7 @@ async function runBatch(
   batch: Batch,
   work: Work,
 ): Promise<TenantChanges[]> {
-  const facts = await loadFacts(batch)
-  const decided = await decideBatch(batch, work, facts, pass.defersDeletions ?? false)
+  const decided = await decideBatch(batch, work, await loadFacts(batch), pass.defersDeletions ?? false)
   const unique = await checkUniqueKeys(batch.store, decided)
   const tenants = unique.tenants.map((changes) =>
     failedIf(changes, standingBreach(changes, plan.breaches) ?? unconfirmedDeletion(consent, changes)),

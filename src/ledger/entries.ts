@@ -53,24 +53,25 @@ export async function entriesOnRows(
   return readLedger(session, query.where(oneOf('row', rows)).where('status', 'in', ['seeded', 'matched']))
 }
 
-/** Entries that are known to be new take a plain insert, which is faster. */
-export async function putEntries(
+function tupleOf({ tenant, slot, object, row, status, run, detail }: StoredEntry): Value[] {
+  return [tenant, String(slot), String(object), row, status, run, detail]
+}
+
+/** For entries that are known to be new, which is faster. Each is made only as it is sent, since there may be millions. */
+export async function addEntries<T>(
   session: Session,
-  fresh: readonly StoredEntry[],
-  changed: readonly StoredEntry[],
+  items: readonly T[],
+  entryOf: (item: T) => StoredEntry,
 ): Promise<void> {
-  const tuple = ({ tenant, slot, object, row, status, run, detail }: StoredEntry): Value[] => [
-    tenant,
-    String(slot),
-    String(object),
-    row,
-    status,
-    run,
-    detail,
-  ]
+  if (items.length === 0) return
   const table = bulkTable(session, 'entry')
-  await session.dialect.insert(session.query, [inserting(table, [...table.columns.keys()], fresh, tuple)])
-  await putRows(session, 'entry', changed.map(tuple))
+  await session.dialect.insert(session.query, [
+    inserting(table, [...table.columns.keys()], items, (item) => tupleOf(entryOf(item))),
+  ])
+}
+
+export function putEntries(session: Session, entries: readonly StoredEntry[]): Promise<void> {
+  return putRows(session, 'entry', entries.map(tupleOf))
 }
 
 export function toEntry(

@@ -81,8 +81,8 @@ export function bulkTable({ dialect }: Session, name: keyof typeof BULK): TableF
   }
 }
 
-export function putRows(session: Session, name: keyof typeof BULK, rows: readonly Value[][]): Promise<void> {
-  return session.dialect.upsert(session.query, bulkTable(session, name), rows)
+export async function putRows(session: Session, name: keyof typeof BULK, rows: readonly Value[][]): Promise<void> {
+  if (rows.length > 0) await session.dialect.upsert(session.query, bulkTable(session, name), rows)
 }
 
 /** Runs a select. If the database rejects it, the error is one that stops the whole run and is not blamed on a tenant. */

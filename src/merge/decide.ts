@@ -117,58 +117,51 @@ function missingRow(facts: TenantFacts, one: RowFacts): RowChange {
 
 function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): RowChange {
   const { task, row: current = [], isMatch, presence } = one
-  const table = tableOf(one)
-  if (task.goal === 'lookup') return { kind: 'unchanged', tenant: facts.tenant, table, facts: one }
+  const [{ tenant }, table] = [facts, tableOf(one)]
+  if (task.goal === 'lookup') return { kind: 'unchanged', tenant, table, facts: one }
   const isLive = willHaveRow(one)
+  const follows = isLive && task.goal === 'follow'
   const undeletes = one.placement?.kind === 'undelete'
   const row = isMatch ? current : unretired(one)
   const policies = undeletes ? policiesFor(task.record.dataset, task.mode) : task.policies
-  const merged = decideRow({ ...stateOf(one), row }, isLive ? policies : undefined, resolver)
-  const known: Entry =
-    isMatch || !one.entry
-      ? { row: null, status: 'matched', run: facts.run.id, birth: birthOf(facts, table, row) }
-      : one.entry
-  const follows = isLive && task.goal === 'follow'
-  const retires = isLive && task.goal === 'drop' && known.status === 'seeded'
-  const { writes, cells, retired } = (retires && retire(facts, one, merged, resolver)) || {
-    ...merged,
-    retired: follows ? undefined : known.retired,
+  const merged = decideRow(stateOf(one, row), isLive ? policies : undefined, resolver)
+  const known: Entry = (!isMatch && one.entry) || {
+    row: null,
+    status: 'matched',
+    run: facts.run.id,
+    birth: birthOf(facts, table, row),
   }
+  const retirement =
+    isLive && task.goal === 'drop' && known.status === 'seeded' ? retire(facts, one, merged, resolver) : undefined
+  const { writes, cells } = retirement ?? merged
 
   // A record that is shipped again gets back what `onRemove` took.
   const wanted = overwritten(follows ? row : current, writes)
   if (undeletes && table.softDelete !== undefined)
     wanted[table.softDelete] = constantDefault(columnAt(table, table.softDelete))
   const values = wanted.map((value, column) => (value === current[column] ? undefined : value))
-  const entry: Entry = { ...known, row: rowId(table, wanted), bases: merged.bases, retired }
-  if (values.some((value) => value !== undefined)) {
+  const isWritten = values.some((value) => value !== undefined)
+  const retired = follows ? undefined : (retirement ?? known).retired
+  const run = isWritten ? facts.run.id : known.run
+  const entry: Entry = {
+    row: rowId(table, wanted),
+    status: known.status,
+    run,
+    bases: merged.bases,
+    retired,
+    birth: known.birth,
+  }
+  if (isWritten) {
     if (table.updatedAt !== undefined) values[table.updatedAt] = facts.run.timeFor(table, table.updatedAt)
-    const counts = undeletes ? 'inserted' : retired === known.retired || follows ? 'updated' : 'removed'
-    return {
-      kind: 'update',
-      tenant: facts.tenant,
-      table,
-      facts: one,
-      row: current,
-      values,
-      counts,
-      cells,
-      entry: { ...entry, run: facts.run.id },
-    }
+    const counts = undeletes ? 'inserted' : follows || retired === known.retired ? 'updated' : 'removed'
+    return { kind: 'update', tenant, table, facts: one, row: current, values, counts, cells, entry }
   }
   const isSkipped = task.goal === 'follow' && !isLive
   // The app may take the row out of its trash, and what it has missed must still reach it.
   const hasMissed = (): boolean =>
     [...(merged.bases ?? [])].some(([column, { shipped }]) => shipped !== undefined && policies?.[column] === 'merge')
-  return {
-    kind: isSkipped ? 'skip' : 'unchanged',
-    tenant: facts.tenant,
-    table,
-    facts: one,
-    cells,
-    entry,
-    isPending: isSkipped && presence === 'softDeleted' && hasMissed(),
-  }
+  const isPending = isSkipped && presence === 'softDeleted' && hasMissed()
+  return { kind: isSkipped ? 'skip' : 'unchanged', tenant, table, facts: one, cells, entry, isPending }
 }
 
 /** Carries out `onRemove: { set }` once, in the cells that the customer has left alone. */
@@ -182,7 +175,7 @@ function retire(
   const { onRemove, package: id } = record.dataset
   if (typeof onRemove !== 'object' || (previous?.dataset.dropped && facts.cohort.history.get(id) !== 'adopted'))
     return undefined
-  const state = { ...stateOf(one), row: unretired(one) }
+  const state = stateOf(one, unretired(one))
   const row = overwritten(state.row, merged.writes)
   const writes = [...merged.writes]
   let [cells, retired] = [merged.cells, one.entry?.retired]

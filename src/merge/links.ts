@@ -52,13 +52,13 @@ export function isOutOfReach({ cohort }: TenantFacts, { presence, task }: RowFac
   return presence === 'none' && (!task.isActive || isAhead)
 }
 
-export function stateOf({ task, entry, row = [], isMatch }: RowFacts): RowState {
-  return {
-    record: task.record,
-    previous: isMatch ? undefined : task.previous,
-    bases: isMatch ? undefined : entry?.bases,
-    row,
-  }
+export function stateOf(
+  { task: { record, previous }, entry, isMatch, row: found }: RowFacts,
+  row = found ?? [],
+): RowState {
+  return isMatch
+    ? { record, previous: undefined, bases: undefined, row }
+    : { record, previous, bases: entry?.bases, row }
 }
 
 /** What a record's row holds in one column once the run is done. Undefined where it has no row. */

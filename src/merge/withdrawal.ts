@@ -12,8 +12,8 @@ import { isOutOfReach, targetRow } from './links.js'
 export function withdrawOrphans(facts: TenantFacts): TenantFacts {
   const dependents = new Map<RowFacts, RowFacts[]>()
   const withdrawn = new Set<RowFacts>()
-  for (const one of facts.rows) {
-    for (const target of one.placement?.kind === 'insert' ? requiredTargets(facts, one) : []) {
+  for (const one of facts.rows.filter(({ placement }) => placement?.kind === 'insert')) {
+    for (const target of requiredTargets(facts, one)) {
       if (target === 'softDeleted' || !willHaveRow(target)) withdrawn.add(one)
       else if (target.placement?.kind === 'insert') getOrAdd(dependents, target, () => []).push(one)
     }

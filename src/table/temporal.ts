@@ -1,3 +1,5 @@
+import { getOrAdd } from '../collections.js'
+
 export const DAY_MS = 86_400_000
 
 const DATE = String.raw`(\d{4})-(\d\d)-(\d\d)`
@@ -7,12 +9,16 @@ const TIMESTAMP = new RegExp(`^${DATE}(?:[T ]${TIME} ?(?:${ZONE})?)?$`, 'i')
 const MONTH_DAYS = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
 const TIME_OF_DAY = new RegExp(`^${TIME}$`)
 
-/** Rows that one run wrote share their times, so the same text often comes many times in a row. */
-let lastCanonical: string | undefined
+/** The rows that one run wrote share their times, so the same few texts are read again and again. */
+const recent = new Map<string, string | undefined>()
 
 /** ISO 8601 in UTC, with milliseconds and any finer digits. A timestamp with no zone is in UTC. */
 export function canonicalTimestamp(text: string): string | undefined {
-  if (text === lastCanonical) return text
+  if (recent.size > 100) recent.clear()
+  return getOrAdd(recent, text, () => readTimestamp(text))
+}
+
+function readTimestamp(text: string): string | undefined {
   const parts = TIMESTAMP.exec(text.trim())
   if (!parts) return undefined
   const [, year, month, day, hour = '0', minute = '00', second = '00', fraction = '', sign, ...zone] = parts
@@ -26,8 +32,7 @@ export function canonicalTimestamp(text: string): string | undefined {
   const offset = (sign === '-' ? -1000 : 1000) * (hours * 3600 + minutes * 60 + seconds)
   const utc = offset === 0 ? written : new Date(Date.parse(`${written}Z`) - offset).toISOString()
   if (!/^(?!0000)\d{4}-/.test(utc)) return undefined
-  lastCanonical = `${utc.slice(0, 19)}.${fraction.replace(/0+$/, '').padEnd(3, '0')}Z`
-  return lastCanonical
+  return `${utc.slice(0, 19)}.${fraction.replace(/0+$/, '').padEnd(3, '0')}Z`
 }
 
 /** A timestamp counts as its date in UTC. */

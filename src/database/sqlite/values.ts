@@ -68,14 +68,17 @@ function encoder({ type, storage }: Column): (value: string) => Bound {
       return (value) => (value === 'true' ? 1n : value === 'false' ? 0n : value)
     case 'bytes':
       return (value) => (value.startsWith('\\x') ? Buffer.from(value.slice(2), 'hex') : value)
-    case 'timestamp':
-      return (value) => toTime(value, storage.split(':')[1] as TimeFormat)
+    case 'timestamp': {
+      const format = storage.split(':')[1] as TimeFormat
+      return (value) => toTime(value, format)
+    }
     default:
       return (value) => value
   }
 }
 
 function toNumber(value: string): Bound {
+  if (/^[1-9]\d{0,17}$/.test(value)) return BigInt(value)
   if (canonicalNumber(value) !== value) return value
   return fitsInteger(value, 64) ? BigInt(value) : Number(value)
 }

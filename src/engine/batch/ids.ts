@@ -45,7 +45,7 @@ export async function assignIds(batch: Batch, tenants: readonly TenantFacts[]): 
   const newRows = tenants.map((facts) =>
     facts.rows
       .filter(({ placement }) => placement?.kind === 'insert' && !facts.failure)
-      .map((one): NewRow => ({ facts, one, ids: [] })),
+      .map((one): NewRow => ({ facts, one, ids: new Array(Math.max(...tableOf(one).id) + 1) })),
   )
   for (const [table, rows] of groupBy(concat(newRows), ({ one }) => tableOf(one)))
     await assignIn(batch, table, rows, tenants)

@@ -2,6 +2,7 @@ import type { BoundDataset, ShippedRecord } from '../../catalog/catalog.js'
 import { concat, filterMap, getOrAdd, groupBy, unique } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import {
+  addEntries,
   detailOf,
   entriesOnRows,
   putEntries,
@@ -13,7 +14,7 @@ import {
 import { GLOBAL } from '../../ledger/tables.js'
 import { changesOf, type Insert, type TenantChanges } from '../../merge/changes.js'
 import type { Entry } from '../../merge/entry.js'
-import { slotOf } from '../../merge/facts.js'
+import { type RowFacts, slotOf } from '../../merge/facts.js'
 import { columnAt, type Table, type Value } from '../../table/table.js'
 import type { Target } from '../plan/target.js'
 import type { Store } from './store.js'
@@ -64,25 +65,22 @@ export function entrySaver(target: Target): EntrySaver {
 /** An entry that says the same as before is not written, unless its record has moved to another package. */
 export async function writeEntries(session: Session, target: Target, tenants: readonly TenantChanges[]): Promise<void> {
   const save = entrySaver(target)
-  const [fresh, changed]: [StoredEntry[], StoredEntry[]] = [[], []]
-  for (const { facts, rows } of tenants) {
-    for (const { facts: one, entry } of rows) {
-      if (!one) continue
-      const { record, previous = record } = one.task
-      const hasMoved = previous.dataset.package !== record.dataset.package
-      const next = entry ?? (hasMoved ? one.entry : undefined)
-      if (!next) continue
-      const stored = save(facts.tenant, record, next)
-      const before = one.entry && save(facts.tenant, record, one.entry)
-      if (!before) fresh.push(stored)
-      else if (
-        hasMoved ||
-        (['row', 'status', 'run', 'detail'] as const).some((field) => before[field] !== stored[field])
-      )
-        changed.push(stored)
-    }
-  }
-  await putEntries(session, fresh, [...changed, ...(await supplantedEntries(session, target, tenants))])
+  const changes = concat(tenants.map(({ rows }) => rows))
+  const changed = filterMap(changes, ({ tenant, facts, entry }) => {
+    if (!facts?.entry) return undefined
+    const { record, previous = record } = facts.task
+    if (previous.dataset.package !== record.dataset.package) return save(tenant, record, entry ?? facts.entry)
+    const [before, after] = entry ? [save(tenant, record, facts.entry), save(tenant, record, entry)] : []
+    return (['row', 'status', 'run', 'detail'] as const).some((field) => before?.[field] !== after?.[field])
+      ? after
+      : undefined
+  })
+  const supplanted = await supplantedEntries(session, target, tenants)
+  const fresh = changes.filter(({ facts, entry }) => entry && facts && !facts.entry)
+  await addEntries(session, fresh, ({ tenant, facts, entry }) =>
+    save(tenant, (facts as RowFacts).task.record, entry as Entry),
+  )
+  await putEntries(session, [...changed, ...supplanted])
 }
 
 /** An entry whose row was deleted unseen must not pass to a new row that takes the same id. */

@@ -5,7 +5,7 @@ import * as database from '../../database/row-writes.js'
 import { underSavepoint } from '../../database/savepoint.js'
 import { quoted } from '../../errors/wording.js'
 import { cascadeOf, type FindTable } from '../../merge/cascade.js'
-import { problemAtRow, type TenantChanges, type Write } from '../../merge/changes.js'
+import { type Insert, problemAtRow, type TenantChanges, type Write } from '../../merge/changes.js'
 import { TenantFailure } from '../../merge/facts.js'
 import type { RowWrite, WriteStep } from '../../merge/order.js'
 import { uniqueKeysOf } from '../../merge/uniques.js'
@@ -39,18 +39,15 @@ export class RowWriter {
     tenants: readonly TenantChanges[],
     blames: boolean,
   ) {
-    this.#sender = blames
-      ? sendWithBlame(session, ({ change }: { change: Write }, reason) => rejection(change, reason))
-      : database.sendPlainly
+    const blame = (sent: Insert | RowWrite, reason: string): Error =>
+      rejection('change' in sent ? sent.change : sent, reason)
+    this.#sender = blames ? sendWithBlame(session, blame) : database.sendPlainly
     this.#changes = new Map(tenants.map(({ facts, rows }) => [facts.tenant, rows]))
   }
 
   async do(step: WriteStep): Promise<void> {
     if (step.step === 'park') return this.#park(step.change, step.columns)
-    if (step.step === 'insert') {
-      const rows = step.inserts.map((change) => ({ change, table: change.table, values: real(change.values) }))
-      return database.insertRows(this.session, rows, this.#sender)
-    }
+    if (step.step === 'insert') return database.insertRows(this.session, step.inserts.map(bindable), this.#sender)
     if (step.step === 'delete') return database.deleteRows(this.session, this.#bound(step.writes), this.#sender)
     for (const writes of groupBy(step.writes, ({ change }) => change.table).values())
       await this.#update(writes, this.#sender)
@@ -127,6 +124,10 @@ export class RowWriter {
     const taken = new Set(used.filter((value) => typeof value === 'string'))
     yield* spareValues(column.type, String(row[at] ?? ''), taken).filter((value) => !taken.has(value))
   }
+}
+
+function bindable(insert: Insert): Insert & database.RowInsert {
+  return real(insert.values) && (insert as Insert & database.RowInsert)
 }
 
 function real(values: Values): readonly (Value | undefined)[] {

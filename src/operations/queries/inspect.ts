@@ -96,7 +96,7 @@ export async function* factsOf(
 
 /** The shipped cells of a row that is there, as a merge would judge them. Secrets are not among them. */
 export function cellsOf(facts: TenantFacts, one: RowFacts): CellOutcome[] {
-  const [state, resolver] = [{ ...stateOf(one), row: unretired(one) }, resolverFor(facts)]
+  const [state, resolver] = [stateOf(one, unretired(one)), resolverFor(facts)]
   return attempt(
     facts,
     () =>
