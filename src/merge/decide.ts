@@ -13,7 +13,7 @@ import {
 } from '../table/table.js'
 import type { Insert, RowChange } from './changes.js'
 import { type Entry, hasRow, withoutRow } from './entry.js'
-import { problemAt, type RowFacts, type TenantFacts, TenantFailure, tableOf, willHaveRow } from './facts.js'
+import { newIdOf, problemAt, type RowFacts, type TenantFacts, TenantFailure, tableOf, willHaveRow } from './facts.js'
 import { resolverFor, stateOf, targetRow } from './links.js'
 import { policiesFor } from './policies.js'
 import { uncertainRowsInUse, uncertaintyWarning, unretired } from './presence.js'
@@ -35,7 +35,7 @@ export function decideRows(facts: TenantFacts): RowChange[] {
   return facts.rows.map((one) => {
     const change =
       one.placement?.kind === 'insert'
-        ? newRow(facts, one, one.placement.ids, resolver)
+        ? newRow(facts, one, resolver)
         : one.row && !isLost(one)
           ? existingRow(facts, one, resolver)
           : missingRow(facts, one)
@@ -55,12 +55,12 @@ function keyTakenWarning(facts: TenantFacts, { task }: RowFacts, blocker: RowId)
   })
 }
 
-function newRow(facts: TenantFacts, one: RowFacts, ids: Values, resolver: Resolver): Insert {
+function newRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Insert {
   const { record } = one.task
   const { table } = record.dataset
   let { writes, bases } = decideInsert(record, resolver)
-  for (let column = 0; column < ids.length; column++) {
-    const id = ids[column]
+  for (const column of facts.newIds?.keys() ?? []) {
+    const id = newIdOf(facts, one, column)
     if (id === undefined) continue
     if (record.cells[column] !== undefined && id !== writes[column])
       bases = (bases ?? new Map()).set(column, { stored: id })

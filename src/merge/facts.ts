@@ -17,9 +17,7 @@ export type Presence = 'present' | 'softDeleted' | 'gone' | 'uncertain' | 'none'
 
 /** What becomes of a record that has no live row. */
 export type Placement =
-  /** `ids`: the values that the new row is given before it is written. */
-  | { kind: 'insert'; ids: Values }
-  | { kind: 'undelete' }
+  | { kind: 'insert' | 'undelete' }
   /** `blocker`: the row that has its key, where a unique index allows no second. */
   | { kind: 'skip'; blocker?: RowId }
 
@@ -64,6 +62,8 @@ export interface TenantFacts {
   readonly globals?: TenantFacts
   /** By `externalName`. */
   readonly external: ReadonlyMap<string, External>
+  /** By column, the ids and other generated values that the new rows are given, in the order of `rows`. */
+  readonly newIds?: ReadonlyMap<number, Values>
   /** The rows of exclusive tables that no record has. */
   readonly strays?: readonly { table: Table; row: readonly Planned[] }[]
   /** The slots of rows that this run is known to delete, whose keys are therefore free. */
@@ -89,6 +89,10 @@ export function withRows<F extends TenantFacts>(facts: F, changed: readonly RowF
 /** It lists the fields because a first load calls it for every row, and a spread is slower. */
 export function placed({ task, entry, row, presence, isMatch, hasNewRow }: RowFacts, placement: Placement): RowFacts {
   return { task, entry, row, presence, isMatch, hasNewRow, placement }
+}
+
+export function newIdOf({ newIds, cohort }: TenantFacts, one: RowFacts, column: number): Planned | undefined {
+  return newIds?.get(column)?.[cohort.positions.get(slotOf(one)) as number]
 }
 
 export function slotOf({ task }: RowFacts): number {
@@ -128,4 +132,9 @@ export function attempt<F extends TenantFacts, T>(facts: F, step: (facts: F) => 
 /** The facts after one more step, or with the failure that it ended in. */
 export function advance<F extends TenantFacts>(facts: F, step: (facts: F) => F): F {
   return attempt(facts, step, (failed) => failed)
+}
+
+/** An answer that is only of use if the tenant goes on. Undefined where working it out fails the tenant. */
+export function unlessFailing<T>(facts: TenantFacts, answer: () => T): T | undefined {
+  return attempt(facts, answer, () => undefined)
 }

@@ -12,6 +12,7 @@ import { isRefusal, tryJson } from '../table/encode.js'
 import { columnAt, columnIndex, idValues, type Planned, tenantColumn } from '../table/table.js'
 import {
   externalName,
+  newIdOf,
   problemAt,
   type RowFacts,
   rowAt,
@@ -69,7 +70,8 @@ export function valueAfter(facts: TenantFacts, one: RowFacts, column: number): P
     row,
   } = one
   if (placement?.kind === 'insert') {
-    if (placement.ids[column] !== undefined) return placement.ids[column]
+    const id = newIdOf(facts, one, column)
+    if (id !== undefined) return id
     if (column === tenantColumn(record.dataset.table)) return facts.tenant
     const shipped = shippedOrDefault(record, column)
     if (isLink(shipped)) return linkValues(facts, shipped, record, column).after ?? null

@@ -19,7 +19,7 @@ import { returnsWithTarget } from './withdrawal.js'
 
 // A record that needs a row takes one that has its key, or else gets a new one.
 
-const INSERT: Placement = { kind: 'insert', ids: [] }
+const INSERT: Placement = { kind: 'insert' }
 const SKIP: Placement = { kind: 'skip' }
 
 /** Gives a placement to each record that needs a row, as if no row had its key. */

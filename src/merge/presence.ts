@@ -4,7 +4,7 @@ import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import { idValues, isSoftDeleted, type Planned } from '../table/table.js'
 import { hasRow } from './entry.js'
-import { attempt, problemAt, type RowFacts, type TenantFacts, tableOf, withRows } from './facts.js'
+import { problemAt, type RowFacts, type TenantFacts, tableOf, unlessFailing, withRows } from './facts.js'
 import { resolverFor, stateOf, targetRow } from './links.js'
 import { baseOf } from './row.js'
 
@@ -98,11 +98,7 @@ function hasItsKey(facts: TenantFacts, one: RowFacts): boolean {
   const state = { ...stateOf(one), previous, row: unretired(one) }
   const columns = own.length > 0 ? own : text === undefined ? shipped : [text]
   const isUnedited = (column: number): boolean => state.row[column] === baseOf(state, column, resolverFor(facts)).seen
-  return attempt(
-    facts,
-    () => columns.every(isUnedited),
-    () => false,
-  )
+  return unlessFailing(facts, () => columns.every(isUnedited)) ?? false
 }
 
 /** The uncertain rows that the run has work for, or that a record with work links to. */

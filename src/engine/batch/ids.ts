@@ -1,16 +1,8 @@
 import { isLink } from '../../catalog/catalog.js'
-import { concat, filterMap, groupBy, unique } from '../../collections.js'
+import { concat, filterMap, getOrAdd, groupBy, unique } from '../../collections.js'
+import type { Problem } from '../../errors/problem.js'
 import { referenced } from '../../merge/cascade.js'
-import {
-  attempt,
-  placed,
-  problemAt,
-  type RowFacts,
-  slotOf,
-  type TenantFacts,
-  tableOf,
-  withRows,
-} from '../../merge/facts.js'
+import { problemAt, type RowFacts, slotOf, type TenantFacts, tableOf, unlessFailing } from '../../merge/facts.js'
 import { valueAfter } from '../../merge/links.js'
 import type { Writes } from '../../merge/row.js'
 import { isInteger } from '../../table/numbers.js'
@@ -26,75 +18,76 @@ import {
 } from '../../table/table.js'
 import type { Batch } from './batch.js'
 
-/** A row that is to be inserted. `ids` is filled in here. */
+/** A row that is to be inserted, and its position among its tenant's rows. */
 interface NewRow {
   facts: TenantFacts
   one: RowFacts
-  ids: Writes
-  /** The id that it was shipped with, or had before, is another row's. */
-  isDisplaced?: boolean
-  /** A column for which no value can be made. */
-  lacks?: number
+  at: number
 }
+
+/** By new row, its value in one column. Undefined where the row needs one and none can be made. */
+type Given = Map<NewRow, Planned | undefined>
 
 /**
  * Gives each new row its id, and any other generated value that a link needs, before anything is written.
  * Links can then be written in any order, cycles included.
  */
 export async function assignIds(batch: Batch, tenants: readonly TenantFacts[]): Promise<TenantFacts[]> {
-  const newRows = tenants.map((facts) =>
-    facts.rows
-      .filter(({ placement }) => placement?.kind === 'insert' && !facts.failure)
-      .map((one): NewRow => ({ facts, one, ids: new Array(Math.max(...tableOf(one).id) + 1) })),
-  )
-  for (const [table, rows] of groupBy(concat(newRows), ({ one }) => tableOf(one)))
-    await assignIn(batch, table, rows, tenants)
-  return tenants.map((facts, at) => {
-    const own = newRows[at] ?? []
-    const lacking = own.find(({ lacks }) => lacks !== undefined)
-    if (!lacking)
-      return withRows(
-        facts,
-        own.map(({ one, ids }) => placed(one, { kind: 'insert', ids })),
-      )
-    const failure = problemAt(lacking.one.task.record, facts, {
-      code: 'ROW_REJECTED',
-      field: columnAt(tableOf(lacking.one), lacking.lacks ?? 0).name,
-      message: 'the row needs a value here that no other row has, and the column has no default to give one',
-      hint: 'Give the record a value of its own, or set tables.NAME.id to a function.',
-    })
-    return { ...facts, failure }
+  const newRowsOf = (facts: TenantFacts): NewRow[] =>
+    filterMap(facts.rows.entries(), ([at, one]) => (one.placement?.kind === 'insert' ? { facts, one, at } : undefined))
+  const newRows = concat(tenants.filter(({ failure }) => !failure).map(newRowsOf))
+  const ids = new Map(tenants.map((facts) => [facts, new Map<number, Writes>()]))
+  const failures = new Map<TenantFacts, Problem>()
+  for (const [table, rows] of groupBy(newRows, ({ one }) => tableOf(one))) {
+    for await (const [column, given] of valuesFor(batch, table, rows, tenants)) {
+      for (const [{ facts, one, at }, value] of given) {
+        getOrAdd(ids.get(facts) as Map<number, Writes>, column, () => new Array(facts.rows.length))[at] = value
+        if (value === undefined) getOrAdd(failures, facts, () => noValueProblem(facts, one, column))
+      }
+    }
+  }
+  return tenants.map((facts) => ({ ...facts, newIds: ids.get(facts), failure: facts.failure ?? failures.get(facts) }))
+}
+
+function noValueProblem(facts: TenantFacts, one: RowFacts, column: number): Problem {
+  return problemAt(one.task.record, facts, {
+    code: 'ROW_REJECTED',
+    field: columnAt(tableOf(one), column).name,
+    message: 'the row needs a value here that no other row has, and the column has no default to give one',
+    hint: 'Give the record a value of its own, or set tables.NAME.id to a function.',
   })
 }
 
-async function assignIn(
+/** For each column that needs them, the values of one table's new rows. A counter also moves past the shipped values. */
+async function* valuesFor(
   batch: Batch,
   table: Table,
   rows: readonly NewRow[],
   tenants: readonly TenantFacts[],
-): Promise<void> {
+): AsyncGenerator<[number, Given]> {
   const linking = table.references.flatMap(({ columns }) => columns)
   const own = table.id.filter((column) => column !== tenantColumn(table) && !linking.includes(column))
   const isWhole =
     own.length === 1 && table.id.every((column) => !linking.includes(column)) && table.primaryKey.length > 0
-  if (isWhole) await keepWantedIds(batch, table, own[0] as number, rows, tenants)
   const needed = [...own, ...linkedColumns(batch, table)]
   const counted = [...table.columns.keys()].filter((column) => columnAt(table, column).sequence !== undefined)
   for (const at of unique([...needed, ...counted])) {
     const column = columnAt(table, at)
-    const isEmpty = ({ one, ids, isDisplaced }: NewRow): boolean =>
-      ids[at] === undefined && (one.task.record.cells[at] === undefined || (isDisplaced === true && own.includes(at)))
+    const given: Given = isWhole && at === own[0] ? await wantedIds(batch, table, at, rows, tenants) : new Map()
+    const isEmpty = (row: NewRow): boolean =>
+      (given.has(row) ? given.get(row) : row.one.task.record.cells[at]) === undefined
     const needy = needed.includes(at) ? rows.filter(isEmpty) : []
     const canMake =
       isComputedOnInsert(column) ||
       table.makeId !== undefined ||
       ['text', 'uuid', 'other', 'integer'].includes(column.type.kind)
-    const floor = column.type.kind === 'integer' ? highestIn(rows, at) : undefined
+    const floor =
+      column.type.kind === 'integer'
+        ? highest(rows.map((row) => given.get(row) ?? row.one.task.record.cells[at]))
+        : undefined
     const values = canMake ? await batch.store.newValues(table, column, needy.length, floor) : []
-    for (const [position, row] of needy.entries()) {
-      row.ids[at] = values[position]
-      if (!canMake) row.lacks = at
-    }
+    for (const [position, row] of needy.entries()) given.set(row, values[position])
+    yield [at, given]
   }
 }
 
@@ -108,48 +101,40 @@ function linkedColumns({ target }: Batch, table: Table): number[] {
     .filter((column) => isComputedOnInsert(columnAt(table, column)))
 }
 
-/** A shipped id, or the one that a returning row had, is kept where it is free. */
-async function keepWantedIds(
+/** A shipped id, or the one that a returning row had, is kept where it is free. Where it is not, the row has no value yet. */
+async function wantedIds(
   { store }: Batch,
   table: Table,
   column: number,
   rows: readonly NewRow[],
   tenants: readonly TenantFacts[],
-): Promise<void> {
+): Promise<Given> {
   const wanting = filterMap(rows, (row) => {
-    const isWanted = row.one.entry || row.one.task.record.cells[column] !== undefined
-    const values = isWanted
-      ? attempt(
-          row.facts,
-          (facts) => wantedId(facts, row.one, column),
-          () => undefined,
-        )
-      : undefined
-    return values && { row, among: undefined, values }
+    const values =
+      (row.one.entry || row.one.task.record.cells[column] !== undefined) &&
+      unlessFailing(row.facts, () => wantedId(row.facts, row.one, column))
+    return values ? { row, among: undefined, values } : undefined
   })
-  if (wanting.length === 0) return
+  const given: Given = new Map()
+  if (wanting.length === 0) return given
   const found = await store.find(table, table.id, wanting)
-  const isLeaving = (facts: TenantFacts, one: RowFacts): boolean =>
+  const isLeaving = (facts: TenantFacts, one: RowFacts): boolean | undefined =>
     tableOf(one) === table &&
     one.presence === 'present' &&
     (facts.leaving?.has(slotOf(one)) ||
-      attempt(
-        facts,
-        () => one.row?.[column] !== valueAfter(facts, one, column),
-        () => false,
-      ))
-  const freed = new Set(
-    tenants.flatMap((facts) =>
-      facts.rows.filter((one) => isLeaving(facts, one)).map(({ row = [] }) => textIn(table, table.id, row)),
-    ),
-  )
+      unlessFailing(facts, () => one.row?.[column] !== valueAfter(facts, one, column)))
+  const leaving = tenants.flatMap((facts) => facts.rows.filter((one) => isLeaving(facts, one)))
+  const freed = new Set(leaving.map(({ row = [] }) => textIn(table, table.id, row)))
   const taken = new Set<string>()
   for (const [at, { row, values }] of wanting.entries()) {
     const text = tupleText(table, table.id, values)
-    if (taken.has(text) || (found.has(at) && !freed.has(text))) row.isDisplaced = true
-    else row.ids[column] = values[table.id.indexOf(column)]
+    given.set(
+      row,
+      taken.has(text) || (found.has(at) && !freed.has(text)) ? undefined : values[table.id.indexOf(column)],
+    )
     taken.add(text)
   }
+  return given
 }
 
 /** A row comes back under the id that it had, unless that id is its key, which the author may have changed since. */
@@ -168,13 +153,12 @@ function wantedId(facts: TenantFacts, one: RowFacts, column: number): Planned[] 
     : table.id.map((part) => valueAfter(facts, one, part) ?? null)
 }
 
-/** The highest integer that the rows have been shipped or given in a column. */
-function highestIn(rows: readonly NewRow[], column: number): bigint | undefined {
-  let highest: bigint | undefined
-  for (const { ids, one } of rows) {
-    const value = ids[column] ?? one.task.record.cells[column]
-    if (typeof value === 'string' && isInteger(value) && (highest === undefined || BigInt(value) > highest))
-      highest = BigInt(value)
-  }
-  return highest
+function highest(values: readonly unknown[]): bigint | undefined {
+  const integers = filterMap(values, (value) =>
+    typeof value === 'string' && isInteger(value) ? BigInt(value) : undefined,
+  )
+  return integers.reduce<bigint | undefined>(
+    (top, value) => (top === undefined || value > top ? value : top),
+    undefined,
+  )
 }
