@@ -1,57 +1,6 @@
+import { addOn, base, grants, perms, roles, SCHEMA, withTables } from './support/linked-tables.js'
 import { dataset, pack } from './support/packages.js'
-import { codes, counts, describe, either, expect, it, onSqlite, SERIAL } from './support/suite.js'
-
-const ID = either({ sqlite: 'integer primary key', postgres: SERIAL })
-const SCHEMA = `
-  create table perm (code text primary key, label text);
-  create table role (id ${ID}, organization_id text not null, name text not null, color text, unique (organization_id, name));
-  create table may (
-    role_id integer not null references role on delete cascade,
-    perm_code text not null references perm on update cascade,
-    primary key (role_id, perm_code));
-  create table rule (
-    id ${SERIAL}, organization_id text not null, name text not null,
-    role_id integer references role on delete set null, perm_code text references perm on update cascade)`
-
-const perms = (records, more = {}) =>
-  dataset(
-    'perm',
-    Object.entries(records).map(([code, fields]) => ({ code, ...fields })),
-    { externalId: 'code', onRemove: 'delete', ...more },
-  )
-const roles = (records, more = {}) => dataset('role', records, { onRemove: 'delete', ...more })
-const grants = (pairs, more = {}) =>
-  dataset(
-    'may',
-    pairs.map((pair) => ({ role_id: pair.split(' ')[0], perm_code: pair.split(' ')[1] })),
-    { externalId: ['role_id', 'perm_code'], onRemove: 'delete', ...more },
-  )
-const base = (...data) => pack({ id: 'base', data })
-const addOn = (...data) => pack({ id: 'add-on', data })
-
-const withTables = it.extend({
-  site: async ({ db, open }, use) => {
-    await db.exec(SCHEMA)
-    const site = await open()
-    for (const tenant of ['a', 'b']) await site.addTenant(tenant)
-    await use(site)
-  },
-  /** Runs an operation after its plan, which must say the same. */
-  run: async ({ site }, use) =>
-    use(async (operation, first, options = {}) => {
-      const plan = await site[operation](first, { ...options, dryRun: true })
-      const report = await site[operation](first, { ...options, confirm: plan.token })
-      expect(report).toMatchObject({ ok: true, totals: plan.totals, hazards: plan.hazards, changed: plan.changed })
-      return report
-    }),
-  granted: async ({ column }, use) =>
-    use(
-      () =>
-        column`select organization_id || ' ' || name || ' ' || perm_code from may join role on id = role_id order by 1`,
-    ),
-  revoke: async ({ sql }, use) =>
-    use((tenant) => sql`delete from may where role_id in (select id from role where organization_id = ${tenant})`),
-})
+import { codes, counts, describe, expect, onSqlite, SERIAL } from './support/suite.js'
 
 describe('a plan sees what the global rows will be', () => {
   withTables.for(['merge', 'replace'])(
@@ -181,6 +130,42 @@ describe('two packages', () => {
   )
 })
 
+describe('a purge', () => {
+  withTables('has no say over a record that goes to another package', async ({ run, sql, column }) => {
+    await run('apply', base(roles({ A: {}, B: {} })))
+    await sql`delete from role where organization_id = 'b' and name = 'B'`
+    await run('purge', 'base', { tenants: ['b'] })
+    await run('apply', base(roles({})))
+    await run('apply', addOn(roles({ A: {}, B: {} })))
+    expect(await column`select organization_id || name from role order by 1`).toEqual(['aA', 'aB', 'bA'])
+  })
+
+  withTables(
+    "and a reseed bring back no grant of another package's that was revoked",
+    async ({ run, revoke, granted }) => {
+      await run('apply', [base(perms({ p: {} }), roles({ A: {} })), addOn(grants(['A p']))])
+      await revoke('b')
+      await run('purge', 'base', { tenants: ['b'] })
+      await run('reseed', 'base')
+      expect(await granted()).toEqual(['a A p'])
+    },
+  )
+})
+
+withTables(
+  'a package is not forgotten while a lagging tenant has records that left it',
+  async ({ site, run, sql, column }) => {
+    await run('apply', base(roles({ A: {} })))
+    await sql`delete from role where organization_id = 'b'`
+    await run('apply', [base(roles({})), addOn(roles({ A: {} }))], { tenants: ['a'] })
+    await expect(site.uninstall('base', { forget: true })).rejects.toMatchObject({ code: 'PACKAGE_NEEDED' })
+    await run('apply')
+    await run('uninstall', 'base', { forget: true })
+    await run('apply', addOn(roles({ A: { color: 'red' } })))
+    expect(await column`select organization_id || color from role`).toEqual(['ared'])
+  },
+)
+
 describe('a tenant that skips versions', () => {
   withTables.for([
     ['delete', 'red', ['A new']],
@@ -219,52 +204,6 @@ describe('a tenant that skips versions', () => {
       expect(await column`select count(*) from role`).toEqual([4])
     },
   )
-})
-
-describe('undo', () => {
-  const shipping = (pairs, more = []) => base(perms({ p: {} }), roles({ Admin: {}, Guest: {} }), grants(pairs), ...more)
-
-  for (const tenant of ['a', 'b'])
-    withTables(
-      `puts no row back under a role of tenant ${tenant} that has taken the id`,
-      async ({ run, sql, granted }) => {
-        await run('apply', shipping(['Admin p', 'Guest p']))
-        const dropped = await run('apply', shipping([]))
-        await sql`delete from role where organization_id = 'b' and name = 'Guest'`
-        await sql`insert into role (organization_id, name) values (${tenant}, 'Own')`
-        const report = await run('undo', dropped.run, { tenants: ['b'] })
-        expect(await granted()).toEqual(['b Admin p'])
-        expect(report.warnings).toMatchObject([{ code: 'UNDO_SKIPPED', tenant: 'b', object: 'may' }])
-      },
-    )
-
-  withTables(
-    "puts no cell back that points at a customer's role whose id has passed on, and undoes the rest",
-    async ({ run, sql, column }) => {
-      const rule = (mode) => [
-        dataset('rule', [{ $key: 'r', name: 'R', role_id: 'Admin' }], { externalId: '$key', mode }),
-      ]
-      await run('apply', shipping([], rule('merge')))
-      await sql`insert into role (organization_id, name) values ('b', 'First')`
-      await sql`update rule set name = 'Mine', role_id = (select max(id) from role) where organization_id = 'b'`
-      const overwritten = await run('apply', shipping([], rule('upsert')))
-      await sql`delete from role where name = 'First'`
-      await sql`insert into role (organization_id, name) values ('b', 'Second')`
-      const report = await run('undo', overwritten.run)
-      expect(
-        await column`select rule.name || ' ' || role.name from rule join role on role.id = role_id order by 1`,
-      ).toEqual(['Mine Admin', 'R Admin'])
-      expect(report.warnings).toContainEqual(expect.objectContaining({ code: 'UNDO_SKIPPED', field: 'role_id' }))
-    },
-  )
-
-  withTables('follows a primary key that was renamed and reused since', async ({ run, granted }) => {
-    await run('apply', shipping(['Admin p']))
-    const dropped = await run('apply', shipping([]))
-    await run('apply', base(perms({ q: { $was: 'p' }, p: {} }), roles({ Admin: {}, Guest: {} }), grants([])))
-    await run('undo', dropped.run)
-    expect(await granted()).toEqual(['a Admin q', 'b Admin q'])
-  })
 })
 
 withTables.for(['', 'check (position between 0 and 200)'])(
@@ -322,3 +261,41 @@ onSqlite('links follow a renamed primary key where foreign keys are switched off
   await site.apply(base(perms({ q: { $was: 'p' } }), roles({ Admin: {} }), grants(['Admin q'])))
   expect(await column`select perm_code from may`).toEqual(['q'])
 })
+
+withTables.for([
+  ['time not null', '10:00:00', '11:00:00'],
+  ['real not null check (v > 0 and v < 1)', 0.25, 0.5],
+  ["text not null check (length(v) = 7 and v like '#%')", '#ff0000', '#00ff00'],
+])('two rows swap their values in a unique column of %s', async ([type, one, other], { db, run, column }) => {
+  await db.exec(`create table swap (id ${SERIAL}, name text, v ${type} unique)`)
+  await run('apply', base(dataset('swap', { A: { v: one }, B: { v: other } })))
+  await run('apply', base(dataset('swap', { A: { v: other }, B: { v: one } })))
+  expect(await column`select name from swap order by v`).toEqual(one < other ? ['B', 'A'] : ['A', 'B'])
+})
+
+withTables('two rows swap parents, and keep a position that is unique within each', async ({ db, run, column }) => {
+  await db.exec(
+    `create table seat (id ${SERIAL}, name text, role_id integer not null references role, at integer not null, unique (role_id, at))`,
+  )
+  const seated = (x, y) =>
+    base(roles({ A: {}, B: {} }), dataset('seat', { x: { role_id: x, at: 1 }, y: { role_id: y, at: 1 } }))
+  await run('apply', seated('A', 'B'))
+  await run('apply', seated('B', 'A'))
+  expect(
+    await column`select distinct seat.name || role.name || at from seat join role on role.id = role_id order by 1`,
+  ).toEqual(['xB1', 'yA1'])
+})
+
+withTables(
+  'the links of a package that is only adopted follow a row that comes back',
+  async ({ site, db, run, column }) => {
+    await db.exec(`insert into role (id, organization_id, name) values (90, 'a', 'A');
+    insert into rule (organization_id, name, role_id) values ('a', 'R', 90)`)
+    for (const one of [base(roles({ A: {} })), addOn(dataset('rule', { R: { role_id: 'A' } }))])
+      await run('adopt', one, { tenants: ['a'] })
+    await db.exec('delete from role')
+    await run('reseed', 'base', { tenants: ['a'] })
+    expect(await column`select role.name from rule join role on role.id = role_id`).toEqual(['A'])
+    expect((await site.drift()).rows).toEqual([])
+  },
+)

@@ -45,7 +45,7 @@ export function compile(definition: Definition, tables: Tables): Compiled {
     } else if (!declared) compiled.tableless.push(authored)
   }
   shareIdentities(catalog.datasets, problems)
-  resolveLinks(catalog.datasets, tables)
+  resolveLinks(catalog.datasets)
   const { cycle } = keyWaves(
     catalog.datasets.flatMap((dataset) => dataset.records),
     (record) => record,

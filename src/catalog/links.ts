@@ -1,6 +1,6 @@
 import { getOrAdd, groupBy } from '../collections.js'
 import { tryJson } from '../table/encode.js'
-import { columnAt, columnIndex, type Reference, type Value } from '../table/table.js'
+import { columnAt, columnIndex, type Value } from '../table/table.js'
 import {
   type BoundDataset,
   type Cells,
@@ -8,8 +8,8 @@ import {
   isLink,
   type Link,
   NO_ORDER,
+  type Shipped,
   type ShippedRecord,
-  type Tables,
 } from './catalog.js'
 import { authoredKey, canonicalKey } from './cells.js'
 import { identityText, keyText, keyValues } from './keys.js'
@@ -83,6 +83,20 @@ export class RecordIndex {
     return since?.record ?? this.byKey(this.datasetsOf(object), key) ?? holders.at(-1)?.record
   }
 
+  /** Likewise for the values of some columns. Only where those are the record's key is their past known. */
+  byColumnsAsOf(
+    object: string,
+    names: readonly string[],
+    parts: readonly Value[],
+    order: number,
+  ): ShippedRecord | undefined {
+    const datasets = this.datasetsOf(object)
+    const [first] = datasets
+    const key = first?.key.map((column) => parts[names.indexOf(first.table.columns[column]?.name ?? '')])
+    const isKey = key?.length === names.length && !key.includes(undefined)
+    return isKey ? this.byKeyAsOf(object, JSON.stringify(key), order) : this.byColumns(datasets, names, parts)
+  }
+
   byColumns(
     datasets: readonly BoundDataset[],
     names: readonly string[],
@@ -117,7 +131,7 @@ export function keyParts(key: string, length: number): Value[] {
 }
 
 /** Points each reference at the package's own record for it, where there is one. */
-export function resolveLinks(datasets: readonly BoundDataset[], tables: Tables): void {
+export function resolveLinks(datasets: readonly BoundDataset[]): void {
   const index = new RecordIndex(datasets)
   for (const dataset of datasets) {
     const candidates = (object: string): BoundDataset[] =>
@@ -126,12 +140,7 @@ export function resolveLinks(datasets: readonly BoundDataset[], tables: Tables):
     for (const links of columns) resolveColumn(links, candidates((links[0] as Link).object), index)
     dataset.outerLinks = outerLinksAmong(columns)
   }
-  const composites = datasets.flatMap((dataset) =>
-    dataset.table.references
-      .filter(({ columns }) => columns.length > 1)
-      .flatMap((reference) => compositeLinks(dataset, reference, index, tables)),
-  )
-  for (const [record, column, link] of composites) record.cells[column] = link
+  linkComposites(datasets, (object, names, parts) => index.byColumns(index.datasetsOf(object), names, parts))
 }
 
 /**
@@ -146,6 +155,7 @@ export function resolveForeignLinks(datasets: readonly BoundDataset[], order: nu
       target.foreign = true
     }
   }
+  linkComposites(datasets, (object, names, parts) => installed.byColumnsAsOf(object, names, parts, order), true)
 }
 
 export function outerLinksAmong(columns: readonly Link[][]): Link[] {
@@ -178,33 +188,32 @@ function resolveColumn(links: Link[], datasets: BoundDataset[], index: RecordInd
   for (const [at, target] of targets.entries()) target.identity = allIds ? byId[at] : (byKey[at] ?? byId[at])
 }
 
-/** The columns of a composite foreign key are written as values. Where they name a shipped record, they follow it. */
-function compositeLinks(
-  dataset: BoundDataset,
-  reference: Reference,
-  index: RecordIndex,
-  tables: Tables,
-): [ShippedRecord, number, Link][] {
-  const { columns, targetColumns = [] } = reference
-  const object = tables.find(reference.object)?.label ?? reference.object
-  return dataset.records.flatMap((record) => {
-    const parts = keyValues(record, columns)
-    const target =
-      parts && !parts.includes(null) ? index.byColumns(index.datasetsOf(object), targetColumns, parts) : undefined
-    if (!parts || !target) return []
-    return columns.flatMap((column, at): [ShippedRecord, number, Link][] => {
-      if (typeof record.cells[column] !== 'string' || columnAt(dataset.table, column).generated) return []
-      return [
-        [
-          record,
-          column,
-          {
-            object,
-            column: targetColumns[at] as string,
-            targets: [{ key: parts[at] as string, identity: target.identity }],
-          },
-        ],
-      ]
-    })
-  })
+/** The columns of a composite foreign key are written as values. Where they name a record, they become links to it. */
+function linkComposites(
+  datasets: readonly BoundDataset[],
+  find: (object: string, names: readonly string[], parts: readonly Value[]) => ShippedRecord | undefined,
+  foreign?: true,
+): void {
+  const assignments: [ShippedRecord, number, Link][] = []
+  for (const { table, records } of datasets.filter(({ dropped }) => !dropped)) {
+    for (const { object, columns, targetColumns = [] } of table.references.filter(
+      ({ columns }) => columns.length > 1,
+    )) {
+      const isOpen = (cell: Shipped | undefined): boolean =>
+        typeof cell === 'string' || (isLink(cell) && cell.object === object && cell.targets[0]?.foreign === true)
+      for (const record of records) {
+        const open = columns.filter((column) => isOpen(record.cells[column]) && !columnAt(table, column).generated)
+        const parts = open.length > 0 ? keyValues(record, columns) : undefined
+        if (!parts || parts.includes(null)) continue
+        const identity = find(object, targetColumns, parts)?.identity
+        for (const column of open) {
+          const [key, name] = [parts, targetColumns].map((list) => list[columns.indexOf(column)]) as [string, string]
+          if (identity)
+            assignments.push([record, column, { object, column: name, targets: [{ key, identity, foreign }] }])
+          else record.cells[column] = key
+        }
+      }
+    }
+  }
+  for (const [record, column, link] of assignments) record.cells[column] = link
 }

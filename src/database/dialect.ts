@@ -37,6 +37,8 @@ export interface Referrer {
   table: string
   columns: string[]
   targetColumns: string[]
+  /** What is sure to happen to a referring row when the value changes, other than a cascade: its columns are reset, or the change is refused. */
+  onUpdate?: 'reset' | 'refuse' | null
 }
 
 /** How an app keeps times in a database that has no type for them. */

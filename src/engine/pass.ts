@@ -3,9 +3,11 @@ import type { Problem } from '../errors/problem.js'
 import { GLOBAL } from '../ledger/tables.js'
 import { failedIf, type TenantChanges } from '../merge/changes.js'
 import { slotOf, TenantFailure } from '../merge/facts.js'
+import { strandedLinks } from '../merge/key-changes.js'
 import type { Batch, Carry } from './batch/batch.js'
 import { decideBatch } from './batch/decide.js'
 import { loadFacts } from './batch/load.js'
+import { referencesToRenamed } from './batch/referrers.js'
 import { standingChanges } from './batch/standings.js'
 import { checkUniqueKeys, standingBreach } from './batch/uniques.js'
 import { type Consent, unconfirmedDeletion } from './consent.js'
@@ -75,9 +77,10 @@ async function runBatch(
 ): Promise<TenantChanges[]> {
   const decided = await decideBatch(batch, work, await loadFacts(batch), pass.defersDeletions ?? false)
   const unique = await checkUniqueKeys(batch.store, decided)
-  const tenants = unique.tenants.map((changes) =>
-    failedIf(changes, standingBreach(changes, plan.breaches) ?? unconfirmedDeletion(consent, changes)),
-  )
+  const renamed = await referencesToRenamed(batch, unique.tenants)
+  const problemOf = (changes: TenantChanges): Problem | undefined =>
+    strandedLinks(changes, renamed) ?? standingBreach(changes, plan.breaches) ?? unconfirmedDeletion(consent, changes)
+  const tenants = unique.tenants.map((changes) => failedIf(changes, problemOf(changes)))
   const standings = standingChanges(batch, tenants)
   const precedesGlobal = pass.precedesGlobal || batch.carry.deferred.size > 0
   await batch.store.write({ run: run.id, tenants, transfers: unique.transfers, standings, precedesGlobal })

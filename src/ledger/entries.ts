@@ -21,6 +21,7 @@ interface Detail<V = Value> {
   bases?: Record<string, { shipped?: SavedShipped; stored?: V; conflict?: true }>
   retired?: Record<string, [before: V, set: V]>
   birth?: [run: string, at: V]
+  purged?: true
 }
 
 export async function readEntries(
@@ -51,6 +52,17 @@ export async function entriesOnRows(
     .where(oneOf('tenant', tenants))
     .where(oneOf('object', objects))
   return readLedger(session, query.where(oneOf('row', rows)).where('status', 'in', ['seeded', 'matched']))
+}
+
+/** The tenants that have an entry for one of these slots, written while its record was in one of these objects. */
+export async function tenantsWithEntries(
+  session: Session,
+  objects: readonly number[],
+  slots: readonly number[],
+): Promise<string[]> {
+  const { oneOf } = session.dialect.ledger
+  const query = ledger(session).selectFrom('entry').select('tenant').distinct().where(oneOf('object', objects))
+  return (await readLedger(session, query.where(oneOf('slot', slots)))).map(({ tenant }) => tenant)
 }
 
 function tupleOf({ tenant, slot, object, row, status, run, detail }: StoredEntry): Value[] {
@@ -103,11 +115,12 @@ export function toEntry(
       })
   }
   if (saved.birth) entry.birth = { run: saved.birth[0], at: saved.birth[1] }
+  if (saved.purged) entry.isPurged = true
   return entry
 }
 
-export function detailOf({ bases, retired, birth }: Entry, { table, changes }: TableHistory): Value {
-  if (!bases?.size && !retired?.size && !birth) return null
+export function detailOf({ bases, retired, birth, isPurged }: Entry, { table, changes }: TableHistory): Value {
+  if (!bases?.size && !retired?.size && !birth && !isPurged) return null
   const byName = <T, Saved>(
     map: ReadonlyMap<number, T> | undefined,
     save: (item: T) => Saved,
@@ -127,6 +140,7 @@ export function detailOf({ bases, retired, birth }: Entry, { table, changes }: T
     })),
     retired: byName(retired, ({ before, set }): [Planned, Planned] => [before, set]),
     birth: birth && [birth.run, birth.at],
+    purged: isPurged,
   }
   return JSON.stringify(detail)
 }

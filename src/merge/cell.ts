@@ -11,6 +11,8 @@ export interface Cell {
   base: Planned
   current: Planned
   shipped: Planned
+  /** Even where the cell reads as `shipped` does, it means something else: a row that is giving that key up. */
+  isHomonym?: boolean
 }
 
 export interface CellMerge {
@@ -21,10 +23,10 @@ export interface CellMerge {
   nextBase?: Planned
 }
 
-export function mergeCell(policy: Policy, { base, current, shipped }: Cell): CellMerge {
+export function mergeCell(policy: Policy, { base, current, shipped, isHomonym }: Cell): CellMerge {
   if (policy === 'fixed') return { decision: 'leave' }
   if (policy === 'leave') return { decision: current === base || current === shipped ? 'leave' : 'keep' }
-  if (current === shipped) return { decision: 'unchanged', nextBase: shipped }
+  if (current === shipped && !isHomonym) return { decision: 'unchanged', nextBase: shipped }
   if (current === base) return { decision: 'deliver', write: shipped, nextBase: shipped }
   if (policy === 'overwrite') return { decision: 'overwrite', write: shipped, nextBase: shipped }
   return { decision: shipped === base ? 'keep' : 'conflict', nextBase: shipped }

@@ -139,7 +139,9 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
   const wanted = overwritten(follows ? row : current, writes)
   if (undeletes && table.softDelete !== undefined)
     wanted[table.softDelete] = constantDefault(columnAt(table, table.softDelete))
-  const values = wanted.map((value, column) => (value === current[column] ? undefined : value))
+  // A link is written again where a cascade would otherwise take it away.
+  const isRewritten = (column: number): boolean => writes[column] === row[column] && writes[column] === current[column]
+  const values = wanted.map((value, column) => (value === current[column] && !isRewritten(column) ? undefined : value))
   const isWritten = values.some((value) => value !== undefined)
   const retired = follows ? undefined : (retirement ?? known).retired
   const run = isWritten ? facts.run.id : known.run

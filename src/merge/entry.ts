@@ -16,6 +16,8 @@ export interface Entry {
   /** The row's id. It outlives the row, which may come back under it. */
   row: RowId | null
   status: EntryStatus
+  /** It is `deleted` by a purge, and not by the customer. */
+  isPurged?: true
   /** The run that last wrote the row. */
   run: string
   /** By column, where the base is not simply what the tenant's release ships. */
@@ -39,8 +41,10 @@ export interface Base {
 export interface ParentIdentity {
   /** Where it is a record's. */
   slot?: number
-  /** Where its table reuses ids: its creation time, or else its first text. */
+  /** Where its table reuses ids: its creation time, or else a digest of its texts. */
   mark?: Planned
+  /** The id and the mark of the table's newest row, if that is a later one. No lower id is reused while it is there. */
+  witness?: [id: string, mark: Planned]
   /** It is neither the tenant's row nor a global one. */
   isOthers?: true
 }

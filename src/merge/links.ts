@@ -91,6 +91,8 @@ interface Resolved {
   /** What a global target was shipped with in the tenant's release, if that is another value. */
   formerly?: Planned
   wasDeleted: boolean
+  /** Its row is yet to get `after`. */
+  isAwaited?: boolean
   /** Absent for a row that no package ships. */
   row?: RowFacts
   fault?: 'missing' | 'ambiguous'
@@ -107,9 +109,11 @@ function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
   const { record, previous } = row.task
   const column = columnIndex(tableOf(row), link.column) ?? 0
   const then = record.dataset.global && facts.tenant !== null ? previous?.cells[column] : undefined
+  const after = valueAfter(facts, row, column)
   return {
     before: valueBefore(row, column),
-    after: valueAfter(facts, row, column),
+    after,
+    isAwaited: after !== undefined && after !== row.row?.[column],
     formerly: typeof then === 'string' && then !== record.cells[column] ? then : undefined,
     wasDeleted: row.presence !== 'present' || row.hasNewRow,
     row,
@@ -127,10 +131,13 @@ function valueBefore({ row, entry, presence, hasNewRow, task }: RowFacts, column
 }
 
 /** The target still has the same row, and that row once held `value` in the linked column. */
-function onceHeld({ row, formerly }: Resolved, link: Link, value: Planned): boolean {
+function onceHeld(facts: TenantFacts, { row, formerly }: Resolved, link: Link, value: Planned): boolean {
   if (!row?.row || row.hasNewRow || row.presence === 'uncertain') return false
   const column = columnIndex(tableOf(row), link.column) ?? 0
-  const { formerKeys = [] } = row.task.record.identity
+  const { record } = row.task
+  const [{ formerKeys = [] }, own] = [record.identity, record.cells[column]]
+  // The column may itself be a link, which a cascade has changed.
+  if (isLink(own) && linkValues(facts, own, record, column).cascaded(value) === row.row[column]) return true
   return value === formerly || formerKeys.some(({ columns, values }) => values[columns.indexOf(column)] === value)
 }
 
@@ -156,9 +163,10 @@ function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, colum
       targets.some(({ formerly }) => formerly !== undefined) && !cascades()
         ? combine((target) => target.formerly ?? target.before)
         : undefined,
+    isAwaited: targets.some(({ isAwaited }) => isAwaited) && cascades(),
     isExternal: targets.some(({ row }) => !row),
     cascaded: (value) =>
-      value !== before && cascades() && targets.some((target) => onceHeld(target, link, value)) ? before : value,
+      value !== before && cascades() && targets.some((target) => onceHeld(facts, target, link, value)) ? before : value,
     withoutDeleted(value) {
       const deleted = targets.filter(({ wasDeleted }) => wasDeleted).map((target) => target.before)
       const list = isList && deleted.length > 0 ? tryJson(String(value)) : undefined

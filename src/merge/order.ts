@@ -48,17 +48,20 @@ export function orderWrites(
     )
   const steps: WriteStep[] = [{ step: 'delete', writes: deletes(false) }]
   const [waitsFor, parkings] = [new Map<RowWrite, RowWrite[]>(), new Map<RowWrite, WriteStep[]>()]
+  // A row is parked no sooner than it must be, since a cascade may move it out of the way.
+  const lateParkings: WriteStep[] = []
   const failed = new Set(tenants.filter(({ facts }) => facts.failure).map(({ facts }) => facts.tenant))
   for (const { taker, giver, key } of transfers.filter(({ giver }) => !failed.has(giver.tenant))) {
     const [waiting, awaited] = [early.get(taker), early.get(giver)]
     const parking: WriteStep = { step: 'park', change: giver, columns: key.columns }
-    if (!awaited && (giver.kind === 'update' || giver.isLate)) steps.push(parking)
+    if (!awaited && (giver.kind === 'update' || giver.isLate)) (waiting ? steps : lateParkings).push(parking)
     if (!waiting || !awaited) continue
     getOrAdd(waitsFor, waiting, () => []).push(awaited)
     getOrAdd(parkings, awaited, () => []).push(parking)
   }
   for (const { parked, moved } of layersOfMoves([...early.values()], waitsFor, ({ change }) => change.tenant))
     steps.push(...parked.flatMap((write) => parkings.get(write) ?? []), { step: 'update', writes: moved })
+  steps.push(...lateParkings)
   steps.push({ step: 'insert', inserts: changesOf(tenants, 'insert') }, { step: 'update', writes: [...late.values()] })
   return [...steps, { step: 'delete', writes: deletes(true) }]
 }

@@ -15,6 +15,7 @@ import {
   withRows,
 } from './facts.js'
 import { resolverFor, targetRow, valueAfter } from './links.js'
+import type { Task } from './tasks.js'
 import { returnsWithTarget } from './withdrawal.js'
 
 // A record that needs a row takes one that has its key, or else gets a new one.
@@ -28,7 +29,7 @@ export function placeMissing(found: TenantFacts): TenantFacts {
     placed(one, one.presence === 'softDeleted' ? { kind: 'undelete' } : MODES[one.task.mode].inserts ? INSERT : SKIP)
   const missing = found.rows.filter(({ task, presence }) => task.goal === 'follow' && presence !== 'present')
   const needsRow = ({ task, presence, entry }: RowFacts): boolean =>
-    presence === 'none' || task.restore || entry?.status === 'removed'
+    presence === 'none' || task.restore || entry?.status === 'removed' || (entry?.isPurged === true && hasMoved(task))
   let deleted = missing.filter((one) => one.presence === 'gone' && !needsRow(one))
   let facts = found
   // Each row that returns may bring others with it.
@@ -39,6 +40,11 @@ export function placeMissing(found: TenantFacts): TenantFacts {
     facts = withRows(facts, [...back].map(place))
   }
   return withRows(facts, missing.filter(needsRow).map(place))
+}
+
+/** A purge keeps one package's rows away. It has no say over a record that has gone to another package. */
+function hasMoved({ record, previous = record }: Task): boolean {
+  return previous.dataset.package !== record.dataset.package
 }
 
 /** Whether to look for a row with its key. After the first install, an auto-increment id says nothing of what a row is. */

@@ -36,16 +36,18 @@ function spare(change: RowChange, reason: string): RowChange {
   return { ...change, spared: 'reported', warning }
 }
 
-/** Columns of `table` that hold the values of `targetColumns` in a table that loses rows. */
-export interface Inbound {
+/** Columns of `table` that hold the values of `targetColumns` in rows that a run deletes or updates. */
+export interface Inbound<C = Deletion> {
   table: Table
   columns: number[]
   target: Table
   targetColumns: number[]
   /** The one column is a JSON list. */
   many: boolean
-  /** How many rows refer to each row that is to go, before the run. */
-  counts: ReadonlyMap<Deletion, number>
+  /** What the database does when such a value changes, where it doesn't cascade. */
+  onUpdate?: 'reset' | 'refuse' | null
+  /** How many rows refer to each of those rows, before the run. */
+  counts: ReadonlyMap<C, number>
 }
 
 /**

@@ -34,6 +34,8 @@ export interface LinkValues {
   cascaded(value: Planned): Planned
   /** A value of this link without the targets that were deleted before the run. */
   withoutDeleted(value: Planned): Planned
+  /** The target gets `after` only in this run. A cell that holds it now refers to another row, and will cascade with that. */
+  isAwaited: boolean
   /** A target is no package's record, so the customer is free to rename or delete it. */
   isExternal: boolean
   /** Throws if a target is nowhere to be found. */
@@ -192,7 +194,26 @@ export function cellAfter(state: RowState, column: number, policy: Policy, resol
   return write === undefined ? current : write
 }
 
-function merged({ record, row }: RowState, column: number, base: FullBase, asked: Policy, resolver: Resolver): Merged {
+/** A link of several columns is one value: where the customer has changed a part, the author's change to another is a conflict. */
+function merged(state: RowState, column: number, base: FullBase, policy: Policy, resolver: Resolver): Merged {
+  const own = mergedAlone(state, column, base, policy, resolver)
+  const { cells, dataset } = state.record
+  if (own.outcome.decision !== 'deliver' || policy !== 'merge' || sameShipped(base.shipped, cells[column])) return own
+  const isEdited = (other: number): boolean =>
+    other !== column &&
+    cells[other] !== undefined &&
+    mergedAlone(state, other, baseOf(state, other, resolver), policy, resolver).outcome.edited
+  const isSplit = dataset.table.references.some(({ columns }) => columns.includes(column) && columns.some(isEdited))
+  return isSplit ? { outcome: { ...own.outcome, decision: 'conflict', edited: true }, next: own.next } : own
+}
+
+function mergedAlone(
+  { record, row }: RowState,
+  column: number,
+  base: FullBase,
+  asked: Policy,
+  resolver: Resolver,
+): Merged {
   const shipped = record.cells[column] as Shipped
   // A row whose shipped id was taken has another one, and keeps it.
   const hasFreshId =
@@ -211,7 +232,8 @@ function merged({ record, row }: RowState, column: number, base: FullBase, asked
   const follows = link !== undefined && !isNews && wanted !== undefined && wanted !== base.seen
   // A withdrawn link has nothing to overwrite an edit with.
   const merges = (follows && isLeft) || (wanted === undefined && policy === 'overwrite')
-  const cell = { base: base.seen, current, shipped: wanted === undefined ? base.seen : wanted }
+  const isHomonym = link?.isAwaited && current === link.after
+  const cell = { base: base.seen, current, shipped: wanted === undefined ? base.seen : wanted, isHomonym }
   const { decision, write, nextBase } = mergeCell(merges ? 'merge' : policy, cell)
   return {
     outcome: {
@@ -219,7 +241,7 @@ function merged({ record, row }: RowState, column: number, base: FullBase, asked
       decision: follows && decision === 'conflict' ? 'keep' : decision,
       base: base.seen,
       shipped: cell.shipped,
-      edited: current !== base.seen && current !== cell.shipped,
+      edited: current !== base.seen && (current !== cell.shipped || isHomonym === true),
     },
     write,
     next: nextBase === undefined ? base : { shipped, stored: nextBase },

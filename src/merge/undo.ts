@@ -8,6 +8,7 @@ import {
   overwritten,
   type Planned,
   pick,
+  type Reference,
   rowId,
   type Table,
   textIn,
@@ -42,12 +43,15 @@ export interface Loss extends Named {
   parents: ParentLink[]
 }
 
-/** A reference among the lost values. `before` is null where it pointed at no row, and undefined where that wasn't noted. */
+/** A reference among the lost values, or one element of a list of them. */
 interface ParentLink {
-  columns: number[]
-  isEnforced: boolean
+  reference: Reference
+  values: Planned[]
   target: { table: Table; columns: number[] }
+  /** Null where it pointed at no row, and undefined where that wasn't noted. */
   before: ParentIdentity | null | undefined
+  /** The witness in `before` is still there, so the id has not been reused. */
+  isWitnessed: boolean
   now: { row: readonly Planned[]; identity: ParentIdentity } | null
 }
 
@@ -65,7 +69,7 @@ const ORPHANED = 'a row that it refers to is gone, or is another row now'
 export function undoLosses(facts: UndoFacts): TenantChanges {
   const reasons = new Map(facts.losses.map((loss) => [loss, whyNot(facts, loss)]))
   const deleted = new Map<string, Map<string, Loss>>()
-  const deletedParent = (loss: Loss, { columns, target }: ParentLink): Loss | undefined => {
+  const deletedParent = ({ values, target }: ParentLink): Loss | undefined => {
     const rows = (): [string, Loss][] =>
       facts.losses.flatMap((other) =>
         other.table === target.table && comesBackWhole(other)
@@ -73,23 +77,27 @@ export function undoLosses(facts: UndoFacts): TenantChanges {
           : [],
       )
     return getOrAdd(deleted, `${target.table.label} ${target.columns}`, () => new Map(rows())).get(
-      tupleText(target.table, target.columns, pick(loss.values, columns)),
+      tupleText(target.table, target.columns, values),
     )
   }
-  /** The lost values with their references as they must be now. Those that lead nowhere are listed in `orphaned`. */
-  const relink = (loss: Loss): { values: Values; orphaned: number[] } => {
-    const [values, orphaned] = [[...loss.values], [] as number[]]
+  const relink = (loss: Loss, path: readonly Loss[] = []): Relinked => {
+    const [values, orphaned, shortened] = [[...loss.values], [] as number[], new Set<number>()]
     for (const link of loss.parents) {
-      const parent = deletedParent(loss, link)
-      const current = parent
-        ? reasons.get(parent)
-          ? undefined
-          : pick(loss.values, link.columns)
-        : sameParent(facts, loss, link)
-      for (const [at, column] of link.columns.entries()) values[column] = current?.[at]
-      if (!current) orphaned.push(...link.columns)
+      const { columns, many } = link.reference
+      const parent = deletedParent(link)
+      const current = parent ? returningAs(parent, link, [...path, loss]) : sameParent(facts, loss, link)
+      for (const [at, column] of columns.entries()) {
+        values[column] = many ? withElement(values[column], link.values[0], current?.[0]) : current?.[at]
+        if (!current) many ? shortened.add(column) : orphaned.push(column)
+      }
     }
-    return { values, orphaned }
+    return { values, orphaned, shortened: [...shortened] }
+  }
+  /** What a reference to a deleted row must hold. That row's key may itself hold a reference. */
+  const returningAs = (parent: Loss, { target, values }: ParentLink, path: readonly Loss[]): Planned[] | undefined => {
+    if (reasons.get(parent)) return undefined
+    const isLinked = parent.parents.some(({ reference }) => reference.columns.some((at) => target.columns.includes(at)))
+    return isLinked && !path.includes(parent) ? pick(relink(parent, path).values, target.columns) : values
   }
   const needs = ({ table, one }: Loss, column: number): boolean =>
     !columnAt(table, column).nullable || Boolean(one?.task.record.dataset.key.includes(column))
@@ -106,16 +114,39 @@ export function undoLosses(facts: UndoFacts): TenantChanges {
   const results = facts.losses.map((loss): Result => {
     const reason = reasons.get(loss)
     if (reason) return { warnings: [skipped(facts, loss, reason)] }
-    const { values, orphaned } = relink(loss)
-    return loss.one?.presence === 'present'
-      ? restoreCells(facts, loss, loss.one, values, orphaned)
-      : restoreRow(facts, loss, values, orphaned)
+    const { values, orphaned, shortened } = relink(loss)
+    const { change, warnings } =
+      loss.one?.presence === 'present'
+        ? restoreCells(facts, loss, loss.one, values, orphaned)
+        : restoreRow(facts, loss, values, orphaned)
+    const partly = shortened.map((column) => skipped(facts, loss, ORPHANED, columnAt(loss.table, column).name, true))
+    return { change, warnings: [...warnings, ...partly] }
   })
   const warnings = [
     ...facts.tableless.map((item) => skipped(facts, item, 'its table is gone')),
     ...results.flatMap((result) => result.warnings),
   ]
   return { facts, rows: results.flatMap(({ change }) => change ?? []), warnings }
+}
+
+/** The lost values with their references as they must be now. */
+interface Relinked {
+  values: Values
+  /** The columns whose reference leads nowhere. */
+  orphaned: number[]
+  /** The lists that have lost such references. */
+  shortened: number[]
+}
+
+/** A JSON list with one element replaced, or taken out. */
+function withElement(
+  list: Planned | undefined,
+  old: Planned | undefined,
+  next: Planned | undefined,
+): Planned | undefined {
+  if (old === next) return list
+  const elements = JSON.parse(String(list)) as unknown[]
+  return JSON.stringify(elements.flatMap((element) => (String(element) === old ? (next ?? []) : [element])))
 }
 
 interface Result {
@@ -136,29 +167,31 @@ function whyNot({ undoes }: UndoFacts, { one, isRow, obstacle }: Loss): string |
 
 /** What the reference must hold to point at the row that it pointed at before. Undefined where that row is gone. */
 function sameParent(facts: TenantFacts, loss: Loss, link: ParentLink): Planned[] | undefined {
-  const { columns, target, now } = link
-  const own = pick(loss.values, columns)
-  if (link.before === null) return link.isEnforced ? undefined : own
+  const { values: own, target, now } = link
+  if (link.before === null) return link.reference.enforced ? undefined : own
   const before = link.before ?? assumedParent(loss, link)
   const seeded = before.slot === undefined ? undefined : rowAt(facts, before.slot)
   const isThere = seeded?.presence === 'present' && !seeded.hasNewRow
   // The author may have renamed a natural key since.
   if (
-    isThere &&
+    seeded?.presence === 'present' &&
     !target.table.reusesIds &&
     target.columns.every((column) => seeded.task.record.cells[column] !== undefined)
   )
     return pick(seeded.row ?? [], target.columns)
   if (!now || isSoftDeleted(target.table, now.row) || now.identity.isOthers !== before.isOthers) return undefined
   const { slot, mark } = now.identity
-  if (target.table.reusesIds) return mark === before.mark || (isThere && slot === before.slot) ? own : undefined
+  const isSame = link.isWitnessed || mark === before.mark || (isThere && slot === before.slot)
+  if (target.table.reusesIds) return isSame ? own : undefined
   return slot === undefined || before.slot === undefined || slot === before.slot ? own : undefined
 }
 
 /** For an item that notes no parents: the target of the shipped link, if the cell held that, and else the row that is there. */
-function assumedParent({ entry, values }: Loss, { columns: [column = 0], now }: ParentLink): ParentIdentity {
+function assumedParent({ entry, values }: Loss, { reference, now }: ParentLink): ParentIdentity {
+  const [column = 0] = reference.columns
   const { shipped, stored } = entry?.bases?.get(column) ?? {}
-  const slot = isLink(shipped) && stored === values[column] ? shipped.targets[0]?.identity?.slot : undefined
+  const slot =
+    isLink(shipped) && !reference.many && stored === values[column] ? shipped.targets[0]?.identity?.slot : undefined
   return slot === undefined ? { mark: now?.identity.mark } : { slot }
 }
 
@@ -231,8 +264,9 @@ function warning({ tenant }: TenantFacts, { object, id, key }: Named, problem: P
   return { object, key, ...(tenant && { tenant }), ...problem, message: `${quoted(key ?? id)} ${problem.message}` }
 }
 
-function skipped(facts: TenantFacts, item: Named, reason: string, field?: string): Problem {
-  return warning(facts, item, { code: 'UNDO_SKIPPED', field, message: `is not put back: ${reason}` })
+function skipped(facts: TenantFacts, item: Named, reason: string, field?: string, isPartly = false): Problem {
+  const message = `is ${isPartly ? 'only partly' : 'not'} put back: ${reason}`
+  return warning(facts, item, { code: 'UNDO_SKIPPED', field, message })
 }
 
 function willRepeat(facts: TenantFacts, item: Named, what: string): Problem {

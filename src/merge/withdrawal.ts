@@ -29,9 +29,11 @@ export function withdrawOrphans(facts: TenantFacts): TenantFacts {
 export function wentWithTarget(facts: TenantFacts, one: RowFacts): boolean {
   if (one.entry?.status === 'withdrawn') return true
   if (one.presence !== 'gone' || !hasRow(one.entry) || tableOf(one).declared) return false
+  // Seedkeep deletes no row that another refers to, so nothing goes with one that it has removed or purged.
   return requiredTargets(facts, one).some(
     (target) =>
       target !== 'softDeleted' &&
+      !target.entry?.isPurged &&
       ((target.presence === 'gone' && target.entry?.status !== 'removed') || target.hasNewRow),
   )
 }

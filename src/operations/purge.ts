@@ -48,5 +48,6 @@ function purgeRow(facts: TenantFacts, kept: RowChange): RowChange {
   // After a purge, no row comes back just because its parent does.
   if (entry?.status === 'withdrawn') return { ...kept, entry: withoutRow(entry, 'deleted') }
   const deletion = one.entry?.status === 'seeded' ? deletionOf(facts, kept, 'deleted') : undefined
-  return deletion ?? { ...kept, warning: uncertaintyWarning(facts, one) }
+  if (!deletion?.entry) return { ...kept, warning: uncertaintyWarning(facts, one) }
+  return { ...deletion, entry: { ...deletion.entry, isPurged: true } }
 }

@@ -2,7 +2,7 @@ import type { z } from 'zod'
 import { savedColumn } from '../catalog/saved-cells.js'
 import { groupBy, unique } from '../collections.js'
 import type { Batch } from '../engine/batch/batch.js'
-import { findParents } from '../engine/batch/parents.js'
+import { findParents, type ParentLookup, witnessed } from '../engine/batch/parents.js'
 import type { Context } from '../engine/context.js'
 import type { Operation, Planning, Work } from '../engine/operation.js'
 import { stay } from '../engine/plan/moves.js'
@@ -13,7 +13,7 @@ import { quoted } from '../errors/wording.js'
 import { toEntry } from '../ledger/entries.js'
 import { type JournalItem, journalOutline, readJournal } from '../ledger/runs.js'
 import { GLOBAL } from '../ledger/tables.js'
-import { referenced } from '../merge/cascade.js'
+import type { ParentIdentity } from '../merge/entry.js'
 import { rowAt, type TenantFacts } from '../merge/facts.js'
 import type { Writes } from '../merge/row.js'
 import { exclusiveDatasets, tasksAmong } from '../merge/tasks.js'
@@ -70,6 +70,14 @@ async function withLosses(batch: Batch, tenants: TenantFacts[], run: string): Pr
   const items = await readJournal(store.session, run, [...byId.keys()])
   const read = items.flatMap((item) => readItem(batch, byId.get(item.tenant) as TenantFacts, item))
   const [parents, obstacles] = [await findParents(store, target, read), await obstaclesTo(batch, read)]
+  const identityIn = (
+    loss: ReadItem,
+    { reference }: Pick<ParentLookup, 'reference'>,
+  ): ParentIdentity | null | undefined => loss.identities.get(reference.columns[0] as number)
+  const noted = [...parents].flatMap(([loss, links]) =>
+    links.map((link) => ({ table: link.target.table, identity: identityIn(loss, link) ?? {} })),
+  )
+  const intact = await witnessed(store, noted)
   const losses = groupBy(read, ({ tenant }) => tenant)
   const tableless = groupBy(
     items.filter(({ object }) => !target.tables.find(object)),
@@ -87,13 +95,10 @@ async function withLosses(batch: Batch, tenants: TenantFacts[], run: string): Pr
     losses: (losses.get(facts.tenant) ?? []).map((loss) => ({
       ...loss,
       obstacle: obstacles.get(loss),
-      parents: [...(parents.get(loss) ?? [])].map(([reference, now]) => ({
-        columns: reference.columns,
-        isEnforced: reference.enforced,
-        target: referenced(reference, target.tables.find) as Loss['parents'][number]['target'],
-        before: loss.identities.get(reference.columns[0] as number),
-        now,
-      })),
+      parents: (parents.get(loss) ?? []).map(({ parent: now, ...link }) => {
+        const before = identityIn(loss, link)
+        return { ...link, before, now, isWitnessed: Boolean(before && intact.has(before)) }
+      }),
     })),
   }))
 }

@@ -57,7 +57,11 @@ export class Author {
     return live(records).every((record) => {
       const before = this.shipped.get(record.tag)
       if (before?.dropped) return before.key === record.key && before.package === record.package
-      if (!before || before.key === record.key) return true
+      // A new record under a dropped one's former key reads as that record, renamed back.
+      const isFormerKey = ({ tag, table, key }) =>
+        table === record.table && key === record.key && records.get(tag).dropped
+      if (!before) return !record.key || !this.past.some(isFormerKey)
+      if (before.key === record.key) return true
       const twin = live(this.shipped, record.table).find(
         ({ key, was }) => key === record.key && was.includes(before.key),
       )

@@ -89,17 +89,25 @@ export const CHANGES = {
     record.key = key
     return `renames ${record.tag} from ${former} to ${key}`
   },
-  /** A to B, with a new A that is granted as the old one may be. */
+  /** A to B, with a new A that is granted as the old one may be, and that may take over its links. */
   reuse(draft, change) {
     const table = keyed(change.table)
-    const { key, package: home } = chosen(draft, table, change.a) ?? {}
+    const { key, tag, package: home } = chosen(draft, table, change.a) ?? {}
     const renamed = CHANGES.rename(draft, { ...change, a: 0 })
     const added = renamed && add(draft, { ...change, table }, { key, package: home })
     if (!added) return
     const newest = { [table === 'roles' ? 'a' : 'b']: live(draft.records, table).length - 1 }
     const isGranted = ['roles', 'perms'].includes(table) && change.c % 2 === 0
     const granted = isGranted && add(draft, { ...change, table: 'grants', ...newest })
-    return [renamed, `${added} as ${key}`, granted].filter(Boolean).join(', ')
+    const staying = change.b % 3 === 0 ? live(draft.records, 'rules') : []
+    const relinked = staying.flatMap((rule) =>
+      linksOf('rules').flatMap((column) => {
+        if (rule[column] !== tag) return []
+        rule[column] = live(draft.records, table).at(-1).tag
+        return `links ${rule.tag}.${column} to it`
+      }),
+    )
+    return [renamed, `${added} as ${key}`, granted, ...relinked].filter(Boolean).join(', ')
   },
   swap(draft, { table, a, b }) {
     const one = chosen(draft, keyed(table), a)

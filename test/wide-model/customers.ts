@@ -22,6 +22,7 @@ async function remove(world, tenant, row) {
       tenant.noteLink(rule.name, 'queue_code', null)
     }
   await world.app.delete(row)
+  tenant.deletedIds.set(row.name, row.stored.id)
   tenant.deleted.add(row.name)
   // Nobody can tell any more which of a deleted role's grants had been revoked before.
   for (const { tag, table, role_id } of world.author.shipped.values())
@@ -126,6 +127,9 @@ export const CUSTOMERS = {
     const record = tenant.isCurrent && pick(live(world.author.shipped).filter(isGone), step.a)
     if (!record) return
     const { mine, words } = await insert(world, tenant, { ...step, table: record.table }, record.key)
+    // With its key and its id, it would be the seeded row, edited.
+    const made = (await world.look()).find(tenant.id, mine)
+    if (tenant.deletedIds.get(record.tag) === made.stored.id) return void (await world.app.delete(made))
     tenant.remade.set(mine, record.tag)
     tenant.mayClash = true
     return `${words}, named ${record.key} as ${record.tag} was`

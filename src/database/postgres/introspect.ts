@@ -219,7 +219,10 @@ export async function tableNames(query: Query, isOurs: string): Promise<string[]
 export async function referrers(query: Query, table: TableFacts): Promise<Referrer[]> {
   const results = await query(
     `select distinct json_build_object('table', ${LABEL}, 'columns', ${names('f.conrelid', 'f.conkey')},
-       'targetColumns', ${names('f.confrelid', 'f.confkey')})::text as referrer
+       'targetColumns', ${names('f.confrelid', 'f.confkey')}, 'onUpdate', case
+         when current_setting('session_replication_role') = 'replica' then null
+         when f.confupdtype in ('n', 'd') then 'reset'
+         when f.confupdtype = 'r' or f.confupdtype = 'a' and not f.condeferrable then 'refuse' end)::text as referrer
      from pg_constraint f join pg_class c on c.oid = coalesce(pg_partition_root(f.conrelid), f.conrelid)
      join pg_namespace n on n.oid = c.relnamespace
      where f.contype = 'f' and f.confrelid in ${family('to_regclass($1)::oid')}`,

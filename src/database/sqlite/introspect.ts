@@ -104,11 +104,11 @@ function toFacts(raw: RawTable, caseless: boolean[]): TableFacts {
       .filter((key) => key.origin !== 'pk' && key.columns.every((column) => column >= 0))
       .map(({ name, columns, partial }) => ({ name, columns, partial: partial === 1 })),
     foreignKeys: wholeKeys(raw.foreignKeys).map(
-      ({ table, columns, targetColumns, cascades }): ForeignKey => ({
+      ({ table, columns, targetColumns, action }): ForeignKey => ({
         columns: columns.map(position),
         target: { name: table },
         targetColumns,
-        cascades: cascades && raw.enforcesKeys === 1,
+        cascades: action === 'CASCADE' && raw.enforcesKeys === 1,
       }),
     ),
     hasTriggers: raw.hasTriggers === 1,
@@ -121,14 +121,14 @@ function toFacts(raw: RawTable, caseless: boolean[]): TableFacts {
  * Joins SQLite's row per column into keys, with `table` as the target. SQLite lists the last key first, and allows a
  * key whose target is missing, which is left out.
  */
-function wholeKeys(parts: RawForeignKey[]): (Referrer & { cascades: boolean })[] {
+function wholeKeys(parts: RawForeignKey[]): (Referrer & { action: string })[] {
   return [...groupBy(parts, ({ id }) => id).values()]
     .filter((key) => key.every(({ table, to }) => table !== null && to !== null))
     .map((key) => ({
       table: key[0]?.table as string,
       columns: key.map(({ from }) => from),
       targetColumns: key.map(({ to }) => to as string),
-      cascades: key[0]?.onUpdate === 'CASCADE',
+      action: key[0]?.onUpdate as string,
     }))
     .reverse()
 }
@@ -183,10 +183,17 @@ export async function tableNames(query: Query, prefix: string): Promise<string[]
 }
 
 export async function referrers(query: Query, target: TableFacts, prefix: string): Promise<Referrer[]> {
-  const results = await query(`select m.name, ${FOREIGN_KEYS} as keys from sqlite_schema m where ${appTable(prefix)}`)
-  return results.flatMap(({ name, keys }) =>
+  // No pragma says which keys are deferred, so any key of a table that has the word may be.
+  const results = await query(`select m.name, ${FOREIGN_KEYS} as keys, foreign_keys as enforced,
+    defer_foreign_keys or m.sql like '%deferred%' as deferred
+    from sqlite_schema m, pragma_foreign_keys, pragma_defer_foreign_keys where ${appTable(prefix)}`)
+  return results.flatMap(({ name, keys, enforced, deferred }) =>
     wholeKeys(JSON.parse(String(keys)) as RawForeignKey[])
       .filter(({ table }) => table === target.name)
-      .map(({ columns, targetColumns }) => ({ table: String(name), columns, targetColumns })),
+      .map(({ columns, targetColumns, action }): Referrer => {
+        const key = { table: String(name), columns, targetColumns }
+        if (!Number(enforced) || action === 'CASCADE') return key
+        return { ...key, onUpdate: action.startsWith('SET') ? 'reset' : Number(deferred) ? undefined : 'refuse' }
+      }),
   )
 }

@@ -8,7 +8,7 @@ import type { Work } from '../operation.js'
 import type { Batch } from './batch.js'
 import { assignIds } from './ids.js'
 import { matchByKey, withStrays } from './match.js'
-import { referencesTo } from './referrers.js'
+import { referencesToDeleted } from './referrers.js'
 
 /** The `load` and `decide` of every operation that brings rows in line with their records. */
 export const merging = {
@@ -26,7 +26,7 @@ export async function decideBatch(
 ): Promise<TenantChanges[]> {
   const decide = async (known: TenantFacts[]): Promise<TenantChanges[]> => {
     const proposed = ((await work.load?.(batch, known)) ?? known).map((facts) => decideOrFail(facts, work.decide))
-    const references = await referencesTo(batch, proposed)
+    const references = await referencesToDeleted(batch, proposed)
     return proposed.map((changes) => spareReferenced(changes, references, defers))
   }
   const decided = await decide(found)

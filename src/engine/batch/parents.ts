@@ -1,10 +1,22 @@
-import { getOrAdd } from '../../collections.js'
+import { getOrAdd, unique } from '../../collections.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { referenced } from '../../merge/cascade.js'
 import type { ParentIdentity } from '../../merge/entry.js'
-import { type Planned, pick, type Reference, rowId, type Table, tenantColumn, type Values } from '../../table/table.js'
+import { encodeText, isRefusal, tryJson } from '../../table/encode.js'
+import {
+  columnAt,
+  type Planned,
+  pick,
+  type Reference,
+  rowId,
+  type Table,
+  tenantColumn,
+  textIn,
+  type Values,
+} from '../../table/table.js'
+import { digestOf } from '../plan/release.js'
 import type { Target } from '../plan/target.js'
-import { findAll, type Search, type Store } from '../store/store.js'
+import { byId, findAll, type Search, type Store } from '../store/store.js'
 import { claimsOn } from './match.js'
 
 /** Some of the values of a tenant's row. */
@@ -14,66 +26,117 @@ export interface Child {
   values: Values
 }
 
-export interface Parent {
-  row: readonly Planned[]
-  identity: ParentIdentity
+/** One reference of a child, or one element of its list of references. */
+export interface ParentLookup {
+  reference: Reference
+  target: { table: Table; columns: number[] }
+  values: Planned[]
+  /** The row that it points at now. */
+  parent: { row: readonly Planned[]; identity: ParentIdentity } | null
 }
 
 /**
- * For each reference that the children have a value in, the row that it points at now, or null. The journal notes this
- * when a value is taken and `undo` asks again, since the id alone may have passed to another row.
+ * Finds the rows that the children refer to. The journal notes them when a value is taken and `undo` asks again, since
+ * an id may have passed to another row.
  */
 export async function findParents<C extends Child>(
   store: Store,
   { tables }: Target,
   children: readonly C[],
-): Promise<Map<C, Map<Reference, Parent | null>>> {
+): Promise<Map<C, ParentLookup[]>> {
   const searches = new Map<string, Search>()
   const asked = children.map((child) => {
     const own = child.table.references.flatMap((reference) => {
-      const [parent, values] = [
-        reference.many ? undefined : referenced(reference, tables.find),
-        pick(child.values, reference.columns),
-      ]
-      if (!parent || !tables.factsOf(parent.table.label) || values.includes(null)) return []
-      const among = parent.table.tenancy.by === 'nothing' ? null : child.tenant
-      const name = JSON.stringify([parent.table.label, parent.columns, among, values])
-      return [[reference, getOrAdd(searches, name, () => ({ ...parent, among, values }))] as const]
+      const target = referenced(reference, tables.find)
+      if (!target || !tables.factsOf(target.table.label)) return []
+      const among = target.table.tenancy.by === 'nothing' ? null : child.tenant
+      return valuesIn(child, reference, target).map((values) => {
+        const name = JSON.stringify([target.table.label, target.columns, among, values])
+        return { reference, target, values, search: getOrAdd(searches, name, () => ({ ...target, among, values })) }
+      })
     })
     return [child, own] as const
   })
+  const parents = await identify(store, [...searches.values()])
+  return new Map(
+    asked.map(([child, own]) => [
+      child,
+      own.map(({ search, ...lookup }) => ({ ...lookup, parent: parents.get(search) ?? null })),
+    ]),
+  )
+}
 
-  // The tenant's own rows first, then the global ones, then anyone's.
-  const parents = new Map<Search, Parent>()
+function valuesIn({ values }: Child, { columns, many }: Reference, target: ParentLookup['target']): Planned[][] {
+  const own = pick(values, columns)
+  if (own.includes(null)) return []
+  const list = many ? tryJson(String(own[0])) : undefined
+  const { type } = columnAt(target.table, target.columns[0] as number)
+  const isId = (element: unknown): boolean => !isRefusal(encodeText(type, String(element)))
+  return many ? (Array.isArray(list) ? list : []).filter(isId).map((element) => [String(element)]) : [own]
+}
+
+/** Looks among the tenant's own rows first, then the global ones, then anyone's. */
+async function identify(store: Store, searches: readonly Search[]): Promise<Map<Search, ParentLookup['parent']>> {
+  const parents = new Map<Search, ParentLookup['parent']>()
+  const newest = await newestRows(store, unique(searches.map(({ table }) => table)))
   for (const scope of ['own', null, undefined] as const) {
-    const left = [...searches.values()].filter((search) => !parents.has(search))
+    const left = searches.filter((search) => !parents.has(search))
     const found = await findAll(
       store,
       left.map((search) => ({ ...search, search, among: scope === 'own' ? search.among : scope })),
     )
     const claims = await claimsOn({ store }, found)
     for (const [{ search, table, among }, [row = []]] of found) {
+      const id = rowId(table, row)
       const slot = claims
         .get(table)
         ?.get(among ?? GLOBAL)
-        ?.find((claim) => claim.row === rowId(table, row))?.slot
-      parents.set(search, {
-        row,
-        identity: { slot, mark: markOf(table, row), isOthers: among === undefined || undefined },
-      })
+        ?.find((claim) => claim.row === id)?.slot
+      const witness = newest.get(table)?.[0] === id ? undefined : newest.get(table)
+      const identity = { slot, mark: markOf(table, row), witness, isOthers: among === undefined || undefined }
+      parents.set(search, { row, identity })
     }
   }
+  return parents
+}
+
+async function newestRows(store: Store, tables: readonly Table[]): Promise<Map<Table, ParentIdentity['witness']>> {
+  const { dialect, query } = store.session
+  const searches: Search[] = []
+  for (const table of tables.filter(({ reusesIds }) => reusesIds))
+    searches.push(byId(table, [String(await dialect.highestInteger(query, table, columnAt(table, table.id[0] ?? 0)))]))
   return new Map(
-    asked.map(([child, own]) => [
-      child,
-      new Map(own.map(([reference, search]) => [reference, parents.get(search) ?? null])),
+    [...(await findAll(store, searches))].map(([{ table, values }, [row = []]]) => [
+      table,
+      [String(values[0]), markOf(table, row) ?? null],
     ]),
   )
 }
 
+/** Those of the identities whose witness is still there. */
+export async function witnessed(
+  store: Store,
+  identities: readonly { table: Table; identity: ParentIdentity }[],
+): Promise<Set<ParentIdentity>> {
+  const searches = identities.flatMap(({ table, identity }) =>
+    identity.witness ? { ...byId(table, [identity.witness[0]]), identity } : [],
+  )
+  const found = [...(await findAll(store, searches))]
+  return new Set(
+    found.flatMap(([{ table, identity }, [row = []]]) =>
+      markOf(table, row) === identity.witness?.[1] ? identity : [],
+    ),
+  )
+}
+
+/** Texts in a unique key name a row best. Where there are none, all its texts count. */
 function markOf(table: Table, row: Values): Planned | undefined {
   if (!table.reusesIds) return undefined
-  const isText = (column: number): boolean =>
-    table.columns[column]?.type.kind === 'text' && column !== tenantColumn(table) && !table.secrets.includes(column)
-  return row[table.createdAt ?? -1] ?? row[[...row.keys()].find(isText) ?? -1] ?? null
+  const texts = [...row.keys()].filter(
+    (column) =>
+      table.columns[column]?.type.kind === 'text' &&
+      ![tenantColumn(table), table.updatedAt, table.owner, ...table.secrets].includes(column),
+  )
+  const names = texts.filter((column) => table.uniqueKeys.some(({ columns }) => columns.includes(column)))
+  return row[table.createdAt ?? -1] ?? digestOf(textIn(table, names.length > 0 ? names : texts, row)).slice(0, 16)
 }

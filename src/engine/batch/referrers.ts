@@ -1,19 +1,43 @@
 import { groupBy } from '../../collections.js'
 import { DatabaseFailure } from '../../database/failure.js'
-import { changesOf, type TenantChanges } from '../../merge/changes.js'
+import { changesOf, type Deletion, type TenantChanges, type Update } from '../../merge/changes.js'
 import type { Inbound } from '../../merge/removals.js'
+import { uniqueKeysOf } from '../../merge/uniques.js'
 import { assertVisible } from '../../schema/site-tables.js'
 import { matchName } from '../../table/names.js'
 import { pick, type Table } from '../../table/table.js'
 import type { Batch } from './batch.js'
 
+type InboundKey = Omit<Inbound, 'target' | 'counts'>
+
 /** Counts the rows that refer to each row that the tenants' changes would delete. */
-export async function referencesTo(batch: Batch, tenants: readonly TenantChanges[]): Promise<Inbound[]> {
-  const references: Inbound[] = []
-  for (const [target, own] of groupBy(changesOf(tenants, 'delete'), ({ table }) => table)) {
-    for (const reference of await inboundKeys(batch, target)) {
-      const { table, columns, targetColumns, many } = reference
-      const referable = own.filter(({ row }) => !pick(row, targetColumns).includes(null))
+export function referencesToDeleted(batch: Batch, tenants: readonly TenantChanges[]): Promise<Inbound[]> {
+  return referencesTo(batch, changesOf(tenants, 'delete'), () => true)
+}
+
+/** Counts the rows that refer to each value that the tenants' changes would replace, and that would not follow it. */
+export function referencesToRenamed(batch: Batch, tenants: readonly TenantChanges[]): Promise<Inbound<Update>[]> {
+  const renames = (update: Update, columns: readonly number[]): boolean =>
+    columns.some((column) => update.values[column] !== undefined && update.values[column] !== update.row[column])
+  const updates = changesOf(tenants, 'update').filter((update) =>
+    uniqueKeysOf(update.table).some(({ columns }) => renames(update, columns)),
+  )
+  return referencesTo(batch, updates, (update, key) => Boolean(key.onUpdate) && renames(update, key.targetColumns))
+}
+
+async function referencesTo<C extends Update | Deletion>(
+  batch: Batch,
+  changes: readonly C[],
+  matters: (change: C, key: InboundKey) => boolean,
+): Promise<Inbound<C>[]> {
+  const references: Inbound<C>[] = []
+  for (const [target, own] of groupBy(changes, ({ table }) => table)) {
+    for (const key of await inboundKeys(batch, target)) {
+      const { table, columns, targetColumns, many } = key
+      const concerned = own.filter((change) => matters(change, key))
+      if (concerned.length === 0) continue
+      assertVisible(table)
+      const referable = concerned.filter(({ row }) => !pick(row, targetColumns).includes(null))
       const probes = referable.map(({ row }) => ({ among: undefined, values: pick(row, targetColumns) }))
       const counts = many
         ? await batch.store.countInLists(
@@ -22,21 +46,14 @@ export async function referencesTo(batch: Batch, tenants: readonly TenantChanges
             probes.map(({ values }) => String(values[0])),
           )
         : await batch.store.count(table, columns, probes)
-      references.push({
-        ...reference,
-        target,
-        counts: new Map(referable.map((deletion, at) => [deletion, counts[at] ?? 0])),
-      })
+      references.push({ ...key, target, counts: new Map(referable.map((change, at) => [change, counts[at] ?? 0])) })
     }
   }
   return references
 }
 
 /** The database's foreign keys to a table, and the declared lookups, which have none. */
-async function inboundKeys(
-  { store: { session }, target: { tables } }: Batch,
-  target: Table,
-): Promise<Omit<Inbound, 'target' | 'counts'>[]> {
+async function inboundKeys({ store: { session }, target: { tables } }: Batch, target: Table): Promise<InboundKey[]> {
   const lookups = tables
     .declaredTables()
     .flatMap((table) =>
@@ -50,7 +67,7 @@ async function inboundKeys(
     session.query,
     keys.map(({ table }) => table).filter((label) => !tables.factsOf(label)),
   )
-  const enforced = keys.map(({ table: label, columns, targetColumns }) => {
+  const enforced = keys.map(({ table: label, columns, targetColumns, onUpdate }) => {
     const other = others.find((facts) => facts.label === label)
     const table = tables.factsOf(label) ? tables.find(label) : other && tables.existing(other)
     if (!table)
@@ -65,8 +82,7 @@ async function inboundKeys(
       const type = target.columns[theirs[own.indexOf(at)] ?? -1]?.type
       return type?.kind === 'text' && type.caseless ? { ...column, type } : column
     })
-    return { table: { ...table, columns: compared }, columns: own, targetColumns: theirs, many: false }
+    return { table: { ...table, columns: compared }, columns: own, targetColumns: theirs, many: false, onUpdate }
   })
-  for (const { table } of enforced) assertVisible(table)
   return [...lookups, ...enforced]
 }

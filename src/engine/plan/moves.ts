@@ -33,7 +33,7 @@ export function inputsOf(settings: ResolvedSettings, { release, installed }: Run
 /** The tenant stays on its release. */
 export function stay(position: Position, tasks: Task[] = [], next?: Standing): PackageMove {
   const { from = EMPTY_VIEW, standing } = position
-  const isFrozen = standing.purged || standing.release === null || standing.pending === 'all'
+  const isFrozen = standing.purged || standing.release === null
   return { ...position, to: from, isFrozen, tasks, exclusive: [], next }
 }
 

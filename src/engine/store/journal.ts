@@ -34,10 +34,9 @@ export async function journalItems(
     const { table, values, change } = loss
     const record = change.facts?.task.record
     const row = change.kind === 'update' ? rowAfter(change) : change.row
-    const named = [...parents].map(([{ columns }, parent]) => [
-      columnAt(table, columns[0] as number).name,
-      parent?.identity ?? null,
-    ])
+    const named = parents
+      .filter(({ reference }) => !reference.many)
+      .map(({ reference, parent }) => [columnAt(table, reference.columns[0] as number).name, parent?.identity ?? null])
     const saved: JournalChange = {
       changes: target.tables.history(table).changes.length,
       key: record && keyLabel(keyOf(record)),

@@ -1,9 +1,22 @@
 import { randomBytes, randomInt, randomUUID } from 'node:crypto'
+import type { Deletion, Update } from '../../merge/changes.js'
 import { encodeStored } from '../../table/encode.js'
-import type { ValueType } from '../../table/table.js'
+import { columnAt, tenantColumn, type ValueType } from '../../table/table.js'
 import { DAY_MS } from '../../table/temporal.js'
 
 const STEPS_TRIED = 24
+
+/** The columns of a unique key in which a row could be parked. First those that can be null, then no links, then those that change anyway. */
+export function parkingColumns(change: Update | Deletion, key: readonly number[]): number[] {
+  const { table } = change
+  const rank = (at: number): number =>
+    (columnAt(table, at).nullable ? 0 : 4) +
+    (table.references.some(({ columns }) => columns.includes(at)) ? 2 : 0) +
+    (change.kind === 'delete' || change.values[at] !== undefined ? 0 : 1)
+  return key
+    .filter((at) => at !== tenantColumn(table) && !columnAt(table, at).generated)
+    .sort((one, other) => rank(one) - rank(other))
+}
 
 /** Values that a row could hold for a moment in place of `current`. Only the table's checks can tell which will do. */
 export function spareValues(type: ValueType, current: string, taken: ReadonlySet<string>): string[] {
@@ -16,12 +29,21 @@ export function spareValues(type: ValueType, current: string, taken: ReadonlySet
       const letters = [...randomBytes(Math.max(current.length, 1))]
         .map((byte) => String.fromCharCode(97 + (byte % 26)))
         .join('')
-      return [`${current}${letters.slice(0, 8)}`, `${letters.slice(0, 8)}${current}`, letters, letters.toUpperCase()]
+      const short = letters.slice(0, 8)
+      const sameShape = [...'0123456789'].map((digit) => current.slice(0, -1) + digit)
+      return [`${current}${short}`, `${short}${current}`, letters, letters.toUpperCase(), ...sameShape]
     }
     case 'integer':
+      return around([...taken].map(Number)).map(String)
     case 'decimal':
     case 'float':
-      return around([...taken].map(Number)).map(String)
+      return [1, 100].flatMap((scale) =>
+        around([...taken].map((value) => Number(value) * scale)).map((number) => String(number / scale)),
+      )
+    case 'time':
+      return around([...taken].map((time) => Date.parse(`1970-01-01T${time}Z`) / 1000)).map((second) =>
+        new Date(second * 1000).toISOString().slice(11, 19),
+      )
     case 'date':
     case 'timestamp':
       return around([...taken].map((time) => Date.parse(time) / DAY_MS)).map((day) =>

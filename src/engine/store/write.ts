@@ -9,19 +9,9 @@ import { type Insert, problemAtRow, type TenantChanges, type Write } from '../..
 import { TenantFailure } from '../../merge/facts.js'
 import type { RowWrite, WriteStep } from '../../merge/order.js'
 import { uniqueKeysOf } from '../../merge/uniques.js'
-import {
-  areReal,
-  columnAt,
-  overwritten,
-  pick,
-  rowId,
-  tenantColumn,
-  textIn,
-  type Value,
-  type Values,
-} from '../../table/table.js'
+import { areReal, columnAt, overwritten, pick, rowId, textIn, type Value, type Values } from '../../table/table.js'
 import { sendWithBlame } from './blame.js'
-import { spareValues } from './parking.js'
+import { parkingColumns, spareValues } from './parking.js'
 
 type Changing = RowWrite['change']
 
@@ -32,6 +22,9 @@ export class RowWriter {
   readonly #current = new Map<Write, Values>()
   /** By tenant and column, the row that was last parked there, and on which value. */
   readonly #parked = new Map<string, { change: Changing; value: Value }>()
+
+  /** What a parked row gets back with its update, where it was parked in a column that the update leaves alone. */
+  readonly #borrowed = new Map<Changing, Values>()
 
   constructor(
     readonly session: Session,
@@ -49,8 +42,12 @@ export class RowWriter {
     if (step.step === 'park') return this.#park(step.change, step.columns)
     if (step.step === 'insert') return database.insertRows(this.session, step.inserts.map(bindable), this.#sender)
     if (step.step === 'delete') return database.deleteRows(this.session, this.#bound(step.writes), this.#sender)
-    for (const writes of groupBy(step.writes, ({ change }) => change.table).values())
-      await this.#update(writes, this.#sender)
+    const whole = step.writes.map((write) => {
+      const borrowed = this.#borrowed.get(write.change)
+      if (!borrowed) return write
+      return { ...write, values: write.values.map((value, at) => (value === undefined ? borrowed[at] : value)) }
+    })
+    for (const writes of groupBy(whole, ({ change }) => change.table).values()) await this.#update(writes, this.#sender)
   }
 
   #rowOf(change: Changing): Values {
@@ -87,16 +84,18 @@ export class RowWriter {
   async #park(change: Changing, key: readonly number[]): Promise<void> {
     const { table, tenant } = change
     if (textIn(table, key, this.#rowOf(change)) !== textIn(table, key, change.row)) return
-    const columns = key.filter((at) =>
-      change.kind === 'delete' ? at !== tenantColumn(table) : change.values[at] !== undefined,
-    )
-    const isNullable = (column: number): number => Number(columnAt(table, column).nullable)
-    for (const column of columns.toSorted((one, other) => isNullable(other) - isNullable(one))) {
+    const columns = parkingColumns(change, key)
+    for (const column of columns) {
       const place = JSON.stringify([tenant, table.label, column])
       for await (const value of this.#candidates(change, column, place)) {
         const values = table.columns.map((_, at) => (at === column ? value : undefined))
         try {
           await underSavepoint(this.session, () => this.#update([{ change, values }], database.sendPlainly))
+          if (change.kind === 'update' && change.values[column] === undefined)
+            this.#borrowed.set(
+              change,
+              change.row.map((own, at) => (at === column ? own : undefined)),
+            )
           return void this.#parked.set(place, { change, value })
         } catch (error) {
           if (!isFailure(error, 'rejected')) throw error
@@ -107,7 +106,7 @@ export class RowWriter {
     const wayOut = 'Make the unique constraint DEFERRABLE, or leave one value free'
     throw rejection(
       change,
-      `it must give up its ${names} to another row, and the table allows no value to hold meanwhile. ${wayOut}`,
+      `it must give up its ${names} to another row, and the table accepts no value to hold meanwhile, of those that were tried. ${wayOut}`,
     )
   }
 
