@@ -129,7 +129,10 @@ export const CUSTOMERS = {
     const { mine, words } = await insert(world, tenant, { ...step, table: record.table }, record.key)
     // With its key and its id, it would be the seeded row, edited.
     const made = (await world.look()).find(tenant.id, mine)
-    if (tenant.deletedIds.get(record.tag) === made.stored.id) return void (await world.app.delete(made))
+    if (tenant.deletedIds.get(record.tag) === made.stored.id) {
+      await world.app.delete(made)
+      return void (await world.look())
+    }
     tenant.remade.set(mine, record.tag)
     tenant.mayClash = true
     return `${words}, named ${record.key} as ${record.tag} was`
