@@ -46,7 +46,11 @@ export function judge(packages: readonly Judged[], site?: Site): Verdict {
   return {
     problems: [...twinProblems(definitions), ...problems, ...dependencies.problems],
     warnings: [
-      ...packages.flatMap(({ definition, compiled }) => [...likelyTypos(definition), ...compiled.warnings]),
+      ...packages.flatMap(({ definition, compiled }) => [
+        ...likelyTypos(definition),
+        ...definition.advice,
+        ...compiled.warnings,
+      ]),
       ...dependencies.warnings,
     ],
   }

@@ -65,6 +65,26 @@ export type ProblemCode =
   | 'TABLES_EMPTY'
   | 'UNDO_SKIPPED'
   | 'WILL_OVERWRITE'
+  | 'ROW_HIDDEN'
+  | 'NOT_PREVIEWED'
+  | 'SUSPECT_VALUE'
+  | 'ENCODING_ASSUMED'
+  | 'SETTING_IGNORED'
+  | 'SIMILAR_KEYS'
+  | 'UNDECLARED_REFERENCE'
+
+/** Findings about a package that installs all the same. They stay warnings under `strict`. */
+const ADVICE: ProblemCode[] = [
+  'SUSPECT_VALUE',
+  'ENCODING_ASSUMED',
+  'SETTING_IGNORED',
+  'SIMILAR_KEYS',
+  'UNDECLARED_REFERENCE',
+]
+
+export function isAdvice({ code }: Problem): boolean {
+  return ADVICE.includes(code)
+}
 
 export interface Place {
   file?: string

@@ -83,4 +83,8 @@ export interface DatasetDefinition {
   sheet?: string
   /** The file has an apostrophe before each cell that a spreadsheet would run as a formula. */
   formulaGuard?: boolean
+  /** The texts that the file writes for null, such as `NULL`. */
+  nulls?: readonly string[]
+  /** The file's columns that go into no table. */
+  skipColumns?: readonly string[]
 }

@@ -1,4 +1,4 @@
-import type { Place } from '../errors/problem.js'
+import type { Place, Problem } from '../errors/problem.js'
 import type { Json, JsonObject } from '../table/json.js'
 import type { FieldType, Storage } from './field-types.js'
 import type { Env, Mode } from './modes.js'
@@ -13,6 +13,8 @@ export interface Definition {
   /** Semver ranges, by package id. */
   dependencies?: Record<string, string>
   datasets: Dataset[]
+  /** What reading it found that is worth a warning. */
+  advice: Problem[]
   /** The package as it was written. */
   body: JsonObject
   place: Place
@@ -64,6 +66,9 @@ export interface Dataset {
   decimal?: '.' | ','
   dateOrder?: 'dmy' | 'mdy'
   delimiter?: string
+  /** The texts that stand for null, and the fields that are left out of the records. */
+  nulls: string[]
+  skipColumns: string[]
   /** Its position in the package's `data`. */
   index: number
   place: Place

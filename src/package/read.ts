@@ -1,6 +1,6 @@
 import { asList } from '../collections.js'
 import { SeedkeepError } from '../errors/error.js'
-import type { Place, Problem } from '../errors/problem.js'
+import { isAdvice, type Place, type Problem } from '../errors/problem.js'
 import { checkShape } from '../errors/shape.js'
 import { isJsonObject, type Json } from '../table/json.js'
 import { type Body, splitArtifact } from './bodies.js'
@@ -19,7 +19,7 @@ export interface Origin {
 
 /**
  * Reads as much of an artifact as is well formed, and adds a problem for the rest. Throws if it is no package at all.
- * Its packages come each after those that it depends on.
+ * Its packages come each after those that it depends on. Advice is moved from `problems` to the first of them.
  */
 export function readArtifact(artifact: Json | undefined, origin: Origin, problems: Problem[]): Definition[] {
   const place = origin.file ? { file: origin.file } : {}
@@ -28,6 +28,8 @@ export function readArtifact(artifact: Json | undefined, origin: Origin, problem
       ? splitArtifact(artifact, place, problems)
       : []
   const definitions = bodies.flatMap((body) => readBody(body, origin, place, problems) ?? [])
+  const found = problems.splice(0)
+  for (const problem of found) (isAdvice(problem) ? definitions[0]?.advice : problems)?.push(problem)
   if (definitions.length > 0 && definitions.length === bodies.length) return inInstallOrder(definitions)
   const hint = 'A package is an object with a manifest ({ id, version }), and objects or data.'
   problems.push({ code: 'INVALID_PACKAGE', ...place, message: 'this is not a package', hint })
@@ -60,6 +62,7 @@ function readBody(
     ...manifest,
     ...readObjects(placed('objects'), placed('objectExtensions'), problems),
     datasets,
+    advice: [],
     body: artifact,
     place,
   }
@@ -107,6 +110,8 @@ function readDataset(
     decimal: parsed.decimal,
     dateOrder: parsed.dateOrder,
     delimiter: parsed.delimiter,
+    nulls: parsed.nulls ?? [],
+    skipColumns: parsed.skipColumns ?? [],
     index,
     place,
     source,

@@ -97,4 +97,6 @@ export const datasetSchema = z.strictObject({
   encoding: text.optional(),
   sheet: text.optional(),
   formulaGuard: z.boolean().optional(),
+  nulls: z.array(text).optional(),
+  skipColumns: z.array(text).optional(),
 })

@@ -4,7 +4,7 @@ import { checked } from '../../authoring/load-package.js'
 import { asList } from '../../collections.js'
 import { incomingOf } from '../../engine/request.js'
 import { invalidPackage, SeedkeepError } from '../../errors/error.js'
-import { formatProblem, type Problem } from '../../errors/problem.js'
+import { formatProblem, isAdvice, type Problem } from '../../errors/problem.js'
 import { count } from '../../errors/wording.js'
 import { validateOnSite } from '../../operations/apply.js'
 import { type PackageSource, type ReadPackage, readPackage } from '../../package/load.js'
@@ -45,7 +45,8 @@ function warningsAlone(all: readonly ReadPackage[], { strict }: AuthorFlags): Pr
     definitions: all.flatMap(({ definitions }) => definitions),
     problems: all.flatMap(({ problems }) => problems),
   })
-  if (strict && warnings.length > 0) throw invalidPackage(warnings)
+  const errors = strict ? warnings.filter((warning) => !isAdvice(warning)) : []
+  if (errors.length > 0) throw invalidPackage(errors)
   return warnings
 }
 

@@ -3,7 +3,7 @@ import { type ExternalReference, externalReferences, unresolved, unresolvedAmong
 import { chunks, groupBy } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import { invalidPackage, SeedkeepError } from '../../errors/error.js'
-import type { Problem } from '../../errors/problem.js'
+import { isAdvice, type Problem } from '../../errors/problem.js'
 import { count, didYouMean, quoted } from '../../errors/wording.js'
 import { externalName } from '../../merge/facts.js'
 import { traceColumn } from '../../package/column-changes.js'
@@ -68,7 +68,7 @@ export async function validate(validation: Validation, request: Request): Promis
   const [problems, tolerated] = [false, true].map((wanted) =>
     found.flat().filter((problem) => (missingColumns !== undefined && isMissing(problem, target)) === wanted),
   ) as [Problem[], Problem[]]
-  if (request.strict) problems.push(...warnings.flat())
+  if (request.strict) problems.push(...warnings.flat().filter((warning) => !isAdvice(warning)))
   if (problems.length > 0)
     throw invalidPackage([...problems, ...(request.strict ? [] : tolerated), ...target.conflicts])
   if (target.conflicts.length > 0)

@@ -52,7 +52,7 @@ export function suspectedMigrations(installed: Compiled, incoming: Catalog, tabl
     const table = code === 'UNKNOWN_COLUMN' ? tables.find(object) : undefined
     const known = table && !table.declared ? columnsOf(installed.catalog, table) : undefined
     const fresh = table && known ? columnsOf(incoming, table).filter((name) => !known.includes(name)) : []
-    const hint = `If a migration renamed it, say so: columns: { ${fresh[0]}: { renamedFrom: '${field}' } } in the authored, or --rename ${table?.label}.${field}=${fresh[0]}.`
+    const hint = `If a migration renamed it, say so: columns: { ${fresh[0]}: { renamedFrom: '${field}' } } in the dataset, or --rename ${table?.label}.${field}=${fresh[0]}.`
     return fresh.length === 0
       ? []
       : [
@@ -75,7 +75,7 @@ export function suspectedMigrations(installed: Compiled, incoming: Catalog, tabl
       kind: 'suspected_rename',
       object,
       message,
-      hint: `If a migration renamed it, give the authored renamedFrom: '${object}'.`,
+      hint: `If a migration renamed it, give the dataset renamedFrom: '${object}'.`,
     }
   })
   return [...columns, ...tablesGone]
