@@ -24,7 +24,11 @@ export function concat<T>(lists: readonly (readonly T[])[]): T[] {
   return ([] as T[]).concat(...lists)
 }
 
-export function getOrAdd<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+export function getOrAdd<K, V>(
+  map: { get(key: K): V | undefined; set(key: K, value: V): unknown },
+  key: K,
+  make: () => V,
+): V {
   let value = map.get(key)
   if (value === undefined) {
     value = make()

@@ -1,4 +1,4 @@
-export { cel, defineObject, definePackage, defineSeed } from './authoring/define.js'
+export { cel, defineObject, definePackage, defineSeed, ref } from './authoring/define.js'
 export { loadPackage } from './authoring/load-package.js'
 export type { Key } from './catalog/keys.js'
 export { comparePackageVersions, type PackageComparison } from './compare/compare.js'

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import type { TimeFormat } from './database/dialect.js'
-import type { DatabaseSource } from './database/open.js'
+import type { LedgerPlace } from './database/ledger-dialect.js'
+import { type DatabaseSource, isPostgres, schemaInUrl } from './database/open.js'
 import { SeedkeepError } from './errors/error.js'
 import type { Problem } from './errors/problem.js'
 import { checkShape } from './errors/shape.js'
@@ -11,6 +12,12 @@ import { DAY_MS } from './table/temporal.js'
 export interface Settings {
   /** Default: `DATABASE_URL`, else `./seedkeep.db`. */
   database?: DatabaseSource
+  /** The ledger's schema on PostgreSQL, and its tables' prefix elsewhere. Default: `seedkeep`. */
+  ledger?: string
+  /** PostgreSQL: where unqualified tables are found and declared ones are made. Unless `ledger` is set, the ledger is there too. */
+  schema?: string
+  /** For a role that row-level security limits: sets what the policies need, before a tenant's statements. */
+  rowSecurity?: RowSecurity
   /** What `apply` takes when it is given no package. */
   packages?: readonly PackageSource[]
   /** Picks datasets by their `env`. Default: `prod`. */
@@ -30,6 +37,11 @@ export interface Settings {
   /** How long overwritten and deleted customer values are kept for `undo`. Default: 90. */
   journalDays?: number
 }
+
+export type RowSecurity = (
+  query: (sql: string, params?: readonly unknown[]) => Promise<Record<string, unknown>[]>,
+  tenant: string,
+) => unknown
 
 export interface TenantSource {
   table: string
@@ -52,11 +64,14 @@ export interface TableSettings {
   updatedAt?: string | null
   /** Columns that are written on insert only, and never compared or shown. */
   secret?: readonly string[]
+  /** Foreign keys that the database doesn't declare: for a column, `table` or `table.column`. */
+  references?: Readonly<Record<string, string>>
   /** How a SQLite table keeps times. Default: `text` in DATETIME columns, `seconds` in INTEGER ones. */
   timestamps?: TimeFormat
 }
 
 export const DEFAULT_DATABASE = './seedkeep.db'
+export const DEFAULT_LEDGER = 'seedkeep'
 export const DEFAULT_TENANT_COLUMN = 'organization_id'
 
 const name = z.string().min(1)
@@ -82,6 +97,16 @@ const settingsSchema = z.strictObject({
       'expected a URL, a path, a pg Pool or a better-sqlite3 Database',
     )
     .default(() => process.env.DATABASE_URL || DEFAULT_DATABASE),
+  ledger: z
+    .string()
+    .regex(/^[a-z][a-z0-9_]{0,39}$/, 'expected up to 40 lower-case letters, digits and underscores')
+    .refine((text) => !/^(pg_|sqlite(_|$)|public$|information_schema$)/.test(text), "this name is the database's own")
+    .optional(),
+  schema: name
+    .regex(/^\P{Cc}*$/u, 'it holds a control character')
+    .refine((text) => Buffer.byteLength(text) <= 63, 'the name is longer than 63 bytes')
+    .optional(),
+  rowSecurity: z.custom<RowSecurity>((value) => typeof value === 'function', 'expected a function').optional(),
   packages: z
     .array(
       z.custom<PackageSource>(
@@ -113,6 +138,7 @@ const settingsSchema = z.strictObject({
         createdAt: column,
         updatedAt: column,
         secret: z.array(name).optional(),
+        references: z.record(name, name).optional(),
         timestamps: z.enum(['text', 'iso', 'seconds', 'milliseconds']).optional(),
       }),
     )
@@ -139,6 +165,21 @@ export function resolveSettings(settings: unknown, file?: string): ResolvedSetti
   const resolved = checkShape(settingsSchema, settings, file ? { file } : {}, problems, 'INVALID_SETTINGS')
   if (!resolved) throw invalidSettings(problems)
   return resolved
+}
+
+/** Where the ledger and the app's unqualified tables are. Throws where the settings don't suit the database. */
+export function placesOf({ database, ledger, schema }: ResolvedSettings): { ledger: LedgerPlace; schema?: string } {
+  const inUrl = schemaInUrl(database)
+  const refuse = (path: string, message: string): SeedkeepError =>
+    invalidSettings([{ code: 'INVALID_SETTINGS', path, message }])
+  if (schema !== undefined && !isPostgres(database))
+    throw refuse('schema', 'SQLite has no schemas. Give each site a file.')
+  if (ledger !== undefined && ledger === (schema ?? inUrl))
+    throw refuse(
+      'ledger',
+      "the ledger cannot take the schema of the app's tables for its own. Leave it out, and set schema.",
+    )
+  return { ledger: ledger === undefined ? { name: DEFAULT_LEDGER, schema } : { name: ledger }, schema: schema ?? inUrl }
 }
 
 /** The time before which the journal keeps nothing. */

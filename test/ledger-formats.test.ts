@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { resumeRollout, rolloutStatus, runWorker } from 'seedkeep/fleet'
-import { live, version } from './fixtures/lived-in.js'
+import { live, menu, version } from './fixtures/lived-in.js'
 import { dialect } from './support/databases.js'
 import { expect, failure, isPostgres, it } from './support/suite.js'
 
@@ -10,12 +10,12 @@ const dumps = readdirSync(FIXTURES).filter((name) => name.endsWith(`.${dialect}.
 
 it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (source, { db, open, column }) => {
   const site = await open({ journalDays: 36_500 })
-  if (source === 'this code') await live(site, db.exec, isPostgres)
+  if (source === 'this code') await live(site, db.exec, isPostgres).then(() => site.apply(menu('One')))
   else await db.exec(`${readFileSync(join(FIXTURES, source), 'utf8')}${isPostgres ? ';reset all' : ''}`)
   const statuses = (tenant) =>
     column`select name || ' ' || color || coalesce(' ' || caption || ' ' || rate, '') from status where organization_id = ${tenant} order by 1`
 
-  expect((await site.status()).packages).toMatchObject([{ version: '2.0.0', counts: { current: 1, lagging: 2 } }])
+  expect((await site.status()).packages[0]).toMatchObject({ version: '2.0.0', counts: { current: 1, lagging: 2 } })
   expect((await site.apply(version(2), { tenants: ['acme'] })).changed).toBe(false)
   const { rows } = await site.drift({ tenant: 'acme' })
   expect(rows.map(({ key, state }) => `${key} ${state}`).sort()).toEqual([
@@ -43,6 +43,11 @@ it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (sour
   expect(await column`select title from role order by organization_id`).toEqual(['Boss', 'Admin', 'Admin', 'Admin'])
   expect(await column`select distinct owner_id from status where organization_id = 'globex'`).toEqual(['globex-admin'])
   expect(await column`select s.name from ticket t join status s on s.id = t.status`).toEqual(Array(4).fill('New'))
+
+  const { totals } = await site.apply(menu('Two'))
+  expect(totals).toMatchObject(source.startsWith('format-1') ? { inserted: 4 } : { updated: 4, conflicts: 0 })
+  const [items] = await column`select items from menu where organization_id = 'acme'`
+  expect(JSON.parse(items)).toEqual([{ title: 'Two', status: await site.idOf('status', 'Done', { tenant: 'acme' }) }])
 })
 
 it('has a dump of each format up to the one that it writes, and refuses the next', async ({
@@ -52,7 +57,7 @@ it('has a dump of each format up to the one that it writes, and refuses the next
   column,
 }) => {
   const table = isPostgres ? 'seedkeep.site' : 'seedkeep_site'
-  await site.addTenant('acme')
+  await site.apply([version(1), menu('One')].map(({ data, ...rest }) => ({ ...rest, data: data.slice(0, 1) })))
   const [format] = await column(`select format from ${table}`)
   expect(dumps).toEqual(Array.from({ length: format }, (_, at) => `format-${at + 1}.${dialect}.sql`))
   await db.exec(`update ${table} set format = format + 1`)

@@ -36,6 +36,17 @@ export function cel(
   return { dialect: 'cel', source: String.raw(parts, ...spelled) }
 }
 
+export interface Ref {
+  dialect: 'ref'
+  object: string
+  key: KeyInput
+}
+
+/** The id of a record's row in each tenant. It may stand in any column, and at any depth of a JSON value. */
+export function ref(object: string | { name: string }, key: KeyInput): Ref {
+  return { dialect: 'ref', object: typeof object === 'string' ? object : object.name, key }
+}
+
 /** Throws with every problem that shows without a database. Record files are read later, from beside the calling module. */
 export function definePackage<const Definition extends Package>(definition: Definition): Definition {
   const known: Problem[] = []
@@ -62,9 +73,16 @@ export function defineObject<const Definition extends ObjectDefinition>(definiti
   return definition
 }
 
-type Reference = KeyInput | { externalId: KeyInput }
+type Reference = KeyInput | { externalId: KeyInput } | Ref
 type JsonValue =
-  string | number | bigint | boolean | null | readonly JsonValue[] | { readonly [key: string]: JsonValue | undefined }
+  | string
+  | number
+  | bigint
+  | boolean
+  | null
+  | Ref
+  | readonly JsonValue[]
+  | { readonly [key: string]: JsonValue | undefined }
 
 type OneValue<Field extends FieldDefinition> = Field['type'] extends 'lookup' | 'master_detail' | 'tree' | 'user'
   ? Reference
@@ -104,7 +122,7 @@ type ExistingRow<Row> = {
     : Row[Name] | { externalId: KeyInput }
 }
 
-type Cells<Row> = { readonly [Name in keyof Row]?: Row[Name] | CelExpression }
+type Cells<Row> = { readonly [Name in keyof Row]?: Row[Name] | CelExpression | Ref }
 type KeyField<Row> = (keyof Row & string) | '$key'
 
 export interface SeedDefinition<Row>

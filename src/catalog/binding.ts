@@ -4,13 +4,15 @@ import { convert, traceColumn } from '../package/column-changes.js'
 import { type DeclaredObject, LABEL } from '../package/definition.js'
 import { checkExpression, expressionSource } from '../package/expression.js'
 import { SYSTEM_COLUMNS } from '../package/field-types.js'
+import { withRefs } from '../package/refs.js'
 import { isRefusal, type Refusal } from '../table/encode.js'
 import type { Json } from '../table/json.js'
 import { matchName } from '../table/names.js'
 import { columnAt, type Reference, type Table, tenantColumn, type ValueType } from '../table/table.js'
 import { type Link, labelColumn, type Shipped, type Tables } from './catalog.js'
-import { encodeField, referencedKeys, type Spelling } from './cells.js'
+import { encodeField, referencedKeys, type Spelling, unwrapReference } from './cells.js'
 import type { Notation } from './notation.js'
+import { readRefs, refsAsKeys } from './refs.js'
 
 /** The owner that ObjectStack gives rows that nobody owns yet. It names no user. */
 export const SYSTEM_OWNER = 'usr_system'
@@ -74,6 +76,8 @@ export function bindField(
         if (isId) return undefined
         return nullable || table.hasTriggers ? null : new Misfit({ reason: 'is not allowed: the column is NOT NULL' })
       }
+      const refs = withRefs(authored, notation?.isText ?? false)
+      if (refs !== undefined) return getOrAdd(links, authored, () => readWithRefs(refs, { type, target, list }, tables))
       const source = expressionSource(authored)
       if (source !== undefined) {
         if (!checked.has(source)) checked.set(source, checkExpression(source, type))
@@ -83,9 +87,33 @@ export function bindField(
       if (target && !(column === table.owner && authored === SYSTEM_OWNER))
         return getOrAdd(links, authored, () => readLink(target, authored, { list, notation }))
       const value = encodeField(type, authored, { list, notation })
-      return isRefusal(value) ? new Misfit(value) : convert(value, conversions, tables.typeOf)
+      if (!isRefusal(value)) return convert(value, conversions, tables.typeOf)
+      const mayBeKey =
+        !table.declared && !isId && (unwrapReference(authored) !== authored || isNamedLikeReference(current))
+      return new Misfit(mayBeKey ? { ...value, hint: referenceHint(table, column) } : value)
     },
   }
+}
+
+function readWithRefs(
+  value: Json,
+  { type, target, list }: { type: ValueType; target: Omit<Link, 'targets'> | undefined; list: boolean },
+  tables: Tables,
+): Link | Misfit {
+  if (!target) return orMisfit(readRefs(value, type, tables)) as Link | Misfit
+  const keys = refsAsKeys(value, target.object, tables)
+  return keys === undefined
+    ? new Misfit({ reason: `names another object: this column refers to ${target.object}` })
+    : readLink(target, keys, { list })
+}
+
+export function isNamedLikeReference(column: string): boolean {
+  return /.(?:[_ ]id|[_ ]ID|Id|(?<=[a-z])ID)$/.test(column)
+}
+
+export function referenceHint(table: Table, column: number, target = 'TABLE'): string {
+  const setting = `tables: { ${table.label}: { references: { ${columnAt(table, column).name}: '${target}' } } }`
+  return `If it refers to a row, set ${setting}, or write ref('${target}', KEY).`
 }
 
 function readLink({ object, column }: Omit<Link, 'targets'>, authored: Json, spelling: Spelling): Link | Misfit {

@@ -76,6 +76,9 @@ export interface Link {
   /** The target's column whose value the cell holds. */
   column: string
   targets: LinkTarget[]
+  /** For a JSON value with `ref()`s in it: that value as text, and a link for each of them. `targets` has theirs, in order. */
+  template?: string
+  parts?: Link[]
 }
 
 export interface LinkTarget {
@@ -99,6 +102,15 @@ export function isLink(shipped: Shipped | undefined): shipped is Link {
   return typeof shipped === 'object' && shipped !== null && 'targets' in shipped
 }
 
+/** The links that each lead to one object. */
+export function simpleLinks(link: Link): Link[] {
+  return link.parts ?? [link]
+}
+
+export function templateLink(template: string, parts: Link[]): Link {
+  return { ...(parts[0] as Link), targets: parts.flatMap(({ targets }) => targets), template, parts }
+}
+
 export function isExpression(shipped: Shipped | undefined): shipped is Expression {
   return typeof shipped === 'object' && shipped !== null && 'source' in shipped
 }
@@ -112,6 +124,7 @@ export function sameShipped(one: Shipped | undefined, other: Shipped | undefined
   if (isExpression(one)) return isExpression(other) && one.source === other.source
   if (!isLink(one) || !isLink(other) || one.object !== other.object || one.targets.length !== other.targets.length)
     return false
+  if (one.template !== other.template) return false
   return one.targets.every((target, at) => {
     const twin = other.targets[at] as LinkTarget
     return target.identity && twin.identity ? target.identity.slot === twin.identity.slot : target.key === twin.key

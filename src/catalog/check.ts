@@ -10,6 +10,7 @@ import { type Compiled, compile } from './compile.js'
 import { externalReferences, unresolvedAmong } from './external.js'
 import { bySlot, identityText, keyOf, quotedKey } from './keys.js'
 import { RecordIndex } from './links.js'
+import { similarKeys } from './similar-keys.js'
 import { standInTables } from './stand-in-tables.js'
 
 export interface Verdict {
@@ -80,7 +81,14 @@ export function checkWithoutDatabase(definitions: readonly Definition[], known: 
   const doubts = unresolvedAmong(catalog, dangling)
   return problems.length > 0
     ? { ...verdict, problems: [...problems, ...doubts] }
-    : { problems, warnings: [...verdict.warnings, ...doubts] }
+    : {
+        problems,
+        warnings: [
+          ...verdict.warnings,
+          ...doubts,
+          ...packages.flatMap(({ compiled }) => similarKeys(compiled.catalog)),
+        ],
+      }
 }
 
 export function twinProblems(definitions: readonly Definition[]): Problem[] {

@@ -1,7 +1,7 @@
 import { getOrAdd } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { didYouMean, quoted } from '../errors/wording.js'
-import { type Catalog, isLink, type Link, placeOf, type ShippedRecord } from './catalog.js'
+import { type Catalog, isLink, type Link, placeOf, type ShippedRecord, simpleLinks } from './catalog.js'
 import { keyLabel, keyOf } from './keys.js'
 
 const SUGGESTIONS = 50
@@ -20,8 +20,8 @@ export function externalReferences({ datasets }: Pick<Catalog, 'datasets'>): Ext
     if (dataset.dropped || dataset.outerLinks.length === 0) continue
     for (const record of dataset.records) {
       for (let column = 0; column < record.cells.length; column++) {
-        const link = record.cells[column]
-        if (isLink(link))
+        const cell = record.cells[column]
+        for (const link of isLink(cell) ? simpleLinks(cell) : [])
           for (const { key, identity, foreign } of link.targets)
             if (!identity || foreign) references.push({ record, column, link, key })
       }

@@ -28,6 +28,8 @@ export const bySlot: TargetText = ({ identity, key }) =>
 export function shippedText(shipped: Shipped, targetText: TargetText = asWritten): Value {
   if (typeof shipped !== 'object' || shipped === null) return shipped
   if (!isLink(shipped)) return `cel(${shipped.source})`
+  if (shipped.template)
+    return shipped.template + JSON.stringify(shipped.targets.map((target) => targetText(target, shipped)))
   return shipped.targets.length === 1
     ? targetText(shipped.targets[0] as LinkTarget, shipped)
     : JSON.stringify(shipped.targets.map((target) => targetText(target, shipped)))

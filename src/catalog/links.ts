@@ -10,6 +10,7 @@ import {
   NO_ORDER,
   type Shipped,
   type ShippedRecord,
+  simpleLinks,
 } from './catalog.js'
 import { authoredKey, canonicalKey } from './cells.js'
 import { identityText, keyText, keyValues } from './keys.js'
@@ -163,11 +164,17 @@ export function outerLinksAmong(columns: readonly Link[][]): Link[] {
 }
 
 export function linksByColumn({ records, onRemove }: BoundDataset): Link[][] {
-  const links = new Map<number, Set<Link>>()
+  const links = new Map<string | number, Set<Link>>()
+  const objects: string[] = []
   const collect = (cells: Cells): void => {
     for (let column = 0; column < cells.length; column++) {
       const link = cells[column]
-      if (isLink(link)) getOrAdd(links, column, () => new Set()).add(link)
+      if (!isLink(link)) continue
+      // A `ref()` may name another object in each record.
+      objects[column] ??= link.object
+      if (link.parts || link.object !== objects[column])
+        for (const part of simpleLinks(link)) getOrAdd(links, `${column} ${part.object}`, () => new Set()).add(part)
+      else getOrAdd(links, column, () => new Set()).add(link)
     }
   }
   for (const { cells } of records) collect(cells)

@@ -2,19 +2,39 @@ import { type ColumnChange, convert, type TypeOfStorage, traceColumn } from '../
 import { LABEL } from '../package/definition.js'
 import { encodeStored } from '../table/encode.js'
 import { columnIndex, type Table, type Value } from '../table/table.js'
-import { type Cells, isExpression, isLink, labelColumn, type Shipped } from './catalog.js'
+import {
+  type Cells,
+  isExpression,
+  isLink,
+  type Link,
+  labelColumn,
+  type Shipped,
+  simpleLinks,
+  templateLink,
+} from './catalog.js'
 
 /** A shipped value as the ledger stores it. A link's targets are each a key and, if it has one, a slot. */
-export type SavedShipped = Value | { cel: string } | { object: string; column: string; to: [string, number?][] }
+export type SavedShipped = Value | { cel: string } | SavedLink | { template: string; parts: SavedLink[] }
 export type SavedCells = Record<string, SavedShipped>
+type SavedLink = { object: string; column: string; to: [string, number?][] }
 
 export function saveShipped(shipped: Shipped): SavedShipped {
   if (isExpression(shipped)) return { cel: shipped.source }
   if (!isLink(shipped)) return shipped
+  return shipped.template
+    ? { template: shipped.template, parts: simpleLinks(shipped).map(saveLink) }
+    : saveLink(shipped)
+}
+
+function saveLink({ object, column, targets }: Link): SavedLink {
+  return { object, column, to: targets.map(({ key, identity }) => (identity ? [key, identity.slot] : [key])) }
+}
+
+function restoreLink({ object, column, to }: SavedLink): Link {
   return {
-    object: shipped.object,
-    column: shipped.column,
-    to: shipped.targets.map(({ key, identity }) => (identity ? [key, identity.slot] : [key])),
+    object,
+    column,
+    targets: to.map(([key, slot]) => ({ key, identity: slot === undefined ? undefined : { slot } })),
   }
 }
 
@@ -56,11 +76,7 @@ export function savedColumn(
   const shipped = (saved: SavedShipped): Shipped => {
     if (typeof saved !== 'object' || saved === null) return value(saved)
     if ('cel' in saved) return { source: saved.cel }
-    return {
-      object: saved.object,
-      column: saved.column,
-      targets: saved.to.map(([key, slot]) => ({ key, identity: slot === undefined ? undefined : { slot } })),
-    }
+    return 'template' in saved ? templateLink(saved.template, saved.parts.map(restoreLink)) : restoreLink(saved)
   }
   return { column, value, shipped }
 }

@@ -1,17 +1,27 @@
 import type { ColumnTypes, DeclaredIndex } from '../catalog/declared-table.js'
 import type { Conversion, TypeOfStorage } from '../package/column-changes.js'
-import type { Column, Row, Table, TableFacts, TableName, Value } from '../table/table.js'
-import type { LedgerDialect } from './ledger-dialect.js'
+import type { Column, Row, Table, TableFacts, TableName, UniqueKey, Value } from '../table/table.js'
+import type { LedgerDialect, LedgerPlace } from './ledger-dialect.js'
 import type { Delete, Insert, Tuple, Update } from './writes.js'
 
 export type ResultRow = Record<string, unknown>
 export type Query = (sql: string, params?: readonly unknown[]) => Promise<ResultRow[]>
 
-/** An open transaction. */
-export interface Session {
-  dialect: Dialect
+/** An open transaction, as a driver gives it. */
+export interface Connection {
   query: Query
+  /** In a caller's transaction: `query` for the app's own statements, whose settings are put back afterwards. */
+  appQuery?: Query
+  /** It is a caller's transaction that sees the database as it was when it began, whatever locks it takes. */
+  hasSnapshot?: boolean
 }
+
+export interface Session extends Connection {
+  dialect: Dialect
+}
+
+/** `update` holds rows against other writers. `delete` also holds off new rows that would refer to them. */
+export type RowLock = 'update' | 'delete'
 
 /** Where sessions come from: a pool, a SQLite file, or the caller's own transaction. */
 export interface Database {
@@ -56,19 +66,24 @@ export type SchemaStep =
 
 /** The operations that `shared/` implements in standard SQL. A dialect may override any of them. */
 export interface SharedOperations {
-  /** The rows for each probe, by the probe's position; no item where it finds none. `lock` holds them against other writers. */
+  /** The rows for each probe, by the probe's position; no item where it finds none. */
   findRows(
     query: Query,
     table: Table,
     columns: readonly number[],
     probes: readonly Probe[],
-    lock?: boolean,
+    lock?: RowLock,
   ): Promise<Map<number, Row[]>>
   countRows(query: Query, table: Table, columns: readonly number[], probes: readonly Probe[]): Promise<number[]>
   /** How many JSON lists in `column` hold each of `elements`. */
   countInLists(query: Query, table: TableFacts, column: number, elements: readonly string[]): Promise<number[]>
   /** Which of `tenants` have at least one row in the table. */
   tenantsWithRows(query: Query, table: Table, tenants: readonly Among[]): Promise<Set<Among>>
+
+  /** For each row, its entry in a unique key that has a `definition`: equal where they clash, null where it has none. */
+  indexEntries(query: Query, table: TableFacts, key: UniqueKey, rows: readonly Tuple[]): Promise<(Value[] | null)[]>
+  /** For each row that has an entry in such a key, by its position, the stored rows that have the same. */
+  findClashes(query: Query, table: TableFacts, key: UniqueKey, rows: readonly Tuple[]): Promise<Map<number, Row[]>>
 
   /** Every row of a table, and whether it meets `condition`, which is SQL from the settings. */
   flaggedRows(
@@ -95,8 +110,9 @@ export interface SharedOperations {
 
   /** `isCycle`: the rows may refer to each other, so foreign keys must be checked only after the last. */
   insert(query: Query, inserts: readonly Insert[], isCycle?: boolean): Promise<void>
-  delete(query: Query, deletes: readonly Delete[], isCycle?: boolean): Promise<void>
-  update(query: Query, update: Update): Promise<void>
+  /** Both give the number of rows that they are known to have touched, which is 0 where the database cannot say. */
+  delete(query: Query, deletes: readonly Delete[], isCycle?: boolean): Promise<number>
+  update(query: Query, update: Update): Promise<number>
   /** Each tuple is a whole row, and replaces any row that has its primary key. */
   upsert(query: Query, table: TableFacts, tuples: readonly Tuple[]): Promise<void>
 
@@ -111,21 +127,39 @@ export interface Dialect extends SharedOperations {
   /** False where the database cannot change a default in place. */
   changesDefaults: boolean
 
+  /** For each pair of texts, whether the column's type holds them to be one value. False where one is no such value. */
+  areEqual(
+    query: Query,
+    column: Column,
+    pairs: readonly (readonly [stored: string, other: string])[],
+  ): Promise<boolean[]>
+
   /** For `ledger/`, which builds its own queries. */
   ledger: LedgerDialect
   /** The real name of a ledger table, such as `seedkeep_entry` for `entry`. */
   ledgerTable(name: string): TableName
+  place: LedgerPlace
   hasLedger(query: Query): Promise<boolean>
+  /** The other ledgers that this role can read, with the text of each one's state. `isLocal` leaves out those inside other schemas. */
+  otherLedgers(query: Query, isLocal: boolean): Promise<{ place: LedgerPlace; state: string }[]>
 
   /** The tables that these names could mean, and those that their foreign keys lead to. */
   describe(query: Query, names: readonly string[]): Promise<TableFacts[]>
   /** The app's tables, without the ledger's. */
   tableNames(query: Query): Promise<string[]>
+  /** What could be taken for tables: views, and foreign or virtual tables. */
+  viewNames(query: Query): Promise<string[]>
   referrers(query: Query, table: TableFacts): Promise<Referrer[]>
 
   /** Locks last until the transaction ends. */
   lockSite(query: Query, mode: 'shared' | 'exclusive'): Promise<void>
   lockTenants(query: Query, tenants: readonly string[]): Promise<void>
+  /** For choosing ids by looking at a table's rows, which two transactions must not do at once. */
+  lockIds(query: Query, table: TableFacts): Promise<void>
+  /** Until the transaction ends, waits no longer than this for a row or a tenant. */
+  limitLockWait(query: Query, milliseconds: number): Promise<void>
+  /** The role whose rights and policies apply. */
+  currentRole(query: Query): Promise<string>
 
   /** Values that the column's default would give to `count` new rows. Those from a counter are all above `floor`. */
   nextValues(

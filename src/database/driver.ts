@@ -1,19 +1,24 @@
 import { SeedkeepError } from '../errors/error.js'
-import type { Query, ResultRow } from './dialect.js'
-import { type FailureKind, toFailure } from './failure.js'
+import type { Connection, Query, ResultRow } from './dialect.js'
+import { type Diagnose, toFailure } from './failure.js'
 
 /** `read` is a snapshot that cannot write, and creates no file. */
 export type Access = 'read' | 'write'
+
+export interface DriverSettings {
+  lockTimeoutMs: number
+  /** PostgreSQL only: it goes first in the search path, for the sake of the app's triggers and defaults. */
+  schema?: string
+}
 
 /** Connections and transactions through one npm package. What is said over them is up to the `Dialect`. */
 export interface Driver {
   dialect: 'postgres' | 'sqlite'
   /** Runs `work` in a new transaction, and commits when it resolves. */
-  transact<T>(access: Access, work: (query: Query) => Promise<T>): Promise<T>
+  transact<T>(access: Access, work: (connection: Connection) => Promise<T>): Promise<T>
   /** Runs `work` under a savepoint in the caller's transaction, whose settings are then put back. */
-  within<T>(transaction: object, work: (query: Query) => Promise<T>): Promise<T>
-  /** Classifies an error by its code, which is empty if it has none. */
-  kindOf(code: string): FailureKind
+  within<T>(transaction: object, work: (connection: Connection) => Promise<T>): Promise<T>
+  diagnose: Diagnose
   /** The `pg` Pool that graphile-worker needs. Absent where the driver has none to give. */
   queuePool?: object
   /** Closes only what the driver itself opened. */
@@ -21,7 +26,7 @@ export interface Driver {
 }
 
 /** A `Query` over `client.query(sql, params)`, which may return rows as a list or as `{ rows }`. Its errors are classified. */
-export function queryThrough(client: object, kindOf: (code: string) => FailureKind): Query {
+export function queryThrough(client: object, diagnose: Diagnose): Query {
   if (!('query' in client) || typeof client.query !== 'function') {
     throw new SeedkeepError(
       'INVALID_REQUEST',
@@ -34,7 +39,7 @@ export function queryThrough(client: object, kindOf: (code: string) => FailureKi
       const result = await send(sql, params)
       return (Array.isArray(result) ? result : ((result as { rows?: unknown } | undefined)?.rows ?? [])) as ResultRow[]
     } catch (error) {
-      throw toFailure(error, kindOf)
+      throw toFailure(error, diagnose)
     }
   }
 }

@@ -1,23 +1,30 @@
 import { messageOf, SeedkeepError } from '../errors/error.js'
+import type { ErrorCode } from '../errors/problem.js'
 
 /**
  * - `rejected`: the database refused a statement, and is otherwise well
  * - `deadlock`: the same transaction may well succeed if it runs again
+ * - `cancelled`: a statement took longer than the connection allows, and a smaller one may not
+ * - `denied`: the role lacks a right, whichever tenant it is
  */
-export type FailureKind = 'rejected' | 'deadlock' | 'timeout' | 'unavailable'
+export type FailureKind = 'rejected' | 'deadlock' | 'timeout' | 'cancelled' | 'denied' | 'unavailable'
 
-const CODES = {
-  rejected: 'DATABASE_ERROR',
-  deadlock: 'DATABASE_ERROR',
-  timeout: 'LOCK_TIMEOUT',
-  unavailable: 'DATABASE_UNAVAILABLE',
-} as const
+export interface Diagnosis {
+  kind: FailureKind
+  /** The grant or the setting that mends it. */
+  hint?: string
+}
 
-const OPENINGS: Record<FailureKind, string> = {
-  rejected: 'The database refused a statement',
-  deadlock: 'The transaction lost a race with another',
-  timeout: 'Waited longer than lockTimeoutMs for a lock',
-  unavailable: 'The database cannot be used',
+/** Tells what a driver's error is from its code, which is empty if it has none, and its message. */
+export type Diagnose = (code: string, reason: string) => Diagnosis
+
+const KINDS: Record<FailureKind, [code: ErrorCode, opening: string]> = {
+  rejected: ['DATABASE_ERROR', 'The database refused a statement'],
+  deadlock: ['DATABASE_ERROR', 'The transaction lost a race with another'],
+  timeout: ['LOCK_TIMEOUT', 'Waited longer than lockTimeoutMs for a lock'],
+  cancelled: ['DATABASE_ERROR', 'The database cancelled a statement'],
+  denied: ['DATABASE_ERROR', 'The role lacks a permission'],
+  unavailable: ['DATABASE_UNAVAILABLE', 'The database cannot be used'],
 }
 
 /** A driver's error. The driver's own is not kept as the cause, since it may hold a row's values or a password. */
@@ -25,18 +32,22 @@ export class DatabaseFailure extends SeedkeepError {
   constructor(
     readonly kind: FailureKind,
     readonly reason: string,
+    { hint, cause }: { hint?: string; cause?: Error } = {},
   ) {
-    super(CODES[kind], `${OPENINGS[kind]}: ${reason}`)
+    super(KINDS[kind][0], `${KINDS[kind][1]}: ${reason}${hint ? `\n  ${hint}` : ''}`, { cause })
   }
 }
 
-export function toFailure(error: unknown, kindOf: (code: string) => FailureKind): SeedkeepError {
+export function toFailure(error: unknown, diagnose: Diagnose): SeedkeepError {
   if (error instanceof SeedkeepError) return error
   // An ORM wraps the driver's error in one that lists the statement's parameters.
   let inner = error
   while (inner instanceof Error && !('code' in inner) && inner.cause instanceof Error) inner = inner.cause
-  const code = inner instanceof Error && 'code' in inner ? String(inner.code) : ''
-  return new DatabaseFailure(kindOf(code), messageOf(inner))
+  const [code, reason] = [inner instanceof Error && 'code' in inner ? String(inner.code) : '', messageOf(inner)]
+  const { kind, hint } = diagnose(code, reason)
+  // An app that retries its own transactions knows them by the database's code.
+  const cause = kind === 'deadlock' ? Object.assign(new Error(reason), { code }) : undefined
+  return new DatabaseFailure(kind, reason, { hint, cause })
 }
 
 export function isFailure(error: unknown, kind: FailureKind): error is DatabaseFailure {

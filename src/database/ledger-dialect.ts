@@ -8,6 +8,15 @@ export interface LedgerPlace {
   schema?: string
 }
 
+/** Where a site's tables are. */
+export interface Places {
+  ledger: LedgerPlace
+  /** The names of the ledger's tables, without their prefix. */
+  ledgerTables: readonly string[]
+  /** PostgreSQL only: where the app's unqualified tables are. Default: wherever the search path finds them. */
+  schema?: string
+}
+
 /** What differs between databases in the queries that `ledger/` builds with Kysely. */
 export interface LedgerDialect {
   /** Compiles queries and runs none. It gives each table that a query names its real name. */

@@ -1,7 +1,7 @@
 import { SeedkeepError } from '../errors/error.js'
 import type { Database, Session } from './dialect.js'
-import type { Driver } from './driver.js'
-import type { LedgerPlace } from './ledger-dialect.js'
+import type { Driver, DriverSettings } from './driver.js'
+import type { Places } from './ledger-dialect.js'
 import { underSavepoint } from './savepoint.js'
 
 /** A URL, the path of a SQLite file, a `pg` Pool or a better-sqlite3 Database. */
@@ -25,35 +25,45 @@ export interface SiteDatabase extends Database {
 const POSTGRES_URL = /^postgres(ql)?:\/\//i
 
 const DIALECTS = {
-  postgres: async (place: LedgerPlace) => (await import('./postgres/dialect.js')).postgresDialect(place),
-  sqlite: async (place: LedgerPlace) => (await import('./sqlite/dialect.js')).sqliteDialect(place),
+  postgres: async (places: Places) => (await import('./postgres/dialect.js')).postgresDialect(places),
+  sqlite: async (places: Places) => (await import('./sqlite/dialect.js')).sqliteDialect(places),
+}
+
+export function isPostgres(source: DatabaseSource): boolean {
+  return typeof source === 'string' ? POSTGRES_URL.test(source) : 'totalCount' in source
+}
+
+/** The schema that a URL names in Prisma's way. Prisma writes `public` where none was chosen, so that says nothing. */
+export function schemaInUrl(source: DatabaseSource): string | undefined {
+  const query = typeof source === 'string' && isPostgres(source) ? source.split('?')[1] : undefined
+  const schema = new URLSearchParams(query).get('schema')
+  return schema && schema !== 'public' ? schema : undefined
 }
 
 /** Connects to nothing yet, and loads only the driver and the dialect in use. */
 export async function openDatabase(
   source: DatabaseSource,
   lockTimeoutMs: number,
-  place: LedgerPlace = { name: 'seedkeep' },
+  places: Places,
 ): Promise<SiteDatabase> {
-  const driver = await openDriver(source, lockTimeoutMs)
-  const dialect = await DIALECTS[driver.dialect](place)
+  const driver = await openDriver(source, { lockTimeoutMs, schema: places.schema })
+  const dialect = await DIALECTS[driver.dialect](places)
   return {
     driver,
     dialect,
     supportsRollouts: dialect.ledger.queueSchema !== undefined && driver.queuePool !== undefined,
-    read: (work) => driver.transact('read', (query) => work({ dialect, query })),
-    write: (work) => driver.transact('write', (query) => work({ dialect, query })),
+    read: (work) => driver.transact('read', (connection) => work({ ...connection, dialect })),
+    write: (work) => driver.transact('write', (connection) => work({ ...connection, dialect })),
     within: (transaction, work) =>
-      inTurn(transaction, () => driver.within(transaction, (query) => work(borrowed({ dialect, query })))),
+      inTurn(transaction, () => driver.within(transaction, (connection) => work(borrowed({ ...connection, dialect })))),
     close: () => driver.close(),
   }
 }
 
-async function openDriver(source: DatabaseSource, lockTimeoutMs: number): Promise<Driver> {
-  if (typeof source === 'string' ? POSTGRES_URL.test(source) : 'totalCount' in source)
-    return (await import('./drivers/pg.js')).openPg(source, lockTimeoutMs)
+async function openDriver(source: DatabaseSource, settings: DriverSettings): Promise<Driver> {
+  if (isPostgres(source)) return (await import('./drivers/pg.js')).openPg(source, settings)
   const file = typeof source === 'string' ? sqlitePath(source) : source
-  return (await import('./drivers/better-sqlite3.js')).openBetterSqlite3(file, lockTimeoutMs)
+  return (await import('./drivers/better-sqlite3.js')).openBetterSqlite3(file, settings)
 }
 
 /** The last call on each caller's transaction. Calls that share one take turns, or their savepoints would overlap. */

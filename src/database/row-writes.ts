@@ -39,27 +39,32 @@ export async function insertRows<T extends RowInsert>(
   }
 }
 
+/** Returns how many rows it is known to have deleted. */
 export async function deleteRows<T extends RowDelete>(
   session: Session,
   rows: readonly T[],
   sender: Sender,
-): Promise<void> {
+): Promise<number> {
+  let touched = 0
   for (const { items, isCycle } of inForeignKeyOrder(rows).reverse()) {
-    await sender(items, (some) => {
+    await sender(items, async (some) => {
       const deletes = [...groupBy(some, ({ table }) => table)].map(([table, own]) => ({
         table,
         ids: own.map(({ id }) => id),
       }))
-      return session.dialect.delete(session.query, deletes, isCycle)
+      touched += await session.dialect.delete(session.query, deletes, isCycle)
     })
   }
+  return touched
 }
 
+/** Returns how many rows it is known to have updated. */
 export async function updateRows<T extends RowUpdate>(
   session: Session,
   rows: readonly T[],
   sender: Sender,
-): Promise<void> {
+): Promise<number> {
+  let touched = 0
   for (const [table, own] of groupBy(
     inForeignKeyOrder(rows).flatMap(({ items }) => items),
     ({ table }) => table,
@@ -67,23 +72,25 @@ export async function updateRows<T extends RowUpdate>(
     for (const items of groupBy(own, ({ values }) => String(writtenColumns(values))).values()) {
       const columns = writtenColumns((items[0] as T).values)
       if (columns.length === 0) continue
-      await sender(items, (some) => {
+      await sender(items, async (some) => {
         const rows = some.map(({ id, values }) => ({ id, values: pick(values, columns) }))
-        return session.dialect.update(session.query, { table, columns, rows })
+        touched += await session.dialect.update(session.query, { table, columns, rows })
       })
     }
   }
+  return touched
 }
 
 export function writtenColumns(values: Writes): number[] {
   return [...values.keys()].filter((column) => values[column] !== undefined)
 }
 
-function inForeignKeyOrder<T extends { table: Table }>(rows: readonly T[]): { items: T[]; isCycle: boolean }[] {
+/** Groups of rows, each after the groups of the tables that its own refer to. */
+export function inForeignKeyOrder<T extends { table: Table }>(rows: readonly T[]): { items: T[]; isCycle: boolean }[] {
   const byTable = groupBy(rows, ({ table }) => table)
   const tables = [...byTable.keys()]
-  const parents = ({ references }: Table): Table[] =>
-    tables.filter(({ label }) => references.some(({ object, enforced }) => enforced && object === label))
+  const parents = ({ references, declared }: Table): Table[] =>
+    tables.filter(({ label }) => !declared && references.some(({ object }) => object === label))
   return inDependencyOrder(tables, parents).map((group) => ({
     items: group.flatMap((table) => byTable.get(table) ?? []),
     isCycle: group.some((table) => parents(table).some((parent) => group.includes(parent))),

@@ -8,9 +8,8 @@ export type Keyed = TableFacts & { id: readonly number[] }
 export interface Insert {
   table: TableFacts
   columns: readonly number[]
-  count: number
-  /** Makes the tuples of a range of rows when their statement is sent, so that a large load's are never all in memory. */
-  tuples(start: number, end: number): Tuple[]
+  /** Each is made as its statement is sent, so that a large load's are never all in memory. */
+  tuples: Iterable<Tuple>
 }
 
 export interface Update {
@@ -30,5 +29,8 @@ export function inserting<T>(
   rows: readonly T[],
   tupleOf: (row: T) => Tuple,
 ): Insert {
-  return { table, columns, count: rows.length, tuples: (start, end) => rows.slice(start, end).map(tupleOf) }
+  function* tuples(): Generator<Tuple> {
+    for (const row of rows) yield tupleOf(row)
+  }
+  return { table, columns, tuples: { [Symbol.iterator]: tuples } }
 }

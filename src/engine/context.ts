@@ -1,7 +1,8 @@
 import type { Database } from '../database/dialect.js'
-import { openDatabase, type SiteDatabase } from '../database/open.js'
+import { isPostgres, openDatabase, type SiteDatabase } from '../database/open.js'
 import { printable } from '../errors/wording.js'
-import { type ResolvedSettings, resolveSettings, type Settings } from '../settings.js'
+import { LEDGER_TABLES } from '../ledger/tables.js'
+import { placesOf, type ResolvedSettings, resolveSettings, type Settings } from '../settings.js'
 import type { TargetContext } from './plan/target.js'
 import { BATCH_SIZE, type BatchSize } from './schedule.js'
 
@@ -30,14 +31,18 @@ export function warnOnStderr(message: string): void {
 
 /** Connects to nothing yet. */
 export async function openContext(given: Settings): Promise<SiteContext> {
-  const settings = resolveSettings(given)
-  const database = await openDatabase(settings.database, settings.lockTimeoutMs)
+  const resolved = resolveSettings(given)
+  // Only PostgreSQL has policies.
+  const settings = isPostgres(resolved.database) ? resolved : { ...resolved, rowSecurity: undefined }
+  const places = { ...placesOf(settings), ledgerTables: LEDGER_TABLES }
+  const database = await openDatabase(settings.database, settings.lockTimeoutMs, places)
+  const tenants = settings.rowSecurity ? 1 : Number(process.env.SEEDKEEP_TEST_BATCH_SIZE) || BATCH_SIZE.tenants
   return {
     settings,
     database,
     idMakers: await loadIdMakers(settings),
     borrowed: false,
-    batchSize: { ...BATCH_SIZE, tenants: Number(process.env.SEEDKEEP_TEST_BATCH_SIZE) || BATCH_SIZE.tenants },
+    batchSize: { ...BATCH_SIZE, tenants },
     memory: {},
     emit: () => undefined,
   }

@@ -18,7 +18,7 @@ import { addToHistory, prune } from './report/history.js'
 import { Tally } from './report/tally.js'
 import type { Pass } from './schedule.js'
 import { liveStore } from './store/live.js'
-import { tenantProblem, transaction } from './transaction.js'
+import { briefWaitMs, tenantProblem, transaction } from './transaction.js'
 
 /** The writing half of a run: its first transaction and then, unless a queue takes them, its batches. */
 export async function execute(run: Run, consent: Consent, previewed: RunPlan | undefined): Promise<Outcome> {
@@ -31,6 +31,14 @@ export async function execute(run: Run, consent: Consent, previewed: RunPlan | u
     if (batches.length > 0 || checkpoint.plan.breaches.length > 0) await execution.finish(last)
   }
   return execution.outcome()
+}
+
+/** How long the transactions of some passes may wait for locks. */
+interface Wait {
+  /** The first wait that fails uses it up. */
+  leftMs: number
+  /** Gets the tenants that could not be locked. Without it, they fail. */
+  blocked?: Scope[]
 }
 
 /** The passes that follow the first transaction, each in a transaction of its own. */
@@ -52,24 +60,35 @@ export class Execution {
     this.#checkpoint = checkpoint
   }
 
+  /** Tenants whose rows someone else holds are put off until the others are done, and then share one wait. */
   async runBatches(batches: readonly Pass<Scope>[]): Promise<void> {
-    const { signal, onProgress } = this.run.request
+    const { context, request } = this.run
     const total = batches.reduce((sum, { scopes }) => sum + scopes.length, 0)
+    const postponed: Pass<Scope>[] = []
     let done = 0
-    if (total > 0) onProgress?.({ done, total })
-    for (const pass of batches) {
-      if (signal?.aborted) this.#remaining += total - done
-      if (this.#remaining > 0) return
-      await this.#isolatingFailures(pass)
-      done += pass.scopes.length
-      onProgress?.({ done, total })
+    const take = async (passes: readonly Pass<Scope>[], waitOf: () => Wait): Promise<void> => {
+      for (const pass of passes) {
+        if (request.signal?.aborted || this.#remaining > 0) this.#remaining = total - done
+        if (this.#remaining > 0) return
+        const wait = waitOf()
+        await this.#isolatingFailures(pass, wait)
+        if (wait.blocked?.length) postponed.push({ ...pass, scopes: wait.blocked })
+        done += pass.scopes.length - (wait.blocked?.length ?? 0)
+        request.onProgress?.({ done, total })
+      }
     }
+    if (total > 0) request.onProgress?.({ done, total })
+    await take(batches, () => ({ leftMs: briefWaitMs(context), blocked: [] }))
+    const shared = { leftMs: context.settings.lockTimeoutMs }
+    await take(postponed, () => shared)
   }
 
   /** What comes after the last tenant. */
   async finish(last: readonly Pass<Scope>[]): Promise<void> {
     if (this.#remaining > 0) return
-    for (const pass of last) if (isDue(pass, this.#checkpoint.carry)) await this.#isolatingFailures(pass)
+    for (const pass of last)
+      if (isDue(pass, this.#checkpoint.carry))
+        await this.#isolatingFailures(pass, { leftMs: this.run.context.settings.lockTimeoutMs })
     const { plan, revision } = this.#checkpoint
     const hasBreaches = plan.breaches.length > 0
     const breaches = await transaction(this.run.context, async (session) => {
@@ -100,7 +119,7 @@ export class Execution {
    * A tenant that fails in a decision only drops out of its batch. A statement, though, fails for the whole batch, so the
    * batch is rolled back and halved until the tenant at fault is alone. One more try, which `blames`, finds its row.
    */
-  async #isolatingFailures(pass: Pass<Scope>, blames = false): Promise<void> {
+  async #isolatingFailures(pass: Pass<Scope>, wait: Wait, blames = false): Promise<void> {
     const { run, consent } = this
     const { scopes } = pass
     let isWriting = false
@@ -112,11 +131,13 @@ export class Execution {
         const { plan, carry } = await this.#upToDate(session)
         isWriting = true
         const tally = new Tally()
+        await session.dialect.limitLockWait(session.query, wait.leftMs)
         const next = await runPass(
           { run, plan, store: liveStore(session, plan.target, blames), consent, tally },
           pass,
           carry,
         )
+        await session.dialect.limitLockWait(session.query, run.context.settings.lockTimeoutMs)
         await markFailed(session, run, plan.target, tally.failures)
         const totals = this.#tally.totals()
         await addToHistory(
@@ -135,11 +156,13 @@ export class Execution {
       const [{ id: tenant }] = scopes as [Scope]
       const problem = isWriting && tenantProblem(error, tenant)
       if (!problem) throw error
+      if (isFailure(error, 'timeout')) wait.leftMs = 1
       const half = Math.ceil(scopes.length / 2)
       if (scopes.length > 1)
         for (const part of [scopes.slice(0, half), scopes.slice(half)])
-          await this.#isolatingFailures({ ...pass, scopes: part })
-      else if (!blames && isFailure(error, 'rejected')) await this.#isolatingFailures(pass, true)
+          await this.#isolatingFailures({ ...pass, scopes: part }, wait)
+      else if (wait.blocked && isFailure(error, 'timeout')) wait.blocked.push(...scopes)
+      else if (!blames && isFailure(error, 'rejected')) await this.#isolatingFailures(pass, wait, true)
       else {
         await recordFailure(run, this.#checkpoint.plan.target, tenant, problem)
         this.#tally.failures.push({ tenant, error: problem })

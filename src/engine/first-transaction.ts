@@ -1,6 +1,7 @@
 import { groupBy } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import { isFailure } from '../database/failure.js'
+import { assertSiteIsCurrent } from '../ledger/site.js'
 import { type Carry, NO_CARRY } from './batch/batch.js'
 import { type Consent, confirmedDeletions, covers } from './consent.js'
 import { recordFailure } from './failures.js'
@@ -15,6 +16,7 @@ import { Tally } from './report/tally.js'
 import { type Schedule, schedule } from './schedule.js'
 import { liveStore } from './store/live.js'
 import { tenantProblem, transaction } from './transaction.js'
+import { NoTenantCanTakeIt, tryVersion } from './trial.js'
 
 /** What was found under the lock is not what was previewed. Nothing is written, and the run starts over. */
 export class PlanOutdated extends Error {}
@@ -58,6 +60,7 @@ export async function firstTransaction(
       if (isDue(pass, carry)) writing = { plan, tenant: (pass.scopes[0] as Scope).id }
       carry = await runPass(stage, pass, carry)
     }
+    await tryVersion(stage, carry)
     await addToHistory(session, run, plan.target, tally)
     const started = { plan, revision, carry, tally, batches, last }
     if (batches.length > 0) await handOff(session, run, consent, started)
@@ -67,20 +70,18 @@ export async function firstTransaction(
   try {
     return await transaction(run.context, work)
   } catch (error) {
+    if (error instanceof NoTenantCanTakeIt) return undone(run, error.plan, error.tally)
     const problem = writing && !isFailure(error, 'timeout') && tenantProblem(error, writing.tenant)
     if (!writing || !problem) throw error
     if (!blames && isFailure(error, 'rejected')) return firstTransaction(run, consent, previewed, true)
-    const { plan, tenant } = writing
-    await recordFailure(run, plan.target, tenant, problem)
-    return {
-      plan: { ...plan, breaches: [] },
-      revision: '',
-      carry: NO_CARRY,
-      tally: Tally.ofFailure(tenant, problem),
-      batches: [],
-      last: [],
-    }
+    return undone(run, writing.plan, Tally.ofFailure(writing.tenant, problem))
   }
+}
+
+/** The end of a run whose first transaction was rolled back for the tally's failures. */
+async function undone(run: Run, plan: RunPlan, tally: Tally): Promise<Started> {
+  for (const { tenant, error } of tally.failures) await recordFailure(run, plan.target, tenant, error)
+  return { plan: { ...plan, breaches: [] }, revision: '', carry: NO_CARRY, tally, batches: [], last: [] }
 }
 
 async function planUnderLock(
@@ -92,6 +93,7 @@ async function planUnderLock(
 ): Promise<RunPlan> {
   const { dialect, query } = session
   await dialect.lockSite(query, previewed?.needsSite ? 'exclusive' : 'shared')
+  if (session.hasSnapshot) await assertSiteIsCurrent(session)
   if (tenant !== undefined) await dialect.lockTenants(query, [tenant])
   const plan = await planRun(session, run, previewed)
   const needsPreview = previewed ? plan.needsSite && !previewed.needsSite : plan.needsSite || plan.mayDelete

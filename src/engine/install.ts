@@ -1,11 +1,12 @@
 import type { Session } from '../database/dialect.js'
-import { migrate } from '../ledger/migrations.js'
+import { formatFor, migrate } from '../ledger/migrations.js'
 import { installRelease } from '../ledger/releases.js'
 import { supersedeRollouts } from '../ledger/rollouts.js'
 import { readSite, writeSite } from '../ledger/site.js'
 import { forgetTenants } from '../ledger/tenants.js'
 import { type Breach, settleUniqueIndexes } from '../schema/declared/unique-indexes.js'
 import type { Table } from '../table/table.js'
+import { homesAfter } from './plan/homes.js'
 import type { RunPlan } from './plan/plan.js'
 
 /** The site's revision once the plan's target is installed, and the rows that its new unique indexes leave out. */
@@ -19,10 +20,12 @@ export async function install(session: Session, plan: RunPlan): Promise<Installe
   const { site, evolutions, tables, packages } = plan.target
   if (plan.departed.length > 0) await forgetTenants(session, plan.departed)
   if (!plan.needsSite) return { revision: site.revision, breaches: plan.breaches }
-  await migrate(session, site.format)
+  await migrate(session, site.format, formatFor(plan.target.state.packages))
   for (const { object, steps } of evolutions)
     for (const step of steps) await session.dialect.applyStep(session.query, tables.find(object.name) as Table, step)
   const state = structuredClone(plan.target.state)
+  const created = evolutions.flatMap(({ object, before }) => (before ? [] : [object.name]))
+  state.homes = homesAfter(plan.target, await session.dialect.describe(session.query, created))
   const missing = evolutions.flatMap(({ newUniqueIndexes }) => newUniqueIndexes.map(({ name }) => name))
   const breaches = await settleUniqueIndexes(session, state, tables.find, missing)
   for (const { arrival } of packages) if (arrival) await installRelease(session, arrival)

@@ -33,6 +33,8 @@ export interface Operation {
   deletesEdits?: boolean
   /** It is asked to overwrite edits, so that is nothing to warn of. */
   overwritesEdits?: boolean
+  /** Even with nothing else to do, it has the ledger note where the tables are. */
+  notesHomes?: boolean
   /** A tenant that fails shows as failed in the status. */
   recordsFailures?: boolean
 }

@@ -4,6 +4,7 @@ import { GLOBAL } from '../ledger/tables.js'
 import { failedIf, type TenantChanges } from '../merge/changes.js'
 import { slotOf, TenantFailure } from '../merge/facts.js'
 import { strandedLinks } from '../merge/key-changes.js'
+import { isLimited } from '../table/table.js'
 import type { Batch, Carry } from './batch/batch.js'
 import { decideBatch } from './batch/decide.js'
 import { loadFacts } from './batch/load.js'
@@ -14,8 +15,10 @@ import { type Consent, unconfirmedDeletion } from './consent.js'
 import { enrolled, type Run, type Work } from './operation.js'
 import { Cohorts } from './plan/cohorts.js'
 import type { RunPlan } from './plan/plan.js'
+import type { Target } from './plan/target.js'
 import { reloadScopes, type Scope } from './plan/tenants.js'
 import { countChanges, countUnchanged } from './report/count.js'
+import type { Report } from './report/report.js'
 import type { Tally } from './report/tally.js'
 import type { Pass } from './schedule.js'
 import type { Store } from './store/store.js'
@@ -45,6 +48,7 @@ export async function runPass(stage: Stage, pass: Pass<Scope>, carry: Carry): Pr
   const work = pass.kind === 'sweep' ? sweeping(carry.deferred) : plan.work
   const cohorts = pass.kind === 'sweep' ? new Cohorts(target, work) : plan.cohorts
   const scopes = await lockScopes(stage, pass.scopes, cohorts)
+  for (const problem of hiddenTenants(target, pass.scopes, scopes)) tally.failures.push(problem)
   let next = carry
   for (const [cohort, alike] of await cohorts.group(store.session, scopes)) {
     const batch = { run, store, target, cohort, scopes: alike, global: workload.global, carry }
@@ -68,6 +72,17 @@ async function lockScopes({ run, plan, store, locked }: Stage, scopes: Scope[], 
   return reloaded.map((scope) => enrolled(run.operation, scope))
 }
 
+/** A tenant whose row can't be seen under a policy has not left, and is not upgraded either. */
+function hiddenTenants({ tables }: Target, asked: readonly Scope[], found: readonly Scope[]): Report['failures'] {
+  const source = tables.find(tables.context.settings.tenantSource?.table ?? '')
+  if (!source || !isLimited(source)) return []
+  const message = `its row in ${source.label} cannot be seen`
+  const hint = 'Check what rowSecurity sets. If the tenant has left, run `seedkeep tenant forget ID`.'
+  return asked
+    .filter(({ id }) => !found.some((scope) => scope.id === id))
+    .map(({ id }) => ({ tenant: id, error: { code: 'ROW_HIDDEN', tenant: id, message, hint } }))
+}
+
 /** Load, decide, check, write, count. */
 async function runBatch(
   { run, plan, consent, tally }: Stage,
@@ -83,7 +98,14 @@ async function runBatch(
   const tenants = unique.tenants.map((changes) => failedIf(changes, problemOf(changes)))
   const standings = standingChanges(batch, tenants)
   const precedesGlobal = pass.precedesGlobal || batch.carry.deferred.size > 0
-  await batch.store.write({ run: run.id, tenants, transfers: unique.transfers, standings, precedesGlobal })
+  await batch.store.write({
+    run: run.id,
+    tenants,
+    decide: work.decide,
+    transfers: unique.transfers,
+    standings,
+    precedesGlobal,
+  })
 
   const listsIds = Boolean(run.request.landedIds && !run.request.dryRun) && pass.kind !== 'sweep'
   countChanges(tally, batch, tenants, listsIds)

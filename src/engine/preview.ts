@@ -10,6 +10,7 @@ import { idleTally } from './report/count.js'
 import { Tally } from './report/tally.js'
 import { schedule } from './schedule.js'
 import { simulatedStore } from './store/simulated.js'
+import { foreseenRefusal } from './trial.js'
 
 /** Plans without a lock, with a dry run where one is asked for or needed. `isFinal`: that is all there is to do. */
 export async function preview(session: Session, run: Run): Promise<Outcome & { isFinal: boolean }> {
@@ -17,9 +18,11 @@ export async function preview(session: Session, run: Run): Promise<Outcome & { i
   const plan = await planRun(session, run)
   const needsDryRun =
     request.dryRun || plan.isIdle || operation.needsChanges || (plan.mayDelete && request.confirm !== true)
-  const tally = needsDryRun ? await dryRun(session, run, plan) : new Tally()
+  const foreseen = needsDryRun ? await dryRun(session, run, plan) : new Tally()
+  const refusal = foreseenRefusal(run, plan, foreseen)
+  const tally = refusal?.tally ?? foreseen
   const isPointless = Boolean(operation.needsChanges) && !tally.changed && tally.failures.length === 0
-  const isUndone = plan.workload.tenants === 1 && tally.failures.length > 0
+  const isUndone = refusal !== undefined || (plan.workload.tenants === 1 && tally.failures.length > 0)
   tally.changed ||= plan.changesLedger && !isPointless && !isUndone
   return { plan, tally, isFinal: Boolean(request.dryRun) || plan.isIdle || isPointless }
 }

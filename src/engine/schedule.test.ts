@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest'
-import { batchesOf, schedule } from './schedule.js'
+import { batchesOf, schedule, trialTenants } from './schedule.js'
 
-const size = { tenants: 2, rows: 10 }
-const busyOf = (rows) => rows.map((rows, at) => ({ scope: 'abcdef'[at], rows }))
+const size = { tenants: 2, rows: 10, bytes: 100 }
+const busyOf = (rows) => rows.map((rows, at) => ({ scope: 'abcdef'[at], rows, bytes: 0 }))
 const scheduleOf = (globalRows, tenants, busy) =>
   schedule({ global: 'G', globalRows, tenants, busy: busyOf(Array(busy).fill(1)), size })
 const told = (passes) => passes.map(({ kind, scopes }) => (kind === 'tenants' ? scopes.join('') : kind)).join(' ')
@@ -55,4 +55,29 @@ it.each([
   [[1, 1, 1], 9, 'ab c'],
 ])('cuts tenants with %j rows and a canary of %s into "%s"', (rows, canary, expected) => {
   expect(told(batchesOf({ busy: busyOf(rows), size, canary }))).toBe(expected)
+})
+
+it.each([
+  [[50, 50], 'ab'],
+  [[50, 51, 49], 'a bc'],
+  [[1, 500, 1], 'a b c'],
+])('cuts tenants with %j bytes into "%s"', (sizes, expected) => {
+  const busy = sizes.map((bytes, at) => ({ scope: 'abc'[at], rows: 1, bytes }))
+  expect(told(batchesOf({ busy, size }))).toBe(expected)
+})
+
+it.each([
+  // tenants, the rows of the busy ones, those that a version is tried on
+  [1, [1], ''],
+  [2, [1], 'a'],
+  [3, [1, 1, 1], 'abc'],
+  [2, [1, 11], ''],
+  [5, [], ''],
+])('with %i tenants and work of %j, tries a version on "%s"', (tenants, rows, expected) => {
+  expect(trialTenants({ tenants, busy: busyOf(rows), size }).join('')).toBe(expected)
+})
+
+it('spreads the tenants that a version is tried on over a large fleet', () => {
+  const busy = Array.from({ length: 100 }, (_, scope) => ({ scope, rows: 1, bytes: 0 }))
+  expect(trialTenants({ tenants: 100, busy, size })).toEqual(Array.from({ length: 20 }, (_, at) => at * 5))
 })

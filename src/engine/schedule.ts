@@ -1,10 +1,13 @@
 export interface BatchSize {
   tenants: number
   rows: number
+  bytes: number
 }
 
 /** Small enough that a sign-up or a customer's write never waits long behind a batch. */
-export const BATCH_SIZE: BatchSize = { tenants: 250, rows: 20_000 }
+export const BATCH_SIZE: BatchSize = { tenants: 250, rows: 20_000, bytes: 32_000_000 }
+
+const TENANTS_TRIED = 20
 
 /** Some tenants, or the global rows, that are read, decided and written together. */
 export interface Pass<Scope> {
@@ -34,8 +37,8 @@ export interface Workload<Scope> {
   globalRows: 'first' | 'last' | undefined
   /** How many tenants the run covers, idle ones included. */
   tenants: number
-  /** The tenants that have work to do, and how many rows it concerns. */
-  busy: readonly { scope: Scope; rows: number }[]
+  /** The tenants that have work to do, and how much it concerns. */
+  busy: readonly { scope: Scope; rows: number; bytes: number }[]
   size: BatchSize
   /** The first this many tenants share no batch with the others. */
   canary?: number
@@ -66,13 +69,25 @@ export function batchesOf<Scope>({
   canary,
 }: Pick<Workload<Scope>, 'busy' | 'size' | 'canary'>): Pass<Scope>[] {
   const batches: Pass<Scope>[] = []
-  let total = 0
-  for (const [at, { scope, rows }] of busy.entries()) {
+  let total = { rows: 0, bytes: 0 }
+  for (const [at, { scope, rows, bytes }] of busy.entries()) {
     const scopes = at === canary ? undefined : batches.at(-1)?.scopes
-    const fits = scopes && scopes.length < size.tenants && total + rows <= size.rows
+    const sum = { rows: total.rows + rows, bytes: total.bytes + bytes }
+    const fits = scopes && scopes.length < size.tenants && sum.rows <= size.rows && sum.bytes <= size.bytes
     if (fits) scopes.push(scope)
     else batches.push({ kind: 'tenants', scopes: [scope] })
-    total = (fits ? total : 0) + rows
+    total = fits ? sum : { rows, bytes }
   }
   return batches
+}
+
+/**
+ * The tenants that a new version is tried on before it is installed, spread over all of them. There are none where one
+ * tenant is the whole run, or is more than a batch and would hold the site's lock for too long.
+ */
+export function trialTenants<Scope>({ tenants, busy, size }: Workload<Scope>): Scope[] {
+  const count = Math.min(busy.length, TENANTS_TRIED)
+  const tried = Array.from({ length: count }, (_, at) => busy[Math.floor((at * busy.length) / count)] ?? []).flat()
+  const isLarge = tried.some(({ rows, bytes }) => rows > size.rows || bytes > size.bytes)
+  return tenants < 2 || isLarge ? [] : tried.map(({ scope }) => scope)
 }

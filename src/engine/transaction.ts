@@ -25,10 +25,15 @@ export async function transaction<T>(
 /** What an error means for the one tenant that it arose in. Undefined where it is no fault of that tenant's. */
 export function tenantProblem(error: unknown, tenant: string): Problem | undefined {
   if (error instanceof TenantFailure) return error.problem
-  if (!(error instanceof DatabaseFailure) || error.kind === 'unavailable') return undefined
+  if (!(error instanceof DatabaseFailure) || error.kind === 'unavailable' || error.kind === 'denied') return undefined
   return {
     code: error.kind === 'rejected' ? 'ROW_REJECTED' : error.code,
     ...(tenant && { tenant }),
     message: error.message,
   }
+}
+
+/** How long to wait for a tenant's locks while there are other tenants to get on with. */
+export function briefWaitMs({ settings }: Context): number {
+  return Math.min(100, settings.lockTimeoutMs / 10)
 }

@@ -72,6 +72,9 @@ export type ProblemCode =
   | 'SETTING_IGNORED'
   | 'SIMILAR_KEYS'
   | 'UNDECLARED_REFERENCE'
+  | 'SIGN_UP_WILL_FAIL'
+  | 'RELEASE_LOST'
+  | 'LEDGER_FORMAT'
 
 /** Findings about a package that installs all the same. They stay warnings under `strict`. */
 const ADVICE: ProblemCode[] = [
@@ -80,6 +83,7 @@ const ADVICE: ProblemCode[] = [
   'SETTING_IGNORED',
   'SIMILAR_KEYS',
   'UNDECLARED_REFERENCE',
+  'SIGN_UP_WILL_FAIL',
 ]
 
 export function isAdvice({ code }: Problem): boolean {

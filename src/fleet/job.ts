@@ -27,7 +27,7 @@ export class Jobs {
     try {
       return await this.#attempt(job)
     } catch (error) {
-      if (error instanceof DatabaseFailure && error.kind !== 'rejected') throw error
+      if (error instanceof DatabaseFailure && error.kind !== 'rejected' && error.kind !== 'denied') throw error
       await this.#update(job, async (rollout) => halt(rollout, messageOf(error)))
       return undefined
     }

@@ -1,7 +1,7 @@
 import { Logger, type RunnerOptions, runMigrations } from 'graphile-worker'
 import { escapeIdentifier, type Pool } from 'pg'
 import type { Session } from '../database/dialect.js'
-import { toFailure } from '../database/failure.js'
+import { DatabaseFailure, toFailure } from '../database/failure.js'
 import type { SiteContext } from '../engine/context.js'
 import { SeedkeepError } from '../errors/error.js'
 import { dueBatches } from '../ledger/rollouts.js'
@@ -38,10 +38,23 @@ export function queueOptions(
   }
 }
 
-export function createQueue(context: SiteContext): Promise<void> {
-  return runMigrations(queueOptions(context, () => undefined)).catch((error: unknown) => {
-    throw toFailure(error, context.database.driver.kindOf)
+export async function createQueue(context: SiteContext): Promise<void> {
+  await context.database.read(assertOwnsQueue)
+  await runMigrations(queueOptions(context, () => undefined)).catch((error: unknown) => {
+    throw toFailure(error, context.database.driver.diagnose)
   })
+}
+
+/** The queue's tables have row-level security and no policy, so any role but their owner would see no job, and wait for ever. */
+async function assertOwnsQueue({ dialect, query }: Session): Promise<void> {
+  const [hidden] = await query(
+    `select c.relowner::regrole::text as owner, quote_ident(current_user) as role from pg_class c join pg_namespace n on n.oid = c.relnamespace
+     where n.nspname = $1 and c.relkind = 'r' and (row_security_active(c.oid) or not has_schema_privilege(n.oid, 'usage'))`,
+    [dialect.ledger.queueSchema],
+  )
+  if (!hidden) return
+  const hint = `Connect as that role, or GRANT ${hidden.owner} TO ${hidden.role}.`
+  throw new DatabaseFailure('denied', `only the queue's owner, ${hidden.owner}, can see its jobs`, { hint })
 }
 
 /** Queues what a rollout is to do next. The jobs commit with the caller's transaction, and none is queued twice. */

@@ -8,17 +8,29 @@ export interface Terms extends Handoff {
   isPartial: boolean
   canary: number
   maxFailures: number | null
-  settings: Omit<ResolvedSettings, 'database' | 'packages' | 'lockTimeoutMs'>
+  settings: Omit<ResolvedSettings, keyof ReturnType<typeof ownSettings>>
   /** The tables whose ids come from a function, which cannot be stored. */
   idFunctions: string[]
 }
 
-export function settingsToStore({
-  database: _database,
-  packages: _packages,
-  lockTimeoutMs: _timeout,
-  ...settings
-}: ResolvedSettings): Pick<Terms, 'settings' | 'idFunctions'> {
+/** The settings that say how to reach the site, which each worker has for itself. */
+function ownSettings({
+  database,
+  ledger,
+  schema,
+  rowSecurity,
+  packages,
+  lockTimeoutMs,
+}: ResolvedSettings): Pick<
+  ResolvedSettings,
+  'database' | 'ledger' | 'schema' | 'rowSecurity' | 'packages' | 'lockTimeoutMs'
+> {
+  return { database, ledger, schema, rowSecurity, packages, lockTimeoutMs }
+}
+
+export function settingsToStore(all: ResolvedSettings): Pick<Terms, 'settings' | 'idFunctions'> {
+  const stored = Object.entries(all).filter(([name]) => !(name in ownSettings(all)))
+  const settings = Object.fromEntries(stored) as Terms['settings']
   const idFunctions = Object.keys(settings.tables).filter((name) => typeof settings.tables[name]?.id === 'function')
   return { settings, idFunctions }
 }
@@ -35,8 +47,7 @@ export async function contextFor(own: Context, { settings: stored, idFunctions }
         hint: 'Start the workers with the same settings file (--config), and resume.',
       })),
     )
-  const { database, packages, lockTimeoutMs } = own.settings
-  const settings = { ...stored, database, packages, lockTimeoutMs }
+  const settings = { ...stored, ...ownSettings(own.settings) }
   const functions = [...own.idMakers].filter(([name]) => idFunctions.includes(name))
   return { ...own, settings, idMakers: new Map([...(await loadIdMakers(settings)), ...functions]), memory: {} }
 }

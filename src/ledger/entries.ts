@@ -3,6 +3,7 @@ import type { Session } from '../database/dialect.js'
 import { inserting } from '../database/writes.js'
 import { type Base, ENTRY_STATUSES, type Entry, type EntryStatus } from '../merge/entry.js'
 import type { ColumnChange, TypeOfStorage } from '../package/column-changes.js'
+import { formerId, type IdShape, idShapeOf } from '../table/id-shape.js'
 import type { Planned, Table, Value } from '../table/table.js'
 import { bulkTable, type LedgerTables, ledger, parseSaved, putRows, readLedger, unreadableLedger } from './tables.js'
 
@@ -22,6 +23,8 @@ interface Detail<V = Value> {
   retired?: Record<string, [before: V, set: V]>
   birth?: [run: string, at: V]
   purged?: true
+  /** The shape of the row's id, where that is not the table's first. */
+  id?: IdShape
 }
 
 export async function readEntries(
@@ -91,9 +94,11 @@ export function toEntry(
   { table, changes, typeOf }: TableHistory,
 ): Entry {
   if (!ENTRY_STATUSES.includes(status as EntryStatus)) throw unreadableLedger(`an entry for ${table.label} is damaged.`)
-  const entry: Entry = { row, status: status as EntryStatus, run }
-  if (detail === null) return entry
-  const saved = parseSaved<Detail>(detail, `an entry for ${table.label}`)
+  const saved = detail === null ? undefined : parseSaved<Detail>(detail, `an entry for ${table.label}`)
+  const former = row === null ? undefined : formerId(table, row, saved?.id ?? table.firstId)
+  const entry: Entry = { row: former ? null : row, status: status as EntryStatus, run }
+  if (former) entry.former = former
+  if (!saved) return entry
   const bases = new Map<number, Base>()
   const since = changes.slice(saved.changes ?? 0)
   for (const [name, { shipped, stored, conflict }] of Object.entries(saved.bases ?? {})) {
@@ -119,8 +124,9 @@ export function toEntry(
   return entry
 }
 
-export function detailOf({ bases, retired, birth, isPurged }: Entry, { table, changes }: TableHistory): Value {
-  if (!bases?.size && !retired?.size && !birth && !isPurged) return null
+export function detailOf({ bases, retired, birth, isPurged, former }: Entry, { table, changes }: TableHistory): Value {
+  const id = former ? former.shape : table.firstId && idShapeOf(table)
+  if (!bases?.size && !retired?.size && !birth && !isPurged && !id) return null
   const byName = <T, Saved>(
     map: ReadonlyMap<number, T> | undefined,
     save: (item: T) => Saved,
@@ -141,6 +147,7 @@ export function detailOf({ bases, retired, birth, isPurged }: Entry, { table, ch
     retired: byName(retired, ({ before, set }): [Planned, Planned] => [before, set]),
     birth: birth && [birth.run, birth.at],
     purged: isPurged,
+    id,
   }
   return JSON.stringify(detail)
 }

@@ -47,6 +47,8 @@ const MIGRATIONS: ((session: Session) => RawBuilder<unknown>[])[] = [
       create('worker', `id ${id} not null primary key, seen bigint not null`),
     ]
   },
+  // Format 2 has the same tables. It keeps out older code, which would misread a package that uses `ref()`.
+  () => [],
 ]
 
 /** Names in double quotes in `columns` are quoted again in the database's own way. */
@@ -57,10 +59,15 @@ function create(name: string, columns: string, options = ''): RawBuilder<unknown
 
 export const FORMAT = MIGRATIONS.length
 
-/** Brings the ledger from `format` to the current one. Format 0 is no ledger at all. The caller holds the site's lock. */
-export async function migrate(session: Session, format: number): Promise<void> {
-  if (format === FORMAT) return
-  const statements = MIGRATIONS.slice(format).flatMap((migration) => migration(session))
-  for (const statement of [...statements, sql`update ${sql.table('site')} set format = ${sql.lit(FORMAT)}`])
+/** The oldest format that can hold a site's packages. A ledger moves on only when it must, since older code refuses it then. */
+export function formatFor(packages: readonly { refersTo?: unknown }[]): number {
+  return packages.some(({ refersTo }) => refersTo) ? 2 : 1
+}
+
+/** Brings the ledger up to a format. Format 0 is no ledger at all. The caller holds the site's lock. */
+export async function migrate(session: Session, from: number, to: number): Promise<void> {
+  if (from >= to) return
+  const statements = MIGRATIONS.slice(from, to).flatMap((migration) => migration(session))
+  for (const statement of [...statements, sql`update ${sql.table('site')} set format = ${sql.lit(to)}`])
     await session.query(statement.compile(ledger(session)).sql)
 }

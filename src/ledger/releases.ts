@@ -1,7 +1,7 @@
 import type { Lineage } from '../catalog/lineage.js'
 import type { Session } from '../database/dialect.js'
 import { runBuilt } from '../database/run-built.js'
-import { type LedgerTables, ledger, parseSaved, readLedger, unreadableLedger } from './tables.js'
+import { type LedgerTables, ledger, parseSaved, readLedger } from './tables.js'
 
 export interface ReleaseLineage extends Lineage {
   /** How many column changes each declared table had been through when the release was installed. */
@@ -10,11 +10,8 @@ export interface ReleaseLineage extends Lineage {
 
 export type StoredRelease = Omit<LedgerTables['release'], 'installed'>
 
-export async function readRelease(session: Session, id: string): Promise<StoredRelease> {
-  const [release] = await readLedger(session, ledger(session).selectFrom('release').selectAll().where('id', '=', id))
-  if (!release)
-    throw unreadableLedger('a version that tenants are on is missing from it. Restore its tables from a backup.')
-  return release
+export async function readRelease(session: Session, id: string): Promise<StoredRelease | undefined> {
+  return (await readLedger(session, ledger(session).selectFrom('release').selectAll().where('id', '=', id)))[0]
 }
 
 export async function releaseVersions(session: Session): Promise<Map<string, string>> {

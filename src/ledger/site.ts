@@ -5,6 +5,7 @@ import type { Session } from '../database/dialect.js'
 import { runBuilt } from '../database/run-built.js'
 import type { ColumnChange } from '../package/column-changes.js'
 import type { Mode } from '../package/modes.js'
+import type { IdShape } from '../table/id-shape.js'
 import { FORMAT } from './migrations.js'
 import { ledger, parseSaved, readLedger, unreadableLedger } from './tables.js'
 
@@ -18,6 +19,16 @@ export interface SiteState {
   existing: ExistingState[]
   /** Where tenants came from when the site was seeded. */
   tenantSource?: string
+  /** Where each seeded table was found. Seedkeep 1.0 notes none. */
+  homes?: TableHome[]
+}
+
+export interface TableHome {
+  name: string
+  /** Absent where it is the ledger's own, so that the two can be renamed or cloned together, and on SQLite. */
+  schema?: string
+  /** What told its rows apart when it was first noted. An entry that was written under another says so. */
+  id: IdShape
 }
 
 /** An existing table that has been seeded, and the renames that the app's migrations are known to have made. */
@@ -39,6 +50,8 @@ export interface InstalledPackage {
   dependencies?: Record<string, string>
   /** The other packages' objects that it adds fields to. */
   extends?: string[]
+  /** The objects that any of its versions has named with `ref()`. */
+  refersTo?: string[]
   mode?: Mode
   uninstalled?: boolean
 }
@@ -96,6 +109,15 @@ export async function readSite(session: Session, known?: LedgerSite): Promise<Le
 
 export async function readRevision(session: Session): Promise<string | undefined> {
   return (await readLedger(session, ledger(session).selectFrom('site').select('revision')))[0]?.revision
+}
+
+/**
+ * For a transaction that sees the database as it was when it began. If a version has been installed since, this is a
+ * serialization failure. Without it, a tenant could be put on a release that the ledger has dropped meanwhile.
+ */
+export async function assertSiteIsCurrent(session: Session): Promise<void> {
+  if (await session.dialect.hasLedger(session.query))
+    await runBuilt(session, ledger(session).selectFrom('site').select('revision').forShare())
 }
 
 /** Returns the new revision. */

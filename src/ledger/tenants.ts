@@ -14,6 +14,8 @@ export interface Inputs {
   mode: Mode | null
   /** A digest of the settings that describe the package's tables. */
   layout: string
+  /** A digest of the tables' changed ids and undeclared references, if they have any. When it changes, every record is looked at. */
+  keys?: string
 }
 
 /** One tenant's state for one package: the release that it is on, and what is left to do. */

@@ -22,6 +22,8 @@ interface Change {
   /** What an existing row was found to be, where the run takes it over. */
   readonly finding?: 'unedited' | 'edited' | 'missing'
   readonly warning?: Problem
+  /** A new row that a trigger had just made, and that was given the record's values. */
+  readonly wasThere?: boolean
 }
 
 export interface Insert extends Change {

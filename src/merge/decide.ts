@@ -6,6 +6,7 @@ import {
   constantDefault,
   overwritten,
   type RowId,
+  requiredColumns,
   rowId,
   type Table,
   tenantColumn,
@@ -18,7 +19,7 @@ import { resolverFor, stateOf, targetRow } from './links.js'
 import { policiesFor } from './policies.js'
 import { uncertainRowsInUse, uncertaintyWarning, unretired } from './presence.js'
 import { baseOf, decideInsert, decideRow, type Resolver, type RowDecision } from './row.js'
-import { linksToSoftDeleted, wentWithTarget } from './withdrawal.js'
+import { linksToUnseen, mayReappear, wentWithTarget } from './withdrawal.js'
 
 /** What becomes of each record's row, short of deleting it. */
 export function decideRows(facts: TenantFacts): RowChange[] {
@@ -28,9 +29,7 @@ export function decideRows(facts: TenantFacts): RowChange[] {
   // An uncertain row, or that of a dropped record, goes to another record that has matched it.
   const isLost = (one: RowFacts): boolean =>
     (one.presence === 'uncertain' || one.task.goal === 'drop') && matches.has(nameOf(one))
-  const hasTrash = [facts, facts.globals].some((scope) =>
-    scope?.rows.some(({ presence }) => presence === 'softDeleted'),
-  )
+  const hasTrash = [facts, facts.globals].some((scope) => scope?.rows.some(mayReappear))
   const doubts = uncertainRowsInUse(facts)
   return facts.rows.map((one) => {
     const change =
@@ -38,11 +37,13 @@ export function decideRows(facts: TenantFacts): RowChange[] {
         ? newRow(facts, one, resolver)
         : one.row && !isLost(one)
           ? existingRow(facts, one, resolver)
-          : missingRow(facts, one)
-    const waits = hasTrash && one.task.goal === 'follow' && one.presence !== 'gone' && linksToSoftDeleted(facts, one)
+          : one.presence === 'hidden'
+            ? hiddenRow(facts, one, resolver)
+            : missingRow(facts, one)
+    const waits = hasTrash && one.task.goal === 'follow' && one.presence !== 'gone' && linksToUnseen(facts, one)
     if (one.placement?.kind === 'skip' && one.placement.blocker !== undefined)
       return { ...change, isPending: true, warning: keyTakenWarning(facts, one, one.placement.blocker) }
-    const warning = doubts.has(one) && !isLost(one) ? uncertaintyWarning(facts, one) : undefined
+    const warning = doubts.has(one) && !isLost(one) ? uncertaintyWarning(facts, one) : change.warning
     return waits || warning ? { ...change, isPending: waits || change.isPending, warning } : change
   })
 }
@@ -74,6 +75,7 @@ function newRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Insert {
     if (isOurs) writes[column] ??= facts.run.timeFor(table, column)
   }
   assertInTenant(facts, one)
+  assertComplete(facts, one, writes)
   const entry: Entry = {
     row: rowId(table, writes),
     status: 'seeded',
@@ -82,6 +84,16 @@ function newRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Insert {
     birth: birthOf(facts, table, writes),
   }
   return { kind: 'insert', tenant: facts.tenant, table, facts: one, values: writes, entry }
+}
+
+function assertComplete(facts: TenantFacts, { task: { record } }: RowFacts, values: Values): void {
+  const { table } = record.dataset
+  const empty = requiredColumns(table).find((column) => (values[column] ?? null) === null)
+  if (empty === undefined) return
+  const message = 'the row needs a value here: the column is NOT NULL, and has no default'
+  throw new TenantFailure(
+    problemAt(record, facts, { code: 'ROW_REJECTED', field: columnAt(table, empty).name, message }),
+  )
 }
 
 export function birthOf({ run }: TenantFacts, { reusesIds, createdAt }: Table, row: Values): Entry['birth'] {
@@ -112,7 +124,19 @@ function missingRow(facts: TenantFacts, one: RowFacts): RowChange {
     table: tableOf(one),
     facts: one,
     entry,
+    warning: one.entry?.former && uncertaintyWarning(facts, one),
   }
+}
+
+/** The row may well be there, so it keeps its bases, and whatever it misses reaches it when it is next seen. */
+function hiddenRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): RowChange {
+  const { task, entry } = one
+  const change = { tenant: facts.tenant, table: tableOf(one), facts: one }
+  if (task.goal === 'lookup' || !entry) return { ...change, kind: 'unchanged' }
+  const blank = change.table.columns.map(() => null)
+  const { bases } = decideRow(stateOf(one, blank), undefined, resolver)
+  const kind = task.goal === 'follow' ? 'skip' : 'unchanged'
+  return { ...change, kind, entry: { ...entry, bases }, isPending: true, warning: uncertaintyWarning(facts, one) }
 }
 
 function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): RowChange {
@@ -151,7 +175,7 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
     run,
     bases: merged.bases,
     retired,
-    birth: known.birth,
+    birth: known.former ? birthOf(facts, table, row) : known.birth,
   }
   if (isWritten) {
     if (table.updatedAt !== undefined) values[table.updatedAt] = facts.run.timeFor(table, table.updatedAt)

@@ -1,4 +1,5 @@
 import type { Shipped } from '../catalog/catalog.js'
+import type { FormerId } from '../table/id-shape.js'
 import type { Planned, RowId } from '../table/table.js'
 
 /**
@@ -15,6 +16,8 @@ export type EntryStatus = (typeof ENTRY_STATUSES)[number]
 export interface Entry {
   /** The row's id. It outlives the row, which may come back under it. */
   row: RowId | null
+  /** The id that the ledger has, where a migration has changed the table's ids. `row` is then null until the row is found again. */
+  former?: FormerId
   status: EntryStatus
   /** It is `deleted` by a purge, and not by the customer. */
   isPurged?: true

@@ -11,9 +11,10 @@ import type { Task } from './tasks.js'
  * - `softDeleted`: its soft-delete column is set
  * - `gone`: it has been deleted
  * - `uncertain`: a row has its id, but may be another
+ * - `hidden`: it cannot be seen, and row-level security may be why
  * - `none`: the record has never had a row
  */
-export type Presence = 'present' | 'softDeleted' | 'gone' | 'uncertain' | 'none'
+export type Presence = 'present' | 'softDeleted' | 'gone' | 'uncertain' | 'hidden' | 'none'
 
 /** What becomes of a record that has no live row. */
 export type Placement =
@@ -69,7 +70,7 @@ export interface TenantFacts {
   /** The slots of rows that this run is known to delete, whose keys are therefore free. */
   readonly leaving?: ReadonlySet<number>
   readonly run: { id: string; timeFor(table: Table, column: number): string }
-  evaluate(source: string, type: ValueType): Value | Refusal
+  evaluate(source: string, type: ValueType): Planned | Refusal
   /** Why the tenant is out of the run. */
   readonly failure?: Problem
 }

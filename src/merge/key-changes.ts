@@ -27,7 +27,7 @@ export function strandedLinks(changes: TenantChanges, references: readonly Inbou
       const fate = onUpdate === 'reset' ? 'would lose' : 'would not follow'
       return problemAtRow(update, {
         code: 'ROW_REJECTED',
-        message: `its ${field} cannot change: ${count(left, 'row')} of ${table.label} ${fate} the reference to it`,
+        message: `its ${field} cannot change: ${Number.isFinite(left) ? count(left, 'row') : 'any hidden rows'} of ${table.label} ${fate} the reference to it`,
         hint: 'Make that foreign key ON UPDATE CASCADE.',
       })
     }

@@ -1,4 +1,11 @@
-import { type BoundDataset, type Cells, isLink, type ShippedRecord, sameShipped } from '../catalog/catalog.js'
+import {
+  type BoundDataset,
+  type Cells,
+  isLink,
+  type ShippedRecord,
+  sameShipped,
+  simpleLinks,
+} from '../catalog/catalog.js'
 import { getOrAdd } from '../collections.js'
 import { MODES } from '../package/modes.js'
 import { columnIndex } from '../table/table.js'
@@ -28,8 +35,7 @@ export function followers(tasks: readonly Task[], moves: readonly Move[], global
   for (const move of moves.filter(({ from, isFrozen }) => from && !isFrozen)) {
     for (const [slot, record] of move.to.records) {
       if (record.dataset.global !== global || taken.has(slot)) continue
-      for (const link of record.cells) {
-        if (!isLink(link)) continue
+      for (const link of record.cells.filter(isLink).flatMap(simpleLinks)) {
         for (const { identity } of link.targets) {
           if (!identity) continue
           getOrAdd(linkingTo, identity.slot, () => []).push([record, move])

@@ -7,8 +7,10 @@ import {
   shippedOrDefault,
 } from '../catalog/catalog.js'
 import { unresolved } from '../catalog/external.js'
+import { fillTemplate } from '../catalog/refs.js'
 import { quoted } from '../errors/wording.js'
 import { isRefusal, tryJson } from '../table/encode.js'
+import { isInteger } from '../table/numbers.js'
 import { columnAt, columnIndex, idValues, type Planned, tenantColumn } from '../table/table.js'
 import {
   externalName,
@@ -30,7 +32,7 @@ export function resolverFor(facts: TenantFacts): Resolver {
     evaluate({ source }, record, column) {
       const { name, type } = columnAt(record.dataset.table, column)
       const value = facts.evaluate(source, type)
-      if (!isRefusal(value)) return value
+      if (typeof value === 'number' || !isRefusal(value)) return value
       throw new TenantFailure(
         problemAt(record, facts, { code: 'INVALID_VALUE', field: name, message: `${quoted(source)} ${value.reason}` }),
       )
@@ -141,16 +143,27 @@ function onceHeld(facts: TenantFacts, { row, formerly }: Resolved, link: Link, v
   return value === formerly || formerKeys.some(({ columns, values }) => values[columns.indexOf(column)] === value)
 }
 
+/** Before a column was declared a reference, its keys were stored as they stood. A number may as well be an id that the customer chose. */
+function wasStoredAsWritten({ targets: [target], column }: Link, row: RowFacts | undefined, value: Planned): boolean {
+  const key = target?.key ?? ''
+  const isShippedId = row?.task.record.cells[columnIndex(tableOf(row), column) ?? -1] === key
+  return value === JSON.stringify({ externalId: key }) || (value === key && (isShippedId || !isInteger(key)))
+}
+
 function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, column: number): LinkValues {
-  const targets = link.targets.map((target) => resolve(facts, link, target))
+  const targets = link.targets.map((target, at) => resolve(facts, link.parts?.[at] ?? link, target))
   const { table } = record.dataset
   const { name, type } = columnAt(table, column)
   const isList = type.kind === 'json'
   const combine = (valueOfTarget: (target: Resolved) => Planned | undefined): Planned | undefined =>
-    isList
-      ? JSON.stringify(targets.map(valueOfTarget).filter((value) => value !== undefined && value !== null))
-      : targets[0] && valueOfTarget(targets[0])
+    link.template
+      ? fillTemplate(link.template, targets.map(valueOfTarget))
+      : isList
+        ? JSON.stringify(targets.map(valueOfTarget).filter((value) => value !== undefined && value !== null))
+        : targets[0] && valueOfTarget(targets[0])
   const cascades = (): boolean => table.references.some(({ columns, cascades }) => cascades && columns.includes(column))
+  const isUndeclared = (): boolean =>
+    !table.declared && table.references.some(({ columns, enforced }) => !enforced && columns.includes(column))
   const before = combine((target) => target.before) ?? null
   return {
     before,
@@ -167,7 +180,10 @@ function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, colum
     isExternal: targets.some(({ row }) => !row),
     cascaded: (value) =>
       value !== before && cascades() && targets.some((target) => onceHeld(facts, target, link, value)) ? before : value,
+    isLeftover: (value) => value !== before && isUndeclared() && wasStoredAsWritten(link, targets[0]?.row, value),
     withoutDeleted(value) {
+      if (link.template)
+        return value === before ? (combine((one) => (one.wasDeleted ? undefined : one.before)) ?? null) : value
       const deleted = targets.filter(({ wasDeleted }) => wasDeleted).map((target) => target.before)
       const list = isList && deleted.length > 0 ? tryJson(String(value)) : undefined
       if (Array.isArray(list)) return JSON.stringify(list.filter((element) => !deleted.includes(element as Planned)))
@@ -176,7 +192,7 @@ function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, colum
     assertResolved() {
       const at = targets.findIndex(({ fault }) => fault)
       if (at < 0) return
-      const key = link.targets[at]?.key ?? ''
+      const [key, part] = [link.targets[at]?.key ?? '', link.parts?.[at] ?? link]
       const lagging = targets[at]?.row?.task
       const hint = lagging?.isActive ? `Upgrade the tenant's ${quoted(lagging.record.dataset.package)} too.` : undefined
       const problem =
@@ -184,9 +200,9 @@ function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, colum
           ? ({
               code: 'AMBIGUOUS_MATCH',
               field: name,
-              message: `more than one ${link.object} has the key ${quoted(key)}`,
+              message: `more than one ${part.object} has the key ${quoted(key)}`,
             } as const)
-          : unresolved({ record, column, link, key }, hint)
+          : unresolved({ record, column, link: part, key }, hint)
       throw new TenantFailure(problemAt(record, facts, problem))
     },
   }

@@ -79,9 +79,9 @@ describe('orderWrites', () => {
     ['a link after its new target', [set('1', 'A', { parent: '2' }), add('2', 'B')], 'insert 2; update 1.parent'],
     ['a link to an old row early', [set('1', 'A', { parent: '9' }), add('2', 'B')], 'update 1.parent; insert 2'],
     [
-      'a link that is not enforced early',
+      'a link that only the settings declare after its target too',
       [set('1', 'A', { parent: '2' }, LOOSE), add('2', 'B', LOOSE)],
-      'update 1.parent; insert 2',
+      'insert 2; update 1.parent',
     ],
     [
       'a row twice, to free its name',

@@ -1,5 +1,5 @@
 import { concat, filterMap, getOrAdd, groupBy } from '../collections.js'
-import { pick, type Reference, textIn, tupleText, type Values } from '../table/table.js'
+import { columnsRead, pick, type Reference, textIn, tupleText, type Values } from '../table/table.js'
 import { type FindTable, referenced } from './cascade.js'
 import {
   changesOf,
@@ -70,7 +70,7 @@ export function orderWrites(
 function awaitedLinks(changes: TenantChanges, find: FindTable): (update: Update) => number[] {
   const arriving = new Map<Reference, Set<string>>()
   const isAwaited = (update: Update, reference: Reference): boolean => {
-    const isWritten = reference.enforced && reference.columns.some((column) => update.values[column] !== undefined)
+    const isWritten = !update.table.declared && reference.columns.some((column) => update.values[column] !== undefined)
     const parent = isWritten ? referenced(reference, find) : undefined
     if (!parent) return false
     const { table, columns } = parent
@@ -91,7 +91,7 @@ function awaitedLinks(changes: TenantChanges, find: FindTable): (update: Update)
 /** What is written before the inserts, and what after. Only a row whose unique values others may need is written twice. */
 function splitUpdate({ table, values }: Update, awaited: readonly number[]): [Values | undefined, Values | undefined] {
   if (awaited.length === 0) return [values, undefined]
-  const unique = uniqueKeysOf(table).flatMap(({ columns }) => columns.filter((column) => values[column] !== undefined))
+  const unique = uniqueKeysOf(table).flatMap((key) => columnsRead(key).filter((column) => values[column] !== undefined))
   if (unique.length === 0 || unique.some((column) => awaited.includes(column))) return [undefined, values]
   const part = (isLate: boolean): Values =>
     values.map((value, column) => (awaited.includes(column) === isLate ? value : undefined))

@@ -1,7 +1,19 @@
-import { isExpression, isLink, labelColumn, type ShippedRecord } from '../catalog/catalog.js'
+import { type BoundDataset, isExpression, isLink, labelColumn, type ShippedRecord } from '../catalog/catalog.js'
 import { count, quoted } from '../errors/wording.js'
 import { MODES } from '../package/modes.js'
-import { columnAt, isSoftDeleted, type Planned, rowId, tenantColumn, textIn, tupleText } from '../table/table.js'
+import {
+  type Column,
+  columnAt,
+  columnsRead,
+  constantDefault,
+  isSoftDeleted,
+  type Planned,
+  rowId,
+  tenantColumn,
+  textIn,
+  tupleText,
+  type UniqueKey,
+} from '../table/table.js'
 import {
   type Placement,
   placed,
@@ -27,7 +39,9 @@ const SKIP: Placement = { kind: 'skip' }
 export function placeMissing(found: TenantFacts): TenantFacts {
   const place = (one: RowFacts): RowFacts =>
     placed(one, one.presence === 'softDeleted' ? { kind: 'undelete' } : MODES[one.task.mode].inserts ? INSERT : SKIP)
-  const missing = found.rows.filter(({ task, presence }) => task.goal === 'follow' && presence !== 'present')
+  const missing = found.rows.filter(
+    ({ task, presence }) => task.goal === 'follow' && presence !== 'present' && presence !== 'hidden',
+  )
   const needsRow = ({ task, presence, entry }: RowFacts): boolean =>
     presence === 'none' || task.restore || entry?.status === 'removed' || (entry?.isPurged === true && hasMoved(task))
   let deleted = missing.filter((one) => one.presence === 'gone' && !needsRow(one))
@@ -70,6 +84,34 @@ export function valuesToMatch(
     return isNew ? undefined : resolverFor(facts).link(shipped, record, column).after
   })
   return values.includes(undefined) ? undefined : (values as Planned[])
+}
+
+/** A unique index that allows one row for each key, and has its own idea of which keys are the same. */
+export function looseIndexOf({ table, key }: BoundDataset): UniqueKey | undefined {
+  const isOfKey = (column: number): boolean =>
+    key.includes(column) ||
+    column === tenantColumn(table) ||
+    (table.tenancy.by === 'parent' && table.tenancy.columns.includes(column))
+  return table.uniqueKeys.find(
+    ({ columns, definition }) =>
+      definition?.parts.some(({ column }) => column === undefined) &&
+      columns.every(isOfKey) &&
+      key.every((column) => columns.includes(column)),
+  )
+}
+
+/** What a record's new row would hold, in the columns that the index reads. Undefined where that is not known yet. */
+export function rowToMatch(facts: TenantFacts, record: ShippedRecord, index: UniqueKey): Planned[] | undefined {
+  const { table } = record.dataset
+  const shipped = columnsRead(index).filter((column) => record.cells[column] !== undefined)
+  const values = valuesToMatch(facts, record, shipped)
+  const valueIn = (column: Column, at: number): Planned =>
+    at === tenantColumn(table)
+      ? facts.tenant
+      : shipped.includes(at)
+        ? (values?.[shipped.indexOf(at)] ?? null)
+        : constantDefault(column)
+  return values && table.columns.map(valueIn)
 }
 
 /** The rows that have a record's key. */

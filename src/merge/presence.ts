@@ -2,7 +2,7 @@ import { isLink, type Link, labelColumn } from '../catalog/catalog.js'
 import { groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
-import { idValues, isSoftDeleted, type Planned } from '../table/table.js'
+import { idValues, isLimited, isSoftDeleted, type Planned } from '../table/table.js'
 import { hasRow } from './entry.js'
 import { problemAt, type RowFacts, type TenantFacts, tableOf, unlessFailing, withRows } from './facts.js'
 import { resolverFor, stateOf, targetRow } from './links.js'
@@ -12,7 +12,7 @@ import { baseOf } from './row.js'
 
 /** The id to look for: the entry's, as ON UPDATE CASCADE has changed it. Undefined where the entry has no row. */
 export function currentId(facts: TenantFacts, one: RowFacts): Planned[] | undefined {
-  if (!hasRow(one.entry)) return undefined
+  if (!hasRow(one.entry) || one.entry.former) return undefined
   const table = tableOf(one)
   const id = idValues(table, one.entry.row)
   if (!table.references.some(({ cascades }) => cascades)) return id
@@ -31,7 +31,8 @@ function linkIn({ task, entry }: RowFacts, column: number): Link | undefined {
 
 export function withFoundRow(one: RowFacts, row: readonly Planned[] | undefined): RowFacts {
   const isTrashed = row && isSoftDeleted(tableOf(one), unretired({ row, entry: one.entry }))
-  return { ...one, row, presence: !row ? 'gone' : isTrashed ? 'softDeleted' : 'present' }
+  const absence = isLimited(tableOf(one)) ? 'hidden' : 'gone'
+  return { ...one, row, presence: !row ? absence : isTrashed ? 'softDeleted' : 'present' }
 }
 
 /** The row without what `onRemove` set, wherever the customer has left that as it was. */
@@ -46,7 +47,7 @@ export function unretired({ row = [], entry }: Pick<RowFacts, 'row' | 'entry'>):
 /** Marks as uncertain the rows that may have taken a deleted row's id, and the rows whose own id holds such a one's. */
 export function doubtReusedIds(found: TenantFacts): TenantFacts {
   const reusing = groupBy(
-    found.rows.filter((one) => one.row && tableOf(one).reusesIds),
+    found.rows.filter((one) => one.row && tableOf(one).reusesIds && !one.entry?.former),
     tableOf,
   )
   let doubtful = [...reusing.values()].flatMap((siblings) => unvouched(found, siblings))
@@ -86,7 +87,10 @@ function unvouched(facts: TenantFacts, siblings: readonly RowFacts[]): RowFacts[
     })
 }
 
-/** Where the key is in no column but the id, the record's first text stands in for it. */
+/**
+ * Where the key is in no column but the id, the record's first text stands in for it, or else half of its values.
+ * A value that any new row gets by default proves nothing.
+ */
 function hasItsKey(facts: TenantFacts, one: RowFacts): boolean {
   const previous = one.task.previous ?? one.task.record
   const { table, key } = previous.dataset
@@ -98,7 +102,13 @@ function hasItsKey(facts: TenantFacts, one: RowFacts): boolean {
   const state = { ...stateOf(one), previous, row: unretired(one) }
   const columns = own.length > 0 ? own : text === undefined ? shipped : [text]
   const isUnedited = (column: number): boolean => state.row[column] === baseOf(state, column, resolverFor(facts)).seen
-  return unlessFailing(facts, () => columns.every(isUnedited)) ?? false
+  const isAlike = (): boolean => {
+    const telling = shipped.filter(
+      (column) => isUnedited(column) && previous.cells[column] !== previous.dataset.defaults[column],
+    )
+    return own.length === 0 && telling.length >= shipped.filter((column) => !isUnedited(column)).length
+  }
+  return unlessFailing(facts, () => columns.every(isUnedited) || isAlike()) ?? false
 }
 
 /** The uncertain rows that the run has work for, or that a record with work links to. */
@@ -112,6 +122,18 @@ export function uncertainRowsInUse(facts: TenantFacts): Set<RowFacts | undefined
 }
 
 export function uncertaintyWarning(facts: TenantFacts, { presence, task, entry }: RowFacts): Problem | undefined {
+  if (presence === 'hidden')
+    return problemAt(task.record, facts, {
+      code: 'ROW_HIDDEN',
+      message: 'its row cannot be seen, so it is left alone: either it was deleted, or a policy hides it',
+      hint: 'The next apply looks for it again.',
+    })
+  if (presence === 'gone' && hasRow(entry) && entry.former && !entry.former.isWhole)
+    return problemAt(task.record, facts, {
+      code: 'ROW_UNCERTAIN',
+      message: `it counts as deleted: a migration has changed its id, ${quoted(entry.former.row)}, and no one row has its key`,
+      hint: 'If the customer only renamed the row, give it its key again, and reseed the record.',
+    })
   if (presence !== 'uncertain') return undefined
   return problemAt(task.record, facts, {
     code: 'ROW_UNCERTAIN',

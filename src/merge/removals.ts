@@ -101,7 +101,10 @@ function referredTo(
       if (change.kind === 'update' || change.kind === 'insert') add(rowAfter(change), 1)
     }
     for (const [deletion, referrers] of left)
-      if (referrers > 0) getOrAdd(spared, deletion, () => new Set()).add(table.label)
+      if (referrers > 0)
+        getOrAdd(spared, deletion, () => new Set()).add(
+          table.hidesRows ? `${table.label} that policies hide may` : table.label,
+        )
   }
   // What a spared or late row refers to is spared or late too. Both loops also visit what they add.
   for (const referrer of spared.keys())

@@ -32,6 +32,8 @@ export interface LinkValues {
   formerly: Planned | undefined
   /** A value that was once written for this link, as ON UPDATE CASCADE has left it. */
   cascaded(value: Planned): Planned
+  /** The value is the link's key, stored before the settings made the column a reference. */
+  isLeftover(value: Planned): boolean
   /** A value of this link without the targets that were deleted before the run. */
   withoutDeleted(value: Planned): Planned
   /** The target gets `after` only in this run. A cell that holds it now refers to another row, and will cascade with that. */
@@ -167,8 +169,11 @@ export function baseOf({ record, previous, bases, row }: RowState, column: numbe
     if (!isExpression(shipped)) return shipped as Planned
     return previous || record.cells[column] === undefined ? null : resolver.evaluate(shipped, record, column)
   }
-  const stored = known?.stored === undefined ? derive() : link ? link.cascaded(known.stored) : known.stored
   const current = row[column] ?? null
+  const noted = known?.stored === undefined ? derive() : link ? link.cascaded(known.stored) : known.stored
+  // A link that leads to its target is unedited, even if a migration has given that row another id.
+  const isOnTarget = link && current !== null && noted !== null && (current === link.before || link.isLeftover(current))
+  const stored = isOnTarget ? current : noted
   const isClaimed = column === record.dataset.table.owner && isUnowned(stored) && current === resolver.owner
   return { shipped, stored, seen: isClaimed || (link && current === link.withoutDeleted(stored)) ? current : stored }
 }
@@ -250,7 +255,7 @@ function mergedAlone(
 
 /** Undefined where the link is withdrawn. */
 function linkWanted(link: LinkValues, base: FullBase, isNews: boolean): Planned | undefined {
-  if (isNews || link.after === undefined) return link.after
+  if (isNews || link.after === undefined || link.isLeftover(base.seen)) return link.after
   return link.isExternal || link.after === link.withoutDeleted(base.stored) ? base.seen : link.after
 }
 

@@ -37,6 +37,8 @@ export interface Revisit {
   enforce?: boolean
   /** Those that an earlier run could not finish. */
   pending?: readonly number[] | 'all' | null
+  /** The pending ones are looked at even where the tenant is up to date. */
+  retries?: boolean
   /** Those whose deleted row comes back. */
   restore?(record: ShippedRecord): boolean
   /** Those with columns in which the shipped value replaces an edit. */

@@ -5,6 +5,7 @@ import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import {
   columnAt,
+  columnsRead,
   constantDefault,
   isComputedOnInsert,
   type Planned,
@@ -52,11 +53,14 @@ export function uniqueKeysOf({ primaryKey, uniqueKeys }: Table): UniqueKey[] {
   return [...(primaryKey.length > 0 ? [{ name: 'the primary key', columns: primaryKey }] : []), ...uniqueKeys]
 }
 
-/** Checks a batch's writes against each other. A unique key may span tenants, so it takes them all at once. */
+/**
+ * Checks a batch's writes against each other, in the keys that need no database for it. A unique key may span tenants,
+ * so it takes them all at once.
+ */
 export function checkUniques(tenants: readonly TenantChanges[]): UniqueCheck {
   const check: UniqueCheck = { transfers: [], clashes: [], open: [] }
   for (const [table, writes] of groupBy(changesOf(tenants, 'insert', 'update', 'delete'), (change) => change.table)) {
-    for (const key of uniqueKeysOf(table)) {
+    for (const key of uniqueKeysOf(table).filter(({ definition }) => !definition)) {
       const givers = new Map(
         writes.filter((change) => givesUp(change, key)).map((giver) => [textIn(table, key.columns, giver.row), giver]),
       )
@@ -73,14 +77,50 @@ export function checkUniques(tenants: readonly TenantChanges[]): UniqueCheck {
         if (giver && !key.deferrable) check.transfers.push({ taker: claim.change, giver, key })
         if (key.partial || (isFree && !giver)) continue
         const rival = getOrAdd(first, text, () => claim).change
-        const named = (): string =>
-          rival.tenant === change.tenant ? nameOf(rival, 'the record ') : "another tenant's row"
-        if (rival !== change) check.clashes.push({ claim, problem: violation(claim, named()) })
+        if (rival !== change) check.clashes.push({ claim, problem: violation(claim, rivalName(rival, change)) })
         else if (!giver) check.open.push(claim)
       }
     }
   }
   return check
+}
+
+/** A write's entry in a unique key, before and after, as a text that is equal where they clash. Null where it has none. */
+export interface IndexMove {
+  change: Write
+  before: string | null
+  after: string | null
+}
+
+/** The same check for a key whose entries the database has worked out. */
+export function checkIndexMoves(key: UniqueKey, moves: readonly IndexMove[]): UniqueCheck {
+  const check: UniqueCheck = { transfers: [], clashes: [], open: [] }
+  const moving = moves.filter(({ before, after }) => before !== after)
+  const givers = new Map(moving.map(({ change, before }) => [before, change]))
+  const first = new Map<string, Claim>()
+  for (const { change, after } of moving) {
+    if (change.kind === 'delete' || after === null) continue
+    const [claim, giver] = [{ change, key, values: [] }, givers.get(after)]
+    if (giver && giver.kind !== 'insert' && !key.deferrable) check.transfers.push({ taker: change, giver, key })
+    const rival = getOrAdd(first, after, () => claim).change
+    if (rival !== change) check.clashes.push({ claim, problem: violation(claim, rivalName(rival, change)) })
+    else if (!giver) check.open.push(claim)
+  }
+  return check
+}
+
+/** The row that a write leaves, with the defaults filled in. Undefined where the database makes a value that the key reads. */
+export function indexedRow(change: Insert | Update, key: UniqueKey): Planned[] | undefined {
+  const { table } = change
+  const row = rowAfter(change)
+  const isUnknown = (at: number): boolean =>
+    columnAt(table, at).generated || (row[at] === undefined && isComputedOnInsert(columnAt(table, at)))
+  if (columnsRead(key).some(isUnknown)) return undefined
+  return table.columns.map((column, at) => (row[at] === undefined ? constantDefault(column) : row[at]))
+}
+
+function rivalName(rival: Insert | Update, change: Write): string {
+  return rival.tenant === change.tenant ? nameOf(rival, 'the record ') : "another tenant's row"
 }
 
 function givesUp(change: Write, { columns }: UniqueKey): change is Update | Deletion {

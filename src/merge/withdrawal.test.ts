@@ -2,7 +2,7 @@ import { expect, it } from 'vitest'
 import { dataset, seeds } from '../../test/support/packages.js'
 import { factsOf, nameOf, TICKET, tenant } from '../fixtures.js'
 import { placeMissing } from './placement.js'
-import { linksToSoftDeleted, wentWithTarget, withdrawOrphans } from './withdrawal.js'
+import { linksToUnseen, wentWithTarget, withdrawOrphans } from './withdrawal.js'
 
 /** The reply R needs the ticket T, which needs the status A and can do without B. */
 const desk = (ticket) =>
@@ -55,5 +55,5 @@ it.each([
 
 it('tells a link to a row in the trash from other links', () => {
   const facts = [THERE, GONE, TRASHED].map((B) => tenant([desk()], { A: THERE, B }))
-  expect(facts.map((one) => linksToSoftDeleted(one, factsOf(one, 'T')))).toEqual([false, false, true])
+  expect(facts.map((one) => linksToUnseen(one, factsOf(one, 'T')))).toEqual([false, false, true])
 })

@@ -47,10 +47,14 @@ export function returnsWithTarget(facts: TenantFacts, one: RowFacts): boolean {
   return wentWithTarget(facts, one) && requiredTargets(facts, one).some(comesBack)
 }
 
-/** It links to a soft-deleted row, which the app may yet take out of its trash. */
-export function linksToSoftDeleted(facts: TenantFacts, { task }: RowFacts): boolean {
+/** The app may yet take the row out of its trash, or a policy let it be seen. */
+export function mayReappear(one: RowFacts | undefined): boolean {
+  return one?.presence === 'softDeleted' || one?.presence === 'hidden'
+}
+
+export function linksToUnseen(facts: TenantFacts, { task }: RowFacts): boolean {
   return task.record.cells.some(
-    (link) => isLink(link) && link.targets.some((target) => targetRow(facts, target)?.presence === 'softDeleted'),
+    (link) => isLink(link) && link.targets.some((target) => mayReappear(targetRow(facts, target))),
   )
 }
 
@@ -58,15 +62,15 @@ export function linksToSoftDeleted(facts: TenantFacts, { task }: RowFacts): bool
 function requiredTargets(facts: TenantFacts, { task: { record } }: RowFacts): (RowFacts | 'softDeleted')[] {
   const { table, key } = record.dataset
   const targets: (RowFacts | 'softDeleted')[] = []
-  for (const { columns, many } of table.references) {
-    for (const column of columns) {
-      const link = record.cells[column]
-      if (many || !isLink(link) || (columnAt(table, column).nullable && !key.includes(column))) continue
-      for (const target of link.targets) {
-        const row = targetRow(facts, target)
-        if (row && !isOutOfReach(facts, row)) targets.push(row)
-        else if (facts.external.get(externalName(link, target.key)) === 'softDeleted') targets.push('softDeleted')
-      }
+  for (let column = 0; column < table.columns.length; column++) {
+    const link = record.cells[column]
+    if (!isLink(link)) continue
+    const { nullable, type } = columnAt(table, column)
+    if (link.parts || type.kind === 'json' || (nullable && !key.includes(column))) continue
+    for (const target of link.targets) {
+      const row = targetRow(facts, target)
+      if (row && !isOutOfReach(facts, row)) targets.push(row)
+      else if (facts.external.get(externalName(link, target.key)) === 'softDeleted') targets.push('softDeleted')
     }
   }
   return targets

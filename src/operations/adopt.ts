@@ -6,6 +6,7 @@ import { keyWaves } from '../catalog/waves.js'
 import { getOrAdd, unique } from '../collections.js'
 import type { Batch } from '../engine/batch/batch.js'
 import { matchRows, type Seeker } from '../engine/batch/match.js'
+import { respell } from '../engine/batch/respell.js'
 import type { Context } from '../engine/context.js'
 import type { Operation, Work } from '../engine/operation.js'
 import { type PackageMove, type Position, stay } from '../engine/plan/moves.js'
@@ -19,6 +20,7 @@ import { adoptRows, type Past, searchColumns, settleAdoption } from '../merge/ad
 import { rowAt, type TenantFacts } from '../merge/facts.js'
 import { tasksAmong } from '../merge/tasks.js'
 import type { Definition } from '../package/definition.js'
+import { assertVisible } from '../schema/site-tables.js'
 import { type WriteOptions, writeOptions } from './options.js'
 
 export interface AdoptOptions extends Omit<WriteOptions, 'landedIds'> {
@@ -60,7 +62,11 @@ export async function adopt(
     missingColumns: 'tolerated',
     needsChanges: true,
     newcomers: unknownAsNewcomers,
-    plan: () => work,
+    plan({ target }) {
+      // It would take each row that it cannot see for a deleted one.
+      for (const { release } of target.packages) for (const { table } of release.catalog.datasets) assertVisible(table)
+      return work
+    },
   }
   return runOperation(context, operation, { incoming: [newest], takesOverFrom: definitions.slice(0, -1), ...options })
 }
@@ -119,7 +125,7 @@ async function findSeededRows(
       tenants = await matchRows(batch, tenants, seekersIn, settleAdoption)
     }
   }
-  return tenants
+  return (await respell(batch, tenants, ({ task }) => past.versionsOf(task.record)))
     .filter(({ rows, failure }) => failure || rows.some(({ isMatch }) => isMatch))
     .map((facts) => ({ ...facts, past }))
 }

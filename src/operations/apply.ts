@@ -29,7 +29,7 @@ export function apply(
   const missingColumns = options.dryRun && !options.strict ? 'pending' : undefined
   return runOperation(
     context,
-    { ...APPLY, missingColumns },
+    { ...APPLY, missingColumns, notesHomes: !options.ifNewer },
     { incoming: inOrder(incoming), renames: rename, ...options },
   )
 }
@@ -65,10 +65,13 @@ export const APPLY: Operation = {
 }
 
 /** Upgrades, and enforces the modes that overwrite. Every record of the `healing` packages comes back. */
-export async function applying({ session, target }: Planning, healing: readonly string[]): Promise<Work> {
+export async function applying({ session, target, request }: Planning, healing: readonly string[]): Promise<Work> {
+  // Rows that were hidden are looked for again, though not at each start-up.
+  const retries = target.tables.context.settings.rowSecurity !== undefined && !request.ifNewer
   return {
     ...merging,
-    move: (position) => upgrade(position, { enforce: true, restore: () => healing.includes(position.package) }),
+    move: (position) =>
+      upgrade(position, { enforce: true, retries, restore: () => healing.includes(position.package) }),
     healing,
     breaches: await foreseeBreaches(session, target.evolutions),
   }

@@ -1,31 +1,38 @@
+import type { BoundDataset } from '../catalog/catalog.js'
 import { unique } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import type { CoveredPackage } from '../engine/plan/packages.js'
 import type { Target } from '../engine/plan/target.js'
 import type { Scope } from '../engine/plan/tenants.js'
+import { mayRead } from '../engine/store/rows.js'
 import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import { GLOBAL } from '../ledger/tables.js'
 import { MODES } from '../package/modes.js'
-import type { Table } from '../table/table.js'
+import { isLimited, type Table } from '../table/table.js'
 
 function seededTables({ release }: CoveredPackage): Table[] {
   return unique(release.catalog.datasets.filter(({ records }) => records.length > 0).map(({ table }) => table))
 }
 
-async function inhabitedTables(session: Session, { tables, packages }: Target): Promise<Set<string>> {
-  const there = unique(packages.flatMap(seededTables)).flatMap(({ label }) => tables.factsOf(label) ?? [])
-  return new Set([...(await session.dialect.nonEmpty(session.query, there))].map((at) => there[at]?.label ?? ''))
+/** A table that policies limit counts as inhabited, since what can't be seen proves nothing. So does one that may not be read. */
+async function inhabitedTables(session: Session, target: Target): Promise<Set<string>> {
+  const there = unique(target.packages.flatMap(seededTables)).filter(({ label }) => target.tables.factsOf(label))
+  const read = there.filter((table) => !isLimited(table) && mayRead(target, table))
+  const found = await session.dialect.nonEmpty(session.query, read)
+  return new Set(
+    there.filter((table) => !read.includes(table) || found.has(read.indexOf(table))).map(({ label }) => label),
+  )
 }
 
 export async function isSiteEmpty(session: Session, target: Target): Promise<boolean> {
   return (await inhabitedTables(session, target)).size === 0
 }
 
-/** The packages that were seeded and not purged, and whose tables are all empty now: the database was reset. */
-export async function emptiedPackages(session: Session, target: Target, scopes: readonly Scope[]): Promise<string[]> {
+/** The packages that have rows in any of the scopes, as far as the ledger knows, and were purged in none. */
+function seededIn(target: Target, scopes: readonly Scope[]): CoveredPackage[] {
   const { env } = target.tables.context.settings
-  const seeded = target.packages.filter(({ release: incoming, predecessor: release = incoming }) => {
+  return target.packages.filter(({ release: incoming, predecessor: release = incoming }) => {
     const lands = (global: boolean): boolean =>
       release.catalog.datasets.some(
         (dataset) =>
@@ -40,18 +47,53 @@ export async function emptiedPackages(session: Session, target: Target, scopes: 
     })
     return wasSeeded && !scopes.some(({ standings }) => standings.get(release.package)?.purged)
   })
+}
+
+/** The packages that were seeded and not purged, and whose tables are all empty now: the database was reset. */
+export async function emptiedPackages(session: Session, target: Target, scopes: readonly Scope[]): Promise<string[]> {
+  const seeded = seededIn(target, scopes)
   const inhabited = seeded.length > 0 ? await inhabitedTables(session, target) : new Set()
   return seeded
     .filter((one) => !seededTables(one).some(({ label }) => inhabited.has(label)))
     .map(({ release }) => release.package)
 }
 
-export function emptyWarning(id: string, heals: boolean): Problem {
-  const message = `every table that ${quoted(id)} seeds is empty${heals ? ', so it is seeded afresh' : ', and its rows count as deleted'}`
+/** What a sign-up finds of a reset, as lists of packages. */
+export interface Reset {
+  /** All their tables are empty. */
+  whole: string[]
+  /** All their global tables are. */
+  global: string[]
+  /** They have seeded this tenant before, and it has no row. */
+  tenant: string[]
+}
+
+export async function resetAtSignUp(session: Session, target: Target, global: Scope, tenants: Scope[]): Promise<Reset> {
+  const [shared, own] = [seededIn(target, [global]), seededIn(target, tenants)]
+  const inhabited = shared.length > 0 ? await inhabitedTables(session, target) : new Set()
+  const emptyAmong = (isMeant: (dataset: BoundDataset) => boolean): string[] =>
+    shared
+      .filter(
+        ({ release }) =>
+          !release.catalog.datasets.some((dataset) => isMeant(dataset) && inhabited.has(dataset.table.label)),
+      )
+      .map(({ release }) => release.package)
+  const hasNoRows = own.length > 0 && (await withoutRows(session, target, tenants)).length > 0
+  return {
+    whole: emptyAmong(() => true),
+    global: emptyAmong((dataset) => dataset.global),
+    tenant: hasNoRows ? own.map(({ release }) => release.package) : [],
+  }
+}
+
+export function emptyWarning(id: string, heals: boolean, what = 'table', where = ''): Problem {
+  const message = `every ${what} that ${quoted(id)} seeds is empty${where}${heals ? ', so it is seeded afresh' : ', and its rows count as deleted'}`
   return {
     code: 'TABLES_EMPTY',
     message,
-    ...(!heals && { hint: `If the database was reset, run: seedkeep reseed ${id} --if-empty` }),
+    ...(!heals && {
+      hint: `If the database was reset, run: seedkeep reseed ${id}${what === 'table' && !where ? ' --if-empty' : ''}`,
+    }),
   }
 }
 
@@ -61,6 +103,7 @@ export async function withoutRows(session: Session, target: Target, tenants: Sco
   for (const table of unique(target.packages.flatMap(seededTables)).filter(
     ({ tenancy, label }) => tenancy.by !== 'nothing' && target.tables.factsOf(label),
   )) {
+    if (isLimited(table)) return []
     const inhabited = await session.dialect.tenantsWithRows(
       session.query,
       table,

@@ -7,9 +7,10 @@ import type { TableHistory } from '../ledger/entries.js'
 import type { DeclaredState, SiteState } from '../ledger/site.js'
 import type { TypeOfStorage } from '../package/column-changes.js'
 import type { ResolvedSettings } from '../settings.js'
+import { isCurrentShape } from '../table/id-shape.js'
 import { matchName } from '../table/names.js'
 import { columnIndex, type Table, type TableFacts, type TableName } from '../table/table.js'
-import { describeExisting } from './existing/describe.js'
+import { describeExisting, splitTarget } from './existing/describe.js'
 
 /** Marks the column that keeps a field's values from before a conversion. */
 export const BACKUP_MARK = '__was_'
@@ -18,6 +19,14 @@ export interface TableContext {
   settings: ResolvedSettings
   /** By the table's name in the settings. */
   idMakers: Map<string, () => string>
+  /** In a plan that may read only seeded tables: gets the names of the others that it would have read. */
+  unread?: Set<string>
+}
+
+/** The names that the `tables` setting mentions. A reference's target may have a column's name after it. */
+export function tablesInSettings({ tables }: ResolvedSettings): string[] {
+  const targets = Object.values(tables).flatMap(({ references = {} }) => Object.values(references))
+  return [...Object.keys(tables), ...targets.flatMap((target) => [target, splitTarget(target).table])]
 }
 
 /** The tables that a run can meet, declared or existing, as they are once its schema steps are done. */
@@ -31,7 +40,7 @@ export class SiteTables {
     readonly context: TableContext,
     readonly dialect: Dialect,
     readonly facts: readonly TableFacts[],
-    readonly state: Pick<SiteState, 'declared' | 'existing'>,
+    readonly state: Pick<SiteState, 'declared' | 'existing' | 'homes'>,
     readonly datasetKeys: ReadonlyMap<string, readonly string[]>,
   ) {
     this.#declared = new Map(state.declared.map((declared) => [declared.name, declared]))
@@ -64,6 +73,17 @@ export class SiteTables {
 
   declaredTables(): Table[] {
     return [...this.#declared.keys()].flatMap((name) => this.find(name) ?? [])
+  }
+
+  /** The tables that the settings give references to. */
+  withUndeclaredReferences(): Table[] {
+    const { tables } = this.context.settings
+    return Object.keys(tables).flatMap((name) => (tables[name]?.references && this.find(name)) || [])
+  }
+
+  /** Throws where rows may be hidden, and the settings don't say how to see a tenant's. */
+  assertReadable(table: Table): void {
+    if (!this.context.settings.rowSecurity) assertVisible(table)
   }
 
   history(table: Table): TableHistory {
@@ -107,14 +127,21 @@ export class SiteTables {
     const [name = '', own = {}] = Object.entries(settings.tables).find(([name]) => isThis(name)) ?? []
     const labelOf = (target: TableName): string | undefined =>
       this.facts.find(({ schema, name }) => schema === target.schema && name === target.name)?.label
-    return describeExisting(facts, {
+    const table = describeExisting(facts, {
       dialect: this.dialect,
       settings: { ...own, makeId: idMakers.get(name) },
       tenantColumn: settings.tenantSource && isThis(settings.tenantSource.table) ? null : settings.tenantColumn,
       fallbackId: [...this.datasetKeys].find(([name]) => isThis(name))?.[1] ?? [],
       labelOf,
-      tableAt: (target) => this.#describe(labelOf(target) ?? ''),
+      tableAt: (label) => this.#describe(label),
+      outlineOf: (name) => {
+        const [label = '', ...others] = this.candidates(name)
+        return others.length > 0 ? undefined : this.#declared.has(label) ? this.#describe(label) : this.factsOf(label)
+      },
     })
+    const names = [facts.label, ...(this.state.existing.find(({ name }) => name === facts.label)?.formerNames ?? [])]
+    const first = this.state.homes?.find(({ name }) => names.includes(name))?.id
+    return first && !isCurrentShape(table, first) ? { ...table, firstId: first } : table
   }
 }
 
@@ -125,11 +152,13 @@ export function declaredTable(state: DeclaredState, facts: TableFacts | undefine
   const wasOurs = (name: string): boolean => state.changes.some((change) => change.column === name)
   const extras = facts.columns.filter(({ name }) => columnIndex(table, name) === undefined && !wasOurs(name))
   const backups = extras.flatMap(({ name }, at) => (name.includes(BACKUP_MARK) ? [table.columns.length + at] : []))
-  const { schema, hasTriggers, hidesRows } = facts
+  const { schema, hasTriggers, hasInsertTriggers, rewritesWrites, hidesRows } = facts
   return {
     ...table,
     schema,
     hasTriggers,
+    hasInsertTriggers,
+    rewritesWrites,
     hidesRows,
     columns: [...table.columns, ...extras],
     secrets: [...table.secrets, ...backups],
@@ -140,7 +169,7 @@ export function declaredTable(state: DeclaredState, facts: TableFacts | undefine
 export function assertVisible(table: TableFacts | Table): void {
   if (table.hidesRows) {
     const hint =
-      "Connect as a role that has BYPASSRLS, or as the table's owner if the table does not FORCE row-level security."
+      "Connect as a role that has BYPASSRLS, or as the table's owner if the table does not FORCE row-level security. For all but adopt, export and changes to declared fields, the rowSecurity setting will do too."
     const problems = [
       {
         code: 'ROW_SECURITY' as const,

@@ -47,5 +47,6 @@ function warnOfFailures({ failures, warnings }: Report): void {
     warnOnStderr(`tenant ${tenant} was not upgraded: ${formatProblem(error)}`)
   if (failures.length > FAILURES_WARNED)
     warnOnStderr(`…nor were ${failures.length - FAILURES_WARNED} more. \`seedkeep status\` lists them.`)
-  for (const warning of warnings) if (warning.code === 'TABLES_EMPTY') warnOnStderr(formatProblem(warning))
+  for (const warning of warnings)
+    if (['TABLES_EMPTY', 'RELEASE_LOST'].includes(warning.code)) warnOnStderr(formatProblem(warning))
 }

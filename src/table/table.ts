@@ -1,3 +1,5 @@
+import { getOrAdd } from '../collections.js'
+
 /**
  * A cell's value in canonical text: two cells hold the same value exactly when these are equal.
  * Dialects translate to and from it, so nothing above them knows how a value is stored.
@@ -58,10 +60,22 @@ export interface TableName {
 export interface UniqueKey {
   name: string
   columns: number[]
-  /** It covers only some rows, so only the database can tell what breaks it. */
+  /** It covers only some rows, or holds expressions of its columns. It cannot stand in for a primary key. */
   partial?: boolean
+  /** Present where comparing the values of `columns` does not tell what breaks it, so that the database must be asked. */
+  definition?: IndexDefinition
   /** It is checked after a statement, not after each row. */
   deferrable?: boolean
+}
+
+/** A unique index in its database's own SQL. Only `database/` reads the SQL. */
+export interface IndexDefinition {
+  /** `column`: the part is that column, compared as usual. `fold`: a function that makes values alike as its collation does. */
+  parts: { sql: string; column?: number; fold?: 'lower' | 'rtrim' }[]
+  where?: string
+  /** The columns that the other parts and `where` read. */
+  computedFrom: number[]
+  nullsAreEqual?: boolean
 }
 
 export interface ForeignKey {
@@ -81,6 +95,10 @@ export interface TableFacts extends TableName {
   uniqueKeys: UniqueKey[]
   foreignKeys: ForeignKey[]
   hasTriggers: boolean
+  /** An insert may make other rows. */
+  hasInsertTriggers?: boolean
+  /** PostgreSQL's rules, or SQLite's ON CONFLICT clauses, may turn a write into something else. */
+  rewritesWrites?: boolean
   /** The id of a deleted row may be given to a new one. */
   reusesIds: boolean
   /** Row-level security may hide rows from this connection. */
@@ -111,6 +129,8 @@ export interface Table extends TableFacts {
   declared: boolean
   /** The columns that tell rows apart: the primary key, or what stands in for it. */
   id: number[]
+  /** Where a migration has changed them: what they were when the ledger first noted the table. */
+  firstId?: [name: string, kind: string][]
   makeId?: () => string
   tenancy: Tenancy
   references: Reference[]
@@ -136,6 +156,16 @@ export function tenantColumn({ tenancy }: Table): number | undefined {
   return tenancy.by === 'column' ? tenancy.column : undefined
 }
 
+/** Row-level security may hide its rows, or the parents that they get their tenant from. */
+export function isLimited({ hidesRows, tenancy }: Table): boolean {
+  return hidesRows || (tenancy.by === 'parent' && isLimited(tenancy.parent))
+}
+
+/** Every column that a unique key depends on. */
+export function columnsRead({ columns, definition }: UniqueKey): number[] {
+  return definition ? [...new Set([...columns, ...definition.computedFrom])] : columns
+}
+
 export function constantDefault(column: Column): Value {
   return column.default && 'value' in column.default ? column.default.value : null
 }
@@ -143,6 +173,15 @@ export function constantDefault(column: Column): Value {
 /** The database computes the column's value when an insert leaves it out. */
 export function isComputedOnInsert(column: Column): boolean {
   return column.sequence !== undefined || (column.default !== undefined && 'sql' in column.default)
+}
+
+const required = new WeakMap<Table, number[]>()
+
+/** The NOT NULL columns outside the primary key that nothing in the database fills in. */
+export function requiredColumns(table: Table): number[] {
+  const isRequired = ({ nullable, default: fallback, sequence, generated }: Column, at: number): boolean =>
+    !nullable && !fallback && !sequence && !generated && !table.hasInsertTriggers && !table.primaryKey.includes(at)
+  return getOrAdd(required, table, () => table.columns.flatMap((column, at) => (isRequired(column, at) ? [at] : [])))
 }
 
 /** No value is a `NewId`. */

@@ -1,10 +1,11 @@
 import type { ChildProcess } from 'node:child_process'
+import { randomBytes } from 'node:crypto'
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { openSite } from 'seedkeep'
-import { test } from 'vitest'
+import { expect, test } from 'vitest'
 import { CLI, command, node } from './cli.js'
 import { createDatabase, isAvailable, isPostgres } from './databases.js'
 import { hasRealData } from './real-data.js'
@@ -46,6 +47,19 @@ const withFixtures = test.extend({
     await Promise.all(sites.map((site) => site.close()))
   },
   site: async ({ open }, use) => use(await open()),
+  /** PostgreSQL only: makes a role with no rights, and runs each `grant` for it. Gives its name and its `database` URL. */
+  role: async ({ db }, use) => {
+    const names = []
+    await use(async (...grants) => {
+      const name = `role_${randomBytes(4).toString('hex')}`
+      names.push(name)
+      await db.exec(
+        `create role ${name} login password 'role'; ${grants.map((grant) => `grant ${grant} to ${name};`).join(' ')}`,
+      )
+      return { name, database: Object.assign(new URL(db.url), { username: name, password: 'role' }).href }
+    })
+    if (names.length > 0) await db.exec(`rollback; reset role; drop owned by ${names} cascade; drop role ${names}`)
+  },
   cli: async ({ db, folder }, use) => use((...args) => command(args, { cwd: folder, env: { DATABASE_URL: db.url } })),
   /** Starts a command in a process of its own. Gives the promise of its end, with the process as `child`. */
   start: async ({ db, folder }, use) => {
@@ -93,4 +107,21 @@ export const codes = (problems) => problems.map(({ code }) => code)
 export async function someoneWaits(sql) {
   const waiting = () => sql`select 1 from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))`
   while ((await waiting()).length === 0) await sleep(10)
+}
+
+/** Applies a package after its plan, which must have said the same. */
+export async function planAndApply(site, source, options = {}) {
+  const plan = await site.apply(source, { ...options, dryRun: true })
+  const report = await site.apply(source, { ...options, confirm: plan.token })
+  const gist = ({ ok, totals, failures }) => ({ ok, totals, failed: failures.map(({ tenant }) => tenant).sort() })
+  expect(gist(plan)).toEqual(gist(report))
+  return report
+}
+
+/** A site over tables that `schema` makes, with the tenants a and b. */
+export async function siteOn({ db, open }, schema, settings = {}) {
+  await db.exec(schema)
+  const site = await open(settings)
+  for (const tenant of ['a', 'b']) await site.addTenant(tenant)
+  return site
 }

@@ -60,7 +60,7 @@ export async function init(flags: { db?: string; force?: boolean; json?: boolean
     [PACKAGE_FILE, example === undefined ? WITH_OWN_TABLE : forExistingTables(example)],
   ])
   await writeFiles(files, flags.force ?? false)
-  const notes = found ? [...findings(found), '', ...migrationAdvice(found), ''] : []
+  const notes = found ? [...findings(found), ...referenceFindings(found), '', ...migrationAdvice(found), ''] : []
   const next =
     example === undefined
       ? ['seedkeep apply']
@@ -85,11 +85,17 @@ export async function init(flags: { db?: string; force?: boolean; json?: boolean
 function settingsText(database: string, found: Discovery | undefined): string {
   const { column, table, id } = found?.tenancy ?? {}
   const literal = (text: string): string => (/^[\w ./-]*$/.test(text) ? `'${text}'` : JSON.stringify(text))
+  const property = (name: string): string => (/^[a-z_]\w*$/i.test(name) ? name : literal(name))
+  const references = Object.entries(found?.references ?? {}).map(([name, targets]) => {
+    const pairs = Object.entries(targets).map(([own, target]) => `${property(own)}: ${literal(target)}`)
+    return `  ${property(name)}: { references: { ${pairs.join(', ')} } },`
+  })
   const lines = [
     isPlainPath(database) ? `database: ${literal(database)},` : '// The database is the one that DATABASE_URL names.',
     `packages: [${literal(PACKAGE_FILE)}],`,
     column && `tenantColumn: ${literal(column)},`,
     table && `tenantSource: { table: ${literal(table)}${id ? `, id: ${literal(id)}` : ''} },`,
+    ...(references.length > 0 ? ['tables: {', ...references, '},'] : []),
   ]
   return `import { defineConfig } from 'seedkeep'\n\nexport default defineConfig({\n${lines
     .filter(Boolean)
@@ -110,17 +116,25 @@ function findings({ tables, tenancy }: Discovery): string[] {
   ]
 }
 
-function migrationAdvice({ ledgerTables }: Discovery): string[] {
-  const heading = "To keep your migration tool off Seedkeep's ledger:"
-  if (ledgerTables.length === 0)
-    return [
-      heading,
-      "  drizzle.config.ts  schemaFilter: ['public']",
-      '  Prisma             leave the schema seedkeep out of `schemas`',
-    ]
-  const external = ledgerTables.map((name) => `'${name}'`).join(', ')
+function referenceFindings({ references }: Discovery): string[] {
+  const columns = Object.values(references).flatMap(Object.keys).length
+  return columns === 0
+    ? []
+    : [
+        `Proposed: references for ${count(columns, 'column')} named after a table, with no foreign key. Check each in the settings.`,
+      ]
+}
+
+function migrationAdvice({ ledger }: Discovery): string[] {
+  const external = ledger.tables.map((name) => `'${name}'`).join(', ')
+  const inOwnSchema = [
+    "  drizzle.config.ts  schemaFilter: ['public']",
+    '  Prisma             leave the schema seedkeep out of `schemas`',
+    "With the setting `schema`, the ledger stands among the app's tables. Then:",
+  ]
   return [
-    heading,
+    "To keep your migration tool off Seedkeep's ledger:",
+    ...(ledger.hasOwnSchema ? inOwnSchema : []),
     "  drizzle.config.ts  tablesFilter: ['!seedkeep_*']",
     `  prisma.config.ts   experimental: { externalTables: true }, tables: { external: [${external}] }`,
   ]

@@ -9,6 +9,7 @@ import { startRollout } from '../../fleet/start.js'
 import { artifactFrom, parseSent } from '../../http/body.js'
 import { forCaller } from '../../http/errors.js'
 import { type ApplyOptions, type Progress, text } from '../../operations/options.js'
+import { readersPlan } from '../../site/readers-plan.js'
 import { Site } from '../../site/site.js'
 import { titleOf } from '../../site/wording.js'
 import { Failure } from '../failure.js'
@@ -85,10 +86,10 @@ export async function preview(visit: Visit): Promise<JSX.Element> {
   const { file, installed, ...form } = await formOf(visit, previewForm)
   if (!installed && !file?.size) throw new SeedkeepError('INVALID_REQUEST', 'Choose a package first.')
   const bytes = file && Buffer.from(await file.arrayBuffer())
-  const report = await site.apply(bytes ? artifactFrom(parseSent(file.name, bytes)) : [], {
-    ...optionsOf(form),
-    dryRun: true,
-  })
+  const artifact = bytes ? artifactFrom(parseSent(file.name, bytes)) : []
+  const report = mayManage
+    ? await site.apply(artifact, { ...optionsOf(form), dryRun: true })
+    : await readersPlan(site, artifact, optionsOf(form))
   const mayRollOut = report.tenants > 1 && (await Site.use(site, async ({ database }) => database.supportsRollouts))
   return (
     <Page visit={visit} title={titleOf(report)} section="Upgrade" lead="This is a preview: nothing has been written.">

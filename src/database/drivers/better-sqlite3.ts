@@ -1,5 +1,5 @@
 import type { ResultRow } from '../dialect.js'
-import type { Driver } from '../driver.js'
+import type { Driver, DriverSettings } from '../driver.js'
 import { DatabaseFailure } from '../failure.js'
 import { type SqliteConnection, sqliteDriver } from '../sqlite/driver.js'
 
@@ -8,6 +8,7 @@ const STATEMENTS_KEPT = 200
 interface Statement {
   reader: boolean
   readonly: boolean
+  safeIntegers(toggle: boolean): Statement
   all(params: readonly unknown[]): unknown[]
   run(params: readonly unknown[]): unknown
 }
@@ -21,7 +22,7 @@ interface Handle {
 const statements = new WeakMap<Handle, Map<string, Statement>>()
 
 /** `source` is a file's path, or the app's own Database. */
-export async function openBetterSqlite3(source: string | object, lockTimeoutMs: number): Promise<Driver> {
+export async function openBetterSqlite3(source: string | object, { lockTimeoutMs }: DriverSettings): Promise<Driver> {
   if (typeof source !== 'string') return sqliteDriver({ source: connection(source as Handle), adopt }, lockTimeoutMs)
   const { default: Database } = await import('better-sqlite3')
   const open = (path: string): SqliteConnection => connection(new Database(path, { timeout: lockTimeoutMs }))
@@ -49,9 +50,9 @@ function connection(handle: Handle): SqliteConnection {
 
 function prepared(handle: Handle, sql: string): Statement {
   // Some pragmas act when they are prepared, not when they are run.
-  if (sql.startsWith('pragma')) return handle.prepare(sql)
+  if (sql.startsWith('pragma')) return handle.prepare(sql).safeIntegers(false)
   const kept = statements.get(handle) ?? new Map<string, Statement>()
-  const statement = kept.get(sql) ?? handle.prepare(sql)
+  const statement = kept.get(sql) ?? handle.prepare(sql).safeIntegers(false)
   if (kept.size >= STATEMENTS_KEPT) kept.clear()
   statements.set(handle, kept.set(sql, statement))
   return statement

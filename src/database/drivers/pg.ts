@@ -1,11 +1,11 @@
-import type { Driver } from '../driver.js'
+import type { Driver, DriverSettings } from '../driver.js'
 import { type PostgresConnection, postgresDriver } from '../postgres/driver.js'
 
 const CONNECT_TIMEOUT_MS = 15_000
 
 interface PgClient extends PostgresConnection {
-  on(event: 'error', listener: () => void): unknown
-  off(event: 'error', listener: () => void): unknown
+  on(event: 'error', listener: (error: Error) => void): unknown
+  off(event: 'error', listener: (error: Error) => void): unknown
 }
 
 interface PgPool {
@@ -14,10 +14,10 @@ interface PgPool {
 }
 
 /** `source` is a URL, or the app's own Pool. */
-export async function openPg(source: string | object, lockTimeoutMs: number): Promise<Driver> {
+export async function openPg(source: string | object, settings: DriverSettings): Promise<Driver> {
   const pool = typeof source === 'string' ? await createPool(source) : (source as PgPool)
   const close = async (): Promise<void> => (pool === source ? undefined : pool.end())
-  return postgresDriver({ connect: () => connect(pool), queuePool: pool, close }, lockTimeoutMs)
+  return postgresDriver({ connect: () => connect(pool), queuePool: pool, close }, settings)
 }
 
 async function createPool(connectionString: string): Promise<PgPool> {
@@ -36,16 +36,17 @@ async function createPool(connectionString: string): Promise<PgPool> {
 /** A client that loses its socket emits an error, which would end the process if nothing listened. */
 async function connect(pool: PgPool): Promise<PostgresConnection> {
   const client = await pool.connect()
-  let hasFailed = false
-  const onError = (): void => {
-    hasFailed = true
+  // It says why the server hung up, which the next statement's own error would not.
+  let lost: Error | undefined
+  const onError = (error: Error): void => {
+    lost ??= error
   }
   client.on('error', onError)
   return {
-    query: (sql, params) => client.query(sql, params),
+    query: (sql, params) => (lost ? Promise.reject(lost) : client.query(sql, params)),
     release(isBroken) {
-      client.release(isBroken || hasFailed)
-      if (!isBroken && !hasFailed) client.off('error', onError)
+      client.release(isBroken || lost !== undefined)
+      if (!isBroken && !lost) client.off('error', onError)
     },
   }
 }

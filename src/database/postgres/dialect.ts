@@ -4,12 +4,13 @@ import { unique } from '../../collections.js'
 import { formatArrayLiteral } from '../../table/array-literal.js'
 import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
 import type { Dialect, Query } from '../dialect.js'
-import type { LedgerPlace } from '../ledger-dialect.js'
+import type { LedgerPlace, Places } from '../ledger-dialect.js'
 import { buildDialect } from '../shared/dialect.js'
 import { ledgerBuilder, upsertOnConflict } from '../shared/ledger.js'
 import { quote, quoteTable } from '../shared/quote.js'
 import { defaultSql, execute, type Syntax } from '../shared/syntax.js'
-import { describe, referrers, tableNames } from './introspect.js'
+import { areEqual } from './equality.js'
+import { describe, referrers, type Sight, tableNames, viewNames } from './introspect.js'
 import { columnTypes, decoder, literal, readable, relation, textLiteral } from './values.js'
 
 /** Keeps the text of a statement's parameters to a few megabytes. */
@@ -30,7 +31,10 @@ const syntax: Syntax = {
   decoder,
   listElements: (list) =>
     `lateral jsonb_array_elements_text(case when jsonb_typeof(${list}) = 'array' then ${list} else '[]' end) as e(value)`,
-  lockClause: ' for update of t',
+  lockClause: { update: ' for no key update of t', delete: ' for update of t' },
+  strictClause: () => '',
+  // A rule that stands in for the write may allow no RETURNING.
+  countingClause: ({ rewritesWrites }) => (rewritesWrites ? '' : ' returning 1'),
   insertClause: ' overriding system value',
   currentTimeDefault: 'now()',
   // Foreign keys are checked when a statement ends, so one statement can write even a cycle of NOT NULL references.
@@ -44,24 +48,27 @@ const syntax: Syntax = {
   replaceColumn,
 }
 
-export function postgresDialect(place: LedgerPlace): Dialect {
+export function postgresDialect({ ledger: place, ledgerTables, schema: home }: Places): Dialect {
   const [schema, prefix] = place.schema === undefined ? [place.name, ''] : [place.schema, `${place.name}_`]
   const path = place.schema === undefined ? [place.name] : [place.schema, place.name]
   const queueSchema = `${path.join('_')}_queue`
   const ledgerTable = (name: string): TableName => ({ schema, name: prefix + name })
-  const lockKey = (name: string): string =>
-    String(
-      createHash('sha256')
-        .update(`${path.join('.')} ${name}`)
-        .digest()
-        .readBigInt64BE(),
-    )
+  const lockKey = (name: string): string => hashed(`${path.join('.')} ${name}`)
   const inSchema = `n.nspname = ${textLiteral(schema)}`
-  const isOurs = `(${inSchema} and starts_with(c.relname, ${textLiteral(prefix)}) or n.nspname = ${textLiteral(queueSchema)})`
+  const ownNames = ledgerTables.map((name) => textLiteral(prefix + name)).join(', ')
+  const sight: Sight = {
+    isOurs: `(${inSchema} and c.relname in (${ownNames}) or n.nspname = ${textLiteral(queueSchema)})`,
+    isUnqualified: home === undefined ? 'pg_table_is_visible(c.oid)' : `n.nspname = ${textLiteral(home)}`,
+  }
+  // A declared table has no schema until it is made.
+  const located: Syntax = { ...syntax, quoteTable: (table) => quoteTable({ ...table, schema: table.schema ?? home }) }
   // Not `if not exists`, which fails for a role that may not create schemas even where one was made for it.
   const createSchema = `begin if to_regnamespace(${textLiteral(quote(schema))}) is null then create schema ${quote(schema)}; end if; end`
-  return buildDialect(syntax, {
+  return buildDialect(located, {
     columnTypes,
+    areEqual,
+    place,
+    otherLedgers: (query, isLocal) => otherLedgers(query, place, isLocal),
     withTimeFormat: (column) => column,
     changesDefaults: true,
     ledger: {
@@ -87,9 +94,10 @@ export function postgresDialect(place: LedgerPlace): Dialect {
       )
       return found.length > 0
     },
-    describe: (query, names) => describe(query, names, isOurs),
-    tableNames: (query) => tableNames(query, isOurs),
-    referrers,
+    describe: (query, names) => describe(query, names, sight),
+    tableNames: (query) => tableNames(query, sight),
+    viewNames: (query) => viewNames(query, sight),
+    referrers: (query, table) => referrers(query, table, sight),
     // The locks belong to the transaction, because a pooler may then hand the connection to someone else.
     async lockSite(query, mode) {
       await query(`select pg_advisory_xact_lock${mode === 'shared' ? '_shared' : ''}(${lockKey('site')})::text`)
@@ -100,9 +108,36 @@ export function postgresDialect(place: LedgerPlace): Dialect {
         formatArrayLiteral(keys),
       ])
     },
+    lockIds: async (query, table) =>
+      void (await query(`select pg_advisory_xact_lock(${hashed(`seedkeep ids ${quoteTable(table)}`)})::text`)),
+    limitLockWait: async (query, milliseconds) =>
+      void (await query(`select set_config('lock_timeout', '${Math.ceil(milliseconds)}', true)`)),
+    currentRole: async (query) => String((await query('select current_user::text as name'))[0]?.name),
     nextValues,
     advanceSequence,
   })
+}
+
+function hashed(name: string): string {
+  return String(createHash('sha256').update(name).digest().readBigInt64BE())
+}
+
+async function otherLedgers(query: Query, own: LedgerPlace, isLocal: boolean): ReturnType<Dialect['otherLedgers']> {
+  const prefixed = isLocal ? `and n.nspname = ${textLiteral(own.schema ?? '')}` : ''
+  const tables = await query(
+    `select n.nspname::text as schema, c.relname::text as name from pg_class c join pg_namespace n on n.oid = c.relnamespace
+     where c.relkind = 'r' and (c.relname = 'site' or c.relname = 'seedkeep_site' ${prefixed})
+       and has_schema_privilege(n.oid, 'usage') and has_table_privilege(c.oid, 'select')
+       and array(select attname::text from pg_attribute where attrelid = c.oid and attnum > 0 order by attnum) = '{format,revision,state}'`,
+  )
+  const ledgers: Awaited<ReturnType<Dialect['otherLedgers']>> = []
+  for (const table of tables.map(({ schema, name }) => ({ schema: String(schema), name: String(name) }))) {
+    const place = table.name === 'site' ? { name: table.schema } : { name: 'seedkeep', schema: table.schema }
+    if (place.name === own.name && place.schema === own.schema) continue
+    for (const { state } of await query(`select state from ${quoteTable(table)}`))
+      ledgers.push({ place, state: String(state) })
+  }
+  return ledgers
 }
 
 async function nextValues(query: Query, _table: TableFacts, column: Column, count: number): Promise<Value[]> {

@@ -1,7 +1,9 @@
-import type { Query } from '../dialect.js'
-import { type Driver, notInTransaction, queryThrough } from '../driver.js'
-import { DatabaseFailure, type FailureKind, toFailure } from '../failure.js'
+import type { Connection } from '../dialect.js'
+import { type Driver, type DriverSettings, notInTransaction, queryThrough } from '../driver.js'
+import { DatabaseFailure, toFailure } from '../failure.js'
 import { underSavepoint } from '../savepoint.js'
+import { diagnose } from './diagnose.js'
+import { BorrowedSettings, ownSettings, type SessionSettings, settingTo } from './session-settings.js'
 
 export interface PostgresConnection {
   /** Without parameters, `sql` may be several statements. */
@@ -18,8 +20,7 @@ export interface PostgresClient extends Pick<Driver, 'queuePool' | 'close'> {
   adopt?(transaction: object): object | undefined
 }
 
-type Settings = Record<string, unknown>
-type Work<T> = (query: Query) => Promise<T>
+type Work<T> = (connection: Connection) => Promise<T>
 
 const BEGIN = {
   read: 'begin isolation level repeatable read read only',
@@ -27,15 +28,13 @@ const BEGIN = {
   write: 'begin isolation level read committed',
 }
 
-export function postgresDriver(client: PostgresClient, lockTimeoutMs: number): Driver {
-  // The planner overrates the catalog queries and would JIT-compile them, which takes far longer than running them.
-  const settings = { lock_timeout: lockTimeoutMs, jit: 'off' }
-  const setUp = Object.entries(settings).map(([name, value]) => `set local ${name} = ${value}`)
+export function postgresDriver(client: PostgresClient, given: DriverSettings): Driver {
+  const settings = ownSettings(given)
   return {
     dialect: 'postgres',
-    transact: (access, work) => transact(client, [BEGIN[access], ...setUp].join('; '), work),
+    transact: (access, work) => transact(client, `${BEGIN[access]}; select ${settingTo(settings)}`, work),
     within: (transaction, work) => within(client.adopt?.(transaction) ?? transaction, settings, work),
-    kindOf,
+    diagnose,
     queuePool: client.queuePool,
     close: () => client.close(),
   }
@@ -43,13 +42,13 @@ export function postgresDriver(client: PostgresClient, lockTimeoutMs: number): D
 
 async function transact<T>(client: PostgresClient, begin: string, work: Work<T>): Promise<T> {
   const connection = await client.connect().catch((error: unknown) => {
-    throw toFailure(error, () => 'unavailable')
+    throw toFailure(error, (code, reason) => ({ ...diagnose(code, reason), kind: 'unavailable' }))
   })
-  const query = queryThrough(connection, kindOf)
+  const query = queryThrough(connection, diagnose)
   let isBroken = false
   try {
     await query(begin)
-    const result = await work(query)
+    const result = await work({ query })
     await query('commit')
     return result
   } catch (error) {
@@ -62,34 +61,23 @@ async function transact<T>(client: PostgresClient, begin: string, work: Work<T>)
   }
 }
 
-async function within<T>(transaction: object, own: Settings, work: Work<T>): Promise<T> {
-  const query = queryThrough(transaction, (code) => (code === '' ? 'rejected' : kindOf(code)))
-  const names = Object.keys(own)
+async function within<T>(transaction: object, own: SessionSettings, work: Work<T>): Promise<T> {
+  const query = queryThrough(transaction, (code, reason) => (code ? diagnose(code, reason) : { kind: 'rejected' }))
+  const settings = new BorrowedSettings(query)
   let started = false
   try {
     return await underSavepoint({ query }, async () => {
       started = true
-      const reading = names.map((name, at) => `current_setting('${name}') as c${at}`)
-      const [callers = {}] = await query(`select ${reading.join(', ')}, ${settingTo(own)}`)
-      const result = await work(query)
-      await query(`select ${settingTo(Object.fromEntries(names.map((name, at) => [name, callers[`c${at}`]])))}`)
+      const { isolation } = await settings.change(own, "current_setting('transaction_isolation') as isolation")
+      const result = await work({
+        query,
+        appQuery: settings.appQuery,
+        hasSnapshot: !String(isolation).startsWith('read'),
+      })
+      await settings.restore()
       return result
     })
   } catch (error) {
     throw !started && error instanceof DatabaseFailure && /savepoint/i.test(error.reason) ? notInTransaction() : error
   }
-}
-
-/** A select list that applies `settings` until the transaction ends. They are words and numbers, so need no escaping. */
-function settingTo(settings: Settings): string {
-  return Object.entries(settings)
-    .map(([name, value]) => `set_config('${name}', '${value}', true) as ${name}`)
-    .join(', ')
-}
-
-/** Classifies by SQLSTATE. Any other code, such as ECONNRESET, comes from the socket. */
-function kindOf(code: string): FailureKind {
-  if (code === '40P01' || code === '40001') return 'deadlock'
-  if (code === '55P03') return 'timeout'
-  return /^(?!08|53|57P|58|28|3D|E)[0-9A-Z]{5}$/.test(code) ? 'rejected' : 'unavailable'
 }

@@ -5,11 +5,20 @@ import { looseName } from '../../table/names.js'
 import type { Column, ForeignKey, TableFacts, ValueType } from '../../table/table.js'
 import type { Query, Referrer } from '../dialect.js'
 import { quoteTable } from '../shared/quote.js'
+import { uniqueKeyOf } from '../shared/unique-keys.js'
 
-/** `isOurs` is a condition on `c` (pg_class) and `n` (pg_namespace) that holds for the ledger's and the queue's tables. */
-const appTable = (isOurs: string): string =>
-  `c.relkind in ('r', 'p') and not ${isOurs} and n.nspname <> 'information_schema' and n.nspname !~ '^pg_'`
-const LABEL = `case when pg_table_is_visible(c.oid) then c.relname::text else n.nspname || '.' || c.relname end`
+/** Conditions on `c` (pg_class) and `n` (pg_namespace). */
+export interface Sight {
+  /** It is one of the ledger's or the queue's tables. */
+  isOurs: string
+  /** Its name alone finds it. */
+  isUnqualified: string
+}
+
+const appTable = ({ isOurs }: Sight, kinds = "'r', 'p'"): string =>
+  `c.relkind in (${kinds}) and not ${isOurs} and n.nspname <> 'information_schema' and n.nspname !~ '^pg_'`
+const label = ({ isUnqualified }: Sight): string =>
+  `case when ${isUnqualified} then c.relname::text else n.nspname || '.' || c.relname end`
 
 /** A table and its partitions. Some schemas put a foreign key or a trigger on each partition and none on the parent. */
 const family = (table: string): string => `(select ${table} union select relid::oid from pg_partition_tree(${table}))`
@@ -39,17 +48,28 @@ const CASCADES = `f.confupdtype = 'c' and exists (select from pg_trigger
   where tgconstraint = f.oid and tgfoid = 'pg_catalog."RI_FKey_cascade_upd"'::regproc
     and tgenabled::text in ('A', case current_setting('session_replication_role') when 'replica' then 'R' else 'O' end))`
 
-const describeSql = (isOurs: string): string => `
+/** The parts of the index `i`. A collation counts only if it is not the column's own, and may find different texts equal. */
+const INDEX_PARTS = `(select json_agg(json_build_object(
+    'column', a.attname, 'sql', coalesce(quote_ident(a.attname), pg_get_indexdef(i.indexrelid, k.n::int, false)),
+    'collation', (select oid::regcollation::text from pg_collation
+      where oid = k.collation and oid is distinct from a.attcollation and not collisdeterministic)) order by k.n)
+  from unnest((i.indkey::int2[])[0:i.indnkeyatts - 1], i.indcollation::oid[]) with ordinality k(num, "collation", n)
+  left join pg_attribute a on a.attrelid = i.indrelid and a.attnum = k.num)`
+
+const describeSql = (sight: Sight): string => `
 with recursive wanted(oid) as (
   select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace
-  where ${appTable(isOurs)} and lower(translate(c.relname, '_- ', '')) = any($1::text[])
-    and (pg_table_is_visible(c.oid) or lower(translate(n.nspname || '.' || c.relname, '_- ', '')) = any($2::text[]))
+  where ${appTable(sight)} and lower(translate(c.relname, '_- ', '')) = any($1::text[])
+    and (${sight.isUnqualified} or lower(translate(n.nspname || '.' || c.relname, '_- ', '')) = any($2::text[]))
   union
   select unnest(array(select f.confrelid from pg_constraint f
     where f.contype = 'f' and f.conparentid = 0 and f.conrelid = any(array${family('wanted.oid')}))) from wanted)
 select json_build_object(
-  'schema', n.nspname, 'name', c.relname, 'label', ${LABEL}, 'hidesRows', row_security_active(c.oid),
+  'schema', n.nspname, 'name', c.relname, 'label', ${label(sight)}, 'hidesRows', row_security_active(c.oid),
   'hasTriggers', c.relhasrules or exists (select from pg_trigger where tgrelid = any(array${family('c.oid')}) and not tgisinternal),
+  'hasInsertTriggers', c.relhasrules or exists (select from pg_trigger
+    where tgrelid = any(array${family('c.oid')}) and not tgisinternal and tgtype & 4 <> 0),
+  'rewritesWrites', c.relhasrules,
   'columns', (select json_agg(json_build_object(
       'name', a.attname, 'notNull', a.attnotnull, 'generated', a.attgenerated <> '', 'types', ${TYPE_CHAIN},
       'default', (select pg_get_expr(adbin, adrelid) from pg_attrdef where adrelid = c.oid and adnum = a.attnum),
@@ -58,9 +78,9 @@ select json_build_object(
     ) order by a.attnum) from pg_attribute a where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped),
   'uniques', (select json_agg(json_build_object(
       'name', (select relname from pg_class where oid = i.indexrelid), 'primary', i.indisprimary,
-      'partial', i.indpred is not null, 'deferrable', not i.indimmediate,
-      'columns', ${names('c.oid', '(i.indkey::int2[])[0:i.indnkeyatts - 1]')}
-    ) order by i.indexrelid) from pg_index i where i.indrelid = c.oid and i.indisunique and i.indexprs is null),
+      'where', pg_get_expr(i.indpred, i.indrelid), 'deferrable', not i.indimmediate, 'parts', ${INDEX_PARTS},
+      'nullsAreEqual', not i.indisprimary and pg_get_indexdef(i.indexrelid) like '%) NULLS NOT DISTINCT%'
+    ) order by i.indexrelid) from pg_index i where i.indrelid = c.oid and i.indisunique),
   'foreignKeys', (select json_agg(json_build_object(
       'columns', ${names('f.conrelid', 'f.conkey')}, 'targetColumns', ${names('f.confrelid', 'f.confkey')},
       'cascades', ${CASCADES},
@@ -91,13 +111,26 @@ interface RawColumn {
   caseless: boolean | null
 }
 
-interface RawTable extends Pick<TableFacts, 'schema' | 'name' | 'label' | 'hidesRows' | 'hasTriggers'> {
+interface RawIndex {
+  name: string
+  primary: boolean
+  where: string | null
+  deferrable: boolean
+  nullsAreEqual: boolean
+  parts: { column: string | null; sql: string; collation: string | null }[]
+}
+
+interface RawTable
+  extends Pick<
+    TableFacts,
+    'schema' | 'name' | 'label' | 'hidesRows' | 'hasTriggers' | 'hasInsertTriggers' | 'rewritesWrites'
+  > {
   columns: RawColumn[] | null
-  uniques: { name: string; primary: boolean; partial: boolean; deferrable: boolean; columns: string[] }[] | null
+  uniques: RawIndex[] | null
   foreignKeys: (Omit<ForeignKey, 'columns'> & { columns: string[] })[] | null
 }
 
-export async function describe(query: Query, wanted: readonly string[], isOurs: string): Promise<TableFacts[]> {
+export async function describe(query: Query, wanted: readonly string[], sight: Sight): Promise<TableFacts[]> {
   if (wanted.length === 0) return []
   // In some locales lower() changes only ASCII letters, so each name is sent folded both ways.
   const loose = wanted.flatMap((name) => [
@@ -105,7 +138,7 @@ export async function describe(query: Query, wanted: readonly string[], isOurs: 
     name.replace(/[ _-]/g, '').replace(/[A-Z]/g, (letter) => letter.toLowerCase()),
   ])
   const bare = [...loose, ...loose.map((name) => name.slice(name.indexOf('.') + 1))]
-  const results = await query(describeSql(isOurs), [formatArrayLiteral(bare), formatArrayLiteral(loose)])
+  const results = await query(describeSql(sight), [formatArrayLiteral(bare), formatArrayLiteral(loose)])
   return results.map(({ facts }) => toFacts(JSON.parse(String(facts)) as RawTable))
 }
 
@@ -118,10 +151,20 @@ function toFacts({ uniques, foreignKeys, ...raw }: RawTable): TableFacts {
   return {
     ...raw,
     columns,
-    primaryKey: positions(uniques?.find((key) => key.primary)?.columns ?? []),
+    primaryKey: positions(uniques?.find((key) => key.primary)?.parts.map(({ column }) => String(column)) ?? []),
     uniqueKeys: (uniques ?? [])
       .filter((key) => !key.primary)
-      .map(({ name, partial, deferrable, columns }) => ({ name, partial, deferrable, columns: positions(columns) })),
+      .map(({ where, parts, ...key }) =>
+        uniqueKeyOf(columns, {
+          ...key,
+          where: where ?? undefined,
+          parts: parts.map(({ column, sql, collation }) =>
+            collation
+              ? { sql: `${sql} collate ${collation}`, fold: 'lower' }
+              : { sql, column: column === null ? undefined : positions([column])[0] },
+          ),
+        }),
+      ),
     foreignKeys: [...copies.values()].flatMap(([key, ...others]) =>
       key
         ? { ...key, columns: positions(key.columns), cascades: key.cascades && others.every((other) => other.cascades) }
@@ -209,16 +252,24 @@ function toDefault(sql: string, type: ValueType): Column['default'] {
   return value === undefined || isRefusal(value) ? { sql } : { value }
 }
 
-export async function tableNames(query: Query, isOurs: string): Promise<string[]> {
-  const results = await query(
-    `select ${LABEL} as label from pg_class c join pg_namespace n on n.oid = c.relnamespace where ${appTable(isOurs)} and not c.relispartition`,
-  )
-  return results.map(({ label }) => String(label))
+export function tableNames(query: Query, sight: Sight): Promise<string[]> {
+  return labels(query, sight, `${appTable(sight)} and not c.relispartition`)
 }
 
-export async function referrers(query: Query, table: TableFacts): Promise<Referrer[]> {
+export function viewNames(query: Query, sight: Sight): Promise<string[]> {
+  return labels(query, sight, appTable(sight, "'v', 'm', 'f'"))
+}
+
+async function labels(query: Query, sight: Sight, condition: string): Promise<string[]> {
   const results = await query(
-    `select distinct json_build_object('table', ${LABEL}, 'columns', ${names('f.conrelid', 'f.conkey')},
+    `select ${label(sight)} as label from pg_class c join pg_namespace n on n.oid = c.relnamespace where ${condition}`,
+  )
+  return results.map((result) => String(result.label))
+}
+
+export async function referrers(query: Query, table: TableFacts, sight: Sight): Promise<Referrer[]> {
+  const results = await query(
+    `select distinct json_build_object('table', ${label(sight)}, 'columns', ${names('f.conrelid', 'f.conkey')},
        'targetColumns', ${names('f.confrelid', 'f.confkey')}, 'onUpdate', case
          when current_setting('session_replication_role') = 'replica' then null
          when f.confupdtype in ('n', 'd') then 'reset'

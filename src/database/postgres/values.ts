@@ -36,7 +36,7 @@ export function relation(columns: readonly Column[], tuples: readonly (readonly 
   return `select ${casts.join(', ')} from unnest(${[...arrays.values()].join(', ')}) as u(${[...arrays.keys()].join(', ')})`
 }
 
-function toText({ type }: Column, value: Value): Value {
+export function toText({ type }: Column, value: Value): Value {
   return type.kind === 'array' && value?.startsWith('[') ? formatArrayLiteral(JSON.parse(value) as Elements) : value
 }
 

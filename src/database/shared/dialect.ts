@@ -1,8 +1,10 @@
 import type { Dialect, Query, SharedOperations } from '../dialect.js'
+import type { Insert } from '../writes.js'
 import { countInLists, countRows, findRows, tenantsWithRows } from './lookup.js'
 import { countDeclared, duplicates, flaggedRows, highestInteger, nonEmpty, scanColumn } from './scans.js'
 import { applyStep } from './schema.js'
 import { executeAll, type Sql, type Syntax } from './syntax.js'
+import { findClashes, indexEntries } from './unique-keys.js'
 import { deleteSql, insertSql, updateSql, upsertSql } from './writes.js'
 
 /** A dialect from the shared SQL and a database's `own` operations, which replace any shared ones of the same name. */
@@ -10,25 +12,25 @@ export function buildDialect(
   syntax: Syntax,
   own: Omit<Dialect, keyof SharedOperations> & Partial<SharedOperations>,
 ): Dialect {
-  const send = (query: Query, statements: Sql[], isCycle = false): Promise<void> =>
-    isCycle ? syntax.writeTogether(query, statements) : executeAll(syntax, query, statements)
+  const send = async (query: Query, statements: Iterable<Sql>, isCycle = false): Promise<number> =>
+    isCycle ? syntax.writeTogether(query, [...statements]).then(() => 0) : executeAll(syntax, query, statements)
+  function* allInserts(inserts: readonly Insert[]): Generator<Sql> {
+    for (const insert of inserts) yield* insertSql(syntax, insert)
+  }
   const dialect: Dialect = {
     findRows: (...args) => findRows(syntax, ...args),
     countRows: (...args) => countRows(syntax, ...args),
     countInLists: (...args) => countInLists(syntax, ...args),
     tenantsWithRows: (...args) => tenantsWithRows(syntax, ...args),
+    indexEntries: (...args) => indexEntries(syntax, ...args),
+    findClashes: (...args) => findClashes(syntax, ...args),
     flaggedRows: (...args) => flaggedRows(syntax, ...args),
     scanColumn: (...args) => scanColumn(syntax, ...args),
     countDeclared: (...args) => countDeclared(syntax, ...args),
     duplicates: (...args) => duplicates(syntax, ...args),
     nonEmpty: (...args) => nonEmpty(syntax, ...args),
     highestInteger: (...args) => highestInteger(syntax, ...args),
-    insert: (query, inserts, isCycle) =>
-      send(
-        query,
-        inserts.flatMap((one) => insertSql(syntax, one)),
-        isCycle,
-      ),
+    insert: async (query, inserts, isCycle) => void (await send(query, allInserts(inserts), isCycle)),
     delete: (query, deletes, isCycle) =>
       send(
         query,
@@ -36,7 +38,7 @@ export function buildDialect(
         isCycle,
       ),
     update: (query, update) => send(query, updateSql(syntax, update)),
-    upsert: (query, table, tuples) => send(query, upsertSql(syntax, table, tuples)),
+    upsert: async (query, table, tuples) => void (await send(query, upsertSql(syntax, table, tuples))),
     applyStep: (...args) => applyStep(syntax, dialect, ...args),
     ...own,
   }

@@ -1,9 +1,17 @@
 import { chunks, getOrAdd, groupBy } from '../../collections.js'
 import { type Column, columnAt, type Row, type Table, type TableFacts, type Value } from '../../table/table.js'
-import type { Among, Probe, Query, ResultRow } from '../dialect.js'
+import type { Among, Probe, Query, ResultRow, RowLock } from '../dialect.js'
 import { type Bind, execute, type Syntax } from './syntax.js'
 
-const POSITION: Column = { name: 'position', type: { kind: 'integer', bits: 32 }, storage: 'integer', nullable: false }
+/** The table that `withTuples` makes, as `k`. Its own name must be none that an app's table could have. */
+export const TUPLES = '"seedkeep tuples" k'
+
+export const POSITION: Column = {
+  name: 'position',
+  type: { kind: 'integer', bits: 32 },
+  storage: 'integer',
+  nullable: false,
+}
 
 export async function findRows(
   syntax: Syntax,
@@ -11,12 +19,12 @@ export async function findRows(
   table: Table,
   columns: readonly number[],
   probes: readonly Probe[],
-  lock = false,
+  lock?: RowLock,
 ): Promise<Map<number, Row[]>> {
   const decode = rowDecoder(syntax, table.columns)
   const selected = selection(syntax, table.columns)
   const results = await probing(syntax, query, table, columns, probes, ({ from, where }) => {
-    return `select k.v0 as n, ${selected} from ${from} where ${where}${lock ? syntax.lockClause : ''}`
+    return `select k.v0 as n, ${selected} from ${from} where ${where}${lock ? syntax.lockClause[lock] : ''}`
   })
   const found = new Map<number, Row[]>()
   for (const result of results) getOrAdd(found, Number(result.n), () => []).push(decode(result))
@@ -57,7 +65,7 @@ export async function countInLists(
     elements.map((element, at) => [String(at), element]),
     syntax.tuplesPerStatement(2),
   )) {
-    const counting = `select k.v0 as n, count(*) as c from ${syntax.quoteTable(table)} t cross join ${list} join k on k.v1 = e.value group by k.v0`
+    const counting = `select k.v0 as n, count(*) as c from ${syntax.quoteTable(table)} t cross join ${list} join ${TUPLES} on k.v1 = e.value group by k.v0`
     results.push(
       await execute(syntax, query, (bind) => `${withTuples(syntax, [POSITION, text], tuples, bind)} ${counting}`),
     )
@@ -78,7 +86,7 @@ export async function tenantsWithRows(
     table,
     [],
     probes,
-    ({ tables, where }) => `select k.v0 as n from k where exists (select 1 from ${tables} where ${where})`,
+    ({ tables, where }) => `select k.v0 as n from ${TUPLES} where exists (select 1 from ${tables} where ${where})`,
   )
   return new Set(results.map(({ n }) => tenants[Number(n)]))
 }
@@ -125,7 +133,7 @@ async function probing(
       1,
     )
     const tables = `${syntax.quoteTable(table)} t${byTenant ? path.joins : ''}`
-    const sql = select({ tables, from: `k cross join ${tables}`, where: match.condition })
+    const sql = select({ tables, from: `${TUPLES} cross join ${tables}`, where: match.condition })
     const isById = columns.length > 0 && String(columns) === String(table.primaryKey)
     for (const chunk of chunks(
       positions,
@@ -183,7 +191,7 @@ export function withTuples(
   tuples: readonly (readonly Value[])[],
   bind: Bind,
 ): string {
-  return `with k(${columns.map((_, at) => `v${at}`).join(', ')}) as (${syntax.relation(columns, tuples, bind)})`
+  return `with "seedkeep tuples"(${columns.map((_, at) => `v${at}`).join(', ')}) as (${syntax.relation(columns, tuples, bind)})`
 }
 
 /** The column that holds a row's tenant, and the joins to the parent table that has it. Undefined for a global table. */
@@ -193,10 +201,17 @@ export function tenantPath(syntax: Syntax, table: Table, alias = 't'): { joins: 
   if (tenancy.by === 'column') return { joins: '', tenant: operand(syntax, table, tenancy.column, alias) }
   const parent = `${alias}p`
   const rest = tenantPath(syntax, tenancy.parent, parent)
-  const on = tenancy.columns.map(
-    (column, at) =>
-      `${operand(syntax, table, column, alias).expression} = ${operand(syntax, tenancy.parent, tenancy.parentColumns[at] as number, parent).expression}`,
-  )
+  const on = tenancy.columns.map((column, at) => {
+    const sides = [
+      operand(syntax, table, column, alias),
+      operand(syntax, tenancy.parent, tenancy.parentColumns[at] as number, parent),
+    ]
+    // A reference that only the settings declare may hold a uuid or a number as text.
+    const isMixed =
+      sides[0]?.column.type.kind !== sides[1]?.column.type.kind &&
+      sides.some((side) => side.column.type.kind === 'text')
+    return sides.map(({ expression }) => (isMixed ? `cast(${expression} as text)` : expression)).join(' = ')
+  })
   return (
     rest && {
       joins: ` join ${syntax.quoteTable(tenancy.parent)} ${parent} on ${on.join(' and ')}${rest.joins}`,
@@ -206,9 +221,9 @@ export function tenantPath(syntax: Syntax, table: Table, alias = 't'): { joins: 
 }
 
 /** A select list whose results are named c0, c1 and so on, because an ORM may rename keys such as `created_at`. */
-export function selection(syntax: Syntax, columns: readonly Column[]): string {
+export function selection(syntax: Syntax, columns: readonly Column[], alias = 't'): string {
   return columns
-    .map((column, at) => `${syntax.readable(`t.${syntax.quote(column.name)}`, column)} as c${at}`)
+    .map((column, at) => `${syntax.readable(`${alias}.${syntax.quote(column.name)}`, column)} as c${at}`)
     .join(', ')
 }
 

@@ -1,6 +1,6 @@
 import type { ColumnTypes } from '../../catalog/declared-table.js'
 import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
-import type { Query, ResultRow } from '../dialect.js'
+import type { Query, ResultRow, RowLock } from '../dialect.js'
 import type { Tuple } from '../writes.js'
 
 /** Adds a parameter to a statement, and returns its placeholder. */
@@ -28,7 +28,11 @@ export interface Syntax {
   /** A table `e` with a `value` for each element of the JSON list in `expression`. */
   listElements(expression: string): string
   /** Ends a select that must lock the rows of the table `t`. */
-  lockClause: string
+  lockClause: Record<RowLock, string>
+  /** Follows `insert` or `update`, so that a conflict is an error whatever the table says. */
+  strictClause(table: TableFacts): string
+  /** Ends an update or a delete, so that it gives a row for each that it touches, if it can. */
+  countingClause(table: TableFacts): string
   /** Lets an insert give its own values to identity columns. */
   insertClause: string
   currentTimeDefault: string
@@ -48,14 +52,37 @@ export function execute(syntax: Syntax, query: Query, sql: Sql): Promise<ResultR
   return query(...bound(syntax, sql))
 }
 
-/** Each statement is built while the database works on the one before it. */
-export async function executeAll(syntax: Syntax, query: Query, statements: readonly Sql[]): Promise<void> {
-  let sent: Promise<unknown> | undefined
-  for (const statement of statements) {
-    const [next] = await Promise.all([Promise.resolve().then(() => bound(syntax, statement)), sent])
-    sent = query(...next)
+/** Each statement is built while the database works on the one before it. Returns how many rows they gave. */
+export async function executeAll(syntax: Syntax, query: Query, statements: Iterable<Sql>): Promise<number> {
+  const queue = statements[Symbol.iterator]()
+  const build = async (): Promise<ReturnType<typeof bound> | undefined> => {
+    const { done, value } = queue.next()
+    return done ? undefined : bound(syntax, value)
   }
-  await sent
+  let count = 0
+  for (let next = await build(); next; ) {
+    const [rows, following] = await Promise.all([query(...next), build()])
+    count += rows.length
+    next = following
+  }
+  return count
+}
+
+/** Keeps a statement's text far below the longest string that Node can make. */
+const STATEMENT_LENGTH = 16_000_000
+
+/** Groups of at most `size` items, and fewer where their values are long. */
+export function* statementsOf<T>(items: Iterable<T>, size: number, tupleOf: (item: T) => Tuple): Generator<T[]> {
+  let [group, length] = [[] as T[], 0]
+  for (const item of items) {
+    group.push(item)
+    for (const value of tupleOf(item)) length += value?.length ?? 0
+    if (group.length < size && length < STATEMENT_LENGTH) continue
+    yield group
+    group = []
+    length = 0
+  }
+  if (group.length > 0) yield group
 }
 
 function bound(syntax: Syntax, sql: Sql): [text: string, params: unknown[]] {

@@ -1,36 +1,35 @@
-import { chunks, groupBy } from '../../collections.js'
+import { groupBy } from '../../collections.js'
 import { columnAt, type TableFacts } from '../../table/table.js'
-import { type Delete, type Insert, inserting, type Keyed, type Tuple, type Update } from '../writes.js'
-import { matching, operand, withTuples } from './lookup.js'
-import type { Sql, Syntax } from './syntax.js'
+import type { Delete, Insert, Keyed, Tuple, Update } from '../writes.js'
+import { matching, operand, TUPLES, withTuples } from './lookup.js'
+import { type Sql, type Syntax, statementsOf } from './syntax.js'
 
-export function insertSql(syntax: Syntax, { table, columns, count, tuples }: Insert): Sql[] {
+export function* insertSql(syntax: Syntax, { table, columns, tuples }: Insert, ending = ''): Generator<Sql> {
   const written = columns.map((column) => columnAt(table, column))
-  const head = `insert into ${syntax.quoteTable(table)} (${written.map(({ name }) => syntax.quote(name)).join(', ')})${syntax.insertClause}`
-  const size = syntax.tuplesPerStatement(columns.length)
-  return Array.from(
-    { length: Math.ceil(count / size) },
-    (_, at) => (bind) => `${head} ${syntax.relation(written, tuples(at * size, (at + 1) * size), bind)}`,
-  )
+  const names = written.map(({ name }) => syntax.quote(name)).join(', ')
+  const head = `insert${syntax.strictClause(table)} into ${syntax.quoteTable(table)} (${names})${syntax.insertClause}`
+  for (const chunk of statementsOf(tuples, syntax.tuplesPerStatement(columns.length), (tuple) => tuple))
+    yield (bind) => `${head} ${syntax.relation(written, chunk, bind)}${ending}`
 }
 
-export function upsertSql(syntax: Syntax, table: TableFacts, tuples: readonly Tuple[]): Sql[] {
+export function upsertSql(syntax: Syntax, table: TableFacts, tuples: readonly Tuple[]): Iterable<Sql> {
   const columns = [...table.columns.keys()]
   const name = (column: number): string => syntax.quote(columnAt(table, column).name)
   const sets = columns
     .filter((column) => !table.primaryKey.includes(column))
     .map((column) => `${name(column)} = excluded.${name(column)}`)
-  const conflict = `on conflict (${table.primaryKey.map(name).join(', ')}) do update set ${sets.join(', ')}`
-  return insertSql(
-    syntax,
-    inserting(table, columns, tuples, (tuple) => tuple),
-  ).map((insert) => (bind) => `${insert(bind)} ${conflict}`)
+  const conflict = ` on conflict (${table.primaryKey.map(name).join(', ')}) do update set ${sets.join(', ')}`
+  return insertSql(syntax, { table, columns, tuples }, conflict)
 }
 
 export function updateSql(syntax: Syntax, { table, columns, rows }: Update): Sql[] {
   const written = columns.map((column) => columnAt(table, column))
   const sets = written.map(({ name }, at) => `${syntax.quote(name)} = k.v${at}`).join(', ')
-  return byNullsInId(rows, ({ id }) => id, tuplesById(syntax, table, columns)).map((chunk) => (bind) => {
+  const size = tuplesById(syntax, table, columns)
+  const chunks = byNullsInId(rows, ({ id }) => id).flatMap((same) => [
+    ...statementsOf(same, size, ({ values }) => values),
+  ])
+  return chunks.map((chunk) => (bind) => {
     const match = matching(
       syntax,
       table.id.map((column) => operand(syntax, table, column)),
@@ -38,12 +37,14 @@ export function updateSql(syntax: Syntax, { table, columns, rows }: Update): Sql
       columns.length,
     )
     const tuples = chunk.map(({ id, values }) => [...values, ...id.filter((value) => value !== null)])
-    return `${withTuples(syntax, [...written, ...match.columns], tuples, bind)} update ${syntax.quoteTable(table)} as t set ${sets} from k where ${match.condition}`
+    return `${withTuples(syntax, [...written, ...match.columns], tuples, bind)} update${syntax.strictClause(table)} ${syntax.quoteTable(table)} as t set ${sets} from ${TUPLES} where ${match.condition}${syntax.countingClause(table)}`
   })
 }
 
 export function deleteSql(syntax: Syntax, { table, ids }: Delete): Sql[] {
-  return byNullsInId(ids, (id) => id, tuplesById(syntax, table, [])).map((chunk) => (bind) => {
+  const size = tuplesById(syntax, table, [])
+  const chunks = byNullsInId(ids, (id) => id).flatMap((same) => [...statementsOf(same, size, (id) => id)])
+  return chunks.map((chunk) => (bind) => {
     const operands = table.id.map((column) => operand(syntax, table, column))
     const given = operands.filter((_, at) => chunk[0]?.[at] !== null)
     const nulls = operands
@@ -55,7 +56,7 @@ export function deleteSql(syntax: Syntax, { table, ids }: Delete): Sql[] {
       bind,
     )
     const left = given.map(({ expression, column }) => syntax.comparable(expression, column)).join(', ')
-    return `delete from ${syntax.quoteTable(table)} as t where (${left}) in (${tuples})${nulls.join('')}`
+    return `delete from ${syntax.quoteTable(table)} as t where (${left}) in (${tuples})${nulls.join('')}${syntax.countingClause(table)}`
   })
 }
 
@@ -64,8 +65,8 @@ function tuplesById(syntax: Syntax, table: Keyed, written: readonly number[]): n
   return syntax.tuplesPerStatement(columns.length, table.primaryKey.length > 0 ? columns : undefined)
 }
 
-/** Chunks whose ids have their nulls in the same columns, since a statement tests those with `is null`. */
-function byNullsInId<T>(items: readonly T[], idOf: (item: T) => Tuple, size: number): T[][] {
+/** Groups whose ids have their nulls in the same columns, since a statement tests those with `is null`. */
+function byNullsInId<T>(items: readonly T[], idOf: (item: T) => Tuple): T[][] {
   const patterns = groupBy(items, (item) =>
     idOf(item).includes(null)
       ? idOf(item)
@@ -73,5 +74,5 @@ function byNullsInId<T>(items: readonly T[], idOf: (item: T) => Tuple, size: num
           .join()
       : '',
   )
-  return [...patterns.values()].flatMap((group) => [...chunks(group, size)])
+  return [...patterns.values()]
 }

@@ -2,13 +2,13 @@ import { SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler, sql } from 'kys
 import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
 import { countingFrom } from '../counting.js'
 import type { Dialect, Query } from '../dialect.js'
-import type { LedgerPlace } from '../ledger-dialect.js'
+import type { LedgerPlace, Places } from '../ledger-dialect.js'
 import { buildDialect } from '../shared/dialect.js'
 import { ledgerBuilder, upsertOnConflict } from '../shared/ledger.js'
 import { quote, quoteTable } from '../shared/quote.js'
 import { highestInteger } from '../shared/scans.js'
-import { columnSql, defaultSql, executeAll, type Syntax } from '../shared/syntax.js'
-import { describe, referrers, tableNames } from './introspect.js'
+import { columnSql, defaultSql, executeAll, type Sql, type Syntax } from '../shared/syntax.js'
+import { describe, referrers, tableNames, viewNames } from './introspect.js'
 import {
   columnTypes,
   decoder,
@@ -36,22 +36,45 @@ const syntax: Syntax = {
   readable,
   decoder,
   listElements: (list) => `json_each(case when json_valid(${list}) then ${list} else '[]' end) as e`,
-  lockClause: '',
+  lockClause: { update: '', delete: '' },
+  // Only where it is needed, since it also overrides the OR IGNORE in a trigger's statements.
+  strictClause: ({ rewritesWrites }) => (rewritesWrites ? ' or abort' : ''),
+  countingClause: () => ' returning 1',
   insertClause: '',
   currentTimeDefault: "strftime('%Y-%m-%dT%H:%M:%fZ', 'now')",
-  async writeTogether(query, writes) {
-    // SQLite turns this off again when the transaction ends.
-    await query('pragma defer_foreign_keys = on')
-    await executeAll(syntax, query, writes)
-  },
+  writeTogether,
   replaceColumn,
 }
 
-export function sqliteDialect(place: LedgerPlace): Dialect {
+/** Foreign keys are checked as each statement ends, so for more than one the checks are put off. */
+async function writeTogether(query: Query, writes: readonly Sql[]): Promise<void> {
+  const [pragma = {}] = writes.length > 1 ? await query('pragma defer_foreign_keys') : []
+  const defers = Number(Object.values(pragma)[0]) === 0
+  if (defers) await query('pragma defer_foreign_keys = on')
+  try {
+    await executeAll(syntax, query, writes)
+  } finally {
+    // Switching it off forgets the violations that the commit is to fail on, the app's too. A rollback remembers them again.
+    const steps = [
+      'savepoint deferring',
+      'pragma defer_foreign_keys = off',
+      'rollback to deferring',
+      'release deferring',
+    ]
+    for (const step of defers ? steps : []) await query(step)
+  }
+}
+
+export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect {
   const prefix = `${place.name}_`
   const ledgerTable = (name: string): TableName => ({ name: prefix + name })
+  const own = ledgerTables.map((name) => prefix + name)
   return buildDialect(syntax, {
     columnTypes,
+    // Every value that SQLite can hold has a codec.
+    areEqual: async (_query, _column, pairs) => pairs.map(() => false),
+    place,
+    otherLedgers: (query) => otherLedgers(query, place),
     withTimeFormat,
     changesDefaults: false,
     ledger: {
@@ -73,15 +96,30 @@ export function sqliteDialect(place: LedgerPlace): Dialect {
       const names = ['site', 'entry'].map((name) => textLiteral(prefix + name)).join(', ')
       return (await query(`select 1 from sqlite_schema where name in (${names})`)).length > 0
     },
-    describe: (query, names) => describe(query, names, prefix),
-    tableNames: (query) => tableNames(query, prefix),
-    referrers: (query, table) => referrers(query, table, prefix),
+    describe: (query, names) => describe(query, names, own),
+    tableNames: (query) => tableNames(query, own),
+    viewNames,
+    referrers: (query, table) => referrers(query, table, own),
     lockSite: locked,
     lockTenants: locked,
+    lockIds: locked,
+    limitLockWait: locked,
+    currentRole: async () => '',
     nextValues,
     // An insert moves sqlite_sequence by itself.
     advanceSequence: async () => undefined,
   })
+}
+
+async function otherLedgers(query: Query, own: LedgerPlace): ReturnType<Dialect['otherLedgers']> {
+  const tables =
+    await query(`select m.name from sqlite_schema m where m.type = 'table' and m.rootpage > 0 and m.name glob '*_site'
+    and (select group_concat(name) from pragma_table_info(m.name)) = 'format,revision,state'`)
+  const ledgers: Awaited<ReturnType<Dialect['otherLedgers']>> = []
+  for (const table of tables.map(({ name }) => String(name)).filter((name) => name !== `${own.name}_site`))
+    for (const { state } of await query(`select state from ${quote(table)}`))
+      ledgers.push({ place: { name: table.replace(/_site$/, '') }, state: String(state) })
+  return ledgers
 }
 
 async function nextValues(

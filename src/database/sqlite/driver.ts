@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs'
 import { setImmediate as freshTurn, setTimeout as sleep } from 'node:timers/promises'
-import type { Query, ResultRow } from '../dialect.js'
+import type { Connection, Query, ResultRow } from '../dialect.js'
 import { type Access, type Driver, notInTransaction, queryThrough } from '../driver.js'
-import { DatabaseFailure, type FailureKind, isFailure, toFailure } from '../failure.js'
+import { DatabaseFailure, type Diagnosis, isFailure, toFailure } from '../failure.js'
 import { underSavepoint } from '../savepoint.js'
 
 const LONGEST_PAUSE_MS = 50
@@ -24,7 +24,7 @@ export interface SqliteClient {
   adopt(transaction: object): SqliteConnection | undefined
 }
 
-type Work<T> = (query: Query) => Promise<T>
+type Work<T> = (connection: Connection) => Promise<T>
 
 export function sqliteDriver({ source, adopt }: SqliteClient, lockTimeoutMs: number): Driver {
   let opened: SqliteConnection | undefined
@@ -45,7 +45,7 @@ export function sqliteDriver({ source, adopt }: SqliteClient, lockTimeoutMs: num
       return transact(empty, access, lockTimeoutMs, work).finally(() => empty.close())
     },
     within: (transaction, work) => within(transaction, adopt(transaction), work),
-    kindOf,
+    diagnose,
     async close() {
       await opened?.close()
     },
@@ -56,7 +56,7 @@ function openFile(open: (path: string) => SqliteConnection, path: string): Sqlit
   try {
     return open(path)
   } catch (error) {
-    throw new DatabaseFailure('unavailable', `${path}: ${(toFailure(error, kindOf) as DatabaseFailure).reason}`)
+    throw new DatabaseFailure('unavailable', `${path}: ${(toFailure(error, diagnose) as DatabaseFailure).reason}`)
   }
 }
 
@@ -88,7 +88,7 @@ async function transact<T>(connection: SqliteConnection, access: Access, timeout
     await sleep(pause * Math.random())
   }
   try {
-    const result = await work(queryOn(connection, access))
+    const result = await work({ query: queryOn(connection, access) })
     await control('commit')
     return result
   } catch (error) {
@@ -113,21 +113,26 @@ async function begin(query: Query, access: Access): Promise<boolean> {
 }
 
 function queryOn(connection: SqliteConnection, access: Access): Query {
-  return queryThrough({ query: (sql: string, params: unknown[]) => connection.run(sql, params, access) }, kindOf)
+  return queryThrough({ query: (sql: string, params: unknown[]) => connection.run(sql, params, access) }, diagnose)
 }
 
 async function within<T>(transaction: object, connection: SqliteConnection | undefined, work: Work<T>): Promise<T> {
   if (connection && !connection.inTransaction()) throw notInTransaction()
-  const query = connection ? queryOn(connection, 'write') : queryThrough(transaction, kindOf)
-  const [deferring = {}] = await query('pragma defer_foreign_keys')
-  try {
-    return await underSavepoint({ query }, () => work(query))
-  } finally {
-    if (Number(Object.values(deferring)[0]) === 0) await query('pragma defer_foreign_keys = off')
-  }
+  const query = connection ? queryOn(connection, 'write') : withoutBigInts(queryThrough(transaction, diagnose))
+  return underSavepoint({ query }, () => work({ query }))
 }
 
-function kindOf(code: string): FailureKind {
-  if (/^SQLITE_(BUSY|LOCKED)/.test(code)) return 'timeout'
-  return /^SQLITE_(CANTOPEN|NOTADB|CORRUPT|FULL|IOERR|READONLY|PERM|NOMEM)/.test(code) ? 'unavailable' : 'rejected'
+/** The app's connection may be set to give integers as BigInts. Those that need all their digits are read as text. */
+function withoutBigInts(query: Query): Query {
+  const plain = (row: ResultRow): ResultRow =>
+    Object.fromEntries(
+      Object.entries(row).map(([name, value]) => [name, typeof value === 'bigint' ? Number(value) : value]),
+    )
+  return async (sql, params) => (await query(sql, params)).map(plain)
+}
+
+function diagnose(code: string): Diagnosis {
+  if (/^SQLITE_(BUSY|LOCKED)/.test(code)) return { kind: 'timeout' }
+  const isUnusable = /^SQLITE_(CANTOPEN|NOTADB|CORRUPT|FULL|IOERR|READONLY|PERM|NOMEM)/.test(code)
+  return { kind: isUnusable ? 'unavailable' : 'rejected' }
 }

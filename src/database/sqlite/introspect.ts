@@ -4,29 +4,31 @@ import { looseName } from '../../table/names.js'
 import type { Column, ForeignKey, TableFacts, ValueType } from '../../table/table.js'
 import type { Query, Referrer } from '../dialect.js'
 import { quote } from '../shared/quote.js'
+import { keywordsOf, type RawIndex, readIndex } from './indexes.js'
 import { textLiteral } from './values.js'
 
-/** Leaves out virtual tables, SQLite's own, and the ledger's, whose names start with `prefix`. */
-const appTable = (prefix: string): string =>
-  `m.type = 'table' and m.rootpage > 0 and m.name not glob 'sqlite_*' and instr(m.name, ${textLiteral(prefix)}) <> 1`
+/** Leaves out virtual tables, SQLite's own, and the ledger's, which are `ours`. */
+const appTable = (ours: readonly string[]): string =>
+  `m.type = 'table' and m.rootpage > 0 and m.name not glob 'sqlite_*' and m.name not in (${ours.map(textLiteral).join(', ')})`
 
 const FOREIGN_KEYS = `(select json_group_array(json_object('id', f.id, 'from', f."from", 'onUpdate', f.on_update,
     'table', (select name from sqlite_schema where type = 'table' and name = f."table" collate nocase),
     'to', (select name from pragma_table_xinfo(f."table") where name = f."to" collate nocase or (f."to" is null and pk = f.seq + 1))))
   from pragma_foreign_key_list(m.name) f)`
 
-const describeSql = (prefix: string): string => `
+const describeSql = (ours: readonly string[]): string => `
 with recursive wanted(name) as (
-  select m.name from sqlite_schema m where ${appTable(prefix)}
+  select m.name from sqlite_schema m where ${appTable(ours)}
     and (lower(replace(replace(replace(m.name, '_', ''), '-', ''), ' ', '')) in (select value from json_each(?)) or m.name in (select value from json_each(?)))
   union
-  select m.name from wanted, pragma_foreign_key_list(wanted.name) f join sqlite_schema m on m.name = f."table" collate nocase where ${appTable(prefix)})
+  select m.name from wanted, pragma_foreign_key_list(wanted.name) f join sqlite_schema m on m.name = f."table" collate nocase where ${appTable(ours)})
 select json_object('name', m.name, 'sql', m.sql, 'enforcesKeys', (select foreign_keys from pragma_foreign_keys),
-  'hasTriggers', exists (select 1 from sqlite_schema where type = 'trigger' and tbl_name = m.name collate nocase),
+  'triggers', (select json_group_array(sql) from sqlite_schema where type = 'trigger' and tbl_name = m.name collate nocase),
   'columns', (select json_group_array(json_object('name', name, 'type', type, 'notNull', "notnull", 'default', dflt_value, 'pk', pk, 'hidden', hidden))
     from pragma_table_xinfo(m.name)),
-  'uniques', (select json_group_array(json_object('name', i.name, 'origin', i.origin, 'partial', i.partial,
-    'columns', (select json_group_array(cid) from pragma_index_info(i.name)))) from pragma_index_list(m.name) i where i."unique"),
+  'uniques', (select json_group_array(json_object('name', i.name, 'origin', i.origin,
+    'sql', (select sql from sqlite_schema where type = 'index' and name = i.name),
+    'parts', (select json_group_array(json_object('column', cid, 'collation', coll)) from pragma_index_xinfo(i.name) where "key"))) from pragma_index_list(m.name) i where i."unique"),
   'foreignKeys', ${FOREIGN_KEYS}) as facts
 from sqlite_schema m where m.type = 'table' and m.name in wanted`
 
@@ -50,18 +52,22 @@ interface RawForeignKey {
 interface RawTable {
   name: string
   sql: string
-  hasTriggers: number
+  triggers: string[]
   enforcesKeys: number
   columns: RawColumn[]
-  uniques: { name: string; origin: string; partial: number; columns: number[] }[]
+  uniques: RawIndex[]
   foreignKeys: RawForeignKey[]
 }
 
-export async function describe(query: Query, wanted: readonly string[], prefix: string): Promise<TableFacts[]> {
+export async function describe(
+  query: Query,
+  wanted: readonly string[],
+  ours: readonly string[],
+): Promise<TableFacts[]> {
   if (wanted.length === 0) return []
   const tables: TableFacts[] = []
   const names = [JSON.stringify(wanted.map(looseName)), JSON.stringify(wanted)]
-  for (const { facts } of await query(describeSql(prefix), names)) {
+  for (const { facts } of await query(describeSql(ours), names)) {
     const raw = JSON.parse(String(facts)) as RawTable
     tables.push(toFacts(raw, await caselessColumns(query, raw)))
   }
@@ -87,8 +93,7 @@ function toFacts(raw: RawTable, caseless: boolean[]): TableFacts {
   // Any primary key but the rowid has an index of its own.
   const rowid =
     primaryKey.length === 1 && !raw.uniques.some(({ origin }) => origin === 'pk') ? primaryKey[0] : undefined
-  const keywords = raw.sql.replace(/"[^"]*"|'[^']*'|`[^`]*`|\[[^\]]*\]|--.*|\/\*[\s\S]*?\*\//g, ' ')
-  const remembersIds = /\bautoincrement\b/i.test(keywords)
+  const remembersIds = /\bautoincrement\b/i.test(keywordsOf(raw.sql))
   const columns = raw.columns.map((column, at) => ({
     ...toColumn(column, caseless[at] === true),
     ...(at === rowid && { sequence: remembersIds ? 'sqlite_sequence' : 'rowid' }),
@@ -100,9 +105,10 @@ function toFacts(raw: RawTable, caseless: boolean[]): TableFacts {
     label: raw.name,
     columns,
     primaryKey,
-    uniqueKeys: raw.uniques
-      .filter((key) => key.origin !== 'pk' && key.columns.every((column) => column >= 0))
-      .map(({ name, columns, partial }) => ({ name, columns, partial: partial === 1 })),
+    uniqueKeys: raw.uniques.flatMap((index) => {
+      const key = readIndex(index, columns)
+      return index.origin === 'pk' && !key.definition ? [] : key
+    }),
     foreignKeys: wholeKeys(raw.foreignKeys).map(
       ({ table, columns, targetColumns, action }): ForeignKey => ({
         columns: columns.map(position),
@@ -111,7 +117,9 @@ function toFacts(raw: RawTable, caseless: boolean[]): TableFacts {
         cascades: action === 'CASCADE' && raw.enforcesKeys === 1,
       }),
     ),
-    hasTriggers: raw.hasTriggers === 1,
+    hasTriggers: raw.triggers.length > 0,
+    hasInsertTriggers: raw.triggers.some((sql) => /\binsert\s+on\b/i.test(keywordsOf(sql))),
+    rewritesWrites: /\bon\s+conflict\b/i.test(keywordsOf(raw.sql)),
     reusesIds: rowid !== undefined && !remembersIds,
     hidesRows: false,
   }
@@ -178,15 +186,20 @@ function toDefault(sql: string, type: ValueType): Column['default'] {
   return value === undefined || isRefusal(value) ? { sql } : { value }
 }
 
-export async function tableNames(query: Query, prefix: string): Promise<string[]> {
-  return (await query(`select m.name from sqlite_schema m where ${appTable(prefix)}`)).map(({ name }) => String(name))
+export async function tableNames(query: Query, ours: readonly string[]): Promise<string[]> {
+  return (await query(`select m.name from sqlite_schema m where ${appTable(ours)}`)).map(({ name }) => String(name))
 }
 
-export async function referrers(query: Query, target: TableFacts, prefix: string): Promise<Referrer[]> {
+export async function viewNames(query: Query): Promise<string[]> {
+  const results = await query("select name from sqlite_schema where type = 'view' or type = 'table' and rootpage = 0")
+  return results.map(({ name }) => String(name))
+}
+
+export async function referrers(query: Query, target: TableFacts, ours: readonly string[]): Promise<Referrer[]> {
   // No pragma says which keys are deferred, so any key of a table that has the word may be.
   const results = await query(`select m.name, ${FOREIGN_KEYS} as keys, foreign_keys as enforced,
     defer_foreign_keys or m.sql like '%deferred%' as deferred
-    from sqlite_schema m, pragma_foreign_keys, pragma_defer_foreign_keys where ${appTable(prefix)}`)
+    from sqlite_schema m, pragma_foreign_keys, pragma_defer_foreign_keys where ${appTable(ours)}`)
   return results.flatMap(({ name, keys, enforced, deferred }) =>
     wholeKeys(JSON.parse(String(keys)) as RawForeignKey[])
       .filter(({ table }) => table === target.name)

@@ -9,11 +9,18 @@ import type { Batch } from './batch.js'
 import { assignIds } from './ids.js'
 import { matchByKey, withStrays } from './match.js'
 import { referencesToDeleted } from './referrers.js'
+import { respell } from './respell.js'
 
 /** The `load` and `decide` of every operation that brings rows in line with their records. */
 export const merging = {
   load: async (batch: Batch, found: TenantFacts[]): Promise<TenantFacts[]> =>
-    assignIds(batch, await withStrays(batch, await matchByKey(batch, found))),
+    assignIds(
+      batch,
+      await withStrays(
+        batch,
+        await respell(batch, await matchByKey(batch, found), ({ task, isMatch }) => (isMatch ? [task.record] : [])),
+      ),
+    ),
   decide: (facts: TenantFacts): TenantChanges => ({ facts, rows: withRemovals(facts, decideRows(facts)) }),
 }
 

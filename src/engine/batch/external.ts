@@ -2,19 +2,20 @@ import { type Link, labelColumn } from '../../catalog/catalog.js'
 import { keyParts, type RecordIndex } from '../../catalog/links.js'
 import { getOrAdd, groupBy, unique } from '../../collections.js'
 import { type External, externalName } from '../../merge/facts.js'
-import { assertVisible } from '../../schema/site-tables.js'
 import { encodeText, isRefusal } from '../../table/encode.js'
 import { matchName } from '../../table/names.js'
 import {
   columnAt,
   columnIndex,
   isSoftDeleted,
+  type NewId,
   type Table,
   tenantColumn,
   type Value,
   type Values,
 } from '../../table/table.js'
 import type { Target } from '../plan/target.js'
+import { mayRead } from '../store/rows.js'
 import type { RowReader } from '../store/store.js'
 
 export interface WantedRow {
@@ -28,17 +29,24 @@ export interface WantedRow {
  */
 export async function findExternal(
   rows: RowReader,
-  { tables, index }: Target,
+  target: Target,
   wanted: readonly WantedRow[],
   tenants: readonly (string | null)[],
 ): Promise<Map<string | null, Map<string, External>>> {
+  const { tables, index } = target
   const results = new Map<string | null, Map<string, External>>()
   for (const group of groupBy(wanted, ({ link }) => JSON.stringify([link.object, link.column])).values()) {
     const { link } = group[0] as WantedRow
     const table = tables.find(link.object)
     const referenced = table && columnIndex(table, link.column)
     if (!table || referenced === undefined) continue
-    assertVisible(table)
+    tables.assertReadable(table)
+    if (!mayRead(target, table)) {
+      for (const tenant of tenants)
+        for (const [at, one] of group.entries())
+          getOrAdd(results, tenant, () => new Map()).set(externalName(one.link, one.key), { value: (-1 - at) as NewId })
+      continue
+    }
     const scopes = table.tenancy.by === 'nothing' ? [null] : unique([...tenants, null])
     for (const columns of keysToTry(table, index, referenced)) {
       const left = group.filter((one) =>

@@ -117,7 +117,16 @@ async function wantedIds(
   })
   const given: Given = new Map()
   if (wanting.length === 0) return given
-  const found = await store.find(table, table.id, wanting)
+  let found = await store.find(table, table.id, wanting)
+  // Where tenants share their ids, each wants the shipped one. Two sign-ups must not both find it free.
+  const isContested = ({ row }: (typeof wanting)[number]): boolean =>
+    !row.one.entry?.row && row.facts.tenant !== null && !table.id.includes(tenantColumn(table) ?? -1)
+  if (wanting.some((one, at) => isContested(one) && !found.has(at))) {
+    await store.lockIds(table)
+    found = await store.find(table, table.id, wanting)
+  }
+  // Under a policy, another tenant's row cannot be seen.
+  for (const [at, one] of table.hidesRows ? wanting.entries() : []) if (isContested(one)) found.set(at, [])
   const isLeaving = (facts: TenantFacts, one: RowFacts): boolean | undefined =>
     tableOf(one) === table &&
     one.presence === 'present' &&

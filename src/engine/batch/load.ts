@@ -1,4 +1,4 @@
-import { isLink } from '../../catalog/catalog.js'
+import { isLink, simpleLinks } from '../../catalog/catalog.js'
 import { concat, filterMap, groupBy } from '../../collections.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import {
@@ -13,19 +13,29 @@ import {
 } from '../../merge/facts.js'
 import { targetRow } from '../../merge/links.js'
 import { currentId, doubtReusedIds, withFoundRow } from '../../merge/presence.js'
+import type { NewId } from '../../table/table.js'
 import { positionsOf } from '../plan/cohorts.js'
 import type { Scope } from '../plan/tenants.js'
+import { enterTenant } from '../row-security.js'
+import { mayRead } from '../store/rows.js'
 import { findAll, type Search } from '../store/store.js'
 import type { Batch } from './batch.js'
 import { findExternal, type WantedRow } from './external.js'
 import { matchByKey } from './match.js'
+import { findMigrated } from './migrated.js'
+import { respell } from './respell.js'
 
 /** Each scope's entries, the rows that those name, and the rows that its records link to. */
 export async function loadFacts(batch: Batch): Promise<TenantFacts[]> {
-  const globals = batch.cohort.globalTasks.length > 0 ? await loadGlobals(batch) : undefined
+  const { store, target, scopes, cohort } = batch
+  if (!cohort.global) await enterTenant(store.session, target.tables.context.settings, scopes[0]?.id ?? GLOBAL)
+  const globals = cohort.globalTasks.length > 0 ? await loadGlobals(batch) : undefined
   // A scope that no package has landed in has no entries to read.
-  const seeded = batch.scopes.filter(({ standings }) => [...standings.values()].some(({ release }) => release !== null))
-  return withExternal(batch, await findById(batch, await withEntries(batch, seeded, globals), true))
+  const seeded = scopes.filter(({ standings }) => [...standings.values()].some(({ release }) => release !== null))
+  return respell(
+    batch,
+    await findById(batch, await withExternal(batch, await withEntries(batch, seeded, globals)), true),
+  )
 }
 
 /** The global rows that a cohort's records link to. They aren't locked: every batch reads them, and foreign keys guard them. */
@@ -49,7 +59,11 @@ async function withEntries(
   seeded: readonly Scope[],
   globals: TenantFacts | undefined,
 ): Promise<TenantFacts[]> {
-  const { env } = target.tables.context.settings
+  const { env, tenantSource } = target.tables.context.settings
+  const orgs = target.tables.context.unread && tenantSource && target.tables.find(tenantSource.table)
+  // Even whether an expression fails would tell something of the tenant's row.
+  const isOffLimits = (source: string): boolean =>
+    Boolean(orgs && /\bos\b(?!\.(?:env|user|org\.id)\b)/.test(source) && !mayRead(target, orgs))
   const entries = await store.entries(
     seeded.map(({ id }) => id),
     cohort,
@@ -68,7 +82,8 @@ async function withEntries(
         placement: undefined,
       }
     })
-    const evaluate: TenantFacts['evaluate'] = (source, type) => run.evaluate(source, type, { org, env })
+    const evaluate: TenantFacts['evaluate'] = (source, type) =>
+      isOffLimits(source) ? (0 as NewId) : run.evaluate(source, type, { org, env })
     return { tenant: id === GLOBAL ? null : id, owner, cohort, rows, globals, external: new Map(), run, evaluate }
   })
 }
@@ -79,7 +94,7 @@ interface IdSearch extends Search {
 }
 
 /** An id that holds a link is known for sure only once the link's target has been read, so it may take another round. */
-async function findById({ store }: Batch, blank: readonly TenantFacts[], lock: boolean): Promise<TenantFacts[]> {
+async function findById(batch: Batch, blank: readonly TenantFacts[], lock: boolean): Promise<TenantFacts[]> {
   const tenants = [...blank]
   const searchFor = (tenant: number, one: RowFacts): IdSearch | undefined => {
     const [facts, table] = [tenants[tenant] as TenantFacts, tableOf(one)]
@@ -90,7 +105,7 @@ async function findById({ store }: Batch, blank: readonly TenantFacts[], lock: b
     tenants.map(({ rows }, tenant) => filterMap(rows, (one) => one.entry && searchFor(tenant, one))),
   )
   while (searches.length > 0) {
-    const found = await findAll(store, searches, lock)
+    const found = await findAll(batch.store, searches, lock ? 'update' : undefined)
     for (const [tenant, own] of groupBy(searches, (search) => search.tenant)) {
       const facts = withRows(
         tenants[tenant] as TenantFacts,
@@ -108,7 +123,7 @@ async function findById({ store }: Batch, blank: readonly TenantFacts[], lock: b
       return next?.values.some((value, at) => value !== values[at]) ? next : undefined
     })
   }
-  return tenants.map((facts) => advance(facts, doubtReusedIds))
+  return (await findMigrated(batch, tenants, lock)).map((facts) => advance(facts, doubtReusedIds))
 }
 
 /** Adds the rows that records link to, and that no package ships. */
@@ -116,8 +131,7 @@ async function withExternal({ store, target, cohort }: Batch, tenants: TenantFac
   const wanted = new Map<string, WantedRow>()
   for (const { record, goal } of cohort.tasks) {
     if ((goal !== 'follow' && goal !== 'lookup') || record.dataset.outerLinks.length === 0) continue
-    for (const link of record.cells) {
-      if (!isLink(link)) continue
+    for (const link of record.cells.filter(isLink).flatMap(simpleLinks)) {
       for (const one of link.targets)
         if (!targetRow(tenants[0] as TenantFacts, one)) wanted.set(externalName(link, one.key), { link, key: one.key })
     }

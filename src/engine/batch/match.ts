@@ -4,11 +4,37 @@ import { concat, filterMap, getOrAdd, groupBy, unique } from '../../collections.
 import type { Among } from '../../database/dialect.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { hasRow } from '../../merge/entry.js'
-import { advance, type RowFacts, rowAt, slotOf, type TenantFacts, tableOf, withRows } from '../../merge/facts.js'
-import { type Candidates, isMatchable, placeMissing, settleMatch, valuesToMatch } from '../../merge/placement.js'
+import {
+  advance,
+  type RowFacts,
+  rowAt,
+  slotOf,
+  type TenantFacts,
+  tableOf,
+  unlessFailing,
+  withRows,
+} from '../../merge/facts.js'
+import {
+  type Candidates,
+  isMatchable,
+  looseIndexOf,
+  placeMissing,
+  rowToMatch,
+  settleMatch,
+  valuesToMatch,
+} from '../../merge/placement.js'
 import type { Task } from '../../merge/tasks.js'
 import { withdrawOrphans } from '../../merge/withdrawal.js'
-import { isSoftDeleted, type RowId, rowId, type Table, type Values } from '../../table/table.js'
+import {
+  areReal,
+  isSoftDeleted,
+  type Planned,
+  pick,
+  type RowId,
+  rowId,
+  type Table,
+  type Values,
+} from '../../table/table.js'
 import { findAll, type Search } from '../store/store.js'
 import type { Batch } from './batch.js'
 
@@ -27,14 +53,54 @@ export async function matchByKey(batch: Batch, found: readonly TenantFacts[], lo
     seeking.filter(({ record }) => empty.get(record.dataset.table)?.size !== tenants.length),
     ({ record }) => record,
   ).waves) {
-    const seekersIn = (facts: TenantFacts): Seeker[] =>
+    const seekers = (facts: TenantFacts): RowFacts[] =>
       filterMap(wave, ({ record }) => {
         const one = empty.get(record.dataset.table)?.has(facts.tenant) ? undefined : rowAt(facts, record.identity.slot)
-        return one && isMatchable(facts, one) ? { one, record, columns: record.dataset.key } : undefined
+        return one && isMatchable(facts, one) ? one : undefined
       })
-    tenants = await matchRows(batch, tenants, seekersIn, settleMatch, lock)
+    const byKey = (facts: TenantFacts): Seeker[] =>
+      seekers(facts).map((one) => ({ one, record: one.task.record, columns: one.task.record.dataset.key }))
+    tenants = await matchRows(batch, tenants, byKey, settleMatch, lock)
+    if (unique(wave.map(({ record }) => record.dataset)).some(looseIndexOf))
+      tenants = await matchByIndex(batch, tenants, seekers, lock)
   }
   return tenants.map((facts) => advance(facts, withdrawOrphans))
+}
+
+/** Looks again for the rows that a unique index takes to have the same key, as one on `lower(name)` does. */
+async function matchByIndex(
+  batch: Batch,
+  tenants: readonly TenantFacts[],
+  seekers: (facts: TenantFacts) => RowFacts[],
+  lock: boolean,
+): Promise<TenantFacts[]> {
+  const probes = tenants.flatMap((facts) =>
+    filterMap(facts.failure ? [] : seekers(facts), (one) => {
+      const key =
+        one.placement?.kind === 'skip' && one.placement.blocker ? undefined : looseIndexOf(one.task.record.dataset)
+      const row = key && unlessFailing(facts, () => rowToMatch(facts, one.task.record, key))
+      return key && row && areReal(row) ? { one, key, row, tenant: facts.tenant } : undefined
+    }),
+  )
+  const found = new Map<string | null, Seeker[]>()
+  for (const [key, own] of groupBy(probes, (probe) => probe.key)) {
+    const table = tableOf((own[0] as (typeof own)[number]).one)
+    for (const [at, [row = []]] of await batch.store.clashes(
+      table,
+      key,
+      own.map((probe) => probe.row),
+    )) {
+      const { one, tenant } = own[at] as (typeof own)[number]
+      // The row is read again by its id, which locks it, and finds it only if it is this tenant's.
+      getOrAdd(found, tenant, () => []).push({
+        one,
+        record: one.task.record,
+        columns: table.id,
+        values: pick(row, table.id),
+      })
+    }
+  }
+  return matchRows(batch, tenants, ({ tenant }) => found.get(tenant) ?? [], settleMatch, lock)
 }
 
 /** A record that looks for a row with the values that `record`, a version of it, has in `columns`. */
@@ -42,6 +108,8 @@ export interface Seeker {
   one: RowFacts
   record: ShippedRecord
   columns: readonly number[]
+  /** In place of the record's. */
+  values?: readonly Planned[]
 }
 
 type KeySearch = Search & Seeker
@@ -56,15 +124,17 @@ export async function matchRows(
 ): Promise<TenantFacts[]> {
   const searches = new Map<string | null, KeySearch[]>()
   const ask = (facts: TenantFacts): TenantFacts => {
-    const own = filterMap(seekersIn(facts), ({ one, record, columns }) => {
-      const values = valuesToMatch(facts, record, columns)
-      return values && { one, record, columns, table: tableOf(one), among: facts.tenant, values }
-    })
+    const own = filterMap(
+      seekersIn(facts),
+      ({ one, record, columns, values = valuesToMatch(facts, record, columns) }) => {
+        return values && { one, record, columns, table: tableOf(one), among: facts.tenant, values }
+      },
+    )
     searches.set(facts.tenant, own)
     return facts
   }
   const asked = tenants.map((facts) => advance(facts, ask))
-  const found = await findAll(batch.store, concat([...searches.values()]), lock)
+  const found = await findAll(batch.store, concat([...searches.values()]), lock ? 'update' : undefined)
   if (found.size === 0) return asked
 
   const claims = await claimsOn(batch, found)
@@ -116,7 +186,7 @@ export async function claimsOn(
 /** By id, the rows that are a record's already, with that record's facts if the batch has them. */
 type Holders = Map<RowId, { slot: number; holder?: RowFacts }>
 
-function holdersOf(facts: TenantFacts, table: Table, claims: Claims): Holders {
+export function holdersOf(facts: TenantFacts, table: Table, claims: Claims): Holders {
   const holders: Holders = new Map()
   for (const { row, slot } of claims.get(table)?.get(facts.tenant ?? GLOBAL) ?? [])
     if (!rowAt(facts, slot)) holders.set(row, { slot })
@@ -152,7 +222,7 @@ export async function withStrays(batch: Batch, tenants: TenantFacts[]): Promise<
   const searches = tenants.map(({ tenant }) =>
     tables.map((table) => ({ table, columns: [], among: tenant, values: [] })),
   )
-  const found = await findAll<Search>(batch.store, searches.flat(), true)
+  const found = await findAll<Search>(batch.store, searches.flat(), 'update')
   const claims = await claimsOn(batch, found)
   return tenants.map((facts, at) => {
     const strays = (searches[at] ?? []).flatMap((search) => {

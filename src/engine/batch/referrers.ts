@@ -1,11 +1,12 @@
 import { groupBy } from '../../collections.js'
 import { DatabaseFailure } from '../../database/failure.js'
+import { referenced } from '../../merge/cascade.js'
 import { changesOf, type Deletion, type TenantChanges, type Update } from '../../merge/changes.js'
 import type { Inbound } from '../../merge/removals.js'
 import { uniqueKeysOf } from '../../merge/uniques.js'
-import { assertVisible } from '../../schema/site-tables.js'
 import { matchName } from '../../table/names.js'
 import { pick, type Table } from '../../table/table.js'
+import { byId, findAll } from '../store/store.js'
 import type { Batch } from './batch.js'
 
 type InboundKey = Omit<Inbound, 'target' | 'counts'>
@@ -32,35 +33,55 @@ async function referencesTo<C extends Update | Deletion>(
 ): Promise<Inbound<C>[]> {
   const references: Inbound<C>[] = []
   for (const [target, own] of groupBy(changes, ({ table }) => table)) {
+    let isLocked = false
     for (const key of await inboundKeys(batch, target)) {
       const { table, columns, targetColumns, many } = key
       const concerned = own.filter((change) => matters(change, key))
       if (concerned.length === 0) continue
-      assertVisible(table)
+      batch.target.tables.assertReadable(table)
       const referable = concerned.filter(({ row }) => !pick(row, targetColumns).includes(null))
       const probes = referable.map(({ row }) => ({ among: undefined, values: pick(row, targetColumns) }))
-      const counts = many
-        ? await batch.store.countInLists(
-            table,
-            columns[0] as number,
-            probes.map(({ values }) => String(values[0])),
+      // Until the run commits, no new row may come to refer to them.
+      if (!isLocked)
+        await findAll(
+          batch.store,
+          own.map(({ row }) => byId(target, pick(row, target.id))),
+          'delete',
+        )
+      isLocked = true
+      // A cascade ignores policies, so it would reach rows that cannot be counted.
+      const counts = table.hidesRows
+        ? probes.map(() =>
+            key.onUpdate === 'refuse' && referable[0]?.kind === 'update' ? 0 : Number.POSITIVE_INFINITY,
           )
-        : await batch.store.count(table, columns, probes)
+        : many
+          ? await batch.store.countInLists(
+              table,
+              columns[0] as number,
+              probes.map(({ values }) => String(values[0])),
+            )
+          : await batch.store.count(table, columns, probes)
       references.push({ ...key, target, counts: new Map(referable.map((change, at) => [change, counts[at] ?? 0])) })
     }
   }
   return references
 }
 
-/** The database's foreign keys to a table, and the declared lookups, which have none. */
+/** The database's foreign keys to a table, those in the settings, and the declared lookups. */
 async function inboundKeys({ store: { session }, target: { tables } }: Batch, target: Table): Promise<InboundKey[]> {
-  const lookups = tables
-    .declaredTables()
-    .flatMap((table) =>
-      table.references
-        .filter(({ object }) => tables.find(object) === target)
-        .map(({ columns, many = false }) => ({ table, columns, targetColumns: target.id.slice(0, 1), many })),
-    )
+  const lookups = [...tables.declaredTables(), ...tables.withUndeclaredReferences()].flatMap((table) =>
+    table.references
+      .filter(({ object, enforced }) => !enforced && tables.find(object) === target)
+      .map(
+        (reference): InboundKey => ({
+          table,
+          columns: reference.columns,
+          targetColumns: referenced(reference, tables.find)?.columns ?? [],
+          many: reference.many ?? false,
+          onUpdate: table.declared ? undefined : 'reset',
+        }),
+      ),
+  )
   const facts = tables.factsOf(target.label)
   const keys = facts ? await session.dialect.referrers(session.query, facts) : []
   const others = await session.dialect.describe(

@@ -28,7 +28,9 @@ function pendingAfter(move: PackageMove, waiting: readonly number[], { rows }: T
   const settled =
     waiting.length === 0
       ? []
-      : rows.filter(({ kind, facts }) => kind === 'insert' || kind === 'delete' || facts?.isMatch)
+      : rows.filter(
+          ({ kind, facts }) => kind === 'insert' || kind === 'delete' || facts?.isMatch || move.revisit?.retries,
+        )
   const slotsOf = (changes: typeof rows): number[] => changes.flatMap(({ facts }) => (facts ? [slotOf(facts)] : []))
   const done = new Set(slotsOf(settled))
   const slots = unique([...waiting.filter((slot) => !done.has(slot)), ...slotsOf(fresh)]).sort((a, b) => a - b)

@@ -7,7 +7,6 @@ import type { CohortFacts } from '../../merge/facts.js'
 import { followers, lookups } from '../../merge/linked-tasks.js'
 import type { Task } from '../../merge/tasks.js'
 import { withMovedRecords } from '../../merge/view.js'
-import { assertVisible } from '../../schema/site-tables.js'
 import { inputsOf, type PackageMove, type Position, stay, upgrade } from './moves.js'
 import type { Target } from './target.js'
 import type { Scope } from './tenants.js'
@@ -21,6 +20,8 @@ export interface Cohort extends CohortFacts {
   /** Lookups of the global rows that a tenant's records link to. */
   globalTasks: Task[]
   isIdle: boolean
+  /** About how many bytes of values the tasks move for one tenant. */
+  bytes: number
 }
 
 /** What an operation asks of each cohort. */
@@ -79,15 +80,14 @@ export class Cohorts {
       const { release } = one
       const standing = scope.standings.get(release.package) ?? NO_STANDING
       const inputs = inputsOf(tables.context.settings, one, scope)
+      const own = standing.release && standing.inputs ? await loadRelease(session, standing.release) : null
       positions.push({
+        isReleaseLost: own === undefined,
         package: release.package,
         global: scope.id === GLOBAL,
         standing,
         current: { ...NO_STANDING, release: release.id, inputs },
-        from:
-          standing.release && standing.inputs
-            ? (await loadRelease(session, standing.release)).view(standing.inputs)
-            : undefined,
+        from: own === null ? undefined : (own ?? release).view(standing.inputs ?? inputs),
         installed: release.view(inputs),
       })
     }
@@ -108,7 +108,7 @@ export class Cohorts {
           (this.findsAll && covered.some((move) => move.package === dataset.package))))
     const found = groupBy(lookups(working, moves, global, isWanted), ({ record }) => record.dataset.global === global)
     const [tasks, globalTasks] = [working.concat(found.get(true) ?? []), found.get(false) ?? []]
-    for (const table of new Set(tasks.map(({ record }) => record.dataset.table))) assertVisible(table)
+    for (const table of new Set(tasks.map(({ record }) => record.dataset.table))) target.tables.assertReadable(table)
     return {
       global,
       moves,
@@ -116,10 +116,19 @@ export class Cohorts {
       globalTasks,
       positions: positionsOf(tasks),
       exclusive,
+      bytes: bytesOf(tasks),
       history: new Map(moves.map((move) => [move.package, historyOf(move.standing)])),
       isIdle: !work.isNeverIdle && tasks.length === 0 && exclusive.length === 0 && moves.every(({ next }) => !next),
     }
   }
+}
+
+function bytesOf(tasks: readonly Task[]): number {
+  let bytes = 0
+  for (const { record, previous } of tasks)
+    for (const { cells } of previous && previous !== record ? [record, previous] : [record])
+      for (const cell of cells) if (typeof cell === 'string') bytes += cell.length
+  return bytes
 }
 
 function historyOf({ release, pending, purged }: Standing): ReturnType<Cohort['history']['get']> {

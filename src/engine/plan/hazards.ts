@@ -1,10 +1,13 @@
 import type { Hazard } from '../../errors/hazard.js'
 import type { Problem } from '../../errors/problem.js'
 import { count, quoted } from '../../errors/wording.js'
+import { formatFor } from '../../ledger/migrations.js'
 import { suspectedMigrations } from '../../schema/existing/migrated.js'
 import { SAMPLES } from '../report/tally.js'
 import type { Request } from '../request.js'
+import type { Cohort } from './cohorts.js'
 import { isStale, type Target } from './target.js'
+import type { Scope } from './tenants.js'
 
 /** The hazards of the incoming versions that lie in no declared table's schema, and in no row. */
 export function packageHazards({ packages, tables }: Target): Hazard[] {
@@ -42,4 +45,29 @@ export function staleWarnings({ site }: Target, { incoming, ifNewer }: Request):
         message: `nothing was changed: this content of ${id} ${version} is older than the installed one (${installed})`,
       }
     })
+}
+
+export function formatWarnings({ site, state }: Target): Problem[] {
+  const format = formatFor(state.packages)
+  if (site.format === 0 || site.format >= format) return []
+  const message = `the package uses ref(), so the ledger moves to format ${format}, which Seedkeep 1.0 refuses`
+  return [{ code: 'LEDGER_FORMAT', message, hint: 'Upgrade Seedkeep in every replica and worker first.' }]
+}
+
+/** Seedkeep 1.0 could put a tenant on a release that had just been dropped, if it signed up at REPEATABLE READ. */
+export function lostReleaseWarnings(groups: readonly [Cohort, Scope[]][]): Problem[] {
+  return groups.flatMap(([{ moves }, scopes]) =>
+    moves
+      .filter(({ isReleaseLost }) => isReleaseLost)
+      .flatMap((move) =>
+        scopes.map(
+          ({ id }): Problem => ({
+            code: 'RELEASE_LOST',
+            ...(id && { tenant: id }),
+            message: `the ledger lacks the version of ${quoted(move.package)} that ${id ? `tenant ${quoted(id)} is` : 'the global rows are'} on, so whatever differs from the installed one counts as an edit`,
+            hint: 'To get the fixes too: `seedkeep tenant forget ID`, then `seedkeep adopt OLD NEW --tenant ID`, then `seedkeep apply`.',
+          }),
+        ),
+      ),
+  )
 }

@@ -14,6 +14,8 @@ export interface Position extends PackageViews {
   standing: Standing
   /** The standing of a tenant that is up to date. */
   current: Standing
+  /** The ledger lacks the release that the tenant is on, so `from` is the installed one. */
+  isReleaseLost: boolean
 }
 
 /** One package's part in a cohort's work. */
@@ -27,7 +29,8 @@ export interface PackageMove extends Move, Position {
 
 /** Everything besides the release that decides what a tenant gets of a package. */
 export function inputsOf(settings: ResolvedSettings, { release, installed }: RunPackage, { locale }: Scope): Inputs {
-  return { env: settings.env, locale: locale || settings.locale, mode: installed.mode ?? null, layout: release.layout }
+  const { layout, keys } = release
+  return { env: settings.env, locale: locale || settings.locale, mode: installed.mode ?? null, layout, keys }
 }
 
 /** The tenant stays on its release. */
@@ -45,11 +48,10 @@ export function upgrade(position: Position, revisit: Revisit = {}): PackageMove 
   const isBehind =
     !isSameRelease || standing.pending === 'all' || JSON.stringify(standing.inputs) !== JSON.stringify(current.inputs)
   // Where the settings have changed what the same records mean, all of them are looked at.
-  const pending = !isBehind
-    ? null
-    : isSameRelease && standing.inputs?.layout !== current.inputs?.layout
-      ? 'all'
-      : standing.pending
+  const meansOther =
+    (isSameRelease && standing.inputs?.layout !== current.inputs?.layout) ||
+    standing.inputs?.keys !== current.inputs?.keys
+  const pending = meansOther || position.isReleaseLost ? 'all' : isBehind || revisit.retries ? standing.pending : null
   return {
     ...position,
     to,

@@ -10,11 +10,12 @@ import type { Session } from '../../database/dialect.js'
 import type { StoredRelease } from '../../ledger/releases.js'
 import { type InstalledPackage, randomId, type SiteState } from '../../ledger/site.js'
 import type { Definition } from '../../package/definition.js'
+import { referredObjects } from '../../package/refs.js'
 import type { SiteTables } from '../../schema/site-tables.js'
 import type { Table } from '../../table/table.js'
 import type { Incoming, PackageRequest } from '../request.js'
 import { relatedTo, sharedTables } from './related.js'
-import { loadSavedRelease, Release, restoreRelease, type SavedRelease } from './release.js'
+import { findSavedRelease, loadSavedRelease, Release, restoreRelease, type SavedRelease } from './release.js'
 
 /** A package in a run. Both fields are as they are once the run's first transaction commits. */
 export interface RunPackage {
@@ -39,8 +40,8 @@ export interface Packages {
   /** The records of both. */
   index: RecordIndex
   sharedTables: ReadonlySet<Table>
-  /** A release that some tenant is on. */
-  loadRelease(session: Session, id: string): Promise<Release>
+  /** A release that some tenant is on. Undefined where the ledger has lost it. */
+  loadRelease(session: Session, id: string): Promise<Release | undefined>
 }
 
 interface Site {
@@ -84,8 +85,9 @@ export async function resolvePackages(session: Session, site: Site): Promise<Pac
     index,
     sharedTables: sharedTables(state, tables),
     async loadRelease(reader, id) {
-      if (!releases.has(id)) releases.set(id, linked(await restore(reader, id), index))
-      return releases.get(id) as Release
+      const found = releases.has(id) ? undefined : await findSavedRelease(reader, id)
+      if (found) releases.set(id, linked(restoreRelease(id, found, tables), index))
+      return releases.get(id)
     },
   }
 }
@@ -155,6 +157,10 @@ function recordInState(
   const known = state.packages.find((other) => other.id === id)
   const incoming = request.incoming.find(({ definition }) => definition.id === id)
   const digest = incoming?.digest ?? known?.digest ?? ''
+  const refersTo = unique([
+    ...(known?.refersTo ?? []),
+    ...(incoming && release !== current ? referredObjects(incoming.definition) : []),
+  ])
   const installed: InstalledPackage = {
     id,
     version,
@@ -163,6 +169,7 @@ function recordInState(
     superseded: unique(known ? [...known.superseded, known.digest] : []).filter((other) => other !== digest),
     dependencies,
     extends: extensions.size > 0 ? [...extensions.keys()] : undefined,
+    refersTo: refersTo.length > 0 ? refersTo : undefined,
     mode: request.mode ?? known?.mode,
     uninstalled: incoming ? undefined : known?.uninstalled,
   }

@@ -4,10 +4,12 @@ import type { Problem } from '../../errors/problem.js'
 import { type Readings, reviewSchema } from '../../schema/declared/readings.js'
 import { type Breach, exemptionsDiffer } from '../../schema/declared/unique-indexes.js'
 import { assertTenantColumnExists } from '../../schema/existing/tenancy.js'
+import { assertUnclaimed } from '../../schema/homes.js'
 import { enrolled, type Planning, type Run, type Work } from '../operation.js'
 import type { Workload } from '../schedule.js'
 import { type Cohort, Cohorts } from './cohorts.js'
-import { departureWarnings, packageHazards, staleWarnings } from './hazards.js'
+import { departureWarnings, formatWarnings, lostReleaseWarnings, packageHazards, staleWarnings } from './hazards.js'
+import { areHomesOutdated, newlySeeded } from './homes.js'
 import { resolveTarget, type Target } from './target.js'
 import { newScope, readTenantSet, refuseUnknown, type Scope } from './tenants.js'
 import { validate } from './validation.js'
@@ -43,6 +45,7 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
     ({ arrival, release }) => arrival && release.catalog.datasets.some(({ table }) => !table.declared),
   )
   if (seedsExisting) await assertTenantColumnExists(session, target.tables)
+  if (target.stateChanges) await assertUnclaimed(session, newlySeeded(target))
   const planning = await withTenants(session, run, target)
   const { missingColumns } = operation
   const warnings = await validate(
@@ -66,11 +69,12 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
   )
   const schema = await reviewSchema(session, target.evolutions, removed, request.tenants)
   const enrols = [globals, tenants].some((scopes) => scopes.some(({ isEnrolling }) => isEnrolling))
-  const needsSite =
+  const changesSite =
     target.stateChanges ||
     (target.site.format === 0 && enrols) ||
     (work.breaches !== undefined && exemptionsDiffer(target.evolutions, work.breaches))
-  const changesLedger = needsSite || enrols || departed.length > 0
+  const needsSite = changesSite || (operation.notesHomes === true && areHomesOutdated(target))
+  const changesLedger = changesSite || enrols || departed.length > 0
   return {
     target,
     work,
@@ -87,7 +91,7 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
     departed,
     needsSite,
     changesLedger,
-    isIdle: !changesLedger && everyCohort.every(({ isIdle }) => isIdle),
+    isIdle: !changesLedger && !needsSite && everyCohort.every(({ isIdle }) => isIdle),
     mayDelete: operation.deletesEdits || everyCohort.some(({ exclusive }) => exclusive.length > 0),
     breaches: work.breaches ?? [],
     readings: schema.readings,
@@ -98,6 +102,8 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
       ...schema.warnings,
       ...(work.warnings ?? []),
       ...departureWarnings(departed),
+      ...formatWarnings(target),
+      ...lostReleaseWarnings([...groups, ...globalGroups]),
     ],
   }
 }
@@ -124,14 +130,18 @@ export function splitByWork(
   groups: Map<Cohort, Scope[]>,
 ): Pick<RunPlan, 'idle'> & Pick<Workload<Scope>, 'busy'> {
   const idle = new Map<Cohort, number>()
-  const rows = new Map<Scope, number>()
+  const cohorts = new Map<Scope, Cohort>()
   for (const [cohort, alike] of groups) {
     const working = cohort.isIdle ? alike.filter(({ isEnrolling }) => isEnrolling) : alike
-    for (const scope of working) rows.set(scope, cohort.tasks.length)
+    for (const scope of working) cohorts.set(scope, cohort)
     if (working.length < alike.length) idle.set(cohort, alike.length - working.length)
   }
-  const busy = rows.size === 0 ? [] : scopes.filter((scope) => rows.has(scope))
-  return { idle, busy: busy.map((scope) => ({ scope, rows: rows.get(scope) ?? 0 })) }
+  const busy = cohorts.size === 0 ? [] : scopes.filter((scope) => cohorts.has(scope))
+  const sized = (scope: Scope): Workload<Scope>['busy'][number] => {
+    const { tasks, bytes } = cohorts.get(scope) as Cohort
+    return { scope, rows: tasks.length, bytes }
+  }
+  return { idle, busy: busy.map(sized) }
 }
 
 /** For an operation that adds tenants. With `tenantSource`, only the app can do that. */

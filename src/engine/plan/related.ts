@@ -1,5 +1,6 @@
 import { groupBy, unique } from '../../collections.js'
 import type { SiteState } from '../../ledger/site.js'
+import { referredObjects } from '../../package/refs.js'
 import type { SiteTables } from '../../schema/site-tables.js'
 import type { Table } from '../../table/table.js'
 import type { Incoming } from '../request.js'
@@ -43,12 +44,13 @@ export function relatedTo(
       return [id, unique(names).flatMap((name) => tables.find(name) ?? [])]
     }),
   )
+  const linkedBy = (id: string): string[] => [
+    ...(seeded.get(id) ?? []).flatMap(({ label, references }) => [label, ...references.map(({ object }) => object)]),
+    ...(packages.find((known) => known.id === id)?.refersTo ?? []),
+    ...incoming.flatMap(({ definition }) => (definition.id === id ? referredObjects(definition) : [])),
+  ]
   const reaches = (id: string, other: string): boolean =>
-    (seeded.get(id) ?? []).some((table) =>
-      [table, ...table.references.map(({ object }) => tables.find(object))].some(
-        (reached) => reached && seeded.get(other)?.includes(reached),
-      ),
-    )
+    linkedBy(id).some((name) => seeded.get(other)?.some((table) => table === tables.find(name)))
   const found = new Set(ids)
   for (const id of found)
     for (const other of others) if (!found.has(other) && (reaches(id, other) || reaches(other, id))) found.add(other)

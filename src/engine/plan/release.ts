@@ -2,15 +2,17 @@ import { createHash } from 'node:crypto'
 import type { Catalog } from '../../catalog/catalog.js'
 import { type Compiled, compile } from '../../catalog/compile.js'
 import { restoreLineage } from '../../catalog/lineage.js'
-import { getOrAdd } from '../../collections.js'
+import { getOrAdd, unique } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import { unpackBody } from '../../ledger/bodies.js'
 import { parseLineage, type ReleaseLineage, readRelease } from '../../ledger/releases.js'
+import { unreadableLedger } from '../../ledger/tables.js'
 import type { Inputs } from '../../ledger/tenants.js'
 import { type View, viewOf } from '../../merge/view.js'
 import type { Definition } from '../../package/definition.js'
 import { readArtifact } from '../../package/read.js'
 import type { SiteTables } from '../../schema/site-tables.js'
+import { idShapeOf } from '../../table/id-shape.js'
 import { columnAt } from '../../table/table.js'
 
 /** One content of a package, read against today's tables. */
@@ -19,6 +21,8 @@ export class Release {
   readonly catalog: Catalog
   /** Changes when the settings or the tables change what the same records mean. */
   readonly layout: string
+  /** See `Inputs`. */
+  readonly keys: string | undefined
 
   constructor(
     readonly id: string,
@@ -33,6 +37,12 @@ export class Release {
       table.declared ? [] : table.secrets.map((column) => columnAt(table, column).name),
     ])
     this.layout = digestOf(JSON.stringify(meaning)).slice(0, 8)
+    const keys = unique(shipped.map(({ table }) => table)).flatMap((table) => {
+      const undeclared = table.declared ? [] : table.references.filter(({ enforced }) => !enforced)
+      const links = undeclared.map(({ columns, object }) => [columns.map((at) => columnAt(table, at).name), object])
+      return table.firstId || links.length > 0 ? [[table.label, idShapeOf(table), links]] : []
+    })
+    this.keys = keys.length > 0 ? digestOf(JSON.stringify(keys.sort())).slice(0, 8) : undefined
   }
 
   get package(): string {
@@ -56,9 +66,20 @@ export interface SavedRelease {
   lineage: ReleaseLineage
 }
 
+/** Undefined where the ledger doesn't have it. */
+export async function findSavedRelease(session: Session, id: string): Promise<SavedRelease | undefined> {
+  const stored = await readRelease(session, id)
+  if (!stored) return undefined
+  return {
+    definition: readArtifact(unpackBody(stored.body), {}, [])[0] as Definition,
+    lineage: parseLineage(stored.lineage),
+  }
+}
+
 export async function loadSavedRelease(session: Session, id: string): Promise<SavedRelease> {
-  const { body, lineage } = await readRelease(session, id)
-  return { definition: readArtifact(unpackBody(body), {}, [])[0] as Definition, lineage: parseLineage(lineage) }
+  const saved = await findSavedRelease(session, id)
+  if (saved) return saved
+  throw unreadableLedger('an installed version is missing from it. Restore its tables from a backup.')
 }
 
 export function restoreRelease(id: string, { definition, lineage }: SavedRelease, tables: SiteTables): Release {

@@ -4,16 +4,18 @@ import type { Session } from '../../database/dialect.js'
 import { SeedkeepError } from '../../errors/error.js'
 import type { Problem } from '../../errors/problem.js'
 import { didYouMean, quoted } from '../../errors/wording.js'
-import { FORMAT } from '../../ledger/migrations.js'
+import { formatFor } from '../../ledger/migrations.js'
 import { parseLineage } from '../../ledger/releases.js'
 import { type LedgerSite, readSite, type SiteState } from '../../ledger/site.js'
 import { withExtensions } from '../../package/extensions.js'
+import { referredObjects } from '../../package/refs.js'
 import { toJson } from '../../package/to-json.js'
 import { declareObjects } from '../../schema/declared/declare.js'
 import type { Evolution } from '../../schema/declared/evolve.js'
 import { noteRenames } from '../../schema/existing/migrated.js'
 import { assertSameTenancy, recordTenancy } from '../../schema/existing/tenancy.js'
-import { SiteTables, type TableContext } from '../../schema/site-tables.js'
+import { assertSameHomes } from '../../schema/homes.js'
+import { SiteTables, type TableContext, tablesInSettings } from '../../schema/site-tables.js'
 import { canonicalJson } from '../../table/json.js'
 import type { TableFacts } from '../../table/table.js'
 import type { Incoming, PackageRequest } from '../request.js'
@@ -111,7 +113,9 @@ function tablesOfInterest({ settings }: TargetContext, state: SiteState, incomin
       name,
       ...[...fields.values()].flatMap(({ reference }) => reference ?? []),
     ]),
-    ...Object.keys(settings.tables),
+    ...state.packages.flatMap(({ refersTo = [] }) => refersTo),
+    ...incoming.flatMap(({ definition }) => referredObjects(definition)),
+    ...tablesInSettings(settings),
     ...(settings.tenantSource ? [settings.tenantSource.table] : []),
   ])
 }
@@ -130,6 +134,7 @@ async function resolveAfresh(
   { key, site, ids, facts }: Basis,
 ): Promise<Target> {
   const { dialect } = session
+  await assertSameHomes(session, context.settings, site.state, facts)
   const state = structuredClone(site.state)
   const partners = partnersOf(site.state, ids, request.incoming)
   const saved = await savedReleases(session, site, request.incoming, [...ids, ...partners])
@@ -160,7 +165,7 @@ async function resolveAfresh(
       tables,
     )
   const hasSteps = evolutions.some(({ steps, newUniqueIndexes }) => steps.length + newUniqueIndexes.length > 0)
-  const isOutdated = site.format > 0 && site.format < FORMAT
+  const isOutdated = site.format > 0 && site.format < formatFor(state.packages)
   const stateChanges =
     hasSteps || isOutdated || canonicalJson(toJson(state, {}, [])) !== canonicalJson(toJson(site.state, {}, []))
   return { key, site, state, stateChanges, tables, evolutions, conflicts, ...resolved }

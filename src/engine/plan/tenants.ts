@@ -5,10 +5,11 @@ import { count, didYouMean, quoted } from '../../errors/wording.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { readTenants, type TenantState } from '../../ledger/tenants.js'
 import { configuredColumn } from '../../schema/existing/describe.js'
-import { assertVisible, type SiteTables } from '../../schema/site-tables.js'
-import { invalidSettings } from '../../settings.js'
+import type { SiteTables } from '../../schema/site-tables.js'
+import { invalidSettings, type ResolvedSettings } from '../../settings.js'
 import { encodeStored, encodeText, isRefusal, tryJson } from '../../table/encode.js'
-import { columnAt, type Row, type Table, type Value, type ValueType } from '../../table/table.js'
+import { columnAt, isLimited, type Row, type Table, type Value, type ValueType } from '../../table/table.js'
+import { enterTenant } from '../row-security.js'
 
 /** A tenant, or the global rows. */
 export interface Scope extends TenantState {
@@ -50,9 +51,13 @@ export async function readTenantSet(
   const known = hasLedger ? await readTenants(session, ids && [GLOBAL, ...ids]) : new Map<string, TenantState>()
   const global = newScope(GLOBAL, known.get(GLOBAL))
   known.delete(GLOBAL)
-  const listed = source
-    ? await sourceTenants(session, source, ids, tables.context.settings.tenantSource?.where)
-    : [...known].filter(([, { listed }]) => listed).map(([id]) => ({ id, covered: true, more: {} }))
+  const { settings } = tables.context
+  const isHidden = source !== undefined && isLimited(source.table)
+  const listed = isHidden
+    ? await hiddenTenants(session, settings, source, ids, [...known.keys()])
+    : source
+      ? await sourceTenants(session, source, ids, settings.tenantSource?.where)
+      : [...known].filter(([, { listed }]) => listed).map(([id]) => ({ id, covered: true, more: {} }))
   const present = new Set(listed.map(({ id }) => id))
   const tenants = listed
     .filter(({ covered }) => covered)
@@ -61,7 +66,7 @@ export async function readTenantSet(
     tenants: tenants.sort((one, other) => compareTenantIds(one.id, other.id)),
     global,
     isComplete: !source || ids !== undefined,
-    departed: source && !ids ? [...known.keys()].filter((id) => !present.has(id)) : [],
+    departed: source && !ids && !isHidden ? [...known.keys()].filter((id) => !present.has(id)) : [],
     unknown: ids?.filter((id) => !present.has(id)) ?? [],
   }
 }
@@ -103,7 +108,7 @@ export async function refuseUnknown(
   const known = (await readTenantSet(session, tables, hasLedger)).tenants.map(({ id }) => id)
   const source = tables.context.settings.tenantSource
   const wayOut = source
-    ? `A tenant is a row of ${source.table}.`
+    ? `A tenant is a row of ${source.table}${tables.context.settings.rowSecurity ? ' that rowSecurity makes visible' : ''}.`
     : '`seedkeep tenant list` shows them, and `seedkeep tenant add` adds one.'
   const problems = ids.map((id) => ({
     code: 'UNKNOWN_TENANT' as const,
@@ -126,7 +131,7 @@ function sourceOf(tables: SiteTables): Source | undefined {
         message: `the database has no table ${quoted(tenantSource.table)}`,
       },
     ])
-  assertVisible(table)
+  tables.assertReadable(table)
   const column = (setting: 'id' | 'locale', name: string): number =>
     configuredColumn(table, name, `tenantSource.${setting}`)
   const id =
@@ -181,6 +186,28 @@ async function sourceTenants(
       },
     ]
   })
+}
+
+/**
+ * Where policies limit the table of tenants, it can only be read a tenant at a time. All tenants are then those that
+ * the ledger `knows`, and their rows are read only if the settings need something of them.
+ */
+async function hiddenTenants(
+  session: Session,
+  settings: ResolvedSettings,
+  source: Source,
+  asked: readonly string[] | undefined,
+  knows: readonly string[],
+): Promise<SourceTenant[]> {
+  const where = settings.tenantSource?.where
+  if (!asked && source.locale === undefined && where === undefined) return knows.map((id) => ({ id, covered: true }))
+  const tenants: SourceTenant[] = []
+  for (const id of asked ?? knows) {
+    await enterTenant(session, settings, id)
+    const seen = (await sourceTenants(session, source, asked && [id], where)).find((tenant) => tenant.id === id)
+    if (seen || !asked) tenants.push(seen ?? { id, covered: true })
+  }
+  return tenants
 }
 
 function asOrg(table: Table, row: Row): Record<string, unknown> {

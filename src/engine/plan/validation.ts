@@ -1,3 +1,4 @@
+import { findColumn } from '../../catalog/binding.js'
 import { judge } from '../../catalog/check.js'
 import { type ExternalReference, externalReferences, unresolved, unresolvedAmong } from '../../catalog/external.js'
 import { chunks, groupBy } from '../../collections.js'
@@ -10,10 +11,12 @@ import { traceColumn } from '../../package/column-changes.js'
 import type { Dataset } from '../../package/definition.js'
 import { isSystemObject } from '../../package/definition.js'
 import { assertVisible } from '../../schema/site-tables.js'
-import { looseName } from '../../table/names.js'
+import { looseName, matchName } from '../../table/names.js'
+import { isLimited } from '../../table/table.js'
 import { findExternal } from '../batch/external.js'
 import type { Request } from '../request.js'
 import { rowsAfterSchemaSteps } from '../store/rows.js'
+import { adviceOn } from './advice.js'
 import type { CoveredPackage } from './packages.js'
 import type { Release } from './release.js'
 import type { Target } from './target.js'
@@ -47,11 +50,16 @@ export async function validate(validation: Validation, request: Request): Promis
   const warnings: Problem[][] = [
     target.evolutions.flatMap((evolution) => evolution.warnings),
     unusedSettings(target),
+    adviceOn(target),
     request.incoming.length > 0 ? verdict.warnings : [],
   ]
+  // What becomes of a declared table's values, and whether they break an index, cannot be told from some of its rows.
+  for (const { before, steps, newUniqueIndexes } of target.evolutions)
+    if (before && (newUniqueIndexes.length > 0 || steps.some(({ step }) => step === 'convertColumn')))
+      assertVisible(before)
   for (const one of target.packages) {
     const { compiled, catalog } = one.release
-    for (const { table } of catalog.datasets) assertVisible(table)
+    for (const { table } of catalog.datasets) target.tables.assertReadable(table)
     const tableless = await missingTableProblems(validation, compiled.tableless)
     const references = one.arrival && !request.takesOverFrom ? await referenceProblems(validation, one) : undefined
     found.push(
@@ -82,15 +90,14 @@ export async function validate(validation: Validation, request: Request): Promis
 }
 
 /** A dataset names a table of the app's, or a column of one, that is not there. */
-function isMissing({ code, object, path, line }: Problem, { tables }: Target): boolean {
-  const isInDataset = line !== undefined || /\bdata\[/.test(path ?? '')
-  return (
-    isInDataset &&
-    (code === 'UNKNOWN_OBJECT' || code === 'UNKNOWN_COLUMN') &&
-    object !== undefined &&
-    !tables.find(object)?.declared
-  )
+function isMissing({ code, object = '', field, path, line, message }: Problem, { tables }: Target): boolean {
+  const [isInDataset, table] = [line !== undefined || /\bdata\[/.test(path ?? ''), tables.find(object)]
+  if (!isInDataset || !object || table?.declared) return false
+  if (code === 'UNKNOWN_OBJECT') return message !== IS_A_VIEW
+  return code === 'UNKNOWN_COLUMN' && !(table && field !== undefined && typeof findColumn(table, field) === 'number')
 }
+
+const IS_A_VIEW = 'it is a view, or a foreign or virtual table, and only tables can be seeded'
 
 function asPending(problem: Problem): Problem {
   return {
@@ -105,6 +112,7 @@ async function missingTableProblems({ session, target }: Validation, datasets: r
   const names = datasets.every(isSystem)
     ? []
     : [...target.state.declared.map(({ name }) => name), ...(await session.dialect.tableNames(session.query))]
+  const views = datasets.every(isSystem) ? [] : await session.dialect.viewNames(session.query)
   return datasets.map((authored): Problem => {
     const { object, place, records } = authored
     const candidates = target.tables.candidates(object)
@@ -121,6 +129,8 @@ async function missingTableProblems({ session, target }: Validation, datasets: r
         ...place,
         message: `skipped ${count(records.length, 'record')}: this database has no such table`,
       }
+    if (matchName(object, views, String).length > 0)
+      return { code: 'UNKNOWN_OBJECT', ...place, message: IS_A_VIEW, hint: 'Seed the tables that it reads.' }
     return {
       code: 'UNKNOWN_OBJECT',
       ...place,
@@ -207,6 +217,11 @@ async function referenceProblems(
     active.filter((reference) => isDropped(reference) === undefined),
     nameOf,
   )
+  // Under a policy, only a tenant's own pass can look.
+  for (const [name, [first]] of left) {
+    const table = target.tables.find(first?.link.object ?? '')
+    if (table && isLimited(table) && target.tables.context.settings.rowSecurity) left.delete(name)
+  }
   // These have resolved before, and customers may have renamed their targets since.
   for (const reference of predecessor ? externalReferences(predecessor.catalog) : []) left.delete(nameOf(reference))
   for (const chunk of chunks([null, ...tenants], TENANTS_PER_LOOKUP)) {

@@ -57,7 +57,8 @@ export function entrySaver(target: Target): EntrySaver {
       object: objectsOf(target, dataset.table, (id) => id === dataset.package)[0] ?? -1,
       history: target.tables.history(dataset.table),
     }))
-    const { row, status, run } = entry
+    const { status, run } = entry
+    const row = entry.former?.row ?? entry.row
     return { tenant: tenant ?? GLOBAL, slot, object, row: row as Value, status, run, detail: detailOf(entry, history) }
   }
 }

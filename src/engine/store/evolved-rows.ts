@@ -56,6 +56,7 @@ export function evolvedRows(
 
   return {
     find,
+    clashes: live.clashes,
     async inhabited(table, tenants) {
       const before = pending.has(table.label) ? pending.get(table.label)?.before : table
       return before ? live.inhabited(before, tenants) : new Set()

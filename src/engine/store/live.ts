@@ -23,13 +23,15 @@ export function liveStore(session: Session, target: Target, blames: boolean): St
     session,
     hasLedger: true,
     lock: (tenants) => session.dialect.lockTenants(session.query, tenants),
+    lockIds: (table) => session.dialect.lockIds(session.query, table),
     newValues: (table, column, count, floor) => newValues(session, table, column, count, floor),
     enrol: (scopes) => putTenants(session, scopes),
-    async write({ run, tenants, transfers, standings }) {
+    async write(changeset) {
+      const { run, tenants, transfers, standings } = changeset
       const journal = await journalItems(store, target, tenants)
-      const writer = new RowWriter(session, find, tenants, blames)
+      const writer = new RowWriter(store, find, changeset, blames)
       for (const step of orderWrites(tenants, transfers, find)) await writer.do(step)
-      await writeEntries(session, target, await readBack(store, tenants))
+      await writeEntries(session, target, await readBack(store, await writer.finish()))
       await putStandings(session, standings)
       await addToJournal(session, run, journal)
     },
@@ -49,6 +51,7 @@ async function newValues(
   if (isComputedOnInsert(column)) return dialect.nextValues(query, table, column, count, floor)
   if (table.makeId || column.type.kind !== 'integer')
     return Array.from({ length: count }, () => encodeStored(column.type, idMaker(table)()))
+  await dialect.lockIds(query, table)
   const highest = await dialect.highestInteger(query, table, column)
   return countingFrom(floor !== undefined && floor > highest ? floor : highest, count)
 }

@@ -11,6 +11,8 @@ import {
   type Table,
   textIn,
   tupleText,
+  type UniqueKey,
+  type Value,
   type Values,
 } from '../../table/table.js'
 import type { Probe, RowReader } from './store.js'
@@ -101,6 +103,18 @@ export class Overlay implements RowReader {
       }
     }
     return found
+  }
+
+  /** Only the database can tell what clashes, so the rows that were written are left out. */
+  async clashes(
+    table: Table,
+    key: UniqueKey,
+    rows: readonly (readonly Value[])[],
+  ): Promise<Map<number, (readonly Planned[])[]>> {
+    const isAsStored = (row: Values): boolean =>
+      !this.#written.get(table.label)?.replaced.has(textIn(table, table.id, row))
+    const found = [...(await this.stored.clashes(table, key, rows))]
+    return new Map(found.flatMap(([at, own]) => (own.some(isAsStored) ? [[at, own.filter(isAsStored)]] : [])))
   }
 
   async inhabited(table: Table, tenants: readonly Among[]): Promise<Set<Among>> {

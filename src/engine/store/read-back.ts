@@ -21,8 +21,10 @@ export async function readBack(
 ): Promise<readonly TenantChanges[]> {
   const filled = new Map<Table, number[]>()
   const filledIn = (table: Table): number[] => getOrAdd(filled, table, () => computedColumns(table))
-  const mayDiffer = ({ kind, table, values, facts }: Insert | Update): boolean =>
+  const mayDiffer = ({ kind, table, values, facts, wasThere }: Insert | Update): boolean =>
     table.hasTriggers ||
+    table.hidesRows ||
+    wasThere ||
     (kind === 'insert' && filledIn(table).length > 0) ||
     table.columns.some(
       ({ lossy }, at) => lossy && typeof values[at] === 'string' && facts?.task.record.cells[at] !== undefined,
@@ -36,7 +38,8 @@ export async function readBack(
   for (const search of searches) {
     const { change, table } = search
     const [row] = found.get(search) ?? []
-    const message = 'the row is not there after it was written: a trigger discards it or changes its id'
+    const cause = table.hidesRows ? 'a policy hides it' : 'a trigger discards it or changes its id'
+    const message = `the row is not there after it was written: ${cause}`
     if (!row) throw new TenantFailure(problemAtRow(change, { code: 'ROW_REJECTED', message }))
     if (change.entry)
       amended.set(change, { ...change, entry: entryAsStored(change, change.entry, row, filledIn(table)) })

@@ -1,10 +1,11 @@
 import { getOrAdd, groupBy } from '../../collections.js'
-import type { Among, Session } from '../../database/dialect.js'
+import type { Among, RowLock, Session } from '../../database/dialect.js'
 import type { StandingChange } from '../../ledger/tenants.js'
 import type { TenantChanges } from '../../merge/changes.js'
 import type { Entry } from '../../merge/entry.js'
+import type { TenantFacts } from '../../merge/facts.js'
 import type { Transfer } from '../../merge/uniques.js'
-import type { Column, Planned, RowId, Table } from '../../table/table.js'
+import type { Column, Planned, RowId, Table, UniqueKey, Value } from '../../table/table.js'
 import type { Cohort } from '../plan/cohorts.js'
 import type { Scope } from '../plan/tenants.js'
 
@@ -20,8 +21,10 @@ export interface RowReader<V = Planned> {
     table: Table,
     columns: readonly number[],
     probes: readonly Probe<V>[],
-    lock?: boolean,
+    lock?: RowLock,
   ): Promise<Map<number, (readonly V[])[]>>
+  /** By position, the stored rows that have the same entry as each of `rows` in a unique key with a `definition`. */
+  clashes(table: Table, key: UniqueKey, rows: readonly (readonly Value[])[]): Promise<Map<number, (readonly V[])[]>>
   /** Which of the tenants may have a row in the table. */
   inhabited(table: Table, tenants: readonly Among[]): Promise<Set<Among>>
   count(table: Table, columns: readonly number[], probes: readonly Probe<V>[]): Promise<number[]>
@@ -33,6 +36,8 @@ export interface RowReader<V = Planned> {
 export interface Changeset {
   run: string
   tenants: readonly TenantChanges[]
+  /** What gave `tenants`, for where a new row turns out to get another id. */
+  decide(facts: TenantFacts): TenantChanges
   transfers: readonly Transfer[]
   standings: readonly StandingChange[]
   /** A pass over the global rows is still to come, and will count what refers to them. */
@@ -45,6 +50,8 @@ export interface Store extends RowReader {
   session: Session
   hasLedger: boolean
   lock(tenants: readonly string[]): Promise<void>
+  /** Keeps other runs from choosing ids for the table until this one has committed. */
+  lockIds(table: Table): Promise<void>
   /** By tenant, the entry for each of the cohort's tasks. */
   entries(
     tenants: readonly string[],
@@ -76,7 +83,7 @@ export function byId(table: Table, values: readonly Planned[], among?: Among): S
 export async function findAll<S extends Search>(
   reader: RowReader,
   searches: readonly S[],
-  lock = false,
+  lock?: RowLock,
 ): Promise<Map<S, (readonly Planned[])[]>> {
   const found = new Map<S, (readonly Planned[])[]>()
   const names = new Map<readonly number[], string>()

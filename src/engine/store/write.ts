@@ -3,15 +3,18 @@ import type { Session } from '../../database/dialect.js'
 import { isFailure } from '../../database/failure.js'
 import * as database from '../../database/row-writes.js'
 import { underSavepoint } from '../../database/savepoint.js'
-import { quoted } from '../../errors/wording.js'
 import { cascadeOf, type FindTable } from '../../merge/cascade.js'
-import { type Insert, problemAtRow, type TenantChanges, type Write } from '../../merge/changes.js'
-import { TenantFailure } from '../../merge/facts.js'
+import type { Insert, TenantChanges, Write } from '../../merge/changes.js'
+import { inLayers } from '../../merge/layers.js'
 import type { RowWrite, WriteStep } from '../../merge/order.js'
 import { uniqueKeysOf } from '../../merge/uniques.js'
-import { areReal, columnAt, overwritten, pick, rowId, textIn, type Value, type Values } from '../../table/table.js'
+import { columnAt, overwritten, pick, type Table, textIn, type Value, type Values } from '../../table/table.js'
 import { sendWithBlame } from './blame.js'
 import { parkingColumns, spareValues } from './parking.js'
+import { bindable, real, rejection } from './rejection.js'
+import type { Changeset, Store } from './store.js'
+import { assertDeleted, assertUpdated } from './touched.js'
+import { TriggerRows } from './trigger-rows.js'
 
 type Changing = RowWrite['change']
 
@@ -26,28 +29,60 @@ export class RowWriter {
   /** What a parked row gets back with its update, where it was parked in a column that the update leaves alone. */
   readonly #borrowed = new Map<Changing, Values>()
 
+  readonly #made: TriggerRows
+  readonly session: Session
+
   constructor(
-    readonly session: Session,
+    readonly store: Store,
     readonly find: FindTable,
-    tenants: readonly TenantChanges[],
+    changeset: Changeset,
     blames: boolean,
   ) {
     const blame = (sent: Insert | RowWrite, reason: string): Error =>
       rejection('change' in sent ? sent.change : sent, reason)
-    this.#sender = blames ? sendWithBlame(session, blame) : database.sendPlainly
-    this.#changes = new Map(tenants.map(({ facts, rows }) => [facts.tenant, rows]))
+    this.session = store.session
+    this.#sender = blames ? sendWithBlame(store.session, blame) : database.sendPlainly
+    this.#changes = new Map(changeset.tenants.map(({ facts, rows }) => [facts.tenant, rows]))
+    this.#made = new TriggerRows(store, changeset, this.#sender)
   }
 
   async do(step: WriteStep): Promise<void> {
     if (step.step === 'park') return this.#park(step.change, step.columns)
-    if (step.step === 'insert') return database.insertRows(this.session, step.inserts.map(bindable), this.#sender)
-    if (step.step === 'delete') return database.deleteRows(this.session, this.#bound(step.writes), this.#sender)
-    const whole = step.writes.map((write) => {
-      const borrowed = this.#borrowed.get(write.change)
-      if (!borrowed) return write
-      return { ...write, values: write.values.map((value, at) => (value === undefined ? borrowed[at] : value)) }
+    if (step.step === 'delete') {
+      const deletes = this.#bound(step.writes)
+      return assertDeleted(this.store, deletes, await database.deleteRows(this.session, deletes, this.#sender))
+    }
+    if (step.step === 'insert') {
+      for (const layer of this.#parentsFirst(step.inserts))
+        await database.insertRows(this.session, (await this.#made.toInsert(layer)).map(bindable), this.#sender)
+      return
+    }
+    const writes = step.writes.map(({ change, values }) => {
+      const [borrowed, latest] = [this.#borrowed.get(change), this.#made.latest(change)]
+      const whole = (value: Values[number], at: number): Values[number] =>
+        value === undefined ? borrowed?.[at] : 'values' in latest ? latest.values[at] : value
+      const { table, tenant } = change
+      return { change, table, tenant, values: borrowed || latest !== change ? values.map(whole) : values }
     })
-    for (const writes of groupBy(whole, ({ change }) => change.table).values()) await this.#update(writes, this.#sender)
+    for (const layer of this.#parentsFirst(writes, ({ change, values }) => overwritten(change.row, values)))
+      for (const own of groupBy(layer, ({ table }) => table).values()) await this.#update(own, this.#sender)
+  }
+
+  /** Returns the changes as they were written. */
+  finish(): Promise<readonly TenantChanges[]> {
+    return this.#made.finish()
+  }
+
+  /** A trigger may read a row's parent, so where there are any, parents go first within a table too. */
+  #parentsFirst<T extends { table: Table; values: Values }>(
+    rows: readonly T[],
+    rowOf = (row: T): Values => row.values,
+  ): T[][] {
+    return database
+      .inForeignKeyOrder(rows)
+      .flatMap(({ items, isCycle }) =>
+        isCycle && items.some(({ table }) => table.hasTriggers) ? inLayers(items, rowOf, this.find) : [items],
+      )
   }
 
   #rowOf(change: Changing): Values {
@@ -63,7 +98,8 @@ export class RowWriter {
 
   /** The writes are all to one table. */
   async #update(writes: readonly RowWrite[], sender: database.Sender): Promise<void> {
-    await database.updateRows(this.session, this.#bound(writes), sender)
+    const updates = this.#bound(writes)
+    await assertUpdated(this.store, updates, await database.updateRows(this.session, updates, sender))
     const { table } = (writes[0] as RowWrite).change
     const keyed = unique([...table.id, ...uniqueKeysOf(table).flatMap(({ columns }) => columns)])
     const moving = writes.filter(({ values }) => keyed.some((column) => values[column] !== undefined))
@@ -123,23 +159,4 @@ export class RowWriter {
     const taken = new Set(used.filter((value) => typeof value === 'string'))
     yield* spareValues(column.type, String(row[at] ?? ''), taken).filter((value) => !taken.has(value))
   }
-}
-
-function bindable(insert: Insert): Insert & database.RowInsert {
-  return real(insert.values) && (insert as Insert & database.RowInsert)
-}
-
-function real(values: Values): readonly (Value | undefined)[] {
-  if (areReal(values)) return values
-  throw new TypeError("A dry run's id cannot be written.")
-}
-
-/** The database's reason may quote a value, so secrets are blanked. */
-function rejection(change: Write, reason: string): TenantFailure {
-  const { table } = change
-  const [row, values] = ['row' in change ? change.row : undefined, 'values' in change ? change.values : undefined]
-  const secrets = table.secrets.flatMap((column) => [values?.[column], row?.[column]]).filter((secret) => secret)
-  const told = secrets.reduce<string>((text, secret) => text.replaceAll(String(secret), '***'), reason)
-  const message = `the database rejects ${row ? `the change to row ${quoted(String(rowId(table, row)))}` : 'the row'}: ${told}`
-  return new TenantFailure(problemAtRow(change, { code: 'ROW_REJECTED', message }))
 }

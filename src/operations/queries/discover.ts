@@ -1,3 +1,4 @@
+import { isNamedLikeReference } from '../../catalog/binding.js'
 import { groupBy } from '../../collections.js'
 import type { Context } from '../../engine/context.js'
 import { LEDGER_TABLES } from '../../ledger/tables.js'
@@ -9,44 +10,83 @@ const TENANT_WORDS = /^(tenant|org|organi[sz]ation|workspace|team|account|compan
 export interface Discovery {
   tables: string[]
   tenancy?: { column: string; table?: string; id?: string; usedBy: string[] }
-  /** The ledger's tables, where they stand among the app's own. */
-  ledgerTables: string[]
+  /** By table and column, the table that a column is named after and has no foreign key to. */
+  references: Record<string, Record<string, string>>
+  /** Whether the ledger has a schema to itself, and the names that its tables have where it has none. */
+  ledger: { hasOwnSchema: boolean; tables: string[] }
 }
 
-/** Guesses who the tenants are: the column, named like a tenant, that the most tables have. */
+/** Guesses the settings from the names of the tables and their columns. */
 export function discover({ database }: Context): Promise<Discovery> {
   return database.read(async ({ dialect, query }) => {
     const tables = await dialect.describe(query, await dialect.tableNames(query))
-    const holders = tables.flatMap((table) =>
-      table.columns.flatMap(({ name }, at) => {
-        const word = looseName(name).replace(/id$/, '')
-        const isOwnId = String(table.primaryKey) === String(at)
-        return word !== looseName(name) && TENANT_WORDS.test(word) && !isOwnId ? [{ table, name, word, at }] : []
-      }),
-    )
-    const [best] = [...groupBy(holders, ({ word }) => word).values()].sort((one, other) => other.length - one.length)
-    const ledgerTables = LEDGER_TABLES.map(dialect.ledgerTable).flatMap(({ schema, name }) =>
-      schema === undefined ? [name] : [],
-    )
-    const labels = tables.map(({ label }) => label)
-    if (!best?.[0]) return { tables: labels, ledgerTables }
-
-    const [key] = best.flatMap(({ table, at }) =>
-      table.foreignKeys.filter(({ columns }) => String(columns) === String(at)),
-    )
-    const { word, name } = best[0]
-    const isSource = (table: TableFacts): boolean =>
-      key
-        ? table.name === key.target.name && table.schema === key.target.schema
-        : [word, `${word}s`, word.replace(/y$/, 'ies')].includes(looseName(table.name))
-    const source = tables.find(isSource)
-    const id =
-      key?.targetColumns[0] ??
-      (source?.primaryKey.length === 1 ? columnAt(source, source.primaryKey[0] as number).name : undefined)
+    const tenancy = guessTenancy(tables)
     return {
-      tables: labels,
-      ledgerTables,
-      tenancy: { column: name, table: source?.label, id, usedBy: best.map(({ table }) => table.label) },
+      tables: tables.map(({ label }) => label),
+      tenancy,
+      references: guessReferences(tables, tenancy?.column),
+      ledger: {
+        hasOwnSchema: dialect.ledgerTable('site').name === 'site',
+        tables: LEDGER_TABLES.map((name) => `${dialect.place.name}_${name}`),
+      },
     }
   })
+}
+
+/** `role` for `role_id` and `roleId`. */
+function stemOf(column: string): string {
+  return looseName(column).replace(/id$/, '')
+}
+
+function isNamedAfter(word: string, { name }: TableFacts): boolean {
+  return [word, `${word}s`, `${word}es`, word.replace(/y$/, 'ies')].includes(looseName(name))
+}
+
+/** The tenant column is the one, named like a tenant, that the most tables have. */
+function guessTenancy(tables: readonly TableFacts[]): Discovery['tenancy'] {
+  const holders = tables.flatMap((table) =>
+    table.columns.flatMap(({ name }, at) => {
+      const word = stemOf(name)
+      const isOwnId = String(table.primaryKey) === String(at)
+      return word !== looseName(name) && TENANT_WORDS.test(word) && !isOwnId ? [{ table, name, word, at }] : []
+    }),
+  )
+  const [best] = [...groupBy(holders, ({ word }) => word).values()].sort((one, other) => other.length - one.length)
+  if (!best?.[0]) return undefined
+  const [key] = best.flatMap(({ table, at }) =>
+    table.foreignKeys.filter(({ columns }) => String(columns) === String(at)),
+  )
+  const { word, name } = best[0]
+  const source = tables.find((table) =>
+    key ? table.name === key.target.name && table.schema === key.target.schema : isNamedAfter(word, table),
+  )
+  const id =
+    key?.targetColumns[0] ??
+    (source?.primaryKey.length === 1 ? columnAt(source, source.primaryKey[0] as number).name : undefined)
+  return { column: name, table: source?.label, id, usedBy: best.map(({ table }) => table.label) }
+}
+
+function guessReferences(tables: readonly TableFacts[], tenantColumn: string | undefined): Discovery['references'] {
+  const targetOf = (table: TableFacts, at: number): TableFacts | undefined => {
+    const { name, type } = columnAt(table, at)
+    const word = stemOf(name)
+    // Beside `subject_type`, a `subject_id` may be a row of any table.
+    const isPolymorphic = table.columns.some((other) => looseName(other.name) === `${word}type`)
+    const isDeclared = table.foreignKeys.some(({ columns }) => columns.includes(at))
+    if (!isNamedLikeReference(name) || name === tenantColumn || isPolymorphic || isDeclared) return undefined
+    const fits = (other: TableFacts): boolean =>
+      other.primaryKey.length === 1 &&
+      !(other === table && other.primaryKey[0] === at) &&
+      columnAt(other, other.primaryKey[0] as number).type.kind === type.kind
+    const [target, ...others] = tables.filter((other) => isNamedAfter(word, other) && fits(other))
+    return others.length === 0 ? target : undefined
+  }
+  return Object.fromEntries(
+    tables.flatMap((table) => {
+      const found = table.columns.flatMap(({ name }, at) =>
+        [targetOf(table, at) ?? []].flat().map(({ label }) => [name, label]),
+      )
+      return found.length > 0 ? [[table.label, Object.fromEntries(found)]] : []
+    }),
+  )
 }

@@ -87,7 +87,14 @@ function readCursor(cursor: string): [string, number] {
 function driftOf({ scope, facts }: Inspected, one: RowFacts): DriftRow | undefined {
   const { task, entry, presence } = one
   const { package: id, authored, table } = task.record.dataset
-  if (!entry || entry.status === 'removed' || !task.isActive || scope.standings.get(id)?.purged) return undefined
+  if (
+    !entry ||
+    entry.status === 'removed' ||
+    presence === 'hidden' ||
+    !task.isActive ||
+    scope.standings.get(id)?.purged
+  )
+    return undefined
   const row = { tenant: facts.tenant, package: id, object: authored.object, key: keyOf(task.record), id: idOfRow(one) }
   if (presence !== 'present') return { ...row, state: 'deleted', cells: [] }
   const cells = cellsOf(facts, one)

@@ -109,6 +109,12 @@ function filterReason(
 }
 
 function absenceReason(scope: Scope, { presence, task }: RowFacts, about: Command, command: Command): Reason {
+  if (presence === 'hidden')
+    return {
+      reason: 'uncertain',
+      message: 'its row cannot be seen: either it was deleted, or a policy hides it',
+      command: null,
+    }
   if (presence === 'uncertain')
     return {
       reason: 'uncertain',

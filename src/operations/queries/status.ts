@@ -7,7 +7,7 @@ import { type InstalledPackage, type LedgerSite, readSite } from '../../ledger/s
 import type { Standing } from '../../ledger/tenants.js'
 import type { Mode } from '../../package/modes.js'
 import { assertSameTenancy } from '../../schema/existing/tenancy.js'
-import { SiteTables } from '../../schema/site-tables.js'
+import { SiteTables, tablesInSettings } from '../../schema/site-tables.js'
 
 export const TENANT_STATES = ['current', 'lagging', 'failed', 'purged'] as const
 export type TenantStateName = (typeof TENANT_STATES)[number]
@@ -48,7 +48,10 @@ export async function readSiteAndTenants(
 ): Promise<{ site: LedgerSite; found: TenantSet; tables: SiteTables }> {
   const site = await readSite(session, context.memory.site)
   const { tenantSource } = context.settings
-  const facts = await session.dialect.describe(session.query, tenantSource ? [tenantSource.table] : [])
+  const facts = await session.dialect.describe(
+    session.query,
+    tenantSource ? [tenantSource.table, ...tablesInSettings(context.settings)] : [],
+  )
   const tables = new SiteTables(context, session.dialect, facts, { declared: [], existing: [] }, new Map())
   assertSameTenancy({ ...site.state, existing: [] }, tables)
   return { site, tables, found: await readTenantSet(session, tables, site.format > 0, ids) }

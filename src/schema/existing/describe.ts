@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto'
 import type { Dialect } from '../../database/dialect.js'
+import type { ProblemCode } from '../../errors/problem.js'
 import { didYouMean, quoted } from '../../errors/wording.js'
 import { invalidSettings, type TableSettings } from '../../settings.js'
-import { matchName } from '../../table/names.js'
+import { looseName, matchName } from '../../table/names.js'
 import {
   type Column,
   columnAt,
   columnIndex,
-  type ForeignKey,
   type Reference,
   type Table,
   type TableFacts,
@@ -15,6 +15,9 @@ import {
   type Tenancy,
   tenantColumn,
 } from '../../table/table.js'
+
+/** A foreign key, declared by the database or by the settings. */
+type Key = Reference & { targetColumns: string[] }
 
 export interface Conventions {
   dialect: Dialect
@@ -24,7 +27,9 @@ export interface Conventions {
   /** The key of the first dataset for the table, which stands in for an id where the table has no unique key at all. */
   fallbackId: readonly string[]
   /** Undefined for a table that is being described itself, as in a cycle. */
-  tableAt(name: TableName): Table | undefined
+  tableAt(label: string): Table | undefined
+  /** The table that a name in the settings means. */
+  outlineOf(name: string): TableFacts | undefined
   labelOf(name: TableName): string | undefined
 }
 
@@ -48,19 +53,26 @@ export function describeExisting(found: TableFacts, conventions: Conventions): T
   }
   const tenant = role('tenantColumn', conventions.tenantColumn)
   const isGlobal = settings.tenantColumn === null || conventions.tenantColumn === null
+  const keys = [
+    ...facts.foreignKeys.flatMap(({ target, ...key }) => {
+      const object = conventions.labelOf(target)
+      return object === undefined ? [] : [{ ...key, object, enforced: true }]
+    }),
+    ...configuredReferences(facts, conventions),
+  ]
   const tenancy: Tenancy =
     tenant !== undefined
       ? { by: 'column', column: tenant }
       : isGlobal
         ? { by: 'nothing' }
-        : tenancyByParent(facts, conventions)
+        : tenancyByParent(facts, keys, conventions)
   return {
     ...facts,
     declared: false,
     id: idColumns(facts, tenant, conventions.fallbackId),
     makeId: settings.makeId,
     tenancy,
-    references: facts.foreignKeys.flatMap((key) => toReference(key, tenant, conventions)),
+    references: keys.flatMap((key) => withoutTenant(key, tenant)),
     secrets: (settings.secret ?? []).map((name) => configuredColumn(facts, name, `tables.${facts.label}.secret`)),
     owner: role('owner', 'owner_id'),
     createdAt: role('createdAt', 'created_at', holdsTime),
@@ -110,9 +122,9 @@ function idColumns(facts: TableFacts, tenant: number | undefined, fallback: read
 }
 
 /** A parent whose rows all have a tenant is a surer guide than one that also holds global rows. */
-function tenancyByParent(facts: TableFacts, { tableAt }: Conventions): Tenancy {
-  const options = facts.foreignKeys.flatMap(({ columns, target, targetColumns }) => {
-    const parent = columns.every((column) => !columnAt(facts, column).nullable) ? tableAt(target) : undefined
+function tenancyByParent(facts: TableFacts, keys: readonly Key[], { tableAt }: Conventions): Tenancy {
+  const options = keys.flatMap(({ columns, object, targetColumns }) => {
+    const parent = columns.every((column) => !columnAt(facts, column).nullable) ? tableAt(object) : undefined
     if (!parent || parent.tenancy.by === 'nothing') return []
     return [
       {
@@ -133,21 +145,40 @@ function mayBeGlobal(table: Table): boolean {
 }
 
 /** Seedkeep fills in the tenant column, so a key on it and one more column is a reference in that one. */
-function toReference(
-  { columns, target, targetColumns, cascades }: ForeignKey,
-  tenant: number | undefined,
-  { labelOf }: Conventions,
-): Reference[] {
-  const object = labelOf(target)
-  const own = [...columns.keys()].filter((at) => columns[at] !== tenant)
-  if (object === undefined || own.length === 0) return []
-  return [
-    {
-      columns: own.map((at) => columns[at] as number),
-      object,
-      targetColumns: own.map((at) => targetColumns[at] as string),
-      enforced: true,
-      cascades,
-    },
-  ]
+function withoutTenant(key: Key, tenant: number | undefined): Reference[] {
+  const isOwn = (_: unknown, at: number): boolean => key.columns[at] !== tenant
+  const columns = key.columns.filter(isOwn)
+  return columns.length === 0 ? [] : [{ ...key, columns, targetColumns: key.targetColumns.filter(isOwn) }]
+}
+
+/** `roles.id` may be a table and its column, or a schema and its table. This gives the first reading. */
+export function splitTarget(target: string): { table: string; column?: string } {
+  const dot = target.lastIndexOf('.')
+  return dot < 0 ? { table: target } : { table: target.slice(0, dot), column: target.slice(dot + 1) }
+}
+
+/** The `references` setting as foreign keys. One that the database declares too is left to the database's. */
+function configuredReferences(facts: TableFacts, { settings, outlineOf, tenantColumn }: Conventions): Key[] {
+  return Object.entries(settings.references ?? {}).flatMap(([name, written]) => {
+    const path = `tables.${facts.label}.references.${name}`
+    const column = configuredColumn(facts, name, path)
+    const named = outlineOf(written) ? { table: written, column: undefined } : splitTarget(written)
+    const target = outlineOf(named.table)
+    const refuse = (code: ProblemCode, message: string): Error => invalidSettings([{ code, path, message }])
+    if (!target) throw refuse('UNKNOWN_OBJECT', `the database has no table ${quoted(named.table)}`)
+    const isTenants = (at: number): boolean => looseName(columnAt(target, at).name) === looseName(tenantColumn ?? '')
+    const id = target.primaryKey.length === 1 ? target.primaryKey : target.primaryKey.filter((at) => !isTenants(at))
+    const at = named.column === undefined ? id : [configuredColumn(target, named.column, path)]
+    if (at.length !== 1)
+      throw refuse('INVALID_SETTINGS', `${target.label} has no primary key of one column: write ${target.label}.COLUMN`)
+    if (facts.foreignKeys.some(({ columns }) => String(columns) === String(column))) return []
+    return [
+      {
+        columns: [column],
+        object: target.label,
+        targetColumns: at.map((one) => columnAt(target, one).name),
+        enforced: false,
+      },
+    ]
+  })
 }

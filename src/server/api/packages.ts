@@ -3,6 +3,7 @@ import type { Report } from '../../engine/report/report.js'
 import { artifactFrom } from '../../http/body.js'
 import type { Door } from '../../http/door.js'
 import { reseedFields } from '../../operations/reseed.js'
+import { readersPlan } from '../../site/readers-plan.js'
 import { applyBody, artifactsFrom, flag, manifest, writeBody } from './requests.js'
 import { route } from './route.js'
 import { packageStatusSchema, reportSchema } from './schemas.js'
@@ -94,7 +95,10 @@ export function addPackageRoutes(door: Door): void {
       body: applyBody.omit({ dryRun: true }),
       data: reportSchema,
     },
-    ({ body: { manifest, ...options } }) => site.apply(artifactsFrom(manifest), { ...options, dryRun: true }),
+    ({ c, body: { manifest, ...options } }) =>
+      c.var.access?.role === 'manage'
+        ? site.apply(artifactsFrom(manifest), { ...options, dryRun: true })
+        : readersPlan(site, artifactsFrom(manifest), options),
   )
   route(
     door,

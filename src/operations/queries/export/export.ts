@@ -6,7 +6,7 @@ import { SeedkeepError } from '../../../errors/error.js'
 import { didYouMean, quoted } from '../../../errors/wording.js'
 import { type DeclaredState, readSite } from '../../../ledger/site.js'
 import { LABEL } from '../../../package/definition.js'
-import { assertVisible, SiteTables } from '../../../schema/site-tables.js'
+import { assertVisible, SiteTables, tablesInSettings } from '../../../schema/site-tables.js'
 import { tryJson } from '../../../table/encode.js'
 import type { JsonObject } from '../../../table/json.js'
 import {
@@ -50,6 +50,7 @@ export function exportTables(
     const { tenantSource } = context.settings
     const facts = await session.dialect.describe(session.query, [
       ...names,
+      ...tablesInSettings(context.settings),
       ...state.declared.map(({ name }) => name),
       ...(tenantSource ? [tenantSource.table] : []),
     ])

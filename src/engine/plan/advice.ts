@@ -1,0 +1,63 @@
+import { type BoundDataset, placeOf } from '../../catalog/catalog.js'
+import { externalReferences } from '../../catalog/external.js'
+import { similarKeys } from '../../catalog/similar-keys.js'
+import { undeclaredReferences } from '../../catalog/undeclared-references.js'
+import { getOrAdd } from '../../collections.js'
+import type { Problem } from '../../errors/problem.js'
+import { quoted } from '../../errors/wording.js'
+import { type Env, MODES } from '../../package/modes.js'
+import { columnAt, requiredColumns, tenantColumn } from '../../table/table.js'
+import type { Target } from './target.js'
+
+const known = new WeakMap<Target, Problem[]>()
+
+/** Advice on the versions that a run installs, as far as it needs their tables and the versions before them. */
+export function adviceOn(target: Target): Problem[] {
+  return getOrAdd(known, target, () => {
+    const { packages, related, tables } = target
+    const arriving = packages.filter(({ arrival }) => arrival).map(({ release }) => release.catalog)
+    const all = [...packages, ...related].flatMap(({ release }) => release.catalog.datasets)
+    const own = arriving.flatMap(({ datasets }) => datasets)
+    return arriving.length === 0
+      ? []
+      : [
+          ...arriving.flatMap(similarKeys),
+          ...undeclaredReferences(own, all),
+          ...own.flatMap((dataset) => incompleteRecords(dataset, tables.context.settings.env)),
+          ...linksToDropped(target),
+        ]
+  })
+}
+
+/** The tenants that are there may have such a record's row already, but a new one cannot get it. */
+function incompleteRecords({ table, records, global, authored }: BoundDataset, env: Env): Problem[] {
+  if (global || table.declared || !authored.env.includes(env) || !MODES[authored.mode].inserts) return []
+  const filledIn = [...table.id, tenantColumn(table), table.createdAt, table.updatedAt, table.owner]
+  return requiredColumns(table).flatMap((column): Problem[] => {
+    const record = filledIn.includes(column) ? undefined : records.find(({ cells }) => cells[column] === undefined)
+    if (!record) return []
+    const message = 'a new tenant cannot get this record: it leaves out a NOT NULL column that has no default'
+    return [{ code: 'SIGN_UP_WILL_FAIL', ...placeOf(record), field: columnAt(table, column).name, message }]
+  })
+}
+
+/** Links of the packages that stay as they are, to records that the run drops. */
+function linksToDropped({ packages, related, index }: Target): Problem[] {
+  const staying = [...packages.filter(({ arrival }) => !arrival), ...related]
+  return staying.flatMap(({ release: { catalog } }) =>
+    externalReferences(catalog)
+      .filter(
+        ({ record, link, key }) =>
+          !record.dataset.global && index.byKeyAsOf(link.object, key, catalog.order)?.dataset.dropped,
+      )
+      .slice(0, 1)
+      .map(
+        ({ link, key }): Problem => ({
+          code: 'SIGN_UP_WILL_FAIL',
+          object: link.object,
+          message: `${quoted(key)} is dropped, and the package ${quoted(catalog.package)} links to it, so seeding a new tenant will fail`,
+          hint: 'Ship it, or release that package without the link in the same run.',
+        }),
+      ),
+  )
+}

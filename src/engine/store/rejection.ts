@@ -1,0 +1,24 @@
+import type { RowInsert } from '../../database/row-writes.js'
+import { quoted } from '../../errors/wording.js'
+import { type Insert, problemAtRow, type Write } from '../../merge/changes.js'
+import { TenantFailure } from '../../merge/facts.js'
+import { areReal, rowId, type Value, type Values } from '../../table/table.js'
+
+export function bindable(insert: Insert): Insert & RowInsert {
+  return real(insert.values) && (insert as Insert & RowInsert)
+}
+
+export function real(values: Values): readonly (Value | undefined)[] {
+  if (areReal(values)) return values
+  throw new TypeError("A dry run's id cannot be written.")
+}
+
+/** The database's reason may quote a value, so secrets are blanked. */
+export function rejection(change: Write, reason: string): TenantFailure {
+  const { table } = change
+  const [row, values] = ['row' in change ? change.row : undefined, 'values' in change ? change.values : undefined]
+  const secrets = table.secrets.flatMap((column) => [values?.[column], row?.[column]]).filter((secret) => secret)
+  const told = secrets.reduce<string>((text, secret) => text.replaceAll(String(secret), '***'), reason)
+  const message = `the database rejects ${row ? `the change to row ${quoted(String(rowId(table, row)))}` : 'the row'}: ${told}`
+  return new TenantFailure(problemAtRow(change, { code: 'ROW_REJECTED', message }))
+}
