@@ -61,6 +61,8 @@ export type SchemaStep =
   | { step: 'renameColumn'; from: string; to: string }
   | { step: 'convertColumn'; column: Column; backup: Column; conversion: Conversion }
   | { step: 'setDefault'; column: Column }
+  /** Where the column is null, it gets the value of `from`. */
+  | { step: 'fillColumn'; name: string; from: string }
   | { step: 'createIndex'; index: DeclaredIndex }
   | { step: 'dropIndex'; name: string }
 

@@ -69,6 +69,7 @@ function newRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Insert {
   }
   const tenant = tenantColumn(table)
   if (tenant !== undefined) writes[tenant] = facts.tenant
+  if (table.tenantCopy !== undefined) writes[table.tenantCopy] ??= facts.tenant
   for (const column of [table.createdAt, table.updatedAt]) {
     const isOurs =
       column !== undefined && (!columnAt(table, column).default || (table.reusesIds && column === table.createdAt))

@@ -84,6 +84,7 @@ export function isUnowned(value: Shipped | Planned | undefined): boolean {
 /** A column whose value says nothing of what the customer did. */
 export function isUntracked(table: Table, column: number, isShipped: boolean): boolean {
   if (table.secrets.includes(column) || column === table.updatedAt || column === tenantColumn(table)) return true
+  if (column === table.tenantCopy) return true
   if (isShipped) return false
   const facts = columnAt(table, column)
   return (

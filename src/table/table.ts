@@ -135,6 +135,8 @@ export interface Table extends TableFacts {
   tenancy: Tenancy
   references: Reference[]
   secrets: number[]
+  /** A column that new rows get the tenant's id in, besides the one that tells tenants apart. */
+  tenantCopy?: number
   owner?: number
   createdAt?: number
   updatedAt?: number

@@ -33,6 +33,10 @@ export async function applyStep(
       )
     case 'setDefault':
       return query(`${alter} alter column ${quote(step.column.name)} set default ${defaultSql(syntax, step.column)}`)
+    case 'fillColumn':
+      return query(
+        `update ${quoteTable(table)} set ${quote(step.name)} = ${quote(step.from)} where ${quote(step.name)} is null`,
+      )
     case 'createIndex': {
       const { name, unique, columns, exempt = [] } = step.index
       const tenants = exempt.map((tenant) => syntax.literal(columnAt(table, 1), tenant))
