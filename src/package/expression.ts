@@ -1,17 +1,17 @@
-import { Environment, type ParseResult } from '@marcbachmann/cel-js'
+import { TypeError as CelTypeError, Environment } from '@marcbachmann/cel-js'
 import { getOrAdd } from '../collections.js'
-import { messageOf } from '../errors/error.js'
+import type { Problem } from '../errors/problem.js'
 import { figure } from '../errors/wording.js'
-import { encode, isRefusal, type Refusal } from '../table/encode.js'
-import { isJsonObject, type Json } from '../table/json.js'
+import { isRefusal, type Refusal } from '../table/encode.js'
+import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
 import type { Value, ValueType } from '../table/table.js'
-import { DAY_MS } from '../table/temporal.js'
+import { causeWithoutValues, firstLine, TooCostly } from './expressions/failure.js'
+import { addFunctions } from './expressions/functions.js'
+import { instrument } from './expressions/instrument.js'
+import { Meter } from './expressions/meter.js'
+import { encodeResult } from './expressions/result.js'
 import { LIMITS } from './limits.js'
-import { asValues } from './literal.js'
 import type { Env } from './modes.js'
-import { toJson } from './to-json.js'
-
-const TIMESTAMP = 'google.protobuf.Timestamp'
 
 /** What an expression can read, as `os.org` and `os.env`. */
 export interface ExpressionScope {
@@ -21,61 +21,108 @@ export interface ExpressionScope {
 
 export type Evaluate = (source: string, type: ValueType, scope: ExpressionScope) => Value | Refusal
 
+/** The user that ObjectStack's loader binds, since nobody is signed in while it seeds. */
+const NOBODY = { id: null, positions: [], isPlatformAdmin: false }
+
+/** The names that an expression can start from. All but `os` are ObjectStack's other spellings of `os.user`. */
+export const VARIABLES = ['os', 'user', 'current_user', 'ctx'] as const
+
+/** Instrumenting puts each level of an expression inside calls, which the parser counts as levels too. */
+const INSTRUMENTED_LIMITS = { maxDepth: LIMITS.expressionLength }
+
+export function expression(source: string): JsonObject {
+  return { dialect: 'cel', source }
+}
+
 /** The source of `{ dialect: 'cel', source }`. */
 export function expressionSource(value: Json | undefined): string | undefined {
   return isJsonObject(value) && value.dialect === 'cel' && typeof value.source === 'string' ? value.source : undefined
 }
 
-/** Evaluates expressions against one reading of the clock. */
-export function evaluatorAt(clock: Date): Evaluate {
-  const programs = new Map<string, ParseResult>()
-  let environment: Environment | undefined
-  return (source, type, scope) => {
-    try {
-      const program = getOrAdd(programs, source, () => {
-        environment ??= environmentAt(clock)
-        return environment.parse(source)
-      })
-      const result: unknown = program({ os: scope })
-      return encode(type, asValues(toJson(result, {}, []) ?? null))
-    } catch (error) {
-      return { reason: `fails: ${firstLine(error)}` }
+type Program = (scope: ExpressionScope) => unknown
+
+/** CEL with ObjectStack's functions and a limit of cost, at one reading of the clock. */
+class Compiler {
+  readonly #written = new Environment({ homogeneousAggregateLiterals: false, enableOptionalTypes: true })
+  readonly #instrumented = this.#written.clone({ limits: INSTRUMENTED_LIMITS })
+  readonly #meter = new Meter(this.#instrumented)
+
+  constructor(clock: Date) {
+    for (const name of VARIABLES) this.#instrumented.registerVariable(name, 'map')
+    addFunctions(this.#instrumented, clock)
+  }
+
+  /** Throws if the source is not well formed, or its types don't fit. */
+  compile(written: string): Program {
+    const { source, maySpin } = instrument(this.#written.parse(written).ast)
+    const run = this.#instrumented.parse(source)
+    const { error } = run.check()
+    if (error) throw error
+    return (scope) => {
+      const variables = { os: { ...scope, user: NOBODY }, user: NOBODY, current_user: NOBODY, ctx: { user: NOBODY } }
+      return this.#meter.measure(() => run(variables), maySpin)
     }
   }
 }
 
-let checker: { environment: Environment; evaluate: Evaluate } | undefined
+/** Evaluates expressions against one reading of the clock. No refusal's reason quotes a tenant's value. */
+export function evaluatorAt(clock: Date): Evaluate {
+  const programs = new Map<string, Program>()
+  let compiler: Compiler | undefined
+  return (source, type, scope) => {
+    try {
+      const program = getOrAdd(programs, source, () => {
+        compiler ??= new Compiler(clock)
+        return compiler.compile(source)
+      })
+      return encodeResult(type, program(scope))
+    } catch (error) {
+      return { reason: `fails: ${causeWithoutValues(error)}` }
+    }
+  }
+}
+
+const FAILURE_HINT = 'Correct the expression, or write the value itself.'
+
+let checker: Compiler | undefined
 
 /** What is wrong with an expression, as far as that shows without a tenant. */
 export function checkExpression(source: string, type: ValueType): Refusal | undefined {
   if (source.length > LIMITS.expressionLength)
     return { reason: `is longer than ${figure(LIMITS.expressionLength)} characters` }
-  checker ??= { environment: environmentAt(new Date()), evaluate: evaluatorAt(new Date()) }
-  const { error } = checker.environment.check(source)
-  const hint =
-    'Expressions know now(), today(), daysAgo(n), daysFromNow(n), duration(text), coalesce(a, b), os.org and os.env.'
-  if (error) return { reason: `is no valid expression: ${firstLine(error)}`, hint }
-  if (/\bos\b/.test(source)) return undefined
-  const result = checker.evaluate(source, type, { org: null, env: 'prod' })
-  return isRefusal(result) ? result : undefined
+  const compiled = tryCompile(source)
+  if ('error' in compiled) {
+    const hint = 'An expression is CEL with the functions in docs/packages.md. It can read os.org, os.env and os.user.'
+    return { reason: `is no valid expression: ${firstLine(compiled.error)}`, hint }
+  }
+  // One that reads the tenant is tried on a blank one, which tells only what it costs.
+  const needsTenant = /\bos\b/.test(source)
+  try {
+    const result = encodeResult(type, compiled.program({ org: { id: '' }, env: 'prod' }))
+    return isRefusal(result) && !needsTenant ? result : undefined
+  } catch (error) {
+    if (needsTenant && !(error instanceof TooCostly)) return undefined
+    return { reason: `fails: ${firstLine(error)}`, hint: FAILURE_HINT }
+  }
 }
 
-function environmentAt(clock: Date): Environment {
-  const midnight = Math.floor(clock.getTime() / DAY_MS) * DAY_MS
-  const day = (offset: bigint | number): Date => new Date(midnight + Number(offset) * DAY_MS)
-  const firstPresent = (...values: unknown[]): unknown =>
-    values.find((value) => value !== null && value !== undefined) ?? null
-  return new Environment({ homogeneousAggregateLiterals: false })
-    .registerVariable('os', 'map')
-    .registerFunction(`now(): ${TIMESTAMP}`, () => new Date(clock))
-    .registerFunction(`today(): ${TIMESTAMP}`, () => day(0))
-    .registerFunction(`daysFromNow(int): ${TIMESTAMP}`, (days: bigint) => day(days))
-    .registerFunction(`daysAgo(int): ${TIMESTAMP}`, (days: bigint) => day(-days))
-    .registerFunction('coalesce(dyn, dyn): dyn', firstPresent)
-    .registerFunction('coalesce(dyn, dyn, dyn): dyn', firstPresent)
-    .registerFunction('coalesce(dyn, dyn, dyn, dyn): dyn', firstPresent)
+/** The problem is that an expression failed when `checkExpression` tried it. */
+export function isFailedTrial({ hint }: Problem): boolean {
+  return hint === FAILURE_HINT
 }
 
-function firstLine(error: unknown): string {
-  return messageOf(error).split('\n', 1).join('')
+/** The first name in an expression that stands for nothing. */
+export function unknownVariable(source: string): string | undefined {
+  const compiled = source.length > LIMITS.expressionLength ? {} : tryCompile(source)
+  const error = 'error' in compiled && compiled.error
+  return error instanceof CelTypeError && error.code === 'unknown_variable' ? String(error.node?.args) : undefined
+}
+
+function tryCompile(source: string): { program: Program } | { error: unknown } {
+  checker ??= new Compiler(new Date())
+  try {
+    return { program: checker.compile(source) }
+  } catch (error) {
+    return { error }
+  }
 }

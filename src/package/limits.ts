@@ -13,7 +13,12 @@ export const LIMITS = {
   nesting: 100,
   yamlAliases: 10_000,
   expressionLength: 10_000,
+  /** For one evaluation. A step is a value, an element of one, or `CHARACTERS_PER_STEP` characters. */
+  expressionSteps: 1_000_000,
+  expressionMs: 1000,
 }
+
+export const CHARACTERS_PER_STEP = 10
 
 export function inMiB(bytes: number): string {
   return `${bytes / MiB} MiB`
