@@ -18,6 +18,8 @@ export interface DeclaredColumn {
   initial: Value
   /** No field has this column any more. It keeps its data. */
   retired?: boolean
+  /** See `Field`. */
+  implied?: true
 }
 
 export interface DeclaredIndex {
@@ -26,10 +28,13 @@ export interface DeclaredIndex {
   unique: boolean
   /** Tenants whose rows break the unique index. It leaves them out until they are mended. */
   exempt?: string[]
+  /** It is to hold across tenants, and is not built, since two tenants' rows break it. */
+  unbuilt?: true
 }
 
 export interface DeclaredShape {
   global: boolean
+  tenantField?: string
   columns: DeclaredColumn[]
   indexes: DeclaredIndex[]
 }
@@ -42,10 +47,10 @@ export const IDEAL_TYPES: ColumnTypes = (storage) => ({ type: valueTypeOf(storag
 
 export function columnsOf(object: DeclaredObject, types: ColumnTypes): DeclaredColumn[] {
   return [...object.fields.values()].flatMap((field) => {
-    const { name, type, multiple, storage, reference } = field
+    const { name, type, multiple, storage, reference, implied } = field
     if (!storage) return []
     const value = SYSTEM_COLUMNS.has(name) ? null : constantOf(field, storage, types(storage).type)
-    return [{ name, type, multiple, storage, reference, default: value, initial: value }]
+    return [{ name, type, multiple, storage, reference, default: value, initial: value, implied }]
   })
 }
 
@@ -76,11 +81,12 @@ export function describeDeclared(name: string, shape: DeclaredShape, types: Colu
     // Ids that grow go at the end of their indexes, where random ones would touch every page.
     makeId: () => timeOrderedUuid(),
     uniqueKeys: shape.indexes
-      .filter((index) => index.unique)
+      .filter((index) => index.unique && !index.unbuilt)
       .map((index) => ({ name: index.name, columns: index.columns.map(at) })),
     foreignKeys: [],
     references,
     tenancy: shape.global ? { by: 'nothing' } : { by: 'column', column: at('organization_id') },
+    tenantCopy: shape.tenantField === undefined ? undefined : at(shape.tenantField),
     secrets: shape.columns.filter((column) => SECRET_TYPES.includes(column.type)).map((column) => at(column.name)),
     owner: at('owner_id'),
     createdAt: at('created_at'),

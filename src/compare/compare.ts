@@ -3,6 +3,7 @@ import semverParse from 'semver/functions/parse.js'
 import { invalidPackage } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import type { Package } from '../package/artifact.js'
+import { manifestOf } from '../package/bodies.js'
 import type { Definition } from '../package/definition.js'
 import { combined } from '../package/extensions.js'
 import { readArtifact } from '../package/read.js'
@@ -27,7 +28,7 @@ export function comparePackageVersions(
 ): PackageComparison {
   const problems: Problem[] = []
   const read = (artifact: object): Definition =>
-    combined(readArtifact(toJson(artifact, {}, problems), {}, problems), (artifact as Package).manifest)
+    combined(readArtifact(toJson(artifact, {}, problems), {}, problems), manifestOf(artifact))
   const [before, after] = [installed ? read(installed) : undefined, read(incoming)]
   if (problems.length > 0) throw invalidPackage(problems)
   return compareDefinitions(before, after, [])

@@ -2,7 +2,7 @@ import { likeness } from '../errors/wording.js'
 import type { Field } from '../package/definition.js'
 import { SYSTEM_COLUMNS } from '../package/field-types.js'
 
-export type FieldOutline = Pick<Field, 'name' | 'type' | 'multiple' | 'storage'> & { required?: boolean }
+export type FieldOutline = Pick<Field, 'name' | 'type' | 'multiple' | 'storage' | 'implied'> & { required?: boolean }
 
 export interface FieldChange {
   object: string
@@ -109,8 +109,8 @@ function typeLabel({ type, multiple }: FieldOutline): string {
   return multiple ? `${type}[]` : type
 }
 
-function hasOwnColumn({ name, storage }: FieldOutline): boolean {
-  return storage !== undefined && !SYSTEM_COLUMNS.has(name)
+function hasOwnColumn({ name, storage, implied }: FieldOutline): boolean {
+  return storage !== undefined && !implied && !SYSTEM_COLUMNS.has(name)
 }
 
 function resemblance(one: FieldOutline, other: FieldOutline): number {

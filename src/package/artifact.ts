@@ -21,11 +21,15 @@ export interface Manifest {
   [other: string]: unknown
 }
 
+/** `'global'` holds across tenants. `true` and `'organization'` hold within each. */
+type Uniqueness = boolean | 'organization' | 'global'
+
 export interface ObjectDefinition {
   name: string
   fields: Readonly<Record<string, FieldDefinition>>
-  indexes?: readonly { fields: readonly string[]; unique?: boolean }[]
-  tenancy?: { enabled: boolean }
+  indexes?: readonly { fields: readonly string[]; unique?: Uniqueness }[]
+  /** `tenantField` names a text field that holds the tenant's id too. */
+  tenancy?: { enabled: boolean; tenantField?: string }
   /** Fields that were removed on purpose, and not renamed. */
   removedFields?: readonly string[]
   [other: string]: unknown
@@ -40,7 +44,7 @@ export interface ObjectExtension {
 export interface FieldDefinition {
   type: FieldType
   required?: boolean
-  unique?: boolean
+  unique?: Uniqueness
   index?: boolean
   multiple?: boolean
   reference?: string

@@ -2,6 +2,7 @@ import { getOrAdd } from '../collections.js'
 import type { Place, Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import { canonicalJson, isJsonObject, type Json, type JsonObject } from '../table/json.js'
+import type { Manifest, Package } from './artifact.js'
 import { declaredNames, itemName, ownerStamp } from './items.js'
 
 /** At the top of a multi-package artifact these are never judged by their stamps. */
@@ -10,6 +11,8 @@ const UNJUDGED = ['data', 'datasets', 'jobs']
 /** One package of an artifact, in the shape of an artifact of its own. */
 export interface Body {
   artifact: JsonObject
+  /** See `Definition`. */
+  untranslated?: JsonObject
   /** Where its manifest stands in the file. */
   manifestPath: string
   /** Where each item of each collection stands in the file. */
@@ -64,16 +67,43 @@ export function splitArtifact(artifact: JsonObject, place: Place, problems: Prob
   const bodies = packages.map((entry, at) =>
     toBody(unnested(entry), `packages[${at}].manifest`, `packages[${at}].manifest.`),
   )
-  const idOf = ({ manifest }: JsonObject): Json | undefined => (isJsonObject(manifest) ? manifest.id : undefined)
-  const main = bodies.find((body) => idOf(body.artifact) === idOf(artifact)) ?? toBody({ manifest }, 'manifest', '')
+  const main =
+    manifest && (bodies.find((body) => idOf(body.artifact) === idOf(artifact)) ?? toBody({ manifest }, 'manifest', ''))
   for (const [name, items] of Object.entries(collections)) {
     for (const [item, at] of Array.isArray(items) ? residualItems(name, items, bodies) : []) {
-      if (!UNJUDGED.includes(name) && itemName(name, item) !== undefined) judge(item, `${name}[${at}]`, manifest)
-      main.artifact[name] = [...(Array.isArray(main.artifact[name]) ? main.artifact[name] : []), item]
-      getOrAdd(main.paths, name, () => []).push(`${name}[${at}]`)
+      const owner = main || likeliestOwner(item, bodies)
+      if (!UNJUDGED.includes(name) && itemName(name, item) !== undefined)
+        judge(item, `${name}[${at}]`, owner.artifact.manifest)
+      owner.artifact[name] = [...itemsIn(owner.artifact, name), item]
+      getOrAdd(owner.paths, name, () => []).push(`${name}[${at}]`)
     }
   }
-  return bodies.includes(main) || main.paths.size === 0 ? bodies : [...bodies, main]
+  return !main || bodies.includes(main) || main.paths.size === 0 ? bodies : [...bodies, main]
+}
+
+function idOf({ manifest }: JsonObject): Json | undefined {
+  return isJsonObject(manifest) ? manifest.id : undefined
+}
+
+/** Where the top level has no manifest: the package that the item's stamp names, or that declares its object, or the last. */
+function likeliestOwner(item: Json, bodies: readonly Body[]): Body {
+  const declares = ({ artifact }: Body): boolean =>
+    isJsonObject(item) && itemsIn(artifact, 'objects').some((object) => itemName('objects', object) === item.object)
+  return (
+    bodies.find(({ artifact }) => idOf(artifact) === ownerStamp(item)) ??
+    bodies.find(declares) ??
+    (bodies.at(-1) as Body)
+  )
+}
+
+/** What an artifact goes by: its own manifest or, if it only holds packages, the last one's. */
+export function manifestOf(artifact: object): Manifest {
+  const { manifest, packages } = artifact as Partial<Package>
+  return (manifest ?? packages?.at(-1)?.manifest) as Manifest
+}
+
+export function itemsIn(holder: JsonObject, collection: string): Json[] {
+  return Array.isArray(holder[collection]) ? holder[collection] : []
 }
 
 /** An entry of `packages` keeps its collections inside its manifest, or beside it. */
@@ -85,12 +115,12 @@ export function unnested(entry: Json): JsonObject {
 }
 
 /** The top level's items that are no copy of a body's: by name or, for those that have none, by content. */
-function residualItems(collection: string, items: Json[], bodies: readonly Body[]): [Json, number][] {
+export function residualItems(collection: string, items: Json[], bodies: readonly Body[]): [Json, number][] {
   const content = (item: Json): string =>
     canonicalJson(
       isJsonObject(item) ? Object.fromEntries(Object.entries(item).filter(([key]) => !key.startsWith('_'))) : item,
     )
-  const theirs = bodies.flatMap(({ artifact }) => (Array.isArray(artifact[collection]) ? artifact[collection] : []))
+  const theirs = bodies.flatMap(({ artifact }) => itemsIn(artifact, collection))
   const names = new Set(theirs.flatMap((item) => declaredNames(collection, item)))
   const contents = new Set(theirs.filter((item) => itemName(collection, item) === undefined).map(content))
   return items.flatMap((item, at): [Json, number][] => {

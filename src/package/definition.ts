@@ -15,8 +15,10 @@ export interface Definition {
   datasets: Dataset[]
   /** What reading it found that is worth a warning. */
   advice: Problem[]
-  /** The package as it was written. */
+  /** The package as it is stored: as it was written, with ObjectStack's own spellings translated. */
   body: JsonObject
+  /** The package as it was written, where that differs. Seedkeep 1.0 stored this. */
+  untranslated?: JsonObject
   place: Place
 }
 
@@ -25,9 +27,14 @@ export interface DeclaredObject {
   /** It lives in another datasource, and gets no table. */
   external: boolean
   global: boolean
+  /** A field that holds the tenant's id too. */
+  tenantField?: string
   fields: Map<string, Field>
-  indexes: { fields: string[]; unique: boolean }[]
+  /** `unique: 'global'` holds across tenants, and `true` within each. */
+  indexes: { fields: string[]; unique: boolean | 'global' }[]
   removedFields: string[]
+  /** As they were written. */
+  settings: JsonObject
   place: Place
 }
 
@@ -43,6 +50,10 @@ export interface Field {
   default?: Json
   renamedFrom: string[]
   convertedFrom: string[]
+  /** Nobody declared it: ObjectStack gives it to every object, and the package uses it. */
+  implied?: true
+  /** As they were written. */
+  settings: JsonObject
 }
 
 export type OnRemove = 'keep' | 'delete' | { set: JsonObject }

@@ -65,6 +65,9 @@ export const SYSTEM_COLUMNS: ReadonlyMap<string, Storage> = new Map([
   ['updated_at', 'timestamp'],
 ])
 
+/** ObjectStack gives every object these too. Here an object gets one, as text, where its package uses it. */
+export const IMPLIED_FIELDS = ['created_by', 'updated_by', 'owning_business_unit_id']
+
 /** Undefined for a computed field, which has no column. */
 export function storageOf(type: FieldType, multiple: boolean): Storage | undefined {
   const storage = STORAGE_OF.get(type)

@@ -3,17 +3,11 @@ import type { Place, Problem } from '../errors/problem.js'
 import { checkShape } from '../errors/shape.js'
 import { didYouMean, quoted } from '../errors/wording.js'
 import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
-import type { DeclaredObject, Definition, Field } from './definition.js'
-import { LOOKUP_TYPES, SYSTEM_COLUMNS, storageOf } from './field-types.js'
+import { matchName } from '../table/names.js'
+import type { Dataset, DeclaredObject, Definition, Field } from './definition.js'
+import { IMPLIED_FIELDS, LOOKUP_TYPES, SYSTEM_COLUMNS, storageOf } from './field-types.js'
+import { defaultOf } from './objectstack/defaults.js'
 import { extensionSchema, fieldSchema, nameSchema, objectSchema } from './schemas.js'
-
-/** ObjectStack's spellings of a default that is worked out when the row is made. */
-const DEFAULT_TOKENS = new Map<string, Json>([
-  ['today()', { dialect: 'cel', source: 'today()' }],
-  ['$today', { dialect: 'cel', source: 'today()' }],
-  ['now()', { dialect: 'cel', source: 'now()' }],
-  ['$now', { dialect: 'cel', source: 'now()' }],
-])
 
 interface Members {
   fields?: JsonObject | null
@@ -25,6 +19,7 @@ interface Members {
 export function readObjects(
   objectItems: [Json, Place][],
   extensionItems: [Json, Place][],
+  datasets: readonly Dataset[],
   problems: Problem[],
 ): Pick<Definition, 'objects' | 'extensions'> {
   const objects = new Map<string, DeclaredObject>()
@@ -41,6 +36,7 @@ export function readObjects(
       ...emptyObject(parsed.name, place),
       external: Boolean(parsed.external),
       global: parsed.tenancy?.enabled === false,
+      settings: input as JsonObject,
     }
     addMembers(object, parsed, place, problems)
     objects.set(object.name, object)
@@ -56,13 +52,48 @@ export function readObjects(
       problems,
     )
   }
-  for (const object of objects.values()) problems.push(...indexProblems(object))
+  for (const object of objects.values()) {
+    addImpliedFields(object, datasets)
+    object.tenantField = tenantFieldOf(object)
+    problems.push(...indexProblems(object))
+  }
   for (const object of [...objects.values(), ...extensions.values()]) problems.push(...renameProblems(object))
   return { objects, extensions }
 }
 
 function emptyObject(name: string, place: Place): DeclaredObject {
-  return { name, external: false, global: false, fields: new Map(), indexes: [], removedFields: [], place }
+  return {
+    name,
+    external: false,
+    global: false,
+    fields: new Map(),
+    indexes: [],
+    removedFields: [],
+    settings: {},
+    place,
+  }
+}
+
+function addImpliedFields(object: DeclaredObject, datasets: readonly Dataset[]): void {
+  const own = datasets.filter((dataset) => dataset.object === object.name)
+  for (const name of IMPLIED_FIELDS) {
+    // A file's header may already stand for a declared field, such as `createdBy`.
+    if (matchName(name, [...object.fields.keys()], String).length > 0) continue
+    const isUsed =
+      object.indexes.some(({ fields }) => fields.includes(name)) ||
+      own.some(
+        ({ records, skipColumns }) =>
+          !skipColumns.includes(name) && records.some((record) => record[name] !== undefined),
+      )
+    if (isUsed) object.fields.set(name, { ...toField(object.name, name, { type: 'text' }, {}), implied: true })
+  }
+}
+
+function tenantFieldOf({ settings: { tenancy }, global, fields }: DeclaredObject): string | undefined {
+  const name = isJsonObject(tenancy) && !global ? tenancy.tenantField : undefined
+  return typeof name === 'string' && fields.get(name)?.storage === 'text' && !SYSTEM_COLUMNS.has(name)
+    ? name
+    : undefined
 }
 
 /** What is wrong with the fields that another package adds to `object`. */
@@ -89,28 +120,32 @@ function addMembers(
     const place = { ...owner, path: `${owner.path}.fields.${name}`, field: name }
     const parsed = checkShape(fieldSchema, input, place, problems)
     if (!parsed || !checkShape(nameSchema, name, place, problems)) continue
-    const field = toField(object.name, name, parsed)
+    const field = toField(object.name, name, parsed, input as JsonObject)
     const message = nameClash(object, field)
     if (message) problems.push({ code: 'INVALID_SHAPE', ...place, message, hint: 'Give the field another name.' })
     else object.fields.set(name, field)
     if (field.storage && (parsed.unique || parsed.index))
-      object.indexes.push({ fields: [name], unique: Boolean(parsed.unique) })
+      object.indexes.push({ fields: [name], unique: uniqueness(parsed.unique) })
   }
-  for (const index of indexes ?? []) object.indexes.push({ fields: index.fields, unique: Boolean(index.unique) })
+  for (const index of indexes ?? []) object.indexes.push({ fields: index.fields, unique: uniqueness(index.unique) })
 }
 
-function toField(object: string, name: string, parsed: ReturnType<typeof fieldSchema.parse>): Field {
+function uniqueness(written: boolean | string | null | undefined): boolean | 'global' {
+  return written === 'global' ? written : Boolean(written)
+}
+
+function toField(
+  object: string,
+  name: string,
+  parsed: ReturnType<typeof fieldSchema.parse>,
+  settings: JsonObject,
+): Field {
   const { type } = parsed
   const storage = storageOf(type, parsed.multiple ?? false)
   const implied = type === 'tree' ? object : type === 'user' ? 'sys_user' : undefined
   const isLookup = LOOKUP_TYPES.includes(type)
   const chosen = parsed.options?.filter((option) => option.default).map((option) => option.value) ?? []
-  const token =
-    typeof parsed.defaultValue === 'string' && (storage === 'date' || storage === 'timestamp')
-      ? parsed.defaultValue.toLowerCase()
-      : ''
-  const fallback =
-    DEFAULT_TOKENS.get(token) ?? parsed.defaultValue ?? (storage === 'list' && chosen.length > 0 ? chosen : chosen[0])
+  const written = parsed.defaultValue ?? (storage === 'list' && chosen.length > 0 ? chosen : chosen[0])
   return {
     name,
     type,
@@ -121,9 +156,10 @@ function toField(object: string, name: string, parsed: ReturnType<typeof fieldSc
     options:
       parsed.options?.length && type !== 'tags' ? parsed.options.map((option) => String(option.value)) : undefined,
     // A lookup's default names the current user, and a seed has none.
-    default: isLookup ? undefined : fallback,
+    default: isLookup || written === undefined ? undefined : defaultOf(written, storage),
     renamedFrom: asList(parsed.renamedFrom),
     convertedFrom: asList(parsed.convertedFrom),
+    settings,
   }
 }
 

@@ -2,14 +2,18 @@ import { asList } from '../collections.js'
 import { SeedkeepError } from '../errors/error.js'
 import { isAdvice, type Place, type Problem } from '../errors/problem.js'
 import { checkShape } from '../errors/shape.js'
-import { isJsonObject, type Json } from '../table/json.js'
-import { type Body, splitArtifact } from './bodies.js'
+import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
+import { type Body, itemsIn, splitArtifact } from './bodies.js'
 import { type Dataset, DEFAULT_KEY, type Definition, placeOfRecord, type RecordSource } from './definition.js'
 import { inInstallOrder } from './dependencies.js'
 import { LIMITS, TOO_MANY_RECORDS } from './limits.js'
 import { DEFAULT_MODE, ENV_NAMES } from './modes.js'
+import { ignoredSettings } from './objectstack/ignored-settings.js'
+import { ignoredInRecords } from './objectstack/ignored-values.js'
+import { withManifestData } from './objectstack/manifest-data.js'
+import { translateRecords } from './objectstack/record-values.js'
 import { readObjects } from './read-objects.js'
-import { collectionsSchema, datasetSchema, envelopeSchema, manifestSchema } from './schemas.js'
+import { bundleSchema, collectionsSchema, datasetSchema, envelopeSchema, manifestSchema } from './schemas.js'
 
 /** Where an artifact was read from and, by each dataset's path, its records. */
 export interface Origin {
@@ -23,11 +27,10 @@ export interface Origin {
  */
 export function readArtifact(artifact: Json | undefined, origin: Origin, problems: Problem[]): Definition[] {
   const place = origin.file ? { file: origin.file } : {}
-  const bodies =
-    isJsonObject(artifact) && checkShape(envelopeSchema, artifact, place, problems)
-      ? splitArtifact(artifact, place, problems)
-      : []
-  const definitions = bodies.flatMap((body) => readBody(body, origin, place, problems) ?? [])
+  const bodies = isJsonObject(artifact) ? bodiesOf(artifact, place, problems) : []
+  const written = bodies.flatMap((body) => readBody(body, origin, place, problems) ?? [])
+  const definitions = written.map((definition) => translateRecords(definition, written, problems))
+  for (const one of definitions) problems.push(...ignoredSettings(one, written), ...ignoredInRecords(one, written))
   const found = problems.splice(0)
   for (const problem of found) (isAdvice(problem) ? definitions[0]?.advice : problems)?.push(problem)
   if (definitions.length > 0 && definitions.length === bodies.length) return inInstallOrder(definitions)
@@ -36,8 +39,20 @@ export function readArtifact(artifact: Json | undefined, origin: Origin, problem
   throw new SeedkeepError('INVALID_PACKAGE', 'The package cannot be read:', { problems })
 }
 
+/** Reads a body that the ledger holds. Nothing in it is translated, since it must mean what it meant when it was installed. */
+export function readStored(artifact: JsonObject): Definition {
+  const [body] = splitArtifact(artifact, {}, []) as [Body]
+  return readBody(body, {}, {}, []) as Definition
+}
+
+function bodiesOf(artifact: JsonObject, place: Place, problems: Problem[]): readonly Body[] {
+  const schema = itemsIn(artifact, 'packages').length > 0 ? bundleSchema : envelopeSchema
+  if (!checkShape<object>(schema, artifact, place, problems)) return []
+  return withManifestData(artifact, splitArtifact(artifact, place, problems), place, problems)
+}
+
 function readBody(
-  { artifact, manifestPath, paths }: Body,
+  { artifact, untranslated, manifestPath, paths }: Body,
   origin: Origin,
   file: Place,
   problems: Problem[],
@@ -60,10 +75,11 @@ function readBody(
   )
   return {
     ...manifest,
-    ...readObjects(placed('objects'), placed('objectExtensions'), problems),
+    ...readObjects(placed('objects'), placed('objectExtensions'), datasets, problems),
     datasets,
     advice: [],
     body: artifact,
+    untranslated,
     place,
   }
 }

@@ -30,6 +30,8 @@ export const collectionsSchema = z.object({
   data: list.nullish(),
 })
 export const envelopeSchema = collectionsSchema.extend({ manifest: manifestSchema, packages: list.nullish() })
+/** An artifact of several packages needs no manifest of its own. */
+export const bundleSchema = envelopeSchema.partial({ manifest: true })
 
 const indexes = z
   .array(z.object({ fields: z.array(text).min(1), unique: z.union([z.boolean(), text]).optional() }))

@@ -34,6 +34,7 @@ export function declareObjects(
     const known = state.declared.find(({ name }) => name === object.name)
     const installed = {
       facts,
+      version: state.packages.find(({ id }) => id === definition.id)?.version,
       state: known ?? (facts && declaration.takeOver ? takenOver(object, facts, declaration.dialect) : undefined),
     }
     const evolution = evolve(object, definition, installed, declaration.renames, declaration.dialect)

@@ -16,7 +16,7 @@ import type { DeclaredObject, Definition } from '../../package/definition.js'
 import { SYSTEM_COLUMNS } from '../../package/field-types.js'
 import { type Column, columnIndex, type Table, type TableFacts } from '../../table/table.js'
 import { BACKUP_MARK, declaredTable } from '../site-tables.js'
-import { wantedIndexes } from './indexes.js'
+import { shipsAlike, spansTenants, wantedIndexes } from './indexes.js'
 import { withSuffix } from './names.js'
 
 /** What it takes to bring one declared table from its installed shape to the incoming one. */
@@ -45,12 +45,14 @@ export interface Retyping extends RetypedField {
 export interface Installed {
   state: DeclaredState | undefined
   facts: TableFacts | undefined
+  /** The version of the package. */
+  version: string | undefined
 }
 
 export function evolve(
   object: DeclaredObject,
   definition: Definition,
-  { state, facts }: Installed,
+  { state, facts, version }: Installed,
   links: readonly RenamedField[],
   dialect: Dialect,
 ): Evolution {
@@ -60,6 +62,7 @@ export function evolve(
     name: object.name,
     package: definition.id,
     global: object.global,
+    tenantField: object.tenantField,
     columns: known.map((column) => ({ ...column, retired: true })),
     computed: [...object.fields.values()]
       .filter(({ storage }) => !storage)
@@ -87,7 +90,14 @@ export function evolve(
     if (change.category === 'destructive')
       evolution.retyped.push({ ...change, column: formerName(evolution, change.field) })
   }
-  placeIndexes(evolution, wantedIndexes(object, definition), facts ? (state?.indexes ?? []) : [])
+  if (object.tenantField && object.tenantField !== state?.tenantField)
+    evolution.steps.push({ step: 'fillColumn', name: object.tenantField, from: 'organization_id' })
+  // An index that could not be built is tried again with each version.
+  const indexes = facts
+    ? (state?.indexes ?? []).filter(({ unbuilt }) => !unbuilt || version === definition.version)
+    : []
+  placeIndexes(evolution, wantedIndexes(object, definition), indexes)
+  holdBackIndexes(evolution, definition)
   if (!facts)
     evolution.steps = [createTable(next, dialect), ...evolution.steps.filter(({ step }) => step === 'createIndex')]
   return evolution
@@ -170,11 +180,15 @@ function createTable(state: DeclaredState, dialect: Dialect): SchemaStep {
 
 function placeIndexes(evolution: Evolution, wanted: DeclaredIndex[], installed: readonly DeclaredIndex[]): void {
   const moved = new Set(evolution.state.changes.slice(evolution.changesBefore).map(({ column }) => column))
-  const added = new Set(evolution.steps.flatMap((step) => (step.step === 'addColumn' ? [step.column.name] : [])))
+  const filled = new Set(
+    evolution.steps.flatMap((step) =>
+      step.step === 'addColumn' ? [step.column.name] : step.step === 'fillColumn' ? [step.name] : [],
+    ),
+  )
   const kept = installed.filter(
     (index) =>
       wanted.some(({ name }) => name === index.name) &&
-      !index.columns.some((name) => moved.has(name) || added.has(name)),
+      !index.columns.some((name) => moved.has(name) || filled.has(name)),
   )
   const created = wanted.filter((index) => !kept.some(({ name }) => name === index.name))
   const needsRows = (index: DeclaredIndex): boolean => index.unique && evolution.before !== undefined
@@ -185,4 +199,16 @@ function placeIndexes(evolution: Evolution, wanted: DeclaredIndex[], installed: 
     ...evolution.steps,
     ...created.filter((index) => !needsRows(index)).map((index): SchemaStep => ({ step: 'createIndex', index })),
   ]
+}
+
+/**
+ * A table that is in use gets a unique index across tenants only where that fails nobody. So the index starts unbuilt,
+ * and is not even tried if the package's own records would break it at the next sign-up.
+ */
+function holdBackIndexes(evolution: Evolution, definition: Definition): void {
+  const { object, state } = evolution
+  for (const index of evolution.newUniqueIndexes) if (spansTenants(state, index)) index.unbuilt = true
+  evolution.newUniqueIndexes = evolution.newUniqueIndexes.filter(
+    ({ unbuilt, columns }) => !unbuilt || !shipsAlike(object, definition, columns),
+  )
 }

@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto'
 import type { DeclaredIndex } from '../../catalog/declared-table.js'
 import type { DeclaredObject, Definition } from '../../package/definition.js'
+import { expressionSource } from '../../package/expression.js'
 import { SYSTEM_COLUMNS } from '../../package/field-types.js'
+import { isJsonObject, type JsonObject } from '../../table/json.js'
 import { withSuffix } from './names.js'
 
 /** The package's own indexes, and those for what the engine looks up: a tenant's rows, keys, and references. */
@@ -17,7 +19,11 @@ export function wantedIndexes(object: DeclaredObject, { datasets }: Definition):
   const wanted = [
     ...object.indexes
       .filter(({ fields }) => fields.every(storageOf))
-      .map(({ fields, unique }) => ({ columns: perTenant(fields), unique })),
+      .flatMap(({ fields, unique }) => [
+        { columns: perTenant(fields), unique: Boolean(unique) },
+        // The one per tenant stays beside it. That serves lookups, and holds where this one can't be built.
+        ...(unique === 'global' && !fields.includes('organization_id') ? [{ columns: fields, unique: true }] : []),
+      ]),
     ...[...keys, []].map((key) => ({ columns: perTenant(key), unique: false })),
     ...[...object.fields.values()]
       .filter(({ name, reference }) => reference && isPlain(name))
@@ -41,4 +47,29 @@ export function wantedIndexes(object: DeclaredObject, { datasets }: Definition):
     indexes.push({ name: withSuffix(stem, `_${digest}`), columns, unique })
   }
   return indexes
+}
+
+/** A unique index that compares one tenant's rows with another's. */
+export function spansTenants({ global }: { global: boolean }, { unique, columns }: DeclaredIndex): boolean {
+  return unique && !global && !columns.includes('organization_id')
+}
+
+/** Some record has the same values in these fields for every tenant that gets it. */
+export function shipsAlike(object: DeclaredObject, { datasets }: Definition, names: readonly string[]): boolean {
+  const isAlike = (record: JsonObject, name: string): boolean => {
+    const field = object.fields.get(name)
+    const value = record[name] === undefined ? field?.default : record[name]
+    const isOwn =
+      name === 'id' ||
+      field?.reference !== undefined ||
+      (isJsonObject(value) && value.dialect === 'ref') ||
+      /\bos\.org\b/.test(expressionSource(value) ?? '')
+    return value !== undefined && value !== null && !isOwn
+  }
+  return datasets
+    .filter((dataset) => dataset.object === object.name && dataset.scope !== 'global')
+    .some(({ records, spelled }) =>
+      // A file's headers need not be the fields' own names, so its records are taken to give them all.
+      spelled ? records.length > 0 : records.some((record) => names.every((name) => isAlike(record, name))),
+    )
 }

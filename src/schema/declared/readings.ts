@@ -8,6 +8,7 @@ import { count, quoted } from '../../errors/wording.js'
 import { convert } from '../../package/column-changes.js'
 import { columnAt, columnIndex, type Table } from '../../table/table.js'
 import type { Evolution, Retyping } from './evolve.js'
+import { unbuiltIndexAdvice } from './unique-indexes.js'
 
 /** A count is null where it could not be read. */
 export interface Readings {
@@ -53,6 +54,7 @@ export async function reviewSchema(
     await readUntypedChanges(reader, evolution)
     for (const retyping of evolution.retyped) await readRetyping(reader, evolution, retyping)
     review.hazards.push(...renameHazards(evolution))
+    review.warnings.push(...(await unbuiltIndexAdvice(session, evolution)))
   }
   for (const table of removed) {
     review.readings.objects.push({

@@ -36,22 +36,49 @@ export function breachProblem({ tenant, object, index, ids }: Breach): Problem {
 /** The breaches as far as they show before the schema steps are done. */
 export async function foreseeBreaches(session: Session, evolutions: readonly Evolution[]): Promise<Breach[]> {
   const breaches: Breach[] = []
-  for (const { before, state, changesBefore, newUniqueIndexes } of evolutions) {
-    for (const index of before ? [...newUniqueIndexes, ...state.indexes.filter(({ exempt }) => exempt)] : []) {
-      const table = before as Table
-      const formerNames = index.columns.map(
-        (name) =>
-          table.columns.find((column) => traceColumn(column.name, state.changes.slice(changesBefore)).name === name)
-            ?.name,
-      )
-      const isFilled = (name: string, at: number): boolean =>
-        formerNames[at] !== undefined || state.columns.some((column) => column.name === name && column.default !== null)
-      const names = formerNames.filter((name) => name !== undefined)
-      if (names.length > 0 && index.columns.every(isFilled))
-        breaches.push(...(await breachesOf(session, table, index, names)))
+  for (const evolution of evolutions) {
+    const { before, state, newUniqueIndexes } = evolution
+    for (const index of [...newUniqueIndexes, ...state.indexes.filter(({ exempt }) => exempt)]) {
+      const names = index.unbuilt ? [] : comparedBefore(evolution, index)
+      if (before && names.length > 0) breaches.push(...(await breachesOf(session, before, index, names)))
     }
   }
   return breaches
+}
+
+/** The columns, by their present names, in which equal rows will break the index. None where no rows can. */
+function comparedBefore({ before, state, changesBefore }: Evolution, { columns }: DeclaredIndex): string[] {
+  const changes = state.changes.slice(changesBefore)
+  const formerNames = columns.map(
+    (name) => before?.columns.find((column) => traceColumn(column.name, changes).name === name)?.name,
+  )
+  const isFilled = (name: string, at: number): boolean =>
+    formerNames[at] !== undefined || state.columns.some((column) => column.name === name && column.default !== null)
+  return columns.every(isFilled) ? formerNames.filter((name) => name !== undefined) : []
+}
+
+/** Advice on each index across tenants that will still be unbuilt after the run. */
+export async function unbuiltIndexAdvice(session: Session, evolution: Evolution): Promise<Problem[]> {
+  const { before, state, newUniqueIndexes } = evolution
+  const advice: Problem[] = []
+  for (const index of state.indexes.filter(({ unbuilt }) => unbuilt)) {
+    const names = comparedBefore(evolution, index)
+    const isBlocked =
+      !newUniqueIndexes.includes(index) || (before && names.length > 0 && (await hasTwins(session, before, names)))
+    if (isBlocked)
+      advice.push({
+        code: 'SETTING_IGNORED',
+        object: state.name,
+        field: index.columns[0],
+        message: "unique: 'global' holds only per tenant, since tenants have or would be shipped the same values",
+        hint: "Write unique: 'organization', or make the values differ. The next version number tries again.",
+      })
+  }
+  return advice
+}
+
+async function hasTwins({ dialect, query }: Session, table: Table, columns: readonly string[]): Promise<boolean> {
+  return (await dialect.duplicates(query, table, columns)).length > 0
 }
 
 async function breachesOf(
@@ -95,8 +122,9 @@ export async function settleUniqueIndexes(
   for (const declared of state.declared) {
     const table = tableOf(declared.name)
     for (const index of declared.indexes.filter(({ name, exempt }) => exempt || missing.includes(name))) {
-      if (!table) continue
-      const breaches = await breachesOf(session, table, index, index.columns)
+      if (!table || (index.unbuilt && (await hasTwins(session, table, index.columns)))) continue
+      const breaches = index.unbuilt ? [] : await breachesOf(session, table, index, index.columns)
+      index.unbuilt = undefined
       const exempt = tenantsOf(breaches, index)
       for (const breach of breaches) all.push(breach)
       if (index.exempt && String(index.exempt) === String(exempt)) continue

@@ -3,6 +3,7 @@ import type { Report } from '../../engine/report/report.js'
 import { artifactFrom } from '../../http/body.js'
 import type { Door } from '../../http/door.js'
 import { reseedFields } from '../../operations/reseed.js'
+import { manifestOf } from '../../package/bodies.js'
 import { readersPlan } from '../../site/readers-plan.js'
 import { applyBody, artifactsFrom, flag, manifest, writeBody } from './requests.js'
 import { route } from './route.js'
@@ -10,6 +11,20 @@ import { packageStatusSchema, reportSchema } from './schemas.js'
 
 /** These routes are ObjectStack's, so that its clients work. */
 const INSTALL = '/api/v1/marketplace/install-local'
+
+/** What ObjectStack's clients may send with an install. Seedkeep asks for neither confirmation, so none has an effect. */
+const objectStackOptions = {
+  installMode: z
+    .enum(['managed', 'unmanaged'])
+    .refine(
+      (mode) => mode === 'managed',
+      `"unmanaged" is not supported: Seedkeep follows every package that it installs`,
+    )
+    .optional()
+    .meta({ description: 'Only `managed` is supported.' }),
+  confirmAccessUpgrade: z.union([z.string(), z.boolean()]).optional().meta({ description: 'Has no effect.' }),
+  confirmGlobalUniques: z.boolean().optional().meta({ description: 'Has no effect.' }),
+}
 
 const named = { manifestId: z.string(), version: z.string() }
 const namedReport = reportSchema.extend({ ...named, installedVersion: z.string().nullable() })
@@ -23,12 +38,12 @@ export function addPackageRoutes(door: Door): void {
       path: INSTALL,
       summary: 'Install or upgrade a package',
       role: 'manage',
-      body: applyBody.extend({ manifest }),
+      body: applyBody.extend({ manifest, ...objectStackOptions }),
       data: namedReport,
     },
-    async ({ body: { manifest, ...options }, actor }) => {
+    async ({ body: { manifest, installMode, confirmAccessUpgrade, confirmGlobalUniques, ...options }, actor }) => {
       const artifact = artifactFrom(manifest)
-      return withName(await site.apply(artifact, { ...options, actor }), (artifact.manifest as { id?: string }).id)
+      return withName(await site.apply(artifact, { ...options, actor }), manifestOf(artifact).id)
     },
   )
   route(
