@@ -19,6 +19,7 @@ import { inInstallOrder } from '../package/dependencies.js'
 import { foreseeBreaches } from '../schema/declared/unique-indexes.js'
 import { emptiedPackages, emptyWarning } from './empty-tables.js'
 import type { applyOptions } from './options.js'
+import { orAsInstalled } from './untranslated.js'
 
 export function apply(
   context: Context,
@@ -27,10 +28,9 @@ export function apply(
 ): Promise<Report> {
   // A plan may run ahead of the app's migration.
   const missingColumns = options.dryRun && !options.strict ? 'pending' : undefined
-  return runOperation(
-    context,
-    { ...APPLY, missingColumns, notesHomes: !options.ifNewer },
-    { incoming: inOrder(incoming), renames: rename, ...options },
+  const operation: Operation = { ...APPLY, missingColumns, notesHomes: !options.ifNewer }
+  return orAsInstalled(context, incoming, options, (packages) =>
+    runOperation(context, operation, { incoming: inOrder(packages), renames: rename, ...options }),
   )
 }
 

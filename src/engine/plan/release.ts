@@ -10,7 +10,7 @@ import { unreadableLedger } from '../../ledger/tables.js'
 import type { Inputs } from '../../ledger/tenants.js'
 import { type View, viewOf } from '../../merge/view.js'
 import type { Definition } from '../../package/definition.js'
-import { readArtifact } from '../../package/read.js'
+import { readStored } from '../../package/read.js'
 import type { SiteTables } from '../../schema/site-tables.js'
 import { idShapeOf } from '../../table/id-shape.js'
 import { columnAt } from '../../table/table.js'
@@ -71,7 +71,7 @@ export async function findSavedRelease(session: Session, id: string): Promise<Sa
   const stored = await readRelease(session, id)
   if (!stored) return undefined
   return {
-    definition: readArtifact(unpackBody(stored.body), {}, [])[0] as Definition,
+    definition: readStored(unpackBody(stored.body)),
     lineage: parseLineage(stored.lineage),
   }
 }

@@ -4,6 +4,7 @@ import type { Session } from '../../database/dialect.js'
 import { SeedkeepError } from '../../errors/error.js'
 import type { Problem } from '../../errors/problem.js'
 import { didYouMean, quoted } from '../../errors/wording.js'
+import { packBody } from '../../ledger/bodies.js'
 import { formatFor } from '../../ledger/migrations.js'
 import { parseLineage } from '../../ledger/releases.js'
 import { type LedgerSite, readSite, type SiteState } from '../../ledger/site.js'
@@ -44,11 +45,9 @@ export interface TargetContext extends TableContext {
 /** A replica that is behind must not undo a deploy. */
 export function isStale({ packages }: SiteState, { definition, digest }: Incoming): boolean {
   const installed = packages.find(({ id }) => id === definition.id)
-  return (
-    installed !== undefined &&
-    installed.digest !== digest &&
-    (installed.superseded.includes(digest) || isLower(definition.version, installed.version))
-  )
+  if (!installed || installed.digest === digest) return false
+  const digests = definition.untranslated ? [digest, packBody(definition.untranslated).digest] : [digest]
+  return digests.some((one) => installed.superseded.includes(one)) || isLower(definition.version, installed.version)
 }
 
 export async function resolveTarget(

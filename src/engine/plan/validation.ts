@@ -10,6 +10,7 @@ import { externalName } from '../../merge/facts.js'
 import { traceColumn } from '../../package/column-changes.js'
 import type { Dataset } from '../../package/definition.js'
 import { isSystemObject } from '../../package/definition.js'
+import { isFailedTrial } from '../../package/expression.js'
 import { assertVisible } from '../../schema/site-tables.js'
 import { looseName, matchName } from '../../table/names.js'
 import { isLimited } from '../../table/table.js'
@@ -42,15 +43,20 @@ export async function validate(validation: Validation, request: Request): Promis
     packages.map(({ release }) => release),
     { installed, related: related.map(({ release }) => release), declared: state.declared.map(({ name }) => name) },
   )
+  // Seedkeep 1.0 took infinities and any cost. Where such an expression is installed, new rows go without its value.
+  const excused = packages.flatMap(({ arrival, release }) =>
+    arrival ? [] : release.compiled.problems.filter(isFailedTrial),
+  )
   const found: Problem[][] = [
     ...packages.map(({ incoming }) => incoming?.problems ?? []),
-    verdict.problems,
+    verdict.problems.filter((problem) => !excused.includes(problem)),
     renameProblems(target, request),
   ]
   const warnings: Problem[][] = [
     target.evolutions.flatMap((evolution) => evolution.warnings),
     unusedSettings(target),
     adviceOn(target),
+    excused.map((problem) => ({ ...problem, code: 'SUSPECT_VALUE' })),
     request.incoming.length > 0 ? verdict.warnings : [],
   ]
   // What becomes of a declared table's values, and whether they break an index, cannot be told from some of its rows.
