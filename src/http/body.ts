@@ -42,7 +42,8 @@ export function artifactFrom(sent: unknown): JsonObject {
   if (!isJsonObject(sent))
     throw new SeedkeepError('INVALID_REQUEST', 'A package is a JSON object, as `seedkeep build` writes it.')
   const { id, version, ...rest } = sent
-  const artifact = sent.manifest === undefined ? unnested({ manifest: sent }) : rest
+  const artifact =
+    sent.manifest === undefined && (id !== undefined || !sent.packages) ? unnested({ manifest: sent }) : rest
   const manifest = isJsonObject(artifact.manifest) ? artifact.manifest : {}
   const clashes = Object.entries({ id, version }).filter(
     ([name, value]) => value !== undefined && value !== manifest[name],

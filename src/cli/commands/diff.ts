@@ -2,6 +2,7 @@ import { loadPackage } from '../../authoring/load-package.js'
 import { breakingPart } from '../../compare/breaking.js'
 import { comparePackageVersions } from '../../compare/compare.js'
 import { count } from '../../errors/wording.js'
+import { manifestOf } from '../../package/bodies.js'
 import { differencesOf } from '../../site/differences.js'
 import { EXIT } from '../flags.js'
 import { differenceLines, markdownTable } from '../output/comparison.js'
@@ -16,8 +17,8 @@ interface DiffFlags {
 
 export async function diff(oldFile: string, newFile: string, flags: DiffFlags): Promise<number> {
   const [installed, incoming] = [await loadPackage(oldFile), await loadPackage(newFile)]
-  if (installed.manifest.id !== incoming.manifest.id)
-    printError(`warning: these are different packages: ${installed.manifest.id} and ${incoming.manifest.id}`)
+  const [from, to] = [manifestOf(installed), manifestOf(incoming)]
+  if (from.id !== to.id) printError(`warning: these are different packages: ${from.id} and ${to.id}`)
   const whole = comparePackageVersions(installed, incoming)
   const comparison = flags.breakingOnly ? breakingPart(whole) : whole
   const differences = differencesOf(comparison)
@@ -26,7 +27,7 @@ export async function diff(oldFile: string, newFile: string, flags: DiffFlags): 
     differences.length === 0
       ? `no ${flags.breakingOnly ? 'breaking ' : ''}changes`
       : `${count(differences.length, 'change')}, ${breaking} breaking`
-  const title = `${incoming.manifest.id} ${installed.manifest.version} → ${incoming.manifest.version}: ${summary}`
+  const title = `${to.id} ${from.version} → ${to.version}: ${summary}`
   if (flags.json) printJson({ ...comparison, breaking: breaking > 0 })
   else if (flags.markdown) print(...markdownTable(title, differences))
   else print(title, ...differenceLines(differences))
