@@ -30,7 +30,9 @@ describe("a unique index with its own idea of what is the same matches the custo
       totals: { inserted: 1 },
     })
     expect(await column(NAMES)).toEqual(['a First', 'b First', `a ${name}`, 'b Urgent'])
-    expect(await site.idOf('label', 'Urgent', { tenant: 'a' })).toBe('3')
+    expect([await site.idOf('label', 'Urgent', { tenant: 'a' })]).toEqual(
+      (await column`select id from label where name = ${name}`).map(String),
+    )
   }
 
   it.for([

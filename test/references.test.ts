@@ -88,7 +88,8 @@ describe('references in the settings', () => {
       create table tag (id ${SERIAL}, organization_id text, name text, page_id text)`
     const tagged = (value) => seeds(dataset('page', { Home: {} }), dataset('tag', { new: { page_id: value } }))
 
-    it.for(['Home', { externalId: 'Home' }])(
+    // PostgreSQL refuses an object in a text column, with the same hint.
+    it.for(either({ sqlite: ['Home', { externalId: 'Home' }], postgres: ['Home'] }))(
       'get advice for %j, and setting them mends the rows',
       async (value, { db, open, column }) => {
         const site = await siteOn({ db, open }, PAGES)

@@ -47,6 +47,7 @@ describe('keys', () => {
     ['a swap', ['A B', 'A<B B<A'], 'A=B1 B=A1'],
     ['a left-over swap', ['A B', 'A<B B<A', 'A<B B<A'], 'A=B1 B=A1'],
     ['a swap that is stated anew', ['A B', 'A<B B<A', 'A B', 'A<B B<A'], 'A=A1 B=B1'],
+    ['a swap beside a left-over $was', ['A B', 'B<A D<B A', 'D<A,B B<D A'], 'D=A1 B=B1 A=A2'],
     ['a rotation', ['A B C', 'B<A C<B A<C'], 'B=A1 C=B1 A=C1'],
     ['going back with $was', ['A', 'B<A', 'A<B'], 'A=A1'],
     ['going back without $was', ['A', 'B<A', 'A'], 'A=A1'],

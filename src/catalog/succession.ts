@@ -196,7 +196,8 @@ const renamed: Rule = (heir, family, { returning }) => {
   if (isShipped && !family.claiming(dataset, keyValues(holder, columns) ?? [])) return undefined
   // Say the record is C, `$was` lists A, B and C, and the installed C was once A. Then `others` is A and B, `news` is
   // B, and B is `vacated` if this version ships no B.
-  const others = was.filter((values) => family.shipping(dataset, values)?.identity !== record.identity)
+  const listed = was.filter((values) => family.shipping(dataset, values)?.identity !== record.identity)
+  const others = withoutLeftOvers(heir, listed, family)
   const news = others.filter((values) => !holder || !hasHad(holder.identity, { columns, values }))
   const vacated = news.filter((values) => !family.shipping(dataset, values))
   const named = family.withKeyAmong(heir, vacated, columns) ?? family.withKeyAmong(heir, news, columns)
@@ -209,6 +210,16 @@ const renamed: Rule = (heir, family, { returning }) => {
     !returning.includes(dataset.package) &&
     was.some((values) => !holder.was?.some((old) => String(old) === String(values)))
   return partner && (isRestated || likeness(record, partner) > likeness(record, holder)) ? partner : undefined
+}
+
+/** Where `$was` lists A and B, and the installed B was once A, then A is B's past, and not the record that is A now. */
+function withoutLeftOvers(heir: Heir, keys: Value[][], family: Predecessors): Value[][] {
+  const { key: columns } = heir.record.dataset
+  const follows = (later: Value[], values: Value[]): boolean => {
+    const record = family.withKeyAmong(heir, [later], columns)
+    return record !== undefined && !record.dataset.dropped && hasHad(record.identity, { columns, values })
+  }
+  return keys.filter((key) => !keys.some((other) => follows(other, key) && !follows(key, other)))
 }
 
 /** Following `$was` from key to key leads back to the record. */

@@ -3,7 +3,7 @@ import { show } from './failure.js'
 const cellsText = (cells) =>
   Object.entries(cells)
     .filter(([column, value]) => value !== null && !(column === 'active' && value === 1))
-    .map(([column, value]) => `${column}=${value}`)
+    .map(([column, value]) => `${column}=${column === 'options' ? show(value) : value}`)
     .join(' ')
 
 function packageLines({ manifest, data }) {
@@ -22,7 +22,7 @@ const tableLines = ({ rows }) =>
 export function accountOf({ history, failure: { check, detail, world } }, seed) {
   const [before, after] = [tableLines(world.before ?? world.now), tableLines(world.now)]
   const sections = {
-    [`Steps${history.batchSize ? `, in batches of ${history.batchSize}` : ''}`]: world.told,
+    [`Steps on ${show(history.app)}${history.batchSize ? `, in batches of ${history.batchSize}` : ''}`]: world.told,
     Packages: world.author.released.flatMap(packageLines),
     'Tables (- before the last run, + now)': [
       ...before.filter((line) => !after.includes(line)).map((line) => `- ${line}`),

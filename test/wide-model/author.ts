@@ -23,7 +23,10 @@ export class Author {
   /** Whether `extra` was written against an older `base`, so that its keys may mean other records by now. */
   isExtraBehind = false
 
-  constructor(onRemove) {
+  constructor(
+    onRemove,
+    readonly usesRefs,
+  ) {
     this.draft.onRemove = forTables(onRemove)
   }
 
@@ -131,7 +134,7 @@ export class Author {
     this.modes = { ...this.draft.modes }
     this.isExtraBehind = !ids.includes('extra')
     this.version++
-    for (const id of ids) this.packages[id] = packageOf(id, this.version, records, this.draft)
+    for (const id of ids) this.packages[id] = packageOf(id, this.version, records, this.draft, this.usesRefs)
     this.released.push(...ids.map((id) => this.packages[id]))
     return this.released.slice(-ids.length)
   }

@@ -1,7 +1,8 @@
 import Database from 'better-sqlite3'
 import pg from 'pg'
-import { either } from '../support/suite.js'
-import { columnsOf, PRIMARY_KEYS, schemaOf, TABLES } from './schema.js'
+import { either, isPostgres } from '../support/suite.js'
+import { migrationOf } from './migrations.js'
+import { columnsOf, OTHER_TABLES, PRIMARY_KEYS, schemaOf, TABLES } from './schema.js'
 
 /** Gives `fresh`, which makes the app's empty tables for one history, and `close()`. */
 export const openDatabases = either({ sqlite: inMemory, postgres: onServer })
@@ -13,10 +14,10 @@ function inMemory() {
     return statement.reader ? statement.all() : void statement.run()
   }
   return {
-    async fresh(permsKey) {
+    async fresh(app) {
       handle?.close()
-      handle = new Database(':memory:').exec(schemaOf(permsKey))
-      return appOf(handle, query, permsKey)
+      handle = new Database(':memory:').exec(schemaOf(app))
+      return appOf(app, handle, query, async (script) => void handle.exec(script))
     },
     close: async () => handle?.close(),
   }
@@ -24,17 +25,21 @@ function inMemory() {
 
 async function onServer(db) {
   const pool = new pg.Pool({ connectionString: db.url })
-  const tables = [...Object.keys(TABLES).reverse(), 'orgs']
+  const tables = [...Object.keys(TABLES).reverse(), ...OTHER_TABLES]
   // Emptying the tables is quicker than making them.
   const emptied = `${tables.map((table) => `delete from ${table};`).join(' ')}
     select setval(oid, 1, false) from pg_class where relkind = 'S'`
   let made: string | undefined
   return {
-    async fresh(permsKey) {
-      const reset = made === permsKey ? emptied : `drop table if exists ${tables}; ${schemaOf(permsKey)}`
-      await db.exec(`drop schema if exists seedkeep cascade; ${reset}`)
-      made = permsKey
-      return appOf(pool, db.sql, permsKey)
+    async fresh(app) {
+      const schema = schemaOf(app)
+      const dropped = `drop table if exists ${tables}; drop function if exists tidy_up, on_insert`
+      await db.exec(`drop schema if exists seedkeep cascade; ${made === schema ? emptied : `${dropped}; ${schema}`}`)
+      made = schema
+      return appOf(app, pool, db.sql, (script) => {
+        made = undefined
+        return db.exec(script)
+      })
     },
     close: () => pool.end(),
   }
@@ -46,20 +51,31 @@ const where = ({ table, stored }) =>
   equalities(Object.fromEntries(PRIMARY_KEYS[table].map((column) => [column, stored[column]]))).join(' and ')
 
 const jsonOf = (columns) =>
-  `${either({ sqlite: 'json_object', postgres: 'json_build_object' })}(${columns.map((name) => `'${name}', ${name}`)})`
+  `${either({ sqlite: 'json_object', postgres: 'json_build_object' })}(${columns.map((name) => `'${name}', ${name === 'options' ? `'' || cast(${name} as text)` : name}`)})`
 const everyRow = (permsKey) =>
   Object.entries(columnsOf(permsKey))
     .map(([table, columns]) => `select '${table}' as source, cast(${jsonOf(columns)} as text) as stored from ${table}`)
     .join(' union all ')
 
 /** What the app does to its own tables. `database` is the handle that it shares with Seedkeep. */
-function appOf(database, query, permsKey) {
+function appOf(app, database, query, alter) {
+  const migrated = new Set()
   return {
+    ...app,
+    migrated,
+    migrate: (table) => migrated.add(table) && alter(migrationOf(table, app)),
     database,
     query,
-    rows: async () => (await query(everyRow(permsKey))).map(({ source, stored }) => [source, stored]),
-    insert: (table, values) =>
-      query(`insert into ${table} (${Object.keys(values)}) values (${Object.values(values).map(literal)})`),
+    rows: async () => (await query(everyRow(app.permsKey))).map(({ source, stored }) => [source, stored]),
+    insert(table, values) {
+      const cells = Object.entries(values).map(([column, value]) => [column, literal(value)])
+      // SQLite counts only an id that is the whole primary key.
+      if (table === 'rules' && migrated.has(table) && !isPostgres)
+        cells.push(['id', '(select coalesce(max(id), 0) + 100 from rules)'])
+      return query(
+        `insert into ${table} (${cells.map(([column]) => column)}) values (${cells.map(([, value]) => value)})`,
+      )
+    },
     update: (row, values) => query(`update ${row.table} set ${equalities(values)} where ${where(row)}`),
     delete: (row) => query(`delete from ${row.table} where ${where(row)}`),
   }

@@ -35,7 +35,8 @@ export function checkDelivery(world, run) {
       else if (record.dropped) checkDropped(world, tenant, record, run)
       else if (!tenant.mayClash) checkRecord(world, tenant, record)
     }
-    if (run.operation === 'reseed' && run.tenants.includes(tenant)) checkRemade(world, tenant, run)
+    const hasFailed = run.report.failures.some((failure) => failure.tenant === tenant.id)
+    if (run.operation === 'reseed' && run.tenants.includes(tenant) && !hasFailed) checkRemade(world, tenant, run)
   }
 }
 
@@ -66,6 +67,10 @@ function checkRecord({ author, now }, tenant, record) {
     const detail = () => `${tenant.id}'s ${tag}.${column} is ${row.cells[column]}, and ${value} is shipped`
     ensure(isExcused || row.cells[column] === value, check, detail)
   }
+  if (table !== 'rules' || !author.usesRefs || (!tenant.isPristine && isWithdrawn(record.role_id))) return
+  const role = now.find(tenant.id, record.role_id)
+  const isRight = row.stored.options.replaceAll(' ', '') === show({ roles: role ? [role.stored.id] : [] })
+  ensure(isRight, 'ref() gives the id', () => `${tenant.id}'s ${tag} has ${show(row.stored.options)}`)
 }
 
 /** Judged as the tenant is upgraded, since a row that was spared for a referrer waits for the next upgrade. */

@@ -11,6 +11,7 @@ const STEPS = {
   purge: 1.5,
   claim: 1,
   undo: 7,
+  migrate: 3,
   edit: 9,
   rename: 4,
   link: 5,
@@ -114,7 +115,12 @@ export function historyOf(seed, number) {
   }
   return {
     number,
-    permsKey: number % 4 === 0 ? 'generated' : 'natural',
+    app: {
+      permsKey: number % 4 === 0 ? 'generated' : 'natural',
+      isLoose: number % 5 === 0,
+      hasTriggers: number % 3 === 0,
+    },
+    usesRefs: number % 7 < 2,
     locales: Array.from({ length: 3 }, () => random.below(5)),
     onRemove: random.oneOf('keep', 'delete', 'delete', 'set'),
     batchSize: random.oneOf(undefined, undefined, undefined, 1, 2),

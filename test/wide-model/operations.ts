@@ -1,5 +1,6 @@
 import { live } from './changes.js'
 import { ensure } from './failure.js'
+import { MIGRATIONS } from './migrations.js'
 import { cellsOf, isFor, keyOf } from './packages.js'
 import { pick } from './random.js'
 import { linksOf, PACKAGES, TABLES } from './schema.js'
@@ -63,6 +64,10 @@ async function seedByScript(world, tenant) {
       await world.app.insert(table, { ...org, ...cellsOf(record, tenant.locale), ...linksFor(record) })
     await world.look()
   }
+  for (const record of world.author.usesRefs ? records.filter(({ table }) => table === 'rules') : []) {
+    const roles = [linksFor(record).role_id ?? []].flat()
+    await world.app.update(world.now.find(tenant.id, record.tag), { options: JSON.stringify({ roles }) })
+  }
   for (const record of records.filter(({ parent_id }) => parent_id))
     await world.app.update(world.now.find(tenant.id, record.tag), linksFor(record))
   await world.look()
@@ -122,11 +127,27 @@ export const OPERATIONS = {
     const tenant = await signUp(world, a)
     if (!tenant) return
     const owner = b % 2 ? { owner: 'founder' } : {}
+    // A trigger, if there is one, makes these rows before Seedkeep comes to them.
+    for (const rule of live(world.author.shipped, 'rules'))
+      if (rule.role_id && isFor(rule, tenant.locale))
+        await world.app.insert('to_make', { org: tenant.id, role: rule.role_id, name: rule.key })
     await world.run(`addTenant ${tenant.id}`, (options) => world.site.addTenant(tenant.id, { ...options, ...owner }), {
       operation: 'addTenant',
       tenants: [tenant],
       upgrades: PACKAGES,
     })
+    await world.app.query('delete from to_make')
+  },
+
+  async migrate(world, { a }) {
+    const table = pick(
+      Object.keys(MIGRATIONS).filter((name) => !world.app.migrated.has(name)),
+      a,
+    )
+    if (!table) return
+    world.told.push(`a migration ${MIGRATIONS[table].words}`)
+    await world.app.migrate(table)
+    await world.look()
   },
   async adopt(world, { a }) {
     const { packages, isExtraBehind, modes } = world.author

@@ -1,3 +1,4 @@
+import { ref } from 'seedkeep'
 import { linksOf, TABLES } from './schema.js'
 
 const ON_REMOVE = { keep: 'keep', delete: 'delete', set: { set: { active: 0 } } }
@@ -21,15 +22,17 @@ export function cellsOf(record, locale) {
   }
 }
 
-function written(record, locale, records) {
+function written(record, locale, records, usesRefs) {
   const cells = cellsOf(record, locale)
   for (const column of linksOf(record.table)) cells[column] &&= records.get(cells[column]).key
+  if (usesRefs && record.table === 'rules')
+    cells.options = { roles: cells.role_id ? [ref('roles', cells.role_id)] : [] }
   const { was } = record
   return was.length > 0 ? { ...cells, $was: was.length > 1 ? was : was[0] } : cells
 }
 
 /** The package as its author would write it. A dataset stays when its records are dropped, to say `onRemove`. */
-export function packageOf(id, version, records, { modes, onRemove }) {
+export function packageOf(id, version, records, { modes, onRemove }, usesRefs) {
   const data = Object.keys(TABLES).flatMap((table) => {
     const own = [...records.values()].filter((record) => record.package === id && record.table === table)
     const dataset = (locale, members) => ({
@@ -37,7 +40,7 @@ export function packageOf(id, version, records, { modes, onRemove }) {
       externalId: TABLES[table].key ?? linksOf(table),
       mode: modes[table],
       onRemove: ON_REMOVE[onRemove[table]],
-      records: members.filter(({ dropped }) => !dropped).map((record) => written(record, locale, records)),
+      records: members.filter(({ dropped }) => !dropped).map((record) => written(record, locale, records, usesRefs)),
     })
     const [general, german] = [own.filter((record) => isFor(record, 'en')), own.filter((record) => record.german)]
     return [

@@ -4,12 +4,14 @@ import { CUSTOMERS } from './customers.js'
 import { OPERATIONS, signUp } from './operations.js'
 import { pick } from './random.js'
 import { checkDrift, checkLookups } from './readings.js'
-import { SETTINGS } from './schema.js'
+import { settingsOf } from './schema.js'
 import { World } from './world.js'
 
-async function openInBatchesOf(size, database) {
+async function openInBatchesOf(size, app) {
   if (size) process.env.SEEDKEEP_TEST_BATCH_SIZE = String(size)
-  return openSite({ ...SETTINGS, database }).finally(() => delete process.env.SEEDKEEP_TEST_BATCH_SIZE)
+  return openSite({ ...settingsOf(app), database: app.database }).finally(
+    () => delete process.env.SEEDKEEP_TEST_BATCH_SIZE,
+  )
 }
 
 async function playCustomer(world, step) {
@@ -27,8 +29,12 @@ async function playCustomer(world, step) {
 
 /** Plays a history on empty tables. Gives nothing if all is well, and else the check that failed, the world then, and how many steps were played. */
 export async function play(history, databases) {
-  const app = await databases.fresh(history.permsKey)
-  const world = new World(await openInBatchesOf(history.batchSize, app.database), app, new Author(history.onRemove))
+  const app = await databases.fresh(history.app)
+  const world = new World(
+    await openInBatchesOf(history.batchSize, app),
+    app,
+    new Author(history.onRemove, history.usesRefs),
+  )
   let played = 0
   try {
     for (const locale of history.locales) await signUp(world, locale)

@@ -70,11 +70,9 @@ export async function checkLookups(world, { a, b }) {
   const { record, key, row } = pick(keyed, b) ?? {}
   if (!record) return
   const id = await world.site.idOf(record.table, key, { tenant: tenant.id })
-  ensure(
-    id === String(addressOf(row)),
-    'idOf',
-    () => `${tenant.id}'s ${record.tag} is ${addressOf(row)}, and not ${id}`,
-  )
+  const isPair = record.table === 'rules' && world.app.migrated.has('rules')
+  const expected = isPair ? show([tenant.id, String(addressOf(row))]) : String(addressOf(row))
+  ensure(id === expected, 'idOf', () => `${tenant.id}'s ${record.tag} is ${expected}, and not ${id}`)
   const explanation = await world.site.explain(record.table, key, { tenant: tenant.id })
   const label = explanation.cells.find(({ column }) => column === 'label')
   const isRight =

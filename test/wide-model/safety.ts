@@ -109,3 +109,13 @@ export function checkUndone({ undone, tenants, report, before, after }) {
     ensure(isBack, 'undo brings back', () => `${tenant.id}'s ${row.name} did not get back its ${columns}`)
   }
 }
+
+/** A trigger found each new role's parent, unless the parents go round in a circle. */
+export async function checkParentsFirst({ app }, { after }) {
+  for (const { org, tag } of await app.query('delete from orphans returning org, tag')) {
+    const ancestors = new Set()
+    let row = after.find(org, tag)
+    for (; row && !ancestors.has(row); row = row.targets.parent_id) ancestors.add(row)
+    ensure(row, 'parents first', () => `${org}'s ${tag} was inserted before its parent`)
+  }
+}

@@ -1,4 +1,4 @@
-import { either } from '../support/suite.js'
+import { either, trigger } from '../support/suite.js'
 
 /** For each table: its key column, the columns that link and where to, and which packages may ship its records. */
 export const TABLES = {
@@ -13,7 +13,6 @@ export const TABLES = {
   },
 }
 export const PACKAGES = ['base', 'extra']
-export const SETTINGS = { tenantColumn: 'org', tenantSource: { table: 'orgs', locale: 'locale' } }
 
 export const linksOf = (table) => Object.keys(TABLES[table].links)
 
@@ -29,28 +28,59 @@ const PERMS = {
   generated: { key: `${ID}, code text not null unique`, link: 'integer references perms (id)' },
 }
 
-export const schemaOf = (permsKey) => `
-  create table orgs (id text primary key, locale text);
-  create table perms (${PERMS[permsKey].key}, ${COMMON});
-  create table queues (org text not null, code text not null, ${COMMON}, primary key (org, code));
-  create table roles (
-    ${ID}, org text not null, name text not null, ${COMMON}, position integer not null, owner_id text,
-    parent_id integer references roles (id) on delete set null,
-    unique (org, name), unique (org, position)
-  );
-  create table grants (
-    role_id integer not null references roles (id) on delete cascade,
-    perm ${PERMS[permsKey].link} on update cascade on delete cascade not null,
-    ${COMMON}, primary key (role_id, perm)
-  );
-  create table rules (
-    ${ID}, org text not null, name text not null, ${COMMON}, deleted_at timestamp,
-    role_id integer references roles (id) on delete set null,
-    perm ${PERMS[permsKey].link} on update cascade on delete set null,
-    queue_code text,
-    foreign key (org, queue_code) references queues (org, code) on update cascade,
-    unique (org, name)
-  );`
+/** The columns that refer to a role. With `isLoose` they have no foreign key, and a trigger does what the app would. */
+const ROLE_LINKS = { roles: 'parent_id', grants: 'role_id', rules: 'role_id' }
+const TIDY_UP = `update roles set parent_id = null where parent_id = old.id; delete from grants where role_id = old.id;
+  update rules set role_id = null where role_id = old.id`
+
+export function settingsOf({ isLoose }) {
+  const tables = Object.entries(ROLE_LINKS).map(([table, column]) => [table, { references: { [column]: 'roles' } }])
+  return {
+    tenantColumn: 'org',
+    tenantSource: { table: 'orgs', locale: 'locale' },
+    tables: isLoose ? Object.fromEntries(tables) : {},
+  }
+}
+
+/** For each table, its columns and constraints apart from its primary key. */
+export function definitionsOf({ permsKey, isLoose }) {
+  const role = (onDelete) => (isLoose ? 'integer' : `integer references roles (id) on delete ${onDelete}`)
+  const perm = `${PERMS[permsKey].link} on update cascade on delete`
+  return {
+    queues: `org text not null, code text not null, ${COMMON}`,
+    roles: `org text not null, name text not null, ${COMMON}, position integer not null, owner_id text,
+      parent_id ${role('set null')}, unique (org, name), unique (org, position)`,
+    grants: `role_id ${role('cascade')} not null, perm ${perm} cascade not null, ${COMMON}`,
+    rules: `org text not null, name text not null, ${COMMON}, deleted_at timestamp, role_id ${role('set null')},
+      perm ${perm} set null, queue_code text, options ${either({ sqlite: 'json', postgres: 'jsonb' })},
+      foreign key (org, queue_code) references queues (org, code) on update cascade, unique (org, name)`,
+  }
+}
+
+/** For each new role, makes the rules that `to_make` lists for it, as an app's own trigger would. */
+const MAKE_RULES = `insert into rules (org, name, label)
+  select org, name, 'by trigger' from to_make where org = new.org and role = new.tag`
+/** Notes a role that is written before its parent. */
+const READ_PARENT = `insert into orphans select new.org, new.tag
+  where new.parent_id is not null and not exists (select 1 from roles where id = new.parent_id)`
+
+export const OTHER_TABLES = ['orgs', 'to_make', 'orphans']
+
+export function schemaOf(app) {
+  const { queues, roles, grants, rules } = definitionsOf(app)
+  const onRoles = (name, event, body) => trigger(name, event, 'roles', { sqlite: body, postgres: body })
+  return `
+    create table orgs (id text primary key, locale text);
+    create table to_make (org text, role text, name text);
+    create table orphans (org text, tag text);
+    create table perms (${PERMS[app.permsKey].key}, ${COMMON});
+    create table queues (${queues}, primary key (org, code));
+    create table roles (${ID}, ${roles});
+    create table grants (${grants}, primary key (role_id, perm));
+    create table rules (${ID}, ${rules});
+    ${app.isLoose ? onRoles('tidy_up', 'delete', TIDY_UP).replace(' before ', ' after ') : ''}
+    ${app.hasTriggers ? onRoles('on_insert', 'insert', `${MAKE_RULES}; ${READ_PARENT}`) : ''}`
+}
 
 const SHARED = ['tag', 'mine', 'label', 'active']
 export const columnsOf = (permsKey) => ({
@@ -58,7 +88,7 @@ export const columnsOf = (permsKey) => ({
   queues: ['org', 'code', ...SHARED],
   roles: ['id', 'org', 'name', ...SHARED, 'position', 'owner_id', 'parent_id'],
   grants: ['role_id', 'perm', ...SHARED],
-  rules: ['id', 'org', 'name', ...SHARED, 'deleted_at', 'role_id', 'perm', 'queue_code'],
+  rules: ['id', 'org', 'name', ...SHARED, 'deleted_at', 'role_id', 'perm', 'queue_code', 'options'],
 })
 
 export const PRIMARY_KEYS = {

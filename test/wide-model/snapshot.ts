@@ -28,7 +28,7 @@ export class Snapshot {
   }
 
   #follow(row) {
-    const { id: _id, org: _org, ...cells } = row.stored
+    const { id: _id, org: _org, options: _options, ...cells } = row.stored
     row.cells = cells
     row.targets = {}
     for (const [column, table] of Object.entries(TABLES[row.table].links)) {

@@ -3,7 +3,7 @@ import { isPostgres } from '../support/suite.js'
 import { checkDelivery, checkFailures } from './delivery.js'
 import { ensure, show } from './failure.js'
 import { readStatus } from './readings.js'
-import { checkSafety, checkUndone } from './safety.js'
+import { checkParentsFirst, checkSafety, checkUndone } from './safety.js'
 import { isLive, Snapshot } from './snapshot.js'
 
 const outcomeOf = (promise) => promise.catch((error) => ({ error }))
@@ -82,6 +82,7 @@ export class World {
     for (const tenant of run.tenants) this.#noteUncertain(tenant, run)
     if (this.isOver) return
     checkSafety(this, run)
+    if (this.app.hasTriggers) await checkParentsFirst(this, run)
     if (run.undone) checkUndone(run)
     checkFailures(this, run)
     // A version that none of the run's tenants could take may have been rolled back, and the author's notes are then ahead.

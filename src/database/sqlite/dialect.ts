@@ -35,7 +35,8 @@ const syntax: Syntax = {
     type.kind === 'text' && type.caseless ? `${expression} collate nocase` : expression,
   readable,
   decoder,
-  listElements: (list) => `json_each(case when json_valid(${list}) then ${list} else '[]' end) as e`,
+  // Here and elsewhere, `temp.` keeps a table of the app's from hiding the function.
+  listElements: (list) => `temp.json_each(case when json_valid(${list}) then ${list} else '[]' end) as e`,
   lockClause: { update: '', delete: '' },
   // Only where it is needed, since it also overrides the OR IGNORE in a trigger's statements.
   strictClause: ({ rewritesWrites }) => (rewritesWrites ? ' or abort' : ''),
@@ -87,7 +88,8 @@ export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect 
         ledgerTable,
       ),
       setup: { before: [], keyType: 'text', compactTable: ' without rowid' },
-      oneOf: (column, values) => sql`${sql.ref(column)} in (select value from json_each(${JSON.stringify(values)}))`,
+      oneOf: (column, values) =>
+        sql`${sql.ref(column)} in (select value from temp.json_each(${JSON.stringify(values)}))`,
       jsonList: (column) => sql`json_group_array(${sql.ref(column)})`,
       upsert: upsertOnConflict,
     },

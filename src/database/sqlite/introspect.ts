@@ -19,7 +19,7 @@ const FOREIGN_KEYS = `(select json_group_array(json_object('id', f.id, 'from', f
 const describeSql = (ours: readonly string[]): string => `
 with recursive wanted(name) as (
   select m.name from sqlite_schema m where ${appTable(ours)}
-    and (lower(replace(replace(replace(m.name, '_', ''), '-', ''), ' ', '')) in (select value from json_each(?)) or m.name in (select value from json_each(?)))
+    and (lower(replace(replace(replace(m.name, '_', ''), '-', ''), ' ', '')) in (select value from temp.json_each(?)) or m.name in (select value from json_each(?)))
   union
   select m.name from wanted, pragma_foreign_key_list(wanted.name) f join sqlite_schema m on m.name = f."table" collate nocase where ${appTable(ours)})
 select json_object('name', m.name, 'sql', m.sql, 'enforcesKeys', (select foreign_keys from pragma_foreign_keys),

@@ -45,7 +45,7 @@ export function tuplesPerStatement(columnCount: number, byPrimaryKey?: readonly 
 
 export function relation(columns: readonly Column[], tuples: readonly (readonly Value[])[], bind: Bind): string {
   if (tuples.length > TUPLES_AS_PARAMETERS)
-    return `select ${columns.map((_, at) => `value ->> ${at}`).join(', ')} from json_each(${bind(JSON.stringify(tuples))})`
+    return `select ${columns.map((_, at) => `value ->> ${at}`).join(', ')} from temp.json_each(${bind(JSON.stringify(tuples))})`
   const encoders = columns.map(encoder)
   for (const tuple of tuples) {
     for (let at = 0; at < encoders.length; at++) {
