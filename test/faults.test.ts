@@ -8,7 +8,7 @@ import { createDatabase, dialect } from './support/databases.js'
 import { addOrgs, FLEET, release, startReplica, tenantId, until, useBatchesOf, versionsOf } from './support/fleet.js'
 import { statuses } from './support/packages.js'
 import { startPostgres } from './support/postgres-server.js'
-import { describe, expect, it, onPostgres, onSqlite, someoneWaits } from './support/suite.js'
+import { describe, expect, isPostgres, it, onPostgres, onSqlite, someoneWaits } from './support/suite.js'
 
 /** `npm run soak` runs this file with the larger of each two numbers. */
 const isSoak = process.env.SEEDKEEP_TEST_MODE === 'soak'
@@ -159,24 +159,42 @@ describe('every tenant is on the old data or the new, and a rerun finishes', {
   })
 })
 
+/** Signs up at REPEATABLE READ, with time for a deploy after the snapshot is taken. Gives the number of retries. */
+async function signUpWithSnapshot(site, db, id) {
+  await db.exec(`begin isolation level repeatable read; insert into org values ('${id}')`)
+  await sleep(size(10, 40))
+  try {
+    await site.addTenant(id, { transaction: db.connect() })
+    await db.exec('commit')
+    return 0
+  } catch (error) {
+    await db.exec('rollback')
+    if (error.cause?.code !== '40001') throw error
+    return 1 + (await signUpWithSnapshot(site, db, id))
+  }
+}
+
 describe('at the same time', { timeout: size(60_000, 3_600_000) }, () => {
   it('eight replicas of two versions boot, and tenants sign up', async ({ db, open, sql }) => {
     const rounds = size(2, 25)
     await addOrgs(db, TENANTS)
     const site = await open(FLEET)
     const booting = await Promise.all(Array.from({ length: 8 }, () => replicaOf(db.url)))
-    let signedUp = 0
+    let [signedUp, retries] = [0, 0]
     for (let round = 1; round <= rounds; round++) {
       const boots = Promise.all(booting.map((replica, at) => replica.call('boot', release(2 * round - (at % 2)))))
       for (let more = 5; more > 0; more--) {
-        await sleep(size(10, 40))
-        await sql`insert into org values (${`new${++signedUp}`})`
-        await site.addTenant(`new${signedUp}`)
+        const id = `new${++signedUp}`
+        if (isPostgres && more % 2 === 1) retries += await signUpWithSnapshot(site, db, id)
+        else
+          await sleep(size(10, 40))
+            .then(() => sql`insert into org values (${id})`)
+            .then(() => site.addTenant(id))
       }
       expect((await boots).map(({ report, error }) => report?.failures ?? error)).toEqual(Array(8).fill([]))
       expect(await versionsOf(site, sql)).toEqual({ [`${2 * round}.0.0`]: TENANTS + signedUp })
     }
-    record(`${rounds} rounds of eight replicas, with ${signedUp} sign-ups among them`)
+    record(`${rounds} rounds of eight replicas, with ${signedUp} sign-ups among them, and ${retries} retries`)
   })
 
   it('customers edit and delete the rows that upgrades are writing, and lose nothing', async ({ db, open, sql }) => {

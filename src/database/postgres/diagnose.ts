@@ -4,11 +4,12 @@ const MANUAL = 'The page on permissions in the manual lists what each kind of wo
 
 /** By the kind of object that the server names. */
 const GRANTS: Record<string, (name: string) => string> = {
-  sequence: (name) => `Seedkeep draws ids before it inserts: GRANT USAGE, SELECT ON SEQUENCE ${name} TO the role.`,
+  sequence: (name) =>
+    `Seedkeep draws ids before it inserts: GRANT USAGE ON SEQUENCE ${name} TO the role, and SELECT and UPDATE if records have ids of their own.`,
   table: (name) => `GRANT SELECT, INSERT, UPDATE, DELETE ON ${name} TO the role.`,
   schema: (name) => `GRANT USAGE ON SCHEMA ${name} TO the role, and CREATE if tables are to be made there.`,
   database: (name) =>
-    `Seedkeep has to make a schema. Make it beforehand, owned by the role, or GRANT CREATE ON DATABASE ${name} TO the role.`,
+    `Seedkeep has to make a schema: GRANT CREATE ON DATABASE ${name} TO the role. The ledger's, though not the queue's, can be made beforehand instead, owned by the role.`,
 }
 
 const HINTS: [code: RegExp, diagnosis: Diagnosis][] = [

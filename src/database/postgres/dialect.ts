@@ -150,6 +150,9 @@ async function nextValues(query: Query, _table: TableFacts, column: Column, coun
 }
 
 async function advanceSequence(query: Query, { sequence }: Column, value: bigint): Promise<void> {
+  // Mostly it is past the value already, and this tells so with no more than the right to use it.
+  const [drawn] = await query('select pg_sequence_last_value($1::text::regclass)::text as last', [sequence])
+  if (drawn?.last && BigInt(String(drawn.last)) >= value) return
   const [state] = await query(
     `select (case when is_called then last_value else last_value - 1 end)::text as last, seqincrement::text as step
      from ${sequence}, pg_sequence where seqrelid = $1::text::regclass`,
