@@ -210,7 +210,10 @@ describe('export', () => {
         ),
       )
       await cli('export', ...tables, '--format', format, '--out', format === 'csv' ? 'out' : 'out/index.json')
-      expect(await cli('apply', 'out/index.json', '--db', copy.url)).toMatchObject({ status: 0, stderr: '' })
+      expect(await cli('apply', 'out/index.json', '--db', copy.url)).toMatchObject({
+        status: 0,
+        stderr: expect.stringMatching(/^database: .*\n$/),
+      })
       for (const table of tables) {
         const dump = async (one) =>
           JSON.stringify(await one.sql(`select * from ${isPostgres ? table : table.replace('_', '')} order by 1, 2`))

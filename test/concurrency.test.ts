@@ -29,7 +29,9 @@ describe('runs at the same time', () => {
   it('four processes boot on an empty database, and each row lands once', async ({ start, file, column }) => {
     const path = file('seeds.json', many('red'))
     const runs = await Promise.all([1, 2, 3, 4].map(() => start('apply', path, '--if-newer', '--json')))
-    expect(runs.map(({ status, stderr }) => [status, stderr])).toEqual(Array(4).fill([0, '']))
+    expect(runs.map(({ status, stderr }) => [status, stderr])).toEqual(
+      Array(4).fill([0, expect.stringMatching(/^database: .*\n$/)]),
+    )
     expect(runs.map((run) => run.json().totals.inserted).sort()).toEqual([0, 0, 0, 200])
     expect(await column`select count(*) from status`).toEqual([200])
   })

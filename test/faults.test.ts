@@ -282,7 +282,7 @@ describe('at the same time', { timeout: size(60_000, 3_600_000) }, () => {
       if (!isSoak)
         await db.exec(`update seedkeep.worker set seen = seen - 60;
         update seedkeep_queue._private_jobs set locked_at = locked_at - interval '1 minute'`)
-      expect(await other).toMatchObject({ status: 0, stderr: '' })
+      expect(await other).toMatchObject({ status: 0, stderr: expect.stringMatching(/^database: .*\n$/) })
       const seconds = Math.round((Date.now() - killedAt) / 1000)
 
       const { totals } = await sites[1].apply(release(2))

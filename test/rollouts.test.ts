@@ -198,11 +198,11 @@ describe('a rollout', () => {
       const site = await fleet(db, open)
       file('seedkeep.config.json', FLEET)
       const waiting = start('rollout', file('v2.json', release(2)), '--canary', '1', '--wait')
-      await new Promise((resolve) => waiting.child.stderr.once('data', resolve))
+      await new Promise((resolve) => waiting.child.stderr.on('data', (text) => text.includes('waiting') && resolve()))
       waiting.child.kill('SIGINT')
       expect(await waiting).toMatchObject({
         status: 1,
-        stderr: '0 of 6 tenants (0%), waiting for `seedkeep worker`\n',
+        stderr: expect.stringMatching(/^database: .*\n0 of 6 tenants \(0%\), waiting for `seedkeep worker`\n$/),
         stdout: expect.stringMatching(/Queued 6 tenants.*app 2.0.0: paused/s),
       })
       expect((await cli('rollout', 'resume')).stdout).toContain('No worker is running')
@@ -210,7 +210,7 @@ describe('a rollout', () => {
       expect((await cli('rollout', 'status', '--wait', '--json')).json()).toEqual(await rolloutStatus(site))
       expect(await cli('rollout', 'cancel', 'nope')).toMatchObject({
         status: 1,
-        stderr: 'error: There is no rollout "nope".\n',
+        stderr: expect.stringMatching(/^database: .*\nerror: There is no rollout "nope"\.\n$/),
       })
     },
   )

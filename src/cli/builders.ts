@@ -33,7 +33,13 @@ export function command(...args: Parameters<typeof described>): Command {
 }
 
 export const withConfig = (target: Command): Command =>
-  target.option('--config <file>', 'the settings (default: seedkeep.config.ts, .js or .json)')
+  target
+    .option('--config <file>', 'the settings (default: seedkeep.config.ts, .js or .json)')
+    .option('--env-file <file>', 'read environment variables from this file, such as .env (repeatable)', collect)
+    .hook('preAction', async () => {
+      const { envFile } = target.opts<{ envFile?: string[] }>()
+      if (envFile) await (await import('./env-file.js')).loadEnvFiles(envFile)
+    })
 export const withDatabase = (target: Command): Command =>
   withConfig(target.option('--db <url>', 'a postgres:// URL or the path of a SQLite file'))
 export const strictly = (target: Command): Command =>

@@ -10,6 +10,7 @@ import type { ApplyOptions } from '../operations/options.js'
 import type { Status } from '../operations/queries/status.js'
 import { type PackageSource, readPackage } from '../package/load.js'
 import { tryJson } from '../table/encode.js'
+import { printError } from './output/terminal.js'
 
 type Answer<T> = { success: true; data: T } | { success: false; error: SeedkeepError } | { success?: undefined }
 
@@ -21,6 +22,7 @@ export class Remote {
     if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
       throw new SeedkeepError('INVALID_REQUEST', '--server takes an http:// or https:// URL.')
     this.#base = new URL(`${url.replace(/\/+$/, '')}/api/v1/`)
+    printError(`server: ${this.#base.origin}`)
   }
 
   /** Packages are read here, with their record files. A dry run goes to the route that cannot install. */

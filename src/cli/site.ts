@@ -7,6 +7,8 @@ import { readSourceFile } from '../package/files/source-file.js'
 import type { PackageSource } from '../package/load.js'
 import { resolveSettings, type Settings } from '../settings.js'
 import { openSite, type Site } from '../site/site.js'
+import { databaseName } from './database-name.js'
+import { warnIfOnlyInEnvFile } from './env-file.js'
 import type { SiteFlags } from './flags.js'
 import { printError } from './output/terminal.js'
 
@@ -15,7 +17,9 @@ export const CONFIG_FILES = ['ts', 'mts', 'js', 'mjs', 'json'].map((extension) =
 /** The settings file's, with the flags over them. */
 export async function settingsFor(flags: SiteFlags): Promise<Settings> {
   const file = flags.config ?? CONFIG_FILES.find((name) => existsSync(name))
-  const fromFile = file === undefined ? {} : await readSettings(file)
+  const fromFile: Settings = file === undefined ? {} : await readSettings(file)
+  const needsUrl = flags.db === undefined && flags.server === undefined && fromFile.database === undefined
+  if (needsUrl) await warnIfOnlyInEnvFile(file)
   return {
     ...fromFile,
     ...(typeof flags.db === 'string' && { database: flags.db }),
@@ -50,6 +54,7 @@ export function packagesFor(given: readonly string[], { packages = [] }: Setting
 export async function withSite<T>(flags: SiteFlags, work: (site: Site) => Promise<T>, isSettingUp = false): Promise<T> {
   const settings = await settingsFor(flags)
   const site = await openSite(settings)
+  nameDatabase(settings)
   if (!isSettingUp) warnIfMissing(settings)
   return work(site).finally(() => site.close())
 }
@@ -62,8 +67,14 @@ export async function withContext<T>(
 ): Promise<T> {
   const settings = given ?? (await settingsFor(flags))
   const context = await openContext(settings)
+  nameDatabase(settings)
   warnIfMissing(settings)
   return work(context).finally(() => context.database.close())
+}
+
+/** On stderr, so that stdout stays what the command was asked for. */
+export function nameDatabase(settings: Settings): void {
+  printError(`database: ${databaseName(resolveSettings(settings).database)}`)
 }
 
 function warnIfMissing(settings: Settings): void {

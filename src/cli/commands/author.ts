@@ -56,7 +56,9 @@ async function warningsOnSite(all: readonly ReadPackage[], settings: Settings, f
 
 export async function build(given: string | undefined, flags: AuthorFlags & { out: string }): Promise<number> {
   const [source, ...others] =
-    given === undefined || flags.config ? packagesFor(asList(given), await settingsFor(flags)) : [given]
+    given === undefined || flags.config
+      ? packagesFor(asList(given), await settingsFor({ ...flags, db: false }))
+      : [given]
   if (source === undefined || others.length > 0)
     throw new SeedkeepError('INVALID_REQUEST', 'The settings list several packages: name the one to build.')
   const built = await read(source)

@@ -15,14 +15,14 @@ import { EXIT, type SiteFlags } from '../flags.js'
 import { Interrupt } from '../interrupt.js'
 import { printReport } from '../output/report.js'
 import { print, printError } from '../output/terminal.js'
-import { packagesFor, settingsFor } from '../site.js'
+import { nameDatabase, packagesFor, settingsFor } from '../site.js'
 
 /** Editors save in several steps, and a spreadsheet saves slowly. */
 const QUIET_MS = 100
 
 /** Applies on each save, until it is interrupted. */
 export async function dev(given: string[], flags: SiteFlags & { fresh?: boolean; yes?: boolean }): Promise<number> {
-  const configured = await settingsFor(flags)
+  const configured = await settingsFor(flags.fresh ? { ...flags, db: false } : flags)
   const sources = packagesFor(given, configured)
   const scratch = flags.fresh ? mkdtempSync(join(tmpdir(), 'seedkeep-dev-')) : undefined
   const throwaway = scratch && {
@@ -33,6 +33,7 @@ export async function dev(given: string[], flags: SiteFlags & { fresh?: boolean;
   }
   const context = await openContext({ ...configured, env: 'dev', ...throwaway })
   if (throwaway) print(`Using the throwaway database ${throwaway.database}`)
+  else nameDatabase(configured)
 
   // A module's own imports are not all known, so everything beside it that it could import is watched.
   const paths = sources.flatMap((source) =>
