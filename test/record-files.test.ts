@@ -3,7 +3,7 @@ import { strToU8, unzipSync, zipSync } from 'fflate'
 import { loadPackage } from 'seedkeep'
 import writeXlsx from 'write-excel-file/node'
 import { dataset, object, pack } from './support/packages.js'
-import { describe, expect, failure, it, once } from './support/suite.js'
+import { codes, describe, expect, failure, it, once } from './support/suite.js'
 
 const PRODUCT = object('product', {
   code: 'text',
@@ -104,15 +104,93 @@ describe('what is ambiguous', () => {
     ['code,price\na,"1,234"', /a\.csv:2 .*could be 1234 or 1\.234\n.*decimal/, { decimal: ',' }, { price: 1.234 }],
     ['code;price\na;1.234', /could be 1\.234 or 1234/, { decimal: ',' }, { price: 1234 }],
     [
-      Buffer.from('code,full_name\na,\x93\xfa\x96\x7b\x8c\xea\x82\xcc', 'latin1'),
+      Buffer.from('code,full_name\na,\x93\xfa\x96\x7b\x8c\xea\x81\x42', 'latin1'),
       /not UTF-8, UTF-16 or Windows-1252 text\n.*encoding/,
       { encoding: 'shift_jis' },
-      { full_name: '日本語の' },
+      { full_name: '日本語。' },
     ],
   ])('is refused with the setting that settles it: %#', async ([csv, message, setting, row], { site, file, sql }) => {
     expect((await failure(site.apply(packageOf(file, 'a.csv', csv)))).message).toMatch(message)
     await site.apply(packageOf(file, 'a.csv', csv, setting))
     expect(await rows(sql)).toMatchObject([row])
+  })
+})
+
+describe('a file that is not UTF-8', () => {
+  const POLISH = Buffer.from('code,full_name\na,\xa3\xf3d\x9f', 'latin1')
+
+  once('is read as Windows-1252, with a warning that strict leaves one', async ({ site, file, column }) => {
+    const { warnings } = await site.apply(await loadPackage(packageOf(file, 'a.csv', POLISH)), { strict: true })
+    expect(warnings).toMatchObject([
+      {
+        code: 'ENCODING_ASSUMED',
+        line: 2,
+        message: expect.stringContaining('"£ódŸ"'),
+        hint: expect.stringContaining('encoding:'),
+      },
+    ])
+    expect((await site.apply(packageOf(file, 'a.csv', POLISH, { encoding: 'windows-1250' }))).warnings).toEqual([])
+    expect(await column`select full_name from product`).toEqual(['Łódź'])
+  })
+
+  once('gets that warning as a package file too', async ({ site, file }) => {
+    const json = JSON.stringify(pack({ objects: [PRODUCT], label: 'Café' }))
+    expect(codes((await site.apply(file('a.json', Buffer.from(json, 'latin1')))).warnings)).toEqual([
+      'ENCODING_ASSUMED',
+    ])
+  })
+
+  once('is known by its byte order mark once it is saved as UTF-8', async ({ file }) => {
+    const { data } = await loadPackage(packageOf(file, 'a.csv', '\ufeffcode\nŁódź', { encoding: 'windows-1250' }))
+    expect(data[0].records).toEqual([{ code: 'Łódź' }])
+  })
+})
+
+describe('nulls and skipColumns', () => {
+  const SETTINGS = { nulls: ['NULL', '\\N'], skipColumns: ['remarks'] }
+  const RECORD = { code: 'a', full_name: 'NULL', price: '\\N', Remarks: 'private' }
+  const DUMP = 'code,full_name,price,Remarks\na,NULL,\\N,private'
+  const ROW = { code: 'a', full_name: null, price: null }
+
+  once('are named in the errors', async ({ file }) => {
+    const { message } = await failure(loadPackage(packageOf(file, 'a.csv', DUMP)))
+    expect(message).toContain("nulls: ['\\\\N']")
+    expect(message).toContain("skipColumns: ['Remarks']")
+  })
+
+  it.for([
+    ['a.csv', DUMP],
+    ['a.jsonl', JSON.stringify(RECORD)],
+  ])('clean %s', async ([name, content], { site, file, sql }) => {
+    expect((await site.apply(packageOf(file, name, content, SETTINGS))).warnings).toEqual([])
+    expect(await rows(sql)).toMatchObject([ROW])
+  })
+
+  it('clean records that stand in the package, for later tenants too', async ({ site, sql }) => {
+    const data = [{ object: 'product', externalId: 'code', records: [RECORD], ...SETTINGS }]
+    await site.apply(pack({ objects: [PRODUCT], data }))
+    await sql`delete from product`
+    await site.addTenant('late')
+    expect(await rows(sql)).toMatchObject([ROW])
+  })
+
+  once('keep a skipped column out of build, diff and plan', async ({ cli, file }) => {
+    await cli('build', packageOf(file, 'a.csv', DUMP, SETTINGS), '--out', 'built.json')
+    await cli('apply', 'built.json')
+    const edited = packageOf(file, 'a.csv', DUMP.replace('private', 'edited'), SETTINGS)
+    expect((await loadPackage(edited)).data[0].records).toEqual([ROW])
+    expect((await cli('diff', 'built.json', edited, '--check')).status).toBe(0)
+    expect((await cli('plan', edited, '--check')).status).toBe(0)
+  })
+
+  once('are advised for text that looks like null, unless nulls is empty', async ({ site, file, column }) => {
+    const csv = 'code,full_name\nNA,NULL\nb,NULL\nc,#N/A\nd,Null'
+    expect((await site.apply(packageOf(file, 'a.csv', csv), { strict: true })).warnings).toMatchObject([
+      { code: 'SUSPECT_VALUE', line: 2, field: 'full_name', message: '"NULL" is read as text (and in 1 more cell)' },
+      { code: 'SUSPECT_VALUE', line: 4, hint: expect.stringContaining("nulls: ['#N/A']") },
+    ])
+    expect(await column`select full_name from product where code = 'b'`).toEqual(['NULL'])
+    expect((await site.apply(packageOf(file, 'a.csv', csv, { nulls: [] }))).warnings).toEqual([])
   })
 })
 
@@ -192,6 +270,12 @@ describe('errors give the file and the line', () => {
     ['a.yaml', '- code: a\n- code: b\n  price: x', /a\.yaml:2 {2}product\.price/],
     ['a.yaml', '- code: a\n  full_name: #fff', /a\.yaml:2 {2}a value that starts with # is a comment/],
     ['a.yaml', '- code: a\n  code: b', /a\.yaml:2 {2}it is not valid YAML/],
+    ['a.yaml', '- code: a\n\tprice: 1', /a\.yaml:2 .*indented with a tab/],
+    ['a.yaml', '- code: "a"\n  \tprice: 1', /a\.yaml:2 .*indented with a tab/],
+    ['a.yaml', '- code: a\n\n\t\n\tprice: 1', /a\.yaml:4 .*indented with a tab/],
+    ['a.yaml', 'rows:\n\t- code: a\n\t  price: 1', /a\.yaml:2 .*indented with a tab/],
+    ['a.yaml', '- code: a\n  full_name: |\n\ttext', /a\.yaml:3 .*indented with a tab/],
+    ['a.yaml', '- code: a\n  code: |\n    x\n    \ty', /a\.yaml:2 .*unique/],
     ['a.csv', 'code,since\na,31/03/26', /a\.csv:2 .*a year of two digits/],
     ['a.csv', 'code,,price\na,lost,1', /a\.csv:2 {2}column 2 has a value, but no name/],
     [

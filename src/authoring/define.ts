@@ -12,7 +12,7 @@ import type {
   Package,
 } from '../package/artifact.js'
 import type { FieldTypeOf } from '../package/field-types.js'
-import { FOLDER } from '../package/load.js'
+import { FOLDER } from '../package/files/source-file.js'
 import { readArtifact } from '../package/read.js'
 import { toJson } from '../package/to-json.js'
 

@@ -1,6 +1,7 @@
 import { getOrAdd } from '../collections.js'
 import type { Place, Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
+import { nullsHint, skipColumnsHint } from '../package/cleaning.js'
 import {
   type Dataset,
   type DeclaredObject,
@@ -47,8 +48,7 @@ export function bindDataset(
     bind(name, place) {
       const binding = bindingOf(name)
       if ('column' in binding) return binding
-      if (!reported.has(name))
-        problems.push({ code: 'UNKNOWN_COLUMN', ...place(), field: name, message: binding.reason, hint: binding.hint })
+      if (!reported.has(name)) problems.push(unknownColumn(name, binding, place(), authored))
       reported.add(name)
       return undefined
     },
@@ -88,6 +88,13 @@ export function bindDataset(
   const notation = notationOf(authored, (name) => (bindingOf(name) as Partial<Binding>).type)
   dataset.records = authored.records.map((record, index) => readRecord(dataset, record, index, notation, reader))
   return dataset
+}
+
+/** A file is often another tool's export, whose columns are not the author's to change. */
+function unknownColumn(field: string, { reason, hint }: Refusal, place: Place, dataset: Dataset): Problem {
+  const isInFile = place.record !== undefined && (dataset.spelled || place.file !== dataset.place.file)
+  const hints = [hint, isInFile && skipColumnsHint(field)].filter(Boolean)
+  return { code: 'UNKNOWN_COLUMN', ...place, field, message: reason, hint: hints.join(' ') || undefined }
 }
 
 /** A header may differ from a declared field's name in case and spacing, as it may from any existing column's. */
@@ -191,13 +198,13 @@ function readCells(
         : new Misfit({ reason: 'is the second value for its column' })
     if (!(shipped instanceof Misfit)) cells[binding.column] = shipped
     else {
-      const shown = table.secrets.includes(binding.column) ? 'the value' : showValue(value)
+      const isSecret = table.secrets.includes(binding.column)
       problems.push({
         code: 'INVALID_VALUE',
         ...place(),
         field,
-        message: `${shown} ${shipped.refusal.reason}`,
-        hint: shipped.refusal.hint,
+        message: `${isSecret ? 'the value' : showValue(value)} ${shipped.refusal.reason}`,
+        hint: (isSecret ? undefined : nullsHint(value)) ?? shipped.refusal.hint,
       })
     }
   }

@@ -1,6 +1,7 @@
 import { getOrAdd } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { didYouMean, quoted } from '../errors/wording.js'
+import { nullsHint } from '../package/cleaning.js'
 import { type Catalog, isLink, type Link, placeOf, type ShippedRecord, simpleLinks } from './catalog.js'
 import { keyLabel, keyOf } from './keys.js'
 
@@ -38,7 +39,7 @@ export function unresolved({ record, column, link, key }: ExternalReference, hin
     ...placeOf(record),
     field,
     message,
-    hint: hint ?? 'Ship that record, or correct the reference.',
+    hint: nullsHint(key) ?? hint ?? 'Ship that record, or correct the reference.',
   }
 }
 

@@ -196,8 +196,6 @@ export function droppedDataset(table: Table, mode: Mode): Dataset {
     onRemove: 'keep',
     records: [],
     spelled: false,
-    nulls: [],
-    skipColumns: [],
     index: -1,
     place: { object },
   }

@@ -2,9 +2,10 @@ import { invalidPackage, SeedkeepError } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import { figure } from '../errors/wording.js'
 import { unnested } from '../package/bodies.js'
+import { decodeText } from '../package/files/encoding.js'
 import { readJson } from '../package/files/json.js'
 import { datasetsIn } from '../package/files/record-files.js'
-import { decodeText, FileProblem } from '../package/files/text-file.js'
+import { FileProblem } from '../package/files/text-file.js'
 import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
 
 /**

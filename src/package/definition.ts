@@ -77,9 +77,6 @@ export interface Dataset {
   decimal?: '.' | ','
   dateOrder?: 'dmy' | 'mdy'
   delimiter?: string
-  /** The texts that stand for null, and the fields that are left out of the records. */
-  nulls: string[]
-  skipColumns: string[]
   /** Its position in the package's `data`. */
   index: number
   place: Place

@@ -3,19 +3,20 @@ import type { Problem } from '../errors/problem.js'
 import type { JsonObject } from '../table/json.js'
 import type { Package } from './artifact.js'
 import type { Definition } from './definition.js'
+import { loadCurrent } from './files/isolated.js'
 import { inlineRecordFiles } from './files/record-files.js'
-import { readSourceFile, type Source } from './files/source-file.js'
+import { FOLDER, type Source } from './files/source-file.js'
 import { type Origin, readArtifact } from './read.js'
 import { toJson } from './to-json.js'
 
 /** A package, or the path of its file. */
 export type PackageSource = Package | string | object
 
-/** On what `definePackage` returns: the folder that its record files are relative to. */
-export const FOLDER = Symbol.for('seedkeep.folder')
+/** The advice is about the files, and can't be told from the artifact that was made of them. */
+type FileOrigin = Origin & { advice?: Problem[] }
 
 /** Lets a problem that only a database reveals still name the file and line that a loaded package came from. */
-const origins = new WeakMap<object, Origin>()
+const origins = new WeakMap<object, FileOrigin>()
 
 export interface ReadPackage {
   /** Plain JSON, with the record files inlined. */
@@ -27,27 +28,32 @@ export interface ReadPackage {
 }
 
 export async function readPackage(source: PackageSource): Promise<ReadPackage> {
-  if (typeof source === 'string') return readPackageFrom(await readSourceFile(source, 'INVALID_PACKAGE'))
+  if (typeof source === 'string') return readPackageFrom(await loadCurrent(source))
   return read(source, origins.get(source) ?? {}, '.')
 }
 
-export function readPackageFrom({ file, value, lines }: Source): Promise<ReadPackage> {
+export function readPackageFrom({ file, value, lines, advice }: Source): Promise<ReadPackage> {
   return read(
     value,
-    { file, sources: lines && new Map([...lines].map(([path, lines]) => [path, { file, lines }])) },
+    { file, advice, sources: lines && new Map([...lines].map(([path, lines]) => [path, { file, lines }])) },
     dirname(file),
   )
 }
 
-async function read(value: unknown, origin: Origin, folder: string): Promise<ReadPackage> {
+async function read(value: unknown, origin: FileOrigin, folder: string): Promise<ReadPackage> {
   const problems: Problem[] = []
   const artifact = toJson(value, origin.file ? { file: origin.file } : {}, problems)
-  const { sources, files } = await inlineRecordFiles(
+  const { sources, files, advice } = await inlineRecordFiles(
     artifact,
     (value as { [FOLDER]?: string } | null | undefined)?.[FOLDER] ?? folder,
     problems,
   )
-  const complete = { ...origin, sources: new Map([...(origin.sources ?? []), ...sources]) }
+  const complete = {
+    ...origin,
+    sources: new Map([...(origin.sources ?? []), ...sources]),
+    advice: [...(origin.advice ?? []), ...advice],
+  }
+  problems.push(...complete.advice)
   const definitions = readArtifact(artifact, complete, problems)
   origins.set(artifact as JsonObject, complete)
   return { artifact: artifact as JsonObject, definitions, problems, recordFiles: files }

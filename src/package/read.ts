@@ -4,6 +4,7 @@ import { isAdvice, type Place, type Problem } from '../errors/problem.js'
 import { checkShape } from '../errors/shape.js'
 import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
 import { type Body, itemsIn, splitArtifact } from './bodies.js'
+import { cleaned } from './cleaning.js'
 import { type Dataset, DEFAULT_KEY, type Definition, placeOfRecord, type RecordSource } from './definition.js'
 import { inInstallOrder } from './dependencies.js'
 import { LIMITS, TOO_MANY_RECORDS } from './limits.js'
@@ -126,13 +127,11 @@ function readDataset(
     decimal: parsed.decimal,
     dateOrder: parsed.dateOrder,
     delimiter: parsed.delimiter,
-    nulls: parsed.nulls ?? [],
-    skipColumns: parsed.skipColumns ?? [],
     index,
     place,
     source,
   }
-  dataset.records = (isTooLong ? [] : (parsed.records ?? [])).map((record, at) => {
+  dataset.records = cleaned(isTooLong ? [] : (parsed.records ?? []), parsed).map((record, at) => {
     if (isJsonObject(record)) return record
     problems.push({ code: 'INVALID_SHAPE', ...placeOfRecord(dataset, at), message: 'a record must be an object' })
     return {}

@@ -1,9 +1,8 @@
 import { parentPort, workerData } from 'node:worker_threads'
 import { SeedkeepError } from '../../errors/error.js'
-import { FOLDER } from '../load.js'
 import { toJson } from '../to-json.js'
 import type { LoadRequest, LoadResult } from './isolated.js'
-import { readSourceFile } from './source-file.js'
+import { FOLDER, readSourceFile } from './source-file.js'
 
 const { file, clockShiftMs } = workerData as LoadRequest
 
@@ -18,10 +17,10 @@ if (clockShiftMs !== 0) {
 
 const result: LoadResult = { problems: [], imports: [] }
 try {
-  const { value } = await readSourceFile(file, 'INVALID_PACKAGE', (imported) => result.imports.push(imported))
+  const { value, advice } = await readSourceFile(file, 'INVALID_PACKAGE', (imported) => result.imports.push(imported))
   const artifact = toJson(value, { file }, result.problems)
   if (typeof artifact === 'object' && artifact !== null)
-    Object.assign(result, { value: artifact, folder: (value as { [FOLDER]?: string })[FOLDER] })
+    Object.assign(result, { value: artifact, advice, folder: (value as { [FOLDER]?: string })[FOLDER] })
 } catch (error) {
   if (!(error instanceof SeedkeepError)) throw error
   result.problems = error.problems

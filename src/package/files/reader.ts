@@ -1,4 +1,6 @@
+import type { Problem } from '../../errors/problem.js'
 import type { Json } from '../../table/json.js'
+import type { Cleaning } from '../cleaning.js'
 
 export interface FileRecords {
   records: Json[]
@@ -6,9 +8,10 @@ export interface FileRecords {
   /** The values are spelled as text, for their columns to read. */
   isText?: boolean
   delimiter?: string
+  advice?: Problem[]
 }
 
-export interface FileSettings {
+export interface FileSettings extends Cleaning {
   object: string
   /** The header is known by the key's fields. */
   key: string[]

@@ -3,28 +3,43 @@ import { asList } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
 import { isJsonObject, type Json, type JsonObject } from '../../table/json.js'
 import { unnested } from '../bodies.js'
+import { cleaned } from '../cleaning.js'
 import { DEFAULT_KEY, type RecordSource } from '../definition.js'
 import { LIMITS } from '../limits.js'
 import { datasetSchema } from '../schemas.js'
 import { toJson } from '../to-json.js'
+import { assumedEncoding, decode } from './encoding.js'
 import { readJsonLines, readJsonRecords } from './json.js'
 import type { FileRecords, FileSettings, Reader } from './reader.js'
-import { decodeText, FileProblem, readBytes, unreadable } from './text-file.js'
+import { suspectValues } from './suspect-values.js'
+import { FileProblem, readBytes, unreadable } from './text-file.js'
 
-const textOf = async (file: string, { encoding }: FileSettings, limit?: number): Promise<string> =>
-  decodeText(file, await readBytes(file, limit), encoding)
-const delimited: Reader = async (file, settings) =>
-  (await import('./csv.js')).readDelimited(file, await textOf(file, settings), settings)
-const jsonLines: Reader = async (file, settings) => readJsonLines(file, await textOf(file, settings))
-const yaml: Reader = async (file, settings) =>
-  (await import('./yaml.js')).readYamlRecords(file, await textOf(file, settings, LIMITS.yamlBytes), settings.key)
+const NAME_ENCODING =
+  "If that is right, give the dataset encoding: 'windows-1252'. If not, name another, such as 'windows-1250', or save the file as UTF-8."
+
+type TextReader = (file: string, text: string, settings: FileSettings) => FileRecords | Promise<FileRecords>
+
+function ofText(read: TextReader, limit?: number): Reader {
+  return async (file, settings) => {
+    const { text, isAssumed } = decode(file, await readBytes(file, limit), settings.encoding)
+    const advice = isAssumed ? [assumedEncoding(file, text, NAME_ENCODING)] : []
+    return { ...(await read(file, text, settings)), advice }
+  }
+}
+
+const delimited = ofText(async (file, text, settings) => (await import('./csv.js')).readDelimited(file, text, settings))
+const jsonLines = ofText(readJsonLines)
+const yaml = ofText(
+  async (file, text, { key }) => (await import('./yaml.js')).readYamlRecords(file, text, key),
+  LIMITS.yamlBytes,
+)
 
 /** Each reader's library is loaded only when a file needs it. */
 const READERS = new Map<string, Reader>([
   ['.csv', delimited],
   ['.tsv', delimited],
   ['.txt', delimited],
-  ['.json', async (file, settings) => readJsonRecords(file, await textOf(file, settings), settings.key)],
+  ['.json', ofText((file, text, { key }) => readJsonRecords(file, text, key))],
   ['.jsonl', jsonLines],
   ['.ndjson', jsonLines],
   ['.yaml', yaml],
@@ -34,16 +49,25 @@ const READERS = new Map<string, Reader>([
 
 export const RECORD_EXTENSIONS = [...READERS.keys()]
 
-const fileSettingsSchema = datasetSchema
-  .pick({ object: true, externalId: true, delimiter: true, encoding: true, sheet: true, formulaGuard: true })
-  .strip()
+/** The settings that say how a file is written. They are used up when it is read. */
+const FILE_SETTINGS = {
+  delimiter: true,
+  encoding: true,
+  sheet: true,
+  formulaGuard: true,
+  nulls: true,
+  skipColumns: true,
+} as const
+
+const fileSettingsSchema = datasetSchema.pick({ object: true, externalId: true, ...FILE_SETTINGS }).strip()
 
 /** Replaces each dataset's `file` with its records. Returns where they came from, by the dataset's path, and every file named. */
 export async function inlineRecordFiles(
   artifact: Json | undefined,
   folder: string,
   problems: Problem[],
-): Promise<{ sources: Map<string, RecordSource>; files: string[] }> {
+): Promise<{ sources: Map<string, RecordSource>; files: string[]; advice: Problem[] }> {
+  const advice: Problem[] = []
   const sources = new Map<string, RecordSource>()
   const files: string[] = []
   for (const [path, dataset] of datasetsIn(artifact)) {
@@ -53,13 +77,10 @@ export async function inlineRecordFiles(
     const file = isAbsolute(dataset.file) ? dataset.file : join(folder, dataset.file)
     files.push(file)
     try {
-      const reader = READERS.get(extname(file).toLowerCase())
-      if (!reader) throw unreadable(file, `records are read from ${RECORD_EXTENSIONS.join(', ')} files`)
-      const read = await reader(file, { ...settings, key: asList(settings.externalId ?? DEFAULT_KEY) })
-      inline(
-        dataset,
-        read.isText ? read : { ...read, records: (toJson(read.records, { file }, problems) ?? []) as Json[] },
-      )
+      const read = await readRecords(file, { ...settings, key: asList(settings.externalId ?? DEFAULT_KEY) }, problems)
+      inline(dataset, read)
+      advice.push(...(read.advice ?? []))
+      if (settings.nulls?.length !== 0) advice.push(...suspectValues(file, settings.object, read))
       sources.set(path, { file, lines: read.lines })
     } catch (error) {
       if (!(error instanceof FileProblem)) throw error
@@ -67,12 +88,20 @@ export async function inlineRecordFiles(
         problems.push(error.problem)
     }
   }
-  return { sources, files }
+  return { sources, files, advice }
+}
+
+async function readRecords(file: string, settings: FileSettings, problems: Problem[]): Promise<FileRecords> {
+  const reader = READERS.get(extname(file).toLowerCase())
+  if (!reader) throw unreadable(file, `records are read from ${RECORD_EXTENSIONS.join(', ')} files`)
+  const read = await reader(file, settings)
+  const records = read.isText ? read.records : ((toJson(read.records, { file }, problems) ?? []) as Json[])
+  return { ...read, records: cleaned(records, settings) }
 }
 
 /** Only a semicolon is kept of how the file was written: it casts doubt on what a point in a number means. */
 function inline(dataset: JsonObject, { records, isText, delimiter }: FileRecords): void {
-  for (const setting of ['file', 'delimiter', 'encoding', 'sheet', 'formulaGuard']) delete dataset[setting]
+  for (const setting of ['file', ...Object.keys(FILE_SETTINGS)]) delete dataset[setting]
   Object.assign(dataset, isText && { values: 'text' }, delimiter === ';' && { delimiter }, { records })
 }
 

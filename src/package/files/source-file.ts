@@ -1,15 +1,22 @@
+import { isUtf8 } from 'node:buffer'
 import { createRequire } from 'node:module'
 import { resolve } from 'node:path'
 import { invalidPackage, messageOf, SeedkeepError } from '../../errors/error.js'
+import type { Problem } from '../../errors/problem.js'
 import { LIMITS } from '../limits.js'
+import { assumedEncoding, decode } from './encoding.js'
 import { readJson } from './json.js'
-import { decodeText, FileProblem, readBytes, unreadable } from './text-file.js'
+import { FileProblem, readBytes, unreadable } from './text-file.js'
+
+/** On what `definePackage` returns: the folder that its record files are relative to. */
+export const FOLDER = Symbol.for('seedkeep.folder')
 
 export interface Source {
   file: string
   value: unknown
   /** By a dataset's path, the lines of its records. */
   lines?: Map<string, number[]>
+  advice?: Problem[]
 }
 
 export function isModule(file: string): boolean {
@@ -25,10 +32,13 @@ export async function readSourceFile(
   try {
     const isYaml = /\.ya?ml$/i.test(file)
     const bytes = await readBytes(file, isYaml ? LIMITS.yamlBytes : undefined)
-    if (isModule(file)) return { file, value: await importModule(file, onImport) }
+    if (isModule(file))
+      return { file, value: await importModule(file, onImport), advice: isUtf8(bytes) ? [] : [garbledModule(file)] }
+    const { text, isAssumed } = decode(file, bytes)
+    const advice = isAssumed ? [assumedEncoding(file, text, 'Save it as UTF-8.')] : []
     return isYaml
-      ? { file, ...(await import('./yaml.js')).readYamlPackage(file, decodeText(file, bytes)) }
-      : { file, value: readJson(file, decodeText(file, bytes)) }
+      ? { file, advice, ...(await import('./yaml.js')).readYamlPackage(file, text) }
+      : { file, advice, value: readJson(file, text) }
   } catch (error) {
     if (!(error instanceof FileProblem)) throw error
     throw new SeedkeepError(code, `The ${code === 'INVALID_PACKAGE' ? 'package' : 'settings'} cannot be read:`, {
@@ -39,7 +49,12 @@ export async function readSourceFile(
 
 async function importModule(file: string, onImport?: (file: string) => void): Promise<unknown> {
   const { createJiti } = await import('jiti')
-  const options = { moduleCache: false, fsCache: false, alias: ownEntryPoints() }
+  const options = {
+    moduleCache: false,
+    fsCache: false,
+    alias: ownEntryPoints(),
+    tsconfigPaths: await hasUsableTsconfig(file),
+  }
   const { transform } = createJiti(resolve(file), options).options
   const noting: typeof transform =
     transform &&
@@ -61,6 +76,22 @@ async function importModule(file: string, onImport?: (file: string) => void): Pr
         : new SeedkeepError(code, `${file} is not valid:`, { problems: placed })
     throw unreadable(file, `it fails to load: ${messageOf(error).split('\nRequire stack')[0]}`)
   }
+}
+
+/** A server often lacks the package that its tsconfig.json extends, which must not stop a module that needs no `paths`. */
+async function hasUsableTsconfig(file: string): Promise<boolean> {
+  const { createJiti } = await import('jiti')
+  try {
+    createJiti(resolve(file), { fsCache: false, tsconfigPaths: true })
+    return true
+  } catch {
+    return false
+  }
+}
+
+function garbledModule(file: string): Problem {
+  const message = 'it is not UTF-8, so its letters outside ASCII are lost'
+  return { code: 'ENCODING_ASSUMED', file, message, hint: 'Save it as UTF-8.' }
 }
 
 /** Lets a package import Seedkeep from a folder in which it is not installed. A bundle has no entry points to offer. */

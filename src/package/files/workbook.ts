@@ -1,10 +1,13 @@
 import { posix } from 'node:path'
+import { unescape as unescapeUrl } from 'node:querystring'
 import { crc32 } from 'node:zlib'
 import { unzipSync } from 'fflate'
 import { SaxesParser } from 'saxes'
 import { messageOf } from '../../errors/error.js'
+import { quoted } from '../../errors/wording.js'
 import { inMiB, LIMITS } from '../limits.js'
-import { decodeText, FileProblem, unreadable } from './text-file.js'
+import { decodeText } from './encoding.js'
+import { FileProblem, unreadable } from './text-file.js'
 
 type Attributes = Record<string, string | undefined>
 
@@ -21,26 +24,25 @@ export interface Workbook {
   formats: (number | string)[]
   /** Days count from 1904, not from 1900. */
   is1904: boolean
+  /** The program that wrote it asks for every formula to be calculated on opening, as those do that can't calculate. */
+  isUncalculated: boolean
   walk(part: string, visitor: XmlVisitor): void
 }
 
 /** Reads the parts of an xlsx file that say what its cells mean. */
 export function openWorkbook(file: string, bytes: Buffer): Workbook {
-  const parts = unzip(file, bytes)
+  const parts = new Map(Object.entries(unzip(file, bytes)).map(([name, part]) => [partName('/', name), part]))
   const walk: Workbook['walk'] = (name, visitor) => {
-    const part = parts[name]
+    const part = parts.get(name)
     if (!part) return
-    if (!hasChecksumOf(bytes, part)) throw unreadable(file, `it is damaged: ${name} does not match its checksum`)
+    if (!hasChecksumOf(bytes, part))
+      throw unreadable(file, `it is damaged: ${name.slice(1)} does not match its checksum`)
     walkXml(file, part, visitor)
   }
-  const targets = new Map<string | undefined, string>()
-  walk('xl/_rels/workbook.xml.rels', {
-    open(_, { Id, Type, Target = '' }) {
-      for (const key of [Id, Type?.split('/').at(-1)]) targets.set(key, posix.resolve('/xl', Target).slice(1))
-    },
-  })
-  const book: Workbook = { sheets: [], strings: [], formats: [], is1904: false, walk }
-  walk('xl/workbook.xml', {
+  const main = targetsOf('/', walk).get('officeDocument') ?? '/xl/workbook.xml'
+  const targets = targetsOf(main, walk)
+  const book: Workbook = { sheets: [], strings: [], formats: [], is1904: false, isUncalculated: false, walk }
+  walk(main, {
     open(name, attributes) {
       const id = Object.entries(attributes).find(([key]) => key.endsWith(':id'))?.[1]
       if (name === 'sheet')
@@ -49,10 +51,13 @@ export function openWorkbook(file: string, bytes: Buffer): Workbook {
           part: targets.get(id) ?? '',
           isHidden: /hidden/i.test(attributes.state ?? ''),
         })
-      if (name === 'workbookPr') book.is1904 ||= /^(1|true)$/.test(attributes.date1904 ?? '')
+      if (name === 'workbookPr') book.is1904 ||= isTrue(attributes.date1904)
+      if (name === 'calcPr') book.isUncalculated = isTrue(attributes.fullCalcOnLoad)
     },
   })
   if (book.sheets.length === 0) throw unreadable(file, 'it is no xlsx workbook')
+  const lost = book.sheets.find(({ part }) => part !== '' && !parts.has(part))
+  if (lost) throw unreadable(file, `it is damaged: the sheet ${quoted(lost.name)} is missing`)
   let text = ''
   walk(targets.get('sharedStrings') ?? '', {
     close(name, content, parent) {
@@ -72,6 +77,27 @@ export function openWorkbook(file: string, bytes: Buffer): Workbook {
   return book
 }
 
+function isTrue(attribute: string | undefined): boolean {
+  return attribute === '1' || attribute === 'true'
+}
+
+/** Names in an archive and in links to it may differ in case, in their slashes and in how a space is written. */
+function partName(folder: string, name: string): string {
+  return posix.resolve(folder, unescapeUrl(name).replaceAll('\\', '/')).toLowerCase()
+}
+
+/** The parts that one links to, by the link's id and by its type. Only these links say which part is what. */
+function targetsOf(part: string, walk: Workbook['walk']): Map<string | undefined, string> {
+  const { dir, base } = posix.parse(part)
+  const targets = new Map<string | undefined, string>()
+  walk(posix.join(dir, '_rels', `${base}.rels`), {
+    open(_, { Id, Type, Target }) {
+      if (Target) for (const key of [Id, Type?.split('/').at(-1)]) targets.set(key, partName(dir, Target))
+    },
+  })
+  return targets
+}
+
 /** What XML can't hold is written as `_x000D_`. */
 export function unescapeCell(text: string): string {
   return text.replace(/_x([\da-f]{4})_/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)))
@@ -83,7 +109,7 @@ function unzip(file: string, bytes: Buffer): Record<string, Uint8Array> {
   try {
     return unzipSync(bytes, {
       filter({ name, originalSize }) {
-        const isWanted = /^xl\/.*\.(xml|rels)$/.test(name)
+        const isWanted = /\.(xml|rels)$/i.test(name)
         unpacked += isWanted ? originalSize : 0
         if (unpacked > LIMITS.unpackedBytes)
           throw unreadable(file, `it unpacks to more than ${inMiB(LIMITS.unpackedBytes)}`)

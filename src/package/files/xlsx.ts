@@ -1,18 +1,18 @@
+import { getOrAdd } from '../../collections.js'
 import { quoted, suggestOrList } from '../../errors/wording.js'
 import type { Json } from '../../table/json.js'
 import { looseName } from '../../table/names.js'
-import { DAY_MS } from '../../table/temporal.js'
+import { isNull, isSkipped, nullsHint } from '../cleaning.js'
 import { LIMITS } from '../limits.js'
-import { Grid, type GridRow, HEADER_ROWS, namesKey, widthOf } from './grid.js'
+import { findHeader, Grid, type GridRow, HEADER_ROWS, namesKey, widthOf } from './grid.js'
+import { type NumberReader, numberReader } from './number-cell.js'
 import type { FileRecords, FileSettings } from './reader.js'
 import { unreadable } from './text-file.js'
 import { openWorkbook, unescapeCell, type Workbook } from './workbook.js'
 
-/** Day 0 of each of Excel's calendars, for the days after the 29 February 1900 that it believes in. */
-const EPOCHS = { 1900: Date.UTC(1899, 11, 30), 1904: Date.UTC(1904, 0, 1) }
-
 /** Number cells stay numbers, date cells become ISO text, and text cells are for their column to read. */
-export function readXlsx(file: string, bytes: Buffer, { object, sheet, key }: FileSettings): FileRecords {
+export function readXlsx(file: string, bytes: Buffer, settings: FileSettings): FileRecords {
+  const { object, sheet, key } = settings
   const book = openWorkbook(file, bytes)
   const named = book.sheets.find(({ name }) =>
     sheet === undefined ? looseName(name) === looseName(object) : name === sheet,
@@ -24,7 +24,7 @@ export function readXlsx(file: string, bytes: Buffer, { object, sheet, key }: Fi
     name,
     ...readSheet(file, book, part),
   }))
-  const filled = sheets.filter(({ rows, fault }) => fault || rows.some(widthOf))
+  const filled = sheets.filter(({ rows }) => rows.some(widthOf))
   const keyed = filled.filter(({ rows }) =>
     rows
       .filter(widthOf)
@@ -36,10 +36,34 @@ export function readXlsx(file: string, bytes: Buffer, { object, sheet, key }: Fi
     throw unreadable(file, `it has several sheets: ${[chosen, ...others].map(({ name }) => quoted(name)).join(', ')}`, {
       hint: "Name one with the dataset's sheet setting.",
     })
-  if (chosen?.fault) throw chosen.fault
+  if (chosen) refuseFaults(file, chosen, settings)
   const grid = new Grid(file, key, true)
   for (const row of chosen?.rows ?? []) grid.add(row)
   return { ...grid.finish(), isText: true }
+}
+
+/** Why a cell has no value that can be trusted. In its row it has the text `shown`. */
+class Fault {
+  constructor(
+    readonly reason: string,
+    readonly hint?: string,
+    readonly shown = '####',
+  ) {}
+}
+
+interface Sheet {
+  rows: GridRow[]
+  faults: { line: number; column: number; fault: Fault }[]
+}
+
+/** A fault does no harm above the header, in a skipped column, or where it is one of the `nulls`. */
+function refuseFaults(file: string, { rows, faults }: Sheet, settings: FileSettings): void {
+  const header = findHeader(rows.filter(widthOf).slice(0, HEADER_ROWS), settings.key)
+  for (const { line, column, fault } of faults) {
+    const isAbove = line < (header?.line ?? 0)
+    if (isAbove || isSkipped(String(header?.cells[column] ?? ''), settings) || isNull(fault.shown, settings)) continue
+    throw unreadable(file, `column ${column + 1} ${fault.reason}`, { line, hint: fault.hint })
+  }
 }
 
 interface Cell {
@@ -50,9 +74,14 @@ interface Cell {
   hasFormula?: boolean
 }
 
-/** A faulty cell counts only if its sheet is the one to be read. */
-function readSheet(file: string, book: Workbook, part: string): { rows: GridRow[]; fault: Error | undefined } {
-  let fault: Error | undefined
+function readSheet(file: string, book: Workbook, part: string): Sheet {
+  const faults: Sheet['faults'] = []
+  const readers = new Map<number, NumberReader | undefined>()
+  const readerOf = (style: number): NumberReader | undefined =>
+    getOrAdd(readers, style, () => {
+      const format = book.formats[style] ?? (style === 0 ? 0 : undefined)
+      return format === undefined ? undefined : numberReader(format, book.is1904)
+    })
   const rows = new Map<number, GridRow>()
   let row: GridRow = { cells: [], line: 0 }
   let cell: Cell = { column: -1, type: undefined, style: 0 }
@@ -70,18 +99,16 @@ function readSheet(file: string, book: Workbook, part: string): { rows: GridRow[
     close(name, text, parent) {
       if (name === 'v' || (name === 't' && parent !== 'rPh')) cell.value = (cell.value ?? '') + text
       if (name !== 'c') return
-      const value = cellValue(cell, book, (message, hint) => {
-        fault ??= unreadable(file, `column ${cell.column + 1} ${message}`, { line: row.line, hint })
-        return null
-      })
+      const value = cellValue(cell, book, readerOf)
+      if (value instanceof Fault) faults.push({ line: row.line, column: cell.column, fault: value })
       if (value === null) return
       if (cell.column >= LIMITS.columns)
         throw unreadable(file, `it has more than ${LIMITS.columns} columns`, { line: row.line })
       while (row.cells.length < cell.column) row.cells.push(null)
-      row.cells[cell.column] = value
+      row.cells[cell.column] = value instanceof Fault ? value.shown : value
     },
   })
-  return { rows: [...rows.values()], fault }
+  return { rows: [...rows.values()], faults }
 }
 
 function positionOf(reference: string): { column: number; line: number } {
@@ -106,47 +133,32 @@ function fillDown(rows: Map<number, GridRow>, range: string): void {
 function cellValue(
   { type, style, value, hasFormula }: Cell,
   book: Workbook,
-  refuse: (message: string, hint?: string) => null,
-): Json {
-  if (hasFormula && !value && type !== 'str')
-    return refuse('has a formula that was never calculated', 'Open the file in a spreadsheet, and save it again.')
+  readerOf: (style: number) => NumberReader | undefined,
+): Json | Fault {
+  // A program that can't calculate leaves a formula without a result, or with 0 in its place.
+  const isPlaceholder = book.isUncalculated && type !== 'b' && (value === '' || value === '0')
+  if (hasFormula && (isPlaceholder || value === undefined || (value === '' && type !== 'str')))
+    return new Fault(
+      'has a formula that was never calculated',
+      'Open the file in a spreadsheet, calculate it, and save it again.',
+    )
   if (!value) return null
-  if (type === 'e') return refuse(`holds the error ${value}`)
+  if (type === 'e') return new Fault(`holds the error ${value}`, nullsHint(value), value)
   if (type === 's')
-    return (book.strings[Number(value)] ?? refuse('is damaged: its text is missing from the workbook')) || null
+    return (book.strings[Number(value)] ?? new Fault('is damaged: its text is missing from the workbook')) || null
   if (type === 'b') return value === '1' || value === 'true'
   if (type !== undefined && type !== 'n') return unescapeCell(value)
   // A spreadsheet shows 15 digits, and the ones after those are noise.
   const number = Number(Number(value).toPrecision(15))
   if (!(Math.abs(number) < 1e15))
-    return refuse(
+    return new Fault(
       'has a number of more than 15 digits, which a spreadsheet rounds',
       'Format the column as text, and enter it again.',
     )
-  const format = book.formats[style] ?? 0
-  if (typeof format === 'string' && /^0{2,}$/.test(format) && Number.isInteger(number) && number >= 0)
-    return String(number).padStart(format.length, '0')
-  return isTimeFormat(format) ? timeText(number, book.is1904) : number
-}
-
-function isTimeFormat(format: number | string): boolean {
-  if (typeof format === 'string') return /[ymdhs]/i.test(format.replace(/"[^"]*"|\[[^\]]*\]|[\\_*].|general/gi, ''))
+  const read = readerOf(style)
+  if (!read) return new Fault('is damaged: its format is missing from the workbook')
   return (
-    (format >= 14 && format <= 22) ||
-    (format >= 27 && format <= 36) ||
-    (format >= 45 && format <= 47) ||
-    (format >= 50 && format <= 58)
+    read(number) ??
+    new Fault(`has ${number} in the format of a date or time, which it cannot be`, 'Correct the value or its format.')
   )
-}
-
-function timeText(days: number, is1904: boolean): Json {
-  const time = new Date(
-    EPOCHS[is1904 ? 1904 : 1900] + Math.round((!is1904 && days >= 1 && days < 60 ? days + 1 : days) * DAY_MS),
-  )
-  if (Number.isNaN(time.getTime())) return days
-  const [date = '', clock = ''] = time
-    .toISOString()
-    .replace(/(\.000)?Z$/, '')
-    .split('T')
-  return days < 1 ? clock : clock === '00:00:00' ? date : `${date} ${clock}`
 }

@@ -33,6 +33,12 @@ function readYaml(file: string, source: string, isAllValues: boolean): Yaml {
     })
     const [fault] = [...document.errors, ...document.warnings]
     if (fault?.code === 'RESOURCE_EXHAUSTION') throw new RangeError()
+    const tabbed = fault && tabToBlame(text, lineCounter.linePos(fault.pos[0]).line)
+    if (tabbed)
+      throw unreadable(file, 'it is not valid YAML: the line is indented with a tab', {
+        line: tabbed,
+        hint: 'Indent with spaces.',
+      })
     if (fault)
       throw unreadable(
         file,
@@ -62,6 +68,12 @@ function readYaml(file: string, source: string, isAllValues: boolean): Yaml {
         : `it is not valid YAML: ${messageOf(error)}`,
     )
   }
+}
+
+/** The parser seldom names a tab as the cause. It stumbles on the line that has it, or on the one before. */
+function tabToBlame(text: string, faultLine: number): number | undefined {
+  const lines = text.split('\n')
+  return [faultLine, faultLine + 1].find((line) => /^ *\t\s*[^\s#]/.test(lines[line - 1] ?? ''))
 }
 
 /** Only a column can tell whether `1.10` is a number, so a scalar keeps its spelling wherever its value would lose it. */

@@ -1,0 +1,70 @@
+import type { Problem } from '../../errors/problem.js'
+import { quoted } from '../../errors/wording.js'
+import { unreadable } from './text-file.js'
+
+const WORD_REACH = 20
+
+export interface Decoded {
+  text: string
+  /** Nothing said what the encoding is, and it is not UTF-8, so it was taken for Windows-1252. */
+  isAssumed: boolean
+}
+
+/** A byte order mark comes before `encoding`. Bytes that don't fit are refused, never replaced. */
+export function decode(file: string, bytes: Buffer, encoding?: string): Decoded {
+  const known = markedEncoding(bytes) ?? encoding?.replace(/^latin-1$/i, 'latin1') ?? bareUtf16(bytes)
+  const certain = tryDecode(known ?? 'utf-8', bytes)
+  const text = certain ?? (known ? undefined : tryDecode('windows-1252', bytes))
+  if (text === undefined)
+    throw unreadable(file, known ? `it cannot be read as ${known}` : 'it is not UTF-8, UTF-16 or Windows-1252 text', {
+      hint: "Save it as UTF-8, or name its encoding in the dataset, as in encoding: 'shift_jis'.",
+    })
+  if (text.includes('\0'))
+    throw unreadable(file, 'it holds a NUL byte, so it is no plain text', { line: lineAt(text, text.indexOf('\0')) })
+  return { text, isAssumed: certain === undefined }
+}
+
+export function decodeText(file: string, bytes: Buffer): string {
+  return decode(file, bytes).text
+}
+
+/** Shows the first word that is not ASCII, by which the author can tell whether Windows-1252 was right. */
+export function assumedEncoding(file: string, text: string, hint: string): Problem {
+  const at = text.search(/\P{ASCII}/u)
+  const before = /[a-z]*$/i.exec(text.slice(Math.max(0, at - WORD_REACH), at))?.[0]
+  const rest = /^[a-z\P{ASCII}]*/iu.exec(text.slice(at, at + WORD_REACH))?.[0]
+  return {
+    code: 'ENCODING_ASSUMED',
+    file,
+    line: lineAt(text, at),
+    message: `it is not UTF-8, and was read as Windows-1252, which gives ${quoted(`${before}${rest}`)}`,
+    hint,
+  }
+}
+
+function lineAt(text: string, position: number): number {
+  return text.slice(0, position).split(/\r\n?|\n/).length
+}
+
+function markedEncoding(bytes: Buffer): string | undefined {
+  const start = bytes.toString('hex', 0, 3)
+  if (start === 'efbbbf') return 'utf-8'
+  return start.startsWith('fffe') ? 'utf-16le' : start.startsWith('feff') ? 'utf-16be' : undefined
+}
+
+function bareUtf16([first, second]: Buffer): string | undefined {
+  return first && second === 0 ? 'utf-16le' : first === 0 && second ? 'utf-16be' : undefined
+}
+
+function tryDecode(encoding: string, bytes: Buffer): string | undefined {
+  try {
+    const decoder = new TextDecoder(encoding, { fatal: true })
+    if (decoder.encoding !== 'windows-1252') return decoder.decode(bytes).replace(/^\ufeff/, '')
+    // Unless it is streaming, Node 20 and 22 decode this one as Latin-1, which has no € and no curly quotes.
+    const text = decoder.decode(bytes, { stream: true })
+    // A byte that the code page leaves undefined comes out as a control code.
+    return /[\x80-\x9f]/.test(text) ? undefined : text
+  } catch {
+    return undefined
+  }
+}
