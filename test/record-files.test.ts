@@ -183,6 +183,16 @@ describe('nulls and skipColumns', () => {
     expect((await cli('plan', edited, '--check')).status).toBe(0)
   })
 
+  once('settle what an empty field is where every field is quoted', async ({ site, file, column }) => {
+    const csv = '"code","full_name"\n"a",""\n'
+    expect((await site.apply(packageOf(file, 'a.csv', csv))).warnings).toMatchObject([
+      { code: 'SUSPECT_VALUE', hint: expect.stringContaining("nulls: ['']") },
+    ])
+    expect(await column`select full_name from product`).toEqual([''])
+    expect((await site.apply(packageOf(file, 'a.csv', csv, { nulls: [''] }))).warnings).toEqual([])
+    expect(await column`select full_name from product`).toEqual([null])
+  })
+
   once('are advised for text that looks like null, unless nulls is empty', async ({ site, file, column }) => {
     const csv = 'code,full_name\nNA,NULL\nb,NULL\nc,#N/A\nd,Null'
     expect((await site.apply(packageOf(file, 'a.csv', csv), { strict: true })).warnings).toMatchObject([
@@ -310,6 +320,23 @@ describe('errors give the file and the line', () => {
     ['a.yaml', 'code: a\nparts: []', /it holds one record/],
     ['a.json', '[{ "code": "a",\n "price": 1, "price": 2 }]', /a\.json:2 {2}"price" has two values/],
     ['a.jsonl', '\n', /it is empty/],
+    ['a.json', '', /it is empty/],
+    ['a.xlsx', '', /it is empty/],
+    ['a.csv', '```csv\ncode\na\n```\n', /a Markdown code fence/],
+    ['a.json', '[{ "code": "a" },\n]', /a\.json:2 .*a comma stands before a closing bracket/],
+    ['a.json', '[{ "code": "a",\n}]', /a\.json:2 .*a comma stands before a closing bracket/],
+    ['a.json', '[\n// first\n{ "code": "a" }]', /a\.json:2 .*no comments/],
+    ['a.json', '[{ "price": NaN }]', /no NaN or Infinity/],
+    ['a.json', '[{ "price": None }]', /only true, false and null/],
+    ['a.json', "[{ 'code': 'a' }]", /straight double quotes/],
+    ['a.json', '{ "code": "a" }\n{ "code": "b" }', /a\.json:2 .*\.jsonl/],
+    ['a.jsonl', '[\n{ "code": "a" }\n]', /starts a JSON list.*\n.*\.json\./],
+    ['a.jsonl', '{\n"code": "a"\n}', /spread over several lines/],
+    ['a.yaml', '- code:\u00a0a\n  price: 1', /a\.yaml:1 .*no-break space/],
+    ['a.yaml', '- code: a\n  price:\u00a01\n  active: true', /a\.yaml:2 .*no-break space/],
+    ['a.csv', 'code,since\na,46112', /count of days/],
+    ['a.csv', 'code,price\na,(1.25)', /a minus in front/],
+    ['a.csv', 'code,price\na,$5', /no currency/],
     ['a.ods', '', /records are read from \.csv/],
   ])('%s: %#', async ([name, content, message], { file }) => {
     const bytes = typeof content === 'function' ? Buffer.from(await content()) : content

@@ -19,7 +19,7 @@ import { constantDefault, type Table, tenantColumn, type Value } from '../table/
 import { type Binding, bindField, Misfit } from './binding.js'
 import { type BoundDataset, type Cells, NO_SLOT, type ShippedRecord, type Tables } from './catalog.js'
 import { authoredKey, canonicalKey } from './cells.js'
-import { type Notation, notationOf } from './notation.js'
+import { type Notation, notationOf, spellingHint } from './notation.js'
 
 interface Reader {
   table: Table
@@ -204,11 +204,16 @@ function readCells(
         ...place(),
         field,
         message: `${isSecret ? 'the value' : showValue(value)} ${shipped.refusal.reason}`,
-        hint: (isSecret ? undefined : nullsHint(value)) ?? shipped.refusal.hint,
+        hint: (isSecret ? undefined : wayOut(value, binding)) ?? shipped.refusal.hint,
       })
     }
   }
   return cells
+}
+
+function wayOut(value: Json, { type }: Binding): string | undefined {
+  const isScalar = typeof value === 'string' || typeof value === 'number'
+  return nullsHint(value) ?? (type && isScalar ? spellingHint(type, String(value)) : undefined)
 }
 
 function showValue(value: Json): string {

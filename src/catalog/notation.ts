@@ -107,6 +107,15 @@ export function respell(type: ValueType, written: string, notation: Notation): s
   )
 }
 
+/** The way out for a value that its type refused, if it is spelled as spreadsheets spell them. */
+export function spellingHint(type: ValueType, written: string): string | undefined {
+  if (isDated(type) && /^\d{5}([.,]\d+)?$/.test(written))
+    return "It looks like a spreadsheet's count of days. Format the column as a date, and save the file again."
+  if (!isNumeric(type) || !/\d/.test(written)) return undefined
+  if (/^\(.*\)$|-$/.test(written)) return 'Write a negative number with a minus in front.'
+  return /[\p{Sc}%]/u.test(written) ? 'Write the number alone, with no currency or percent sign.' : undefined
+}
+
 function numberIn({ kind }: ValueType, text: string, { marks }: Notation): string | Refusal | undefined {
   if (kind === 'integer' && /^\d[.,]\d+E\+\d\d$/.test(text))
     return { reason: 'has been rounded by a spreadsheet', hint: 'Format the column as text, and enter it again.' }

@@ -22,9 +22,11 @@ export function isSuspect(text: string): boolean {
 /** The way out for a value that was refused, if it looks like a way to write null. */
 export function nullsHint(value: Json): string | undefined {
   const text = typeof value === 'string' ? value.trim() : ''
-  return isSuspect(text) || PLACEHOLDER.test(text)
-    ? `If it stands for no value, give the dataset nulls: ${listOf(text)}.`
-    : undefined
+  return isSuspect(text) || PLACEHOLDER.test(text) ? hintOfNull(text) : undefined
+}
+
+export function hintOfNull(text: string): string {
+  return `If it stands for no value, give the dataset nulls: ${listOf(text)}.`
 }
 
 export function skipColumnsHint(name: string): string {

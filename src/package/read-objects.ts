@@ -81,10 +81,7 @@ function addImpliedFields(object: DeclaredObject, datasets: readonly Dataset[]):
     if (matchName(name, [...object.fields.keys()], String).length > 0) continue
     const isUsed =
       object.indexes.some(({ fields }) => fields.includes(name)) ||
-      own.some(
-        ({ records, skipColumns }) =>
-          !skipColumns.includes(name) && records.some((record) => record[name] !== undefined),
-      )
+      own.some(({ records }) => records.some((record) => record[name] !== undefined))
     if (isUsed) object.fields.set(name, { ...toField(object.name, name, { type: 'text' }, {}), implied: true })
   }
 }

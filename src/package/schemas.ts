@@ -99,6 +99,6 @@ export const datasetSchema = z.strictObject({
   encoding: text.optional(),
   sheet: text.optional(),
   formulaGuard: z.boolean().optional(),
-  nulls: z.array(text).optional(),
+  nulls: z.array(z.string()).optional(),
   skipColumns: z.array(text).optional(),
 })

@@ -30,6 +30,7 @@ export function readDelimited(file: string, whole: string, settings: FileSetting
   const grid = new Grid(file, settings.key, false)
   const hasQuotes = text.includes('"')
   let line = 1
+  let hasNull = false
   try {
     parse(text, {
       ...BASICS,
@@ -50,6 +51,7 @@ export function readDelimited(file: string, whole: string, settings: FileSetting
                 ? value.slice(1)
                 : value,
         )
+        hasNull ||= cells.length > 1 && cells.includes(null)
         grid.add({ cells, line })
         line += 1 + (hasQuotes ? (fields.join().match(/\r\n?|\n/g)?.length ?? 0) : 0)
         return null
@@ -62,7 +64,7 @@ export function readDelimited(file: string, whole: string, settings: FileSetting
       hint: 'Put the whole field in quotes, and double each quote inside it.',
     })
   }
-  return { ...grid.finish(), isText: true, delimiter }
+  return { ...grid.finish(), isText: true, delimiter, isAllQuoted: !hasNull && /^\s*"/.test(text) }
 }
 
 /** The delimiter that gives the best header: one that names the key, and then the widest. */

@@ -9,6 +9,15 @@ import { FileProblem, unreadable } from './text-file.js'
 
 const LINE_BREAK = /\r\n?|\n/
 
+/** What people and other languages write for JSON, by how the text goes on where the parser stops. */
+const SLIPS: [RegExp, string][] = [
+  [/^(\/[/*]|#)/, 'JSON has no comments'],
+  [/^-?(NaN|Infinity)/, 'JSON has no NaN or Infinity; write null'],
+  [/^(None|True|False|NULL|undefined)\b/, 'JSON has only true, false and null, in lower case'],
+  [/^['‘“„]/, 'text needs straight double quotes'],
+  [/^\u00a0/, 'the line has a no-break space in the place of a space'],
+]
+
 export function readJson(file: string, text: string, firstLine = 1): Json {
   const lineAt = (position: number): number => firstLine - 1 + text.slice(0, position).split(LINE_BREAK).length
   try {
@@ -28,8 +37,17 @@ export function readJson(file: string, text: string, firstLine = 1): Json {
     const reason = messageOf(error)
       .replace(/,? *(\.\.\.)?".*is not valid JSON$/s, '')
       .replace(/ (in JSON )?at position.*/, '')
-    throw unreadable(file, `it is not valid JSON: ${reason}`, { line: lineAt(faultPosition(text)) })
+    const position = faultPosition(text)
+    throw unreadable(file, `it is not valid JSON: ${slipAt(text, position) ?? reason}`, { line: lineAt(position) })
   }
+}
+
+function slipAt(text: string, position: number): string | undefined {
+  const [before, rest] = [text.slice(0, position).trimEnd(), text.slice(position)]
+  if (before.endsWith(',') && /^[\]}]/.test(rest)) return 'a comma stands before a closing bracket'
+  if (before.endsWith('}') && rest.startsWith('{'))
+    return 'no comma stands between two objects (a file with a record on each line ends in .jsonl)'
+  return SLIPS.find(([pattern]) => pattern.test(rest))?.[1]
 }
 
 /** Never too few, though a string that holds `":` counts too. */
@@ -94,8 +112,16 @@ export function readJsonLines(file: string, text: string): FileRecords {
   const lines = text
     .split(LINE_BREAK)
     .flatMap((content, at) => (content.trim() === '' ? [] : [{ content, line: at + 1 }]))
-  // A failed export leaves an empty file, which must not read as every record dropped.
-  if (lines.length === 0) throw unreadable(file, 'it is empty')
+  if (/^\s*\[/.test(text))
+    throw unreadable(file, 'it starts a JSON list, where each line should hold one record', {
+      line: lines[0]?.line,
+      hint: "End the file's name in .json.",
+    })
+  if (lines[0]?.content.trim() === '{')
+    throw unreadable(file, 'a record is spread over several lines', {
+      line: lines[0].line,
+      hint: 'Put each on one line.',
+    })
   if (lines.length > LIMITS.records) throw unreadable(file, TOO_MANY_RECORDS)
   return {
     records: lines.map(({ content, line }) => readJson(file, content.replace(/^\ufeff/, ''), line)),

@@ -8,6 +8,8 @@ export interface FileRecords {
   /** The values are spelled as text, for their columns to read. */
   isText?: boolean
   delimiter?: string
+  /** It has quotes around every field, and so no way to tell null from the empty string. */
+  isAllQuoted?: boolean
   advice?: Problem[]
 }
 

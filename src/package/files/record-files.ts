@@ -12,7 +12,7 @@ import { assumedEncoding, decode } from './encoding.js'
 import { readJsonLines, readJsonRecords } from './json.js'
 import type { FileRecords, FileSettings, Reader } from './reader.js'
 import { suspectValues } from './suspect-values.js'
-import { FileProblem, readBytes, unreadable } from './text-file.js'
+import { checkHasContent, FileProblem, readBytes, unreadable } from './text-file.js'
 
 const NAME_ENCODING =
   "If that is right, give the dataset encoding: 'windows-1252'. If not, name another, such as 'windows-1250', or save the file as UTF-8."
@@ -22,8 +22,9 @@ type TextReader = (file: string, text: string, settings: FileSettings) => FileRe
 function ofText(read: TextReader, limit?: number): Reader {
   return async (file, settings) => {
     const { text, isAssumed } = decode(file, await readBytes(file, limit), settings.encoding)
-    const advice = isAssumed ? [assumedEncoding(file, text, NAME_ENCODING)] : []
-    return { ...(await read(file, text, settings)), advice }
+    checkHasContent(file, text)
+    const result = await read(file, text, settings)
+    return isAssumed ? { ...result, advice: [assumedEncoding(file, text, NAME_ENCODING)] } : result
   }
 }
 

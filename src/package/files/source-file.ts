@@ -6,7 +6,7 @@ import type { Problem } from '../../errors/problem.js'
 import { LIMITS } from '../limits.js'
 import { assumedEncoding, decode } from './encoding.js'
 import { readJson } from './json.js'
-import { FileProblem, readBytes, unreadable } from './text-file.js'
+import { checkHasContent, FileProblem, readBytes, unreadable } from './text-file.js'
 
 /** On what `definePackage` returns: the folder that its record files are relative to. */
 export const FOLDER = Symbol.for('seedkeep.folder')
@@ -35,6 +35,7 @@ export async function readSourceFile(
     if (isModule(file))
       return { file, value: await importModule(file, onImport), advice: isUtf8(bytes) ? [] : [garbledModule(file)] }
     const { text, isAssumed } = decode(file, bytes)
+    checkHasContent(file, text)
     const advice = isAssumed ? [assumedEncoding(file, text, 'Save it as UTF-8.')] : []
     return isYaml
       ? { file, advice, ...(await import('./yaml.js')).readYamlPackage(file, text) }

@@ -25,6 +25,14 @@ export function unreadable(file: string, message: string, more: Partial<Problem>
   })
 }
 
+/** Refuses what would stop any parser, and get a message from it that hides the cause. */
+export function checkHasContent(file: string, text: string): void {
+  // A failed export leaves an empty file, which must not read as every record dropped.
+  if (!/\S/.test(text)) throw unreadable(file, 'it is empty')
+  if (/^\s*```/.test(text) && text.trimEnd().endsWith('```'))
+    throw unreadable(file, 'it is wrapped in a Markdown code fence', { hint: 'Remove the two lines with ```.' })
+}
+
 export async function readBytes(file: string, limit = LIMITS.fileBytes): Promise<Buffer> {
   try {
     const stats = await stat(file)

@@ -31,6 +31,7 @@ export interface Workbook {
 
 /** Reads the parts of an xlsx file that say what its cells mean. */
 export function openWorkbook(file: string, bytes: Buffer): Workbook {
+  if (bytes.length === 0) throw unreadable(file, 'it is empty')
   const parts = new Map(Object.entries(unzip(file, bytes)).map(([name, part]) => [partName('/', name), part]))
   const walk: Workbook['walk'] = (name, visitor) => {
     const part = parts.get(name)

@@ -12,6 +12,12 @@ import { FileProblem, unreadable } from './text-file.js'
 /** The keys under which a package holds cell values. */
 const VALUE_KEYS = ['records', 'set', 'defaultValue']
 
+/** White space that looks right in an editor. */
+const SLIPS: [RegExp, string][] = [
+  [/^ *\t\s*[^\s#]/, 'the line is indented with a tab'],
+  [/^[ -]*([\w$]+:)?\u00a0/, 'the line has a no-break space in the place of a space'],
+]
+
 interface Yaml {
   value: Json
   /** The lines of the items of the list at a path. */
@@ -33,12 +39,9 @@ function readYaml(file: string, source: string, isAllValues: boolean): Yaml {
     })
     const [fault] = [...document.errors, ...document.warnings]
     if (fault?.code === 'RESOURCE_EXHAUSTION') throw new RangeError()
-    const tabbed = fault && tabToBlame(text, lineCounter.linePos(fault.pos[0]).line)
-    if (tabbed)
-      throw unreadable(file, 'it is not valid YAML: the line is indented with a tab', {
-        line: tabbed,
-        hint: 'Indent with spaces.',
-      })
+    const slip = fault && slipNear(text, lineCounter.linePos(fault.pos[0]).line)
+    if (slip)
+      throw unreadable(file, `it is not valid YAML: ${slip.cause}`, { line: slip.line, hint: 'Use plain spaces.' })
     if (fault)
       throw unreadable(
         file,
@@ -70,10 +73,14 @@ function readYaml(file: string, source: string, isAllValues: boolean): Yaml {
   }
 }
 
-/** The parser seldom names a tab as the cause. It stumbles on the line that has it, or on the one before. */
-function tabToBlame(text: string, faultLine: number): number | undefined {
+/** The parser seldom names such white space as the cause. It stumbles on the line that has it, or on the one before. */
+function slipNear(text: string, faultLine: number): { line: number; cause: string } | undefined {
   const lines = text.split('\n')
-  return [faultLine, faultLine + 1].find((line) => /^ *\t\s*[^\s#]/.test(lines[line - 1] ?? ''))
+  for (const line of [faultLine, faultLine + 1]) {
+    const cause = SLIPS.find(([pattern]) => pattern.test(lines[line - 1] ?? ''))?.[1]
+    if (cause) return { line, cause }
+  }
+  return undefined
 }
 
 /** Only a column can tell whether `1.10` is a number, so a scalar keeps its spelling wherever its value would lose it. */

@@ -40,7 +40,7 @@ function translateDataset(dataset: Dataset, all: readonly Definition[], problems
     const envelope = envelopeOf(value)
     if (envelope) return translateEnvelope(envelope, field)
     const via = field?.type === 'text' ? field.settings.referenceVia : undefined
-    if (typeof via !== 'string' || typeof value !== 'string' || ['', ...dataset.nulls].includes(value)) return undefined
+    if (typeof via !== 'string' || typeof value !== 'string' || value === '') return undefined
     return pointer(value, via, record[Object.keys(record).find((other) => fieldOf(other)?.name === via) ?? via])
   }
   const reported = new Set<string>()
