@@ -48,7 +48,7 @@ describe('a package with faults', () => {
 
   once.for([
     ['{\n  "manifest": {},\n}', /x\.json:3 {2}it is not valid JSON/],
-    ['', /not valid JSON/],
+    ['', /it is empty/],
     ['[1, 2]', /this is not a package/],
     ['{ "name": "left-pad", "version": "1.0.0" }', /"manifest" is missing/],
     ['{ "manifest": { "id": "a" } }', /manifest\.version {2}"version" is missing/],
