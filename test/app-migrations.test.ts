@@ -151,3 +151,28 @@ describe('what the database holds equal is no edit', () => {
     expect(counts(await site.apply(item('2 hours')))).toMatchObject({ updated: 1, conflicts: 1 })
   })
 })
+
+it('a link row that got an id is found although its permission is renamed in the same run', async ({
+  db,
+  open,
+  column,
+}) => {
+  const links =
+    'role_id integer not null references role, code text not null references perm on update cascade, label text'
+  const site = await siteOn(
+    { db, open },
+    `create table perm (code text primary key); create table role (id ${SERIAL}, organization_id text not null, name text);
+    create table may (${links}, primary key (role_id, code))`,
+  )
+  const version = (perm) =>
+    seeds(
+      dataset('perm', [perm], { externalId: 'code' }),
+      dataset('role', { Admin: {} }),
+      dataset('may', [{ role_id: 'Admin', code: perm.code, label: perm.code }], { externalId: ['role_id', 'code'] }),
+    )
+  await site.apply(version({ code: 'old' }))
+  await db.exec(`create table may2 (id ${SERIAL}, ${links}); insert into may2 (role_id, code, label) select * from may;
+    drop table may; alter table may2 rename to may`)
+  await planAndApply(site, version({ code: 'new', $was: 'old' }))
+  expect(await column`select label from may`).toEqual(['new', 'new'])
+})

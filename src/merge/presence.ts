@@ -14,10 +14,19 @@ import { baseOf } from './row.js'
 export function currentId(facts: TenantFacts, one: RowFacts): Planned[] | undefined {
   if (!hasRow(one.entry) || one.entry.former) return undefined
   const table = tableOf(one)
-  const id = idValues(table, one.entry.row)
-  if (!table.references.some(({ cascades }) => cascades)) return id
-  return id.map((value, at) => {
-    const column = table.id[at] as number
+  return asCascaded(facts, one, table.id, idValues(table, one.entry.row))
+}
+
+/** What a row once held in some columns, as ON UPDATE CASCADE has changed it. */
+export function asCascaded(
+  facts: TenantFacts,
+  one: RowFacts,
+  columns: readonly number[],
+  values: Planned[],
+): Planned[] {
+  if (!tableOf(one).references.some(({ cascades }) => cascades)) return values
+  return values.map((value, at) => {
+    const column = columns[at] as number
     const link = linkIn(one, column)
     return link ? resolverFor(facts).link(link, one.task.record, column).cascaded(value) : value
   })

@@ -70,8 +70,11 @@ function appOf(app, database, query, alter) {
     insert(table, values) {
       const cells = Object.entries(values).map(([column, value]) => [column, literal(value)])
       // SQLite counts only an id that is the whole primary key.
-      if (table === 'rules' && migrated.has(table) && !isPostgres)
-        cells.push(['id', '(select coalesce(max(id), 0) + 100 from rules)'])
+      if (['rules', 'to_make'].includes(table) && migrated.has('rules') && !isPostgres)
+        cells.push([
+          'id',
+          '(select max(id) + 100 from (select id from rules union select id from to_make union select 0 as id))',
+        ])
       return query(
         `insert into ${table} (${cells.map(([column]) => column)}) values (${cells.map(([, value]) => value)})`,
       )

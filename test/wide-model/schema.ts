@@ -58,8 +58,8 @@ export function definitionsOf({ permsKey, isLoose }) {
 }
 
 /** For each new role, makes the rules that `to_make` lists for it, as an app's own trigger would. */
-const MAKE_RULES = `insert into rules (org, name, label)
-  select org, name, 'by trigger' from to_make where org = new.org and role = new.tag`
+const MAKE_RULES = `insert into rules (id, org, name, label)
+  select ${either({ sqlite: 'id', postgres: "nextval('rules_id_seq')" })}, org, name, 'by trigger' from to_make where org = new.org and role = new.tag`
 /** Notes a role that is written before its parent. */
 const READ_PARENT = `insert into orphans select new.org, new.tag
   where new.parent_id is not null and not exists (select 1 from roles where id = new.parent_id)`
@@ -71,7 +71,7 @@ export function schemaOf(app) {
   const onRoles = (name, event, body) => trigger(name, event, 'roles', { sqlite: body, postgres: body })
   return `
     create table orgs (id text primary key, locale text);
-    create table to_make (org text, role text, name text);
+    create table to_make (id integer, org text, role text, name text);
     create table orphans (org text, tag text);
     create table perms (${PERMS[app.permsKey].key}, ${COMMON});
     create table queues (${queues}, primary key (org, code));

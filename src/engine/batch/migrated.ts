@@ -4,7 +4,7 @@ import { searchColumns } from '../../merge/adoption.js'
 import { type Entry, hasRow } from '../../merge/entry.js'
 import { type RowFacts, rowAt, type TenantFacts, tableOf, withRows } from '../../merge/facts.js'
 import type { Candidates } from '../../merge/placement.js'
-import { withFoundRow } from '../../merge/presence.js'
+import { asCascaded, withFoundRow } from '../../merge/presence.js'
 import { isSoftDeleted, rowId } from '../../table/table.js'
 import type { Batch } from './batch.js'
 import { matchRows, type Seeker } from './match.js'
@@ -12,21 +12,18 @@ import { matchRows, type Seeker } from './match.js'
 /** Where a migration has changed a table's ids, finds the rows again: by what is left of the old id, else by key. */
 export async function findMigrated(batch: Batch, found: TenantFacts[], lock: boolean): Promise<TenantFacts[]> {
   if (!found.some(({ rows }) => rows.some(isLost))) return found
-  const byOldId = ({ rows }: TenantFacts): Seeker[] =>
-    filterMap(rows.filter(isLost), (one) => {
-      const { columns = [], values } = one.entry?.former ?? {}
-      return columns.length > 0 ? { one, record: one.task.record, columns, values } : undefined
-    })
-  let tenants = await matchRows(batch, found, byOldId, foundAgain, lock)
-  for (const wave of keyWaves(batch.cohort.tasks, ({ record, previous = record }) => previous).waves) {
-    const byKey = (facts: TenantFacts): Seeker[] =>
-      filterMap(wave, ({ record, previous = record }) => {
-        const [one, columns] = [rowAt(facts, record.identity.slot) as RowFacts, searchColumns(previous)]
-        return isLost(one) && !one.entry?.former?.isWhole && columns.length > 0
-          ? { one, record: previous, columns }
-          : undefined
-      })
-    tenants = await matchRows(batch, tenants, byKey, foundAgain, lock)
+  // A value that holds a link is known only once the link's target has been found.
+  const { waves } = keyWaves(batch.cohort.tasks, ({ record, previous = record }) => previous)
+  let tenants = found
+  for (const seek of [byOldId, byKey]) {
+    for (const wave of waves) {
+      const seekers = (facts: TenantFacts): Seeker[] =>
+        filterMap(wave, ({ record }) => {
+          const one = rowAt(facts, record.identity.slot) as RowFacts
+          return isLost(one) ? seek(one, facts) : undefined
+        })
+      tenants = await matchRows(batch, tenants, seekers, foundAgain, lock)
+    }
   }
   return tenants.map((facts) =>
     withRows(
@@ -34,6 +31,18 @@ export async function findMigrated(batch: Batch, found: TenantFacts[], lock: boo
       facts.rows.filter(isLost).map((one) => withFoundRow(one, undefined)),
     ),
   )
+}
+
+function byOldId(one: RowFacts, facts: TenantFacts): Seeker | undefined {
+  const { columns = [], values = [] } = one.entry?.former ?? {}
+  if (columns.length === 0) return undefined
+  return { one, record: one.task.record, columns, values: asCascaded(facts, one, columns, values) }
+}
+
+function byKey(one: RowFacts): Seeker | undefined {
+  const { record, previous = record } = one.task
+  const columns = one.entry?.former?.isWhole ? [] : searchColumns(previous)
+  return columns.length > 0 ? { one, record: previous, columns } : undefined
 }
 
 function isLost({ entry, row }: RowFacts): boolean {
