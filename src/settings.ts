@@ -34,8 +34,12 @@ export interface Settings {
   tables?: Readonly<Record<string, TableSettings>>
   /** Default: 30,000. */
   lockTimeoutMs?: number
-  /** How long overwritten and deleted customer values are kept for `undo`. Default: 90. */
+  /** How long overwritten and deleted customer values are kept for `undo` and `rollback`. Default: 90. */
   journalDays?: number
+  /** How long runs stay in the history, and never less than `journalDays`. Default: 730. */
+  historyDays?: number
+  /** How many releases of each package are kept for `rollback`, the installed one included. Default: 10. */
+  keepReleases?: number
 }
 
 export type RowSecurity = (
@@ -150,6 +154,8 @@ const settingsSchema = z.strictObject({
     .max(2 ** 31 - 1)
     .default(30_000),
   journalDays: z.number().min(0).default(90),
+  historyDays: z.number().min(0).default(730),
+  keepReleases: z.number().int().min(1).default(10),
 })
 
 export type ResolvedSettings = z.output<typeof settingsSchema>
@@ -185,6 +191,10 @@ export function placesOf({ database, ledger, schema }: ResolvedSettings): { ledg
 /** The time before which the journal keeps nothing. */
 export function journalHorizon({ journalDays }: ResolvedSettings, now: Date): number {
   return now.getTime() - journalDays * DAY_MS
+}
+
+export function historyHorizon(settings: ResolvedSettings, now: Date): number {
+  return Math.min(journalHorizon(settings, now), now.getTime() - settings.historyDays * DAY_MS)
 }
 
 export function invalidSettings(problems: Problem[]): SeedkeepError {

@@ -55,6 +55,9 @@ export function siteCommand(...args: Parameters<typeof command>): Command {
 export const withTenants = (target: Command): Command =>
   target.option('--tenant <id>', 'cover only this tenant (repeatable)', collect)
 
+export const goingBack = (target: Command): Command =>
+  target.option('--to <version>', 'go back to this version, and not just to the one before', once)
+
 export const remotely = (target: Command): Command =>
   target.addOption(
     new Option('--server <url>', 'go through a `seedkeep serve`, with the token in SEEDKEEP_TOKEN').conflicts([

@@ -5,6 +5,7 @@ import {
   collect,
   command,
   described,
+  goingBack,
   lazily,
   once,
   remotely,
@@ -133,10 +134,18 @@ function addFleet(program: Command): void {
     'rollout seeds.json --canary 50 --max-failures 10 --wait',
     { isDefault: true },
   )
-  waiting(applying(writing(start)))
-    .option('--canary <tenants>', 'do this many first, and halt if one fails', wholeNumber)
-    .option('--max-failures <tenants>', 'halt once more than this many have failed', wholeNumber)
-    .action(lazily(async () => (await commands()).start))
+  const paced = (target: Command): Command =>
+    waiting(target)
+      .option('--canary <tenants>', 'do this many first, and halt if one fails', wholeNumber)
+      .option('--max-failures <tenants>', 'halt once more than this many have failed', wholeNumber)
+  paced(applying(writing(start))).action(lazily(async () => (await commands()).start))
+  const back = siteCommand(
+    rollout,
+    'rollback <packages...>',
+    'withdraw a release, and queue its tenants for workers',
+    'rollout rollback helpdesk --wait',
+  )
+  paced(goingBack(withTenants(writing(back)))).action(lazily(async () => (await commands()).rollback))
   const about = (name: 'status' | 'pause' | 'resume' | 'cancel', summary: string): Command =>
     withDatabase(command(rollout, `${name} [id]`, summary, `rollout ${name}`)).action(
       lazily(async () => (await commands())[name]),
@@ -233,6 +242,13 @@ function addRepair(program: Command): void {
   repairing('undo <run>', 'put back the customer values that a run overwrote or deleted', 'undo 0my2tv3uyf90y').action(
     lazily(async () => (await commands()).undo),
   )
+  goingBack(
+    repairing(
+      'rollback <packages...>',
+      'withdraw the newest release, and keep what customers did since',
+      'rollback helpdesk --dry-run',
+    ),
+  ).action(lazily(async () => (await commands()).rollback))
   writing(
     siteCommand(
       program,
@@ -271,5 +287,7 @@ function addSupport(program: Command): void {
   siteCommand(program, 'history', 'list the runs that changed something', 'history --limit 10')
     .option('--limit <runs>', 'how many', wholeNumber)
     .option('--before <run>', 'only those before this run')
+    .option('--operation <name>', 'only this operation, such as apply or addTenant')
+    .option('--tenant <id>', "only those that changed this tenant's rows, or failed for it", once)
     .action(lazily(async () => (await commands()).history))
 }

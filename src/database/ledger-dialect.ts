@@ -21,8 +21,15 @@ export interface Places {
 export interface LedgerDialect {
   /** Compiles queries and runs none. It gives each table that a query names its real name. */
   builder: Kysely<unknown>
-  /** Statements to run before the first table is made, the type of a text key, and the options for a table of many small rows. */
-  setup: { before: string[]; keyType: string; compactTable: string }
+  setup: {
+    /** Statements to run before the first table is made. */
+    before: string[]
+    /** The type of a text key, and the options for a table of many small rows. */
+    keyType: string
+    compactTable: string
+    /** Statements that give each role, on a new table of the ledger, the rights that it has on an old one. */
+    shareGrants(old: string, added: string): string[]
+  }
   /** The schema of the rollouts' job queue. Absent where the database cannot hold one. */
   queueSchema?: string
   /** `column` is among `values`, which are sent as one parameter however many there are. */

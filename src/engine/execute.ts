@@ -1,5 +1,6 @@
 import type { Session } from '../database/dialect.js'
 import { isFailure } from '../database/failure.js'
+import { addDetail } from '../ledger/details.js'
 import { readRevision } from '../ledger/site.js'
 import { GLOBAL } from '../ledger/tables.js'
 import { countsFrom, zeroCounts } from '../merge/counts.js'
@@ -14,7 +15,7 @@ import type { RunPlan } from './plan/plan.js'
 import { resolveTarget } from './plan/target.js'
 import type { Scope } from './plan/tenants.js'
 import type { Outcome } from './report/assemble.js'
-import { addToHistory, prune } from './report/history.js'
+import { addToHistory, isHistoric, prune } from './report/history.js'
 import { Tally } from './report/tally.js'
 import type { Pass } from './schedule.js'
 import { liveStore } from './store/live.js'
@@ -93,7 +94,9 @@ export class Execution {
     const hasBreaches = plan.breaches.length > 0
     const breaches = await transaction(this.run.context, async (session) => {
       await session.dialect.lockSite(session.query, hasBreaches ? 'exclusive' : 'shared')
-      await prune(session, this.run.context)
+      await prune(session, this.run.context, plan.keepsPast)
+      if (plan.keepsPast && (isHistoric(this.#tally) || this.run.request.resumes))
+        await addDetail(session, this.run.id, { tenants: [], failed: 0, from: {}, isLast: true })
       return hasBreaches ? extendIndexes(session, plan, { revision, breaches: plan.breaches }) : []
     })
     this.#checkpoint = { ...this.#checkpoint, plan: { ...plan, breaches } }
@@ -110,7 +113,7 @@ export class Execution {
 
   committed(tally: Tally): void {
     this.#tally.absorb(tally)
-    if (tally.historic) this.#recorded = this.#tally.totals()
+    if (isHistoric(tally)) this.#recorded = this.#tally.totals()
     for (const [tenant, objects] of tally.changedObjects)
       this.run.context.emit({ tenant: tenant === GLOBAL ? null : tenant, objects: [...objects], run: this.run.id })
   }
@@ -140,13 +143,8 @@ export class Execution {
         await session.dialect.limitLockWait(session.query, run.context.settings.lockTimeoutMs)
         await markFailed(session, run, plan.target, tally.failures)
         const totals = this.#tally.totals()
-        await addToHistory(
-          session,
-          run,
-          plan.target,
-          tally,
-          countsFrom((outcome) => totals[outcome] - this.#recorded[outcome]),
-        )
+        const unrecorded = countsFrom((outcome) => totals[outcome] - this.#recorded[outcome])
+        await addToHistory(session, run, plan, tally, { unrecorded })
         return { tally, carry: next }
       })
       if (!done) this.#remaining += scopes.length
@@ -164,7 +162,7 @@ export class Execution {
       else if (wait.blocked && isFailure(error, 'timeout')) wait.blocked.push(...scopes)
       else if (!blames && isFailure(error, 'rejected')) await this.#isolatingFailures(pass, wait, true)
       else {
-        await recordFailure(run, this.#checkpoint.plan.target, tenant, problem)
+        await recordFailure(run, this.#checkpoint.plan, tenant, problem)
         this.#tally.failures.push({ tenant, error: problem })
       }
     }
@@ -177,7 +175,11 @@ export class Execution {
     const packages = plan.target.packages.map(({ installed }) => installed.id)
     const target = await resolveTarget(session, this.run.context, { incoming: [], packages })
     const cohorts = new Cohorts(target, plan.work, plan.cohorts.findsAll)
-    this.#checkpoint = { plan: { ...plan, target, cohorts }, revision: target.site.revision, carry }
+    this.#checkpoint = {
+      plan: { ...plan, target, cohorts, keepsPast: target.site.state.keepsPast ?? false },
+      revision: target.site.revision,
+      carry,
+    }
     return this.#checkpoint
   }
 }

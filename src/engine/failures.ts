@@ -4,8 +4,11 @@ import { GLOBAL } from '../ledger/tables.js'
 import { NO_STANDING, putStandings, readTenants } from '../ledger/tenants.js'
 import type { Run } from './operation.js'
 import { globalsFailed } from './pass.js'
+import type { RunPlan } from './plan/plan.js'
 import type { Target } from './plan/target.js'
+import { addToHistory } from './report/history.js'
 import type { Report } from './report/report.js'
+import { Tally } from './report/tally.js'
 import { transaction } from './transaction.js'
 
 /** Notes in the tenants' standings why they failed. The caller holds their locks. */
@@ -32,13 +35,16 @@ export async function markFailed(
 }
 
 /** The same for a tenant whose transaction was rolled back. If it is the global rows that failed, the run ends. */
-export async function recordFailure(run: Run, target: Target, tenant: string, error: Problem): Promise<void> {
+export async function recordFailure(run: Run, plan: RunPlan, tenant: string, error: Problem): Promise<void> {
   if (tenant === GLOBAL) throw globalsFailed(error)
-  // Without the tenant's lock its standing cannot be written, and its lag shows in the status anyway.
-  if (run.context.borrowed || error.code === 'LOCK_TIMEOUT') return
+  if (run.context.borrowed) return
   await transaction(run.context, async (session) => {
     if (!(await session.dialect.hasLedger(session.query))) return
-    await session.dialect.lockTenants(session.query, [tenant])
-    await markFailed(session, run, target, [{ tenant, error }])
+    // Without the tenant's lock its standing cannot be written, and its lag shows in the status anyway.
+    if (error.code !== 'LOCK_TIMEOUT') {
+      await session.dialect.lockTenants(session.query, [tenant])
+      await markFailed(session, run, plan.target, [{ tenant, error }])
+    }
+    await addToHistory(session, run, plan, Tally.ofFailure(tenant, error))
   })
 }

@@ -1,6 +1,7 @@
 import { groupBy } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import { isFailure } from '../database/failure.js'
+import type { Problem } from '../errors/problem.js'
 import { assertSiteIsCurrent } from '../ledger/site.js'
 import { type Carry, NO_CARRY } from './batch/batch.js'
 import { type Consent, confirmedDeletions, covers } from './consent.js'
@@ -20,6 +21,12 @@ import { NoTenantCanTakeIt, tryVersion } from './trial.js'
 
 /** What was found under the lock is not what was previewed. Nothing is written, and the run starts over. */
 export class PlanOutdated extends Error {}
+
+const PAST_NOT_KEPT: Problem = {
+  code: 'PAST_NOT_KEPT',
+  message: "this version cannot be rolled back: the role may not add tables to the ledger's schema",
+  hint: 'GRANT CREATE ON SCHEMA to it, before the next upgrade.',
+}
 
 /** How far a run has got. */
 export interface Checkpoint {
@@ -47,11 +54,14 @@ export async function firstTransaction(
     // Locking a lone tenant before planning saves reading it twice.
     const locked = previewed ? undefined : run.request.tenants?.[0]
     const planned = await planUnderLock(session, run, consent, previewed, locked)
-    const { revision, breaches } = await install(session, planned)
-    const plan = { ...planned, breaches }
+    const { revision, breaches, keepsPast = false } = await install(session, run, planned)
+    const plan = { ...planned, breaches, keepsPast }
     const tally = idleTally(plan.idle)
     tally.historic = plan.target.packages.some(({ arrival }) => arrival)
     tally.changed = plan.changesLedger
+    if (tally.historic && !keepsPast) tally.warn(PAST_NOT_KEPT)
+    for (const { arrival, installedVersion } of plan.target.packages)
+      if (arrival) tally.formerVersions.set(arrival.package, installedVersion)
 
     const stage = { run, plan, store: liveStore(session, plan.target, blames), consent, tally, locked }
     const { first, batches, last } = schedule(plan.workload)
@@ -61,10 +71,10 @@ export async function firstTransaction(
       carry = await runPass(stage, pass, carry)
     }
     await tryVersion(stage, carry)
-    await addToHistory(session, run, plan.target, tally)
+    await addToHistory(session, run, plan, tally, { isLast: batches.length === 0 })
     const started = { plan, revision, carry, tally, batches, last }
     if (batches.length > 0) await handOff(session, run, consent, started)
-    else if (tally.changed && previewed) await prune(session, run.context)
+    else if (tally.changed && previewed) await prune(session, run.context, keepsPast)
     return started
   }
   try {
@@ -80,7 +90,9 @@ export async function firstTransaction(
 
 /** The end of a run whose first transaction was rolled back for the tally's failures. */
 async function undone(run: Run, plan: RunPlan, tally: Tally): Promise<Started> {
-  for (const { tenant, error } of tally.failures) await recordFailure(run, plan.target, tenant, error)
+  // The tables for the past may have gone with the transaction.
+  const before = { ...plan, keepsPast: plan.target.site.state.keepsPast ?? false }
+  for (const { tenant, error } of tally.failures) await recordFailure(run, before, tenant, error)
   return { plan: { ...plan, breaches: [] }, revision: '', carry: NO_CARRY, tally, batches: [], last: [] }
 }
 
@@ -108,6 +120,7 @@ async function handOff(session: Session, run: Run, consent: Consent, { plan, car
   const deletions = groupBy(confirmedDeletions(consent), ([, tenant]) => tenant)
   const handoff = {
     run: run.id,
+    operation: run.operation.name,
     at: run.began.toISOString(),
     actor,
     packages: plan.target.packages.map(({ installed: { id, version, release } }) => ({ id, version, release })),

@@ -7,6 +7,8 @@ export type CustomersRow = [object: string, tenant: string, id: RowId]
 /** All that another process needs to know of a run to go on with it. The ledger stores it as JSON. */
 export interface Handoff {
   run: string
+  /** Default: `apply`. */
+  operation?: string
   at: string
   actor?: string
   packages: { id: string; version: string; release: string }[]

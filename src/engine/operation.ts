@@ -17,6 +17,9 @@ export interface Operation {
   name: string
   /** Its own arguments, which a confirmation's token covers. */
   terms?: object
+  /** For the history: whom it signs up, and the runs that it takes back. */
+  tenant?: string
+  undoes?: string[]
   /** Which ids join Seedkeep's own list of tenants. Default: none, and an unknown id is an error. */
   newcomers?(planning: Planning): Promise<string[]>
   /** The owner and the locale that it gives a scope. */

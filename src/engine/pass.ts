@@ -1,3 +1,4 @@
+import { getOrAdd } from '../collections.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import { GLOBAL } from '../ledger/tables.js'
@@ -105,7 +106,10 @@ async function runBatch(
     transfers: unique.transfers,
     standings,
     precedesGlobal,
+    trail: plan.keepsPast ? { cohort: batch.cohort, isAskedFor: run.operation.overwritesEdits ?? false } : undefined,
   })
+  for (const { package: id, version, standing, next } of batch.cohort.moves)
+    if (next && next.release !== standing.release) getOrAdd(tally.formerVersions, id, () => version ?? null)
 
   const listsIds = Boolean(run.request.landedIds && !run.request.dryRun) && pass.kind !== 'sweep'
   countChanges(tally, batch, tenants, listsIds)

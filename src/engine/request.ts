@@ -1,6 +1,8 @@
 import type { RenamedField } from '../compare/fields.js'
 import type { Problem } from '../errors/problem.js'
 import { packBody } from '../ledger/bodies.js'
+import type { ReleaseLineage } from '../ledger/releases.js'
+import type { Rollback } from '../ledger/site.js'
 import type { Definition } from '../package/definition.js'
 import { type PackageSource, type ReadPackage, readPackage } from '../package/load.js'
 import type { Mode } from '../package/modes.js'
@@ -49,6 +51,14 @@ export interface Incoming {
   problems: Problem[]
   body: string
   digest: string
+  /** It is an earlier release, which a rollback installs again. */
+  restores?: Restoration
+}
+
+export interface Restoration extends Omit<Rollback, 'release'> {
+  lineage: ReleaseLineage
+  /** The installed release, which the rollback was worked out for. */
+  replaces: string
 }
 
 export async function readIncoming(sources: readonly PackageSource[]): Promise<Incoming[]> {

@@ -5,6 +5,8 @@ export const HAZARD_KINDS = [
   'destructive_type_change',
   'delete_rows',
   'many_tenants',
+  'rollback',
+  'journal_expired',
 ] as const
 
 /** A step that needs confirming. */

@@ -1,12 +1,15 @@
 import { z } from 'zod'
 import { asList } from '../collections.js'
 import type { Session } from '../database/dialect.js'
+import type { Context } from '../engine/context.js'
 import type { Queue, QueuedBatch } from '../engine/handoff.js'
 import type { Report } from '../engine/report/report.js'
 import { readIncoming } from '../engine/request.js'
 import { OPEN_STATES, putBatches, putRollout, type StoredRollout } from '../ledger/rollouts.js'
 import { apply } from '../operations/apply.js'
 import { type ApplyOptions, applyOptions, checked } from '../operations/options.js'
+import type { RollbackOptions } from '../operations/rollback.js'
+import { packageIds, rollback, rollbackOptions } from '../operations/rollback.js'
 import type { PackageSource } from '../package/load.js'
 import { Site } from '../site/site.js'
 import { assertHasQueue, createQueue, queueDue } from './queue.js'
@@ -26,9 +29,10 @@ export interface RolloutReport extends Report {
   rollout: Rollout | null
 }
 
-export const rolloutOptions = applyOptions
-  .omit({ transaction: true, landedIds: true, signal: true, onProgress: true })
-  .extend({ canary: z.number().int().min(0).default(0), maxFailures: z.number().int().min(0).optional() })
+const NOT_QUEUED = { transaction: true, landedIds: true, signal: true, onProgress: true } as const
+const PACE = { canary: z.number().int().min(0).default(0), maxFailures: z.number().int().min(0).optional() }
+
+export const rolloutOptions = applyOptions.omit(NOT_QUEUED).extend(PACE)
 
 /** `apply` for a fleet: it commits the schema and the global rows, and queues the tenants for workers. */
 export async function startRollout(
@@ -36,7 +40,37 @@ export async function startRollout(
   packages?: PackageSource | readonly PackageSource[],
   given: RolloutOptions = {},
 ): Promise<RolloutReport> {
-  const { canary, maxFailures = null, ...options } = checked(rolloutOptions, given, 'options')
+  const { canary, maxFailures, ...options } = checked(rolloutOptions, given, 'options')
+  return queued(site, { ...options, canary, maxFailures }, async (context, queue) => {
+    const incoming = await readIncoming(packages === undefined ? context.settings.packages : asList(packages))
+    return apply(context, incoming, { ...options, queue })
+  })
+}
+
+export interface FleetRollbackOptions
+  extends Omit<RollbackOptions, keyof typeof NOT_QUEUED>,
+    Pick<RolloutOptions, 'canary' | 'maxFailures'> {}
+
+export const fleetRollbackOptions = rollbackOptions.omit(NOT_QUEUED).extend(PACE)
+
+/** `rollback` for a fleet, likewise. */
+export async function startRollback(
+  site: Site,
+  id: string | readonly string[],
+  given: FleetRollbackOptions = {},
+): Promise<RolloutReport> {
+  const { canary, maxFailures, ...options } = checked(fleetRollbackOptions, given, 'options')
+  const ids = checked(packageIds, id, 'id')
+  return queued(site, { ...options, canary, maxFailures }, (context, queue) =>
+    rollback(context, ids, { ...options, queue }),
+  )
+}
+
+function queued(
+  site: Site,
+  { canary, maxFailures, tenants: named }: { canary: number; maxFailures?: number; tenants?: string[] },
+  run: (context: Context, queue: Queue) => Promise<Report>,
+): Promise<RolloutReport> {
   return Site.use(site, async (context) => {
     assertHasQueue(context)
     let rollout: Rollout | null = null
@@ -49,15 +83,14 @@ export async function startRollout(
           ...handoff,
           ...settingsToStore(context.settings),
           tenants,
-          isPartial: options.tenants !== undefined,
+          isPartial: named !== undefined,
           canary: Math.min(canary, tenants),
-          maxFailures,
+          maxFailures: maxFailures ?? null,
         }
         rollout = await describe(session, await begin(session, terms, batches))
       },
     }
-    const incoming = await readIncoming(packages === undefined ? context.settings.packages : asList(packages))
-    return { ...(await apply(context, incoming, { ...options, queue })), rollout }
+    return { ...(await run(context, queue)), rollout }
   })
 }
 
@@ -68,14 +101,14 @@ async function begin(session: Session, terms: Terms, batches: readonly QueuedBat
   }
   const progress = { done: 0, failed: 0, accepted: 0, failures: [], warnings: [], reason: null }
   const rollout: StoredRollout<Terms> = { id: terms.run, state: 'running', terms, progress }
-  let queued = 0
+  let counted = 0
   await putRollout(session, rollout)
   await putBatches(
     session,
     rollout.id,
     batches.map((work) => {
-      queued += work.tenants.length
-      return { isCanary: queued <= terms.canary, work }
+      counted += work.tenants.length
+      return { isCanary: counted <= terms.canary, work }
     }),
   )
   await queueDue(session, rollout.id)

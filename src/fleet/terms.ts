@@ -47,7 +47,9 @@ export async function contextFor(own: Context, { settings: stored, idFunctions }
         hint: 'Start the workers with the same settings file (--config), and resume.',
       })),
     )
-  const settings = { ...stored, ...ownSettings(own.settings) }
+  // A rollout that older code started lacks the newer settings.
+  const { historyDays, keepReleases } = own.settings
+  const settings = { ...{ historyDays, keepReleases }, ...stored, ...ownSettings(own.settings) }
   const functions = [...own.idMakers].filter(([name]) => idFunctions.includes(name))
   return { ...own, settings, idMakers: new Map([...(await loadIdMakers(settings)), ...functions]), memory: {} }
 }

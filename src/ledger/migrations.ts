@@ -1,5 +1,7 @@
 import { type RawBuilder, sql } from 'kysely'
 import type { Session } from '../database/dialect.js'
+import { isFailure } from '../database/failure.js'
+import { underSavepoint } from '../database/savepoint.js'
 import { ledger } from './tables.js'
 
 /**
@@ -47,21 +49,21 @@ const MIGRATIONS: ((session: Session) => RawBuilder<unknown>[])[] = [
       create('worker', `id ${id} not null primary key, seen bigint not null`),
     ]
   },
-  // Format 2 has the same tables. It keeps out older code, which would misread a package that uses `ref()`.
+  // Format 2 has the same tables. It keeps out older code, which would misread `ref()` or a rollback.
   () => [],
 ]
 
 /** Names in double quotes in `columns` are quoted again in the database's own way. */
-function create(name: string, columns: string, options = ''): RawBuilder<unknown> {
+function create(name: string, columns: string, options = '', verb = 'create table'): RawBuilder<unknown> {
   const parts = columns.split('"').map((part, at) => (at % 2 === 1 ? sql.id(part) : sql.raw(part)))
-  return sql`create table ${sql.table(name)} (${sql.join(parts, sql``)})${sql.raw(options)}`
+  return sql`${sql.raw(verb)} ${sql.table(name)} (${sql.join(parts, sql``)})${sql.raw(options)}`
 }
 
 export const FORMAT = MIGRATIONS.length
 
 /** The oldest format that can hold a site's packages. A ledger moves on only when it must, since older code refuses it then. */
-export function formatFor(packages: readonly { refersTo?: unknown }[]): number {
-  return packages.some(({ refersTo }) => refersTo) ? 2 : 1
+export function formatFor(packages: readonly { refersTo?: unknown; rollbacks?: unknown }[]): number {
+  return packages.some(({ refersTo, rollbacks }) => refersTo || rollbacks) ? 2 : 1
 }
 
 /** Brings the ledger up to a format. Format 0 is no ledger at all. The caller holds the site's lock. */
@@ -70,4 +72,31 @@ export async function migrate(session: Session, from: number, to: number): Promi
   const statements = MIGRATIONS.slice(from, to).flatMap((migration) => migration(session))
   for (const statement of [...statements, sql`update ${sql.table('site')} set format = ${sql.lit(to)}`])
     await session.query(statement.compile(ledger(session)).sql)
+}
+
+/**
+ * Adds the tables that keep a site's past. Older code ignores them, so they need no new format, and each role gets
+ * the rights that it has on the history. False where this role may not make them.
+ */
+export async function addPastTables(session: Session): Promise<boolean> {
+  const { keyType: id, shareGrants } = session.dialect.ledger.setup
+  const tables = {
+    archive:
+      'id text not null primary key, package text not null, version text not null, digest text not null, lineage text not null, body text not null, successor text, run text not null',
+    trail: `tenant ${id} not null, "release" ${id} not null, id ${id} not null, slot integer not null, object text not null, "row" text not null, change text not null, primary key (tenant, "release", id)`,
+    detail: `run ${id} not null, id ${id} not null, tenants text not null, undid text, facts text not null, primary key (run, id)`,
+  }
+  const statements = Object.entries(tables).flatMap(([name, columns]) => [
+    create(name, columns, '', 'create table if not exists').compile(ledger(session)).sql,
+    ...shareGrants('run', name),
+  ])
+  try {
+    await underSavepoint(session, async () => {
+      for (const statement of statements) await session.query(statement)
+    })
+    return true
+  } catch (error) {
+    if (isFailure(error, 'denied')) return false
+    throw error
+  }
 }

@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto'
-import { sql } from 'kysely'
+import { type Expression, sql } from 'kysely'
 import { unique } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import { runBuilt } from '../database/run-built.js'
@@ -53,7 +53,8 @@ export function newRunId(): string {
     .padStart(4, '0')}`
 }
 
-function timePart(time: number): string {
+/** How the ids of the runs that start at a time begin. */
+export function timePart(time: number): string {
   return Math.max(0, Math.floor(time)).toString(36).padStart(9, '0')
 }
 
@@ -70,10 +71,22 @@ export async function addToRun(session: Session, { totals, packages, ...run }: S
   await runBuilt(session, upsert)
 }
 
-/** The newest first, each with the number of its rows that the journal still holds. */
+export interface RunFilter {
+  id?: string
+  before?: string
+  operation?: string
+  tenant?: string
+  limit: number
+}
+
+/**
+ * The newest first, each with the number of its rows that the journal still holds. A tenant's runs are those `among`,
+ * and any that its entries or its journal name, which is all that is known of those of Seedkeep 1.0.
+ */
 export async function readRuns(
   session: Session,
-  filter: { id?: string; before?: string; limit: number },
+  filter: RunFilter,
+  among?: Expression<{ run: string }>,
 ): Promise<(StoredRun & { journaled: number })[]> {
   let query = ledger(session)
     .selectFrom('run')
@@ -83,6 +96,14 @@ export async function readRuns(
     )
   if (filter.id !== undefined) query = query.where('id', '=', filter.id)
   if (filter.before !== undefined) query = query.where('id', '<', filter.before)
+  if (filter.operation !== undefined) query = query.where('operation', '=', filter.operation)
+  const { tenant } = filter
+  if (tenant !== undefined) {
+    const named = (['entry', 'journal'] as const).map((table) =>
+      ledger(session).selectFrom(table).select('run').where('tenant', '=', tenant),
+    )
+    query = query.where((eb) => eb.or([...named, ...(among ? [among] : [])].map((runs) => sql<boolean>`id in ${runs}`)))
+  }
   const runs = await readLedger(session, query.orderBy('id', 'desc').limit(filter.limit))
   return runs.map((run) => ({
     id: run.id,
@@ -144,4 +165,10 @@ export async function readJournal(session: Session, run: string, tenants: readon
 /** Deletes the journal of every run that started before `time`. */
 export async function expireJournal(session: Session, time: number): Promise<void> {
   await runBuilt(session, ledger(session).deleteFrom('journal').where('run', '<', timePart(time)))
+}
+
+/** Deletes the runs that started before `time` from the history. */
+export async function expireRuns(session: Session, time: number): Promise<void> {
+  await runBuilt(session, ledger(session).deleteFrom('run').where('id', '<', timePart(time)))
+  await runBuilt(session, ledger(session).deleteFrom('detail').where('run', '<', timePart(time)))
 }

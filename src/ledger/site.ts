@@ -21,6 +21,8 @@ export interface SiteState {
   tenantSource?: string
   /** Where each seeded table was found. Seedkeep 1.0 notes none. */
   homes?: TableHome[]
+  /** The ledger has the tables `archive`, `trail` and `detail`, which Seedkeep 1.0 doesn't make. */
+  keepsPast?: true
 }
 
 export interface TableHome {
@@ -54,6 +56,20 @@ export interface InstalledPackage {
   refersTo?: string[]
   mode?: Mode
   uninstalled?: boolean
+  /** The oldest first. */
+  rollbacks?: Rollback[]
+}
+
+/** A rollback installs a copy of an earlier release, which also knows the records of those that it withdraws. */
+export interface Rollback {
+  /** The ids of the copy, of its original, and of the withdrawn releases. */
+  release: string
+  restores: string
+  withdraws: string[]
+  /** Those of the withdrawn contents. */
+  digests: string[]
+  /** The slots above it were new in the withdrawn releases. */
+  order: number
 }
 
 export interface DeclaredState extends DeclaredShape {

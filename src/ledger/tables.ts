@@ -29,6 +29,9 @@ export interface LedgerTables {
   rollout: { id: string; state: string; terms: string; progress: string }
   batch: { rollout: string; position: number; canary: number; work: string }
   worker: { id: string; seen: number }
+  archive: Omit<LedgerTables['release'], 'installed'> & { digest: string; successor: Value; run: string }
+  trail: { tenant: string; release: string; id: string; slot: number; object: string; row: string; change: string }
+  detail: { run: string; id: string; tenants: string; undid: Value; facts: string }
 }
 
 export const LEDGER_TABLES = [
@@ -42,6 +45,9 @@ export const LEDGER_TABLES = [
   'rollout',
   'batch',
   'worker',
+  'archive',
+  'trail',
+  'detail',
 ] satisfies (keyof LedgerTables)[]
 
 export function ledger({ dialect }: Session): Kysely<LedgerTables> {
@@ -54,6 +60,7 @@ const BULK = {
   standing: { columns: ['tenant', 'package', 'release', 'inputs', 'pending', 'purged', 'failure'], key: 2 },
   entry: { columns: ['tenant', 'slot', 'object', 'row', 'status', 'run', 'detail'], key: 2 },
   journal: { columns: ['run', 'tenant', 'position', 'object', 'row', 'change'], key: 3 },
+  trail: { columns: ['tenant', 'release', 'id', 'slot', 'object', 'row', 'change'], key: 3 },
   batch: { columns: ['rollout', 'position', 'canary', 'work'], key: 2 },
 }
 const INTEGERS = ['purged', 'slot', 'position', 'canary']

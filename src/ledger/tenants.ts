@@ -5,6 +5,7 @@ import { runBuilt } from '../database/run-built.js'
 import type { Problem } from '../errors/problem.js'
 import type { Env, Mode } from '../package/modes.js'
 import type { Value } from '../table/table.js'
+import type { SiteState } from './site.js'
 import { type LedgerTables, ledger, parseSaved, putRows, readLedger } from './tables.js'
 
 /** Everything besides a release that decides what a tenant gets. */
@@ -118,8 +119,8 @@ export function putStandings(session: Session, changes: readonly StandingChange[
   return putRows(session, 'standing', rows)
 }
 
-export async function forgetTenants(session: Session, ids: readonly string[]): Promise<void> {
-  for (const table of ['entry', 'standing', 'journal'] as const) {
+export async function forgetTenants(session: Session, { keepsPast }: SiteState, ids: readonly string[]): Promise<void> {
+  for (const table of ['entry', 'standing', 'journal', ...(keepsPast ? (['trail'] as const) : [])] as const) {
     await runBuilt(session, ledger(session).deleteFrom(table).where(session.dialect.ledger.oneOf('tenant', ids)))
   }
   await runBuilt(session, ledger(session).deleteFrom('tenant').where(session.dialect.ledger.oneOf('id', ids)))

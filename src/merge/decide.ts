@@ -18,7 +18,7 @@ import { newIdOf, problemAt, type RowFacts, type TenantFacts, TenantFailure, tab
 import { resolverFor, stateOf, targetRow } from './links.js'
 import { policiesFor } from './policies.js'
 import { uncertainRowsInUse, uncertaintyWarning, unretired } from './presence.js'
-import { baseOf, decideInsert, decideRow, type Resolver, type RowDecision } from './row.js'
+import { baseOf, decideInsert, decideReturn, decideRow, type Resolver, type RowDecision } from './row.js'
 import { linksToUnseen, mayReappear, wentWithTarget } from './withdrawal.js'
 
 /** What becomes of each record's row, short of deleting it. */
@@ -59,7 +59,7 @@ function keyTakenWarning(facts: TenantFacts, { task }: RowFacts, blocker: RowId)
 function newRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Insert {
   const { record } = one.task
   const { table } = record.dataset
-  let { writes, bases } = decideInsert(record, resolver)
+  let { writes, bases } = one.reversals ? decideReturn(record, one.reversals, resolver) : decideInsert(record, resolver)
   for (const column of facts.newIds?.keys() ?? []) {
     const id = newIdOf(facts, one, column)
     if (id === undefined) continue
@@ -79,7 +79,7 @@ function newRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Insert {
   assertComplete(facts, one, writes)
   const entry: Entry = {
     row: rowId(table, writes),
-    status: 'seeded',
+    status: one.returnsAs ?? 'seeded',
     run: facts.run.id,
     bases,
     birth: birthOf(facts, table, writes),
@@ -157,7 +157,9 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
     birth: birthOf(facts, table, row),
   }
   const retirement =
-    isLive && task.goal === 'drop' && known.status === 'seeded' ? retire(facts, one, merged, resolver) : undefined
+    isLive && task.goal === 'drop' && !task.withdraws && known.status === 'seeded'
+      ? retire(facts, one, merged, resolver)
+      : undefined
   const { writes, cells } = retirement ?? merged
 
   // A record that is shipped again gets back what `onRemove` took.

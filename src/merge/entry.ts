@@ -40,6 +40,13 @@ export interface Base {
   conflict?: true
 }
 
+/** What a rollback makes of a cell. Its base becomes this, and the cell follows unless it has been edited since. */
+export interface Reversal extends Base {
+  shipped: Shipped
+  /** The customer's value that a withdrawn release took. */
+  edit?: Planned
+}
+
 /** What tells a referenced row from another that has taken its id. */
 export interface ParentIdentity {
   /** Where it is a record's. */

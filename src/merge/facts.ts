@@ -3,7 +3,7 @@ import { keyLabel, keyOf } from '../catalog/keys.js'
 import type { Problem } from '../errors/problem.js'
 import type { Refusal } from '../table/encode.js'
 import type { Planned, RowId, Table, Value, Values, ValueType } from '../table/table.js'
-import type { Entry } from './entry.js'
+import type { Entry, EntryStatus, Reversal } from './entry.js'
 import type { Task } from './tasks.js'
 
 /**
@@ -33,6 +33,9 @@ export interface RowFacts {
   /** Earlier in this run the record got another row. `entry.row` is the old id, which links may still hold. */
   readonly hasNewRow: boolean
   readonly placement: Placement | undefined
+  /** In a rollback: by column, what becomes of the cells, and the status that a deleted row had. */
+  readonly reversals?: ReadonlyMap<number, Reversal>
+  readonly returnsAs?: EntryStatus
 }
 
 /** What the key of a row that no package ships came to. */
@@ -88,8 +91,9 @@ export function withRows<F extends TenantFacts>(facts: F, changed: readonly RowF
 }
 
 /** It lists the fields because a first load calls it for every row, and a spread is slower. */
-export function placed({ task, entry, row, presence, isMatch, hasNewRow }: RowFacts, placement: Placement): RowFacts {
-  return { task, entry, row, presence, isMatch, hasNewRow, placement }
+export function placed(one: RowFacts, placement: Placement): RowFacts {
+  const { task, entry, row, presence, isMatch, hasNewRow } = one
+  return one.reversals ? { ...one, placement } : { task, entry, row, presence, isMatch, hasNewRow, placement }
 }
 
 export function newIdOf({ newIds, cohort }: TenantFacts, one: RowFacts, column: number): Planned | undefined {

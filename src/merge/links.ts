@@ -56,12 +56,12 @@ export function isOutOfReach({ cohort }: TenantFacts, { presence, task }: RowFac
 }
 
 export function stateOf(
-  { task: { record, previous }, entry, isMatch, row: found }: RowFacts,
+  { task: { record, previous }, entry, isMatch, row: found, reversals }: RowFacts,
   row = found ?? [],
 ): RowState {
   return isMatch
     ? { record, previous: undefined, bases: undefined, row }
-    : { record, previous, bases: entry?.bases, row }
+    : { record, previous, bases: entry?.bases, row, reversals }
 }
 
 /** What a record's row holds in one column once the run is done. Undefined where it has no row. */
@@ -75,13 +75,14 @@ export function valueAfter(facts: TenantFacts, one: RowFacts, column: number): P
     const id = newIdOf(facts, one, column)
     if (id !== undefined) return id
     if (column === tenantColumn(record.dataset.table)) return facts.tenant
-    const shipped = shippedOrDefault(record, column)
+    const { shipped = shippedOrDefault(record, column), edit } = one.reversals?.get(column) ?? {}
+    if (edit !== undefined) return edit
     if (isLink(shipped)) return linkValues(facts, shipped, record, column).after ?? null
     return isExpression(shipped) ? resolverFor(facts).evaluate(shipped, record, column) : shipped
   }
   if (!row || !willHaveRow(one)) return undefined
-  if (!policies || record.cells[column] === undefined) return row[column] ?? null
-  return cellAfter(stateOf(one), column, policies[column] ?? 'fixed', resolverFor(facts))
+  if (!one.reversals && (!policies || record.cells[column] === undefined)) return row[column] ?? null
+  return cellAfter(stateOf(one), column, policies?.[column] ?? 'fixed', resolverFor(facts))
 }
 
 /** What one of a link's targets comes to. */

@@ -9,10 +9,11 @@ import type { TenantFacts } from './facts.js'
 export function withRemovals(facts: TenantFacts, changes: readonly RowChange[]): RowChange[] {
   const remove = (change: RowChange): RowChange => {
     const one = change.facts
-    const deletion = one?.task.goal === 'drop' && deletionOf(facts, change, 'removed')
+    const deletion = one?.task.goal === 'drop' && deletionOf(facts, change, one.task.withdraws ?? 'removed')
     if (!one || !deletion) return change
     if (facts.cohort.exclusive.some(({ table }) => table === change.table)) return deletion
-    if (one.entry?.status !== 'seeded' || one.task.record.dataset.onRemove !== 'delete') return change
+    const isToGo = one.task.withdraws || one.task.record.dataset.onRemove === 'delete'
+    if (one.entry?.status !== 'seeded' || !isToGo) return change
     return deletion.isCustomerData ? spare(change, 'the customer has edited it') : deletion
   }
   const strays = (facts.strays ?? []).map(({ table, row }): Deletion => {

@@ -18,7 +18,7 @@ import {
   tenantColumn,
 } from '../table/table.js'
 import { type CellDecision, mergeCell, type Policy } from './cell.js'
-import type { Base, Entry } from './entry.js'
+import type { Base, Entry, Reversal } from './entry.js'
 
 /** What a link's cell holds in one tenant, before and after the run. For a list of links, each value is a JSON list. */
 export interface LinkValues {
@@ -75,6 +75,7 @@ export interface RowState {
   previous: ShippedRecord | undefined
   bases: Entry['bases']
   row: readonly Planned[]
+  reversals?: ReadonlyMap<number, Reversal>
 }
 
 export function isUnowned(value: Shipped | Planned | undefined): boolean {
@@ -135,17 +136,20 @@ export function decideRow(state: RowState, policies: readonly Policy[] | undefin
     const shipped = record.cells[column]
     const wasEverShipped =
       shipped !== undefined || previous.cells[column] !== undefined || state.bases?.has(column) === true
-    if (isUntracked(table, column, wasEverShipped)) continue
+    const reversal = policies?.[column] === 'overwrite' ? undefined : state.reversals?.get(column)
+    if (!reversal && isUntracked(table, column, wasEverShipped)) continue
     const base = baseOf(state, column, resolver)
     const isClaimable = column === table.owner && isUnowned(base.stored) && isUnowned(shipped)
-    const { outcome, write, next } =
-      shipped === undefined || isClaimable || !policies
+    const { outcome, write, next } = reversal
+      ? reversed(state, column, base, reversal, resolver)
+      : shipped === undefined || isClaimable || !policies
         ? unshipped(base, column, isClaimable ? base.seen : current)
         : merged(state, column, base, policies[column] ?? 'leave', resolver)
     if (outcome.shipped !== undefined || outcome.edited) decision.cells.push(outcome)
     decision.writes[column] = write
     const inConflict =
-      outcome.decision === 'conflict' || (state.bases?.get(column)?.conflict && outcome.edited && write === undefined)
+      outcome.decision === 'conflict' ||
+      (!reversal && state.bases?.get(column)?.conflict && outcome.edited && write === undefined)
     const derived = unlessDerivable(next, record, column, resolver)
     const saved = inConflict ? { ...derived, conflict: true as const } : derived
     if (saved) decision.bases = (decision.bases ?? new Map()).set(column, saved)
@@ -195,9 +199,46 @@ function unshipped(base: FullBase, column: number, current: Planned): Merged {
 /** What one cell of a row that is there holds after the run. */
 export function cellAfter(state: RowState, column: number, policy: Policy, resolver: Resolver): Planned {
   const current = state.row[column] ?? null
-  if (state.record.cells[column] === undefined || policy === 'fixed') return current
-  const { write } = merged(state, column, baseOf(state, column, resolver), policy, resolver)
+  const reversal = policy === 'overwrite' ? undefined : state.reversals?.get(column)
+  if (!reversal && (state.record.cells[column] === undefined || policy === 'fixed')) return current
+  const base = baseOf(state, column, resolver)
+  const { write } = reversal
+    ? reversed(state, column, base, reversal, resolver)
+    : merged(state, column, base, policy, resolver)
   return write === undefined ? current : write
+}
+
+/** Merges the reversal's value in as if it were shipped, in any mode, and then puts the customer's own back over it. */
+function reversed(state: RowState, column: number, base: FullBase, reversal: Reversal, resolver: Resolver): Merged {
+  const { shipped, edit } = reversal
+  const record = { ...state.record, cells: state.record.cells.with(column, shipped) }
+  const own = merged({ ...state, record }, column, base, 'merge', resolver)
+  const stored = reversal.stored === undefined ? own.next.stored : reversal.stored
+  const isEdited = state.row[column] !== base.seen || own.outcome.decision === 'conflict'
+  const wanted = edit === undefined ? reversal.stored : edit
+  const write = isEdited ? undefined : wanted === undefined ? own.write : wanted === base.seen ? undefined : wanted
+  const edited = isEdited ? own.outcome.edited : edit !== undefined
+  const decision = !edited ? own.outcome.decision : reversal.conflict ? 'conflict' : 'keep'
+  return { outcome: { ...own.outcome, decision, edited }, write, next: { shipped, stored } }
+}
+
+/** A row that a rollback brings back, with the values and the bases that it had. */
+export function decideReturn(
+  record: ShippedRecord,
+  reversals: ReadonlyMap<number, Reversal>,
+  resolver: Resolver,
+): Pick<RowDecision, 'writes' | 'bases'> {
+  const cells = record.cells.map((cell, column) => (reversals.has(column) ? reversals.get(column)?.shipped : cell))
+  const { writes, bases = new Map() } = decideInsert({ ...record, cells }, resolver)
+  for (const [column, { shipped, stored: noted, edit }] of reversals) {
+    const stored = noted === undefined ? (writes[column] ?? null) : noted
+    const isTracked = column !== record.dataset.table.owner && !isUntracked(record.dataset.table, column, true)
+    const base = isTracked ? unlessDerivable({ shipped, stored }, record, column, resolver) : undefined
+    writes[column] = edit === undefined ? stored : edit
+    if (base) bases.set(column, base)
+    else bases.delete(column)
+  }
+  return { writes, bases }
 }
 
 /** A link of several columns is one value: where the customer has changed a part, the author's change to another is a conflict. */

@@ -29,6 +29,8 @@ export interface Task {
   readonly policies: readonly Policy[] | undefined
   /** A deleted row comes back. */
   readonly restore: boolean
+  /** A rollback deletes the row whatever `onRemove` says, and its entry gets this status. */
+  readonly withdraws?: 'removed' | 'deleted'
 }
 
 /** The records that an upgrade looks at although the author has not changed them. */
@@ -39,6 +41,8 @@ export interface Revisit {
   pending?: readonly number[] | 'all' | null
   /** The pending ones are looked at even where the tenant is up to date. */
   retries?: boolean
+  /** Whatever the modes say, no edit is overwritten and no deleted row comes back. */
+  isGentle?: boolean
   /** Those whose deleted row comes back. */
   restore?(record: ShippedRecord): boolean
   /** Those with columns in which the shipped value replaces an edit. */
@@ -56,7 +60,9 @@ export function tasksBetween(from: View | undefined, to: View, global: boolean, 
   const pending = new Set(revisit.pending === 'all' ? to.records.keys() : revisit.pending)
   const known = new Map<BoundDataset, Policy[]>()
   const policiesOf = (dataset: BoundDataset): Policy[] =>
-    getOrAdd(known, dataset, () => policiesFor(dataset, to.modeOf(dataset)))
+    getOrAdd(known, dataset, () =>
+      policiesFor(dataset, to.modeOf(dataset)).map((one) => (revisit.isGentle && one === 'overwrite' ? 'merge' : one)),
+    )
   const isChanged = changeTest(from, to)
   const exclusive = new Set(exclusiveDatasets(to, global).map(({ table }) => table))
   const shipped = new RecordIndex([...to.active].filter((dataset) => dataset.global === global))
@@ -88,7 +94,7 @@ export function tasksBetween(from: View | undefined, to: View, global: boolean, 
       mode,
       isActive,
       policies,
-      restore: restore || (isDue && MODES[mode].exclusive),
+      restore: restore || (isDue && !revisit.isGentle && MODES[mode].exclusive),
     })
   }
   return tasks

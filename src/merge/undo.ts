@@ -19,7 +19,7 @@ import type { RowChange, TenantChanges } from './changes.js'
 import { birthOf } from './decide.js'
 import { type Entry, hasRow, type ParentIdentity } from './entry.js'
 import { type RowFacts, rowAt, type TenantFacts } from './facts.js'
-import { resolverFor, stateOf } from './links.js'
+import { resolverFor, stateOf, valueAfter } from './links.js'
 import { policiesFor } from './policies.js'
 import { baseOf, decideRow, isUntracked } from './row.js'
 
@@ -32,6 +32,8 @@ interface Named {
 
 /** A row that a run deleted, or the edits that it overwrote in one. */
 export interface Loss extends Named {
+  /** The run that took it. */
+  run: string
   table: Table
   isRow: boolean
   values: Values
@@ -56,8 +58,6 @@ interface ParentLink {
 }
 
 export interface UndoFacts extends TenantFacts {
-  /** The run's id. */
-  undoes: string
   losses: Loss[]
   /** The items whose table is gone. */
   tableless: Named[]
@@ -66,8 +66,11 @@ export interface UndoFacts extends TenantFacts {
 
 const ORPHANED = 'a row that it refers to is gone, or is another row now'
 
-export function undoLosses(facts: UndoFacts): TenantChanges {
-  const reasons = new Map(facts.losses.map((loss) => [loss, whyNot(facts, loss)]))
+type WithLosses = TenantFacts & { losses: readonly Loss[] }
+
+/** Why each loss cannot be put back, if it can't, and what its references must hold if it is. */
+function assess(facts: WithLosses): { reasons: Map<Loss, string | undefined>; relink(loss: Loss): Relinked } {
+  const reasons = new Map(facts.losses.map((loss) => [loss, whyNot(loss)]))
   const deleted = new Map<string, Map<string, Loss>>()
   const deletedParent = ({ values, target }: ParentLink): Loss | undefined => {
     const rows = (): [string, Loss][] =>
@@ -111,6 +114,30 @@ export function undoLosses(facts: UndoFacts): TenantChanges {
     more = orphans.length > 0
   }
 
+  return { reasons, relink }
+}
+
+/** For a rollback: puts whole rows back, and gives the relinked values of the other losses. */
+export function restoreRows(
+  facts: WithLosses,
+): Required<Omit<TenantChanges, 'facts'>> & { relinked: Map<Loss, Relinked> } {
+  const { reasons, relink } = assess(facts)
+  const relinked = new Map(facts.losses.filter(({ isRow }) => !isRow).map((loss) => [loss, relink(loss)]))
+  const results = facts.losses.map((loss): Result => {
+    const [reason, { values, orphaned }] = [loss.isRow && reasons.get(loss), relink(loss)]
+    if (reason) return { warnings: [skipped(facts, loss, reason)] }
+    if (loss.isRow) return restoreRow({ ...facts, exclusiveTables: [] }, loss, values, orphaned)
+    return { warnings: orphaned.map((column) => skipped(facts, loss, ORPHANED, columnAt(loss.table, column).name)) }
+  })
+  return {
+    rows: results.flatMap(({ change }) => change ?? []),
+    warnings: results.flatMap((one) => one.warnings),
+    relinked,
+  }
+}
+
+export function undoLosses(facts: UndoFacts): TenantChanges {
+  const { reasons, relink } = assess(facts)
   const results = facts.losses.map((loss): Result => {
     const reason = reasons.get(loss)
     if (reason) return { warnings: [skipped(facts, loss, reason)] }
@@ -158,9 +185,9 @@ function comesBackWhole({ isRow, one }: Loss): boolean {
   return isRow && one?.presence !== 'present'
 }
 
-function whyNot({ undoes }: UndoFacts, { one, isRow, obstacle }: Loss): string | undefined {
+function whyNot({ one, isRow, obstacle, run }: Loss): string | undefined {
   if (one?.presence === 'present') return undefined
-  const wasLastToTouch = !one || (!hasRow(one.entry) && one.entry?.run === undoes)
+  const wasLastToTouch = !one || (!hasRow(one.entry) && one.entry?.run === run)
   if (isRow && wasLastToTouch) return obstacle
   return one ? 'the row has been deleted since' : 'its package is no longer installed'
 }
@@ -171,6 +198,11 @@ function sameParent(facts: TenantFacts, loss: Loss, link: ParentLink): Planned[]
   if (link.before === null) return link.reference.enforced ? undefined : own
   const before = link.before ?? assumedParent(loss, link)
   const seeded = before.slot === undefined ? undefined : rowAt(facts, before.slot)
+  // A rollback may bring the parent back, or rename it, in the same run.
+  if (seeded && seeded.task.goal !== 'lookup' && !seeded.task.record.dataset.global === (facts.tenant !== null)) {
+    const after = target.columns.map((column) => valueAfter(facts, seeded, column))
+    return seeded.hasNewRow || after.includes(undefined) ? undefined : (after as Planned[])
+  }
   const isThere = seeded?.presence === 'present' && !seeded.hasNewRow
   // The author may have renamed a natural key since.
   if (
@@ -240,7 +272,12 @@ function restoreCells(facts: UndoFacts, loss: Loss, one: RowFacts, lost: Values,
 }
 
 /** A reference that the row can do without comes back empty where its target is gone. */
-function restoreRow(facts: UndoFacts, loss: Loss, lost: Values, orphaned: readonly number[]): Result {
+function restoreRow(
+  facts: TenantFacts & Pick<UndoFacts, 'exclusiveTables'>,
+  loss: Loss,
+  lost: Values,
+  orphaned: readonly number[],
+): Result {
   const { table, one, entry } = loss
   const values = lost.map((value, column) => (orphaned.includes(column) ? null : value))
   const warnings = orphaned.map((column) => skipped(facts, loss, ORPHANED, columnAt(table, column).name))

@@ -22,6 +22,7 @@ export async function addTenant(
   const operation: Operation = {
     name: 'addTenant',
     terms: { owner, locale },
+    tenant: id,
     // A sign-up is rarely idle or hazardous, and someone is waiting for it.
     skipsPreview: true,
     recordsFailures: true,

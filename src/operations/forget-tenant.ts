@@ -14,7 +14,7 @@ export function forgetTenant(context: Context, id: string, { dryRun = false }): 
     if (!changed && found.unknown.length > 0) await refuseUnknown(session, tables, site.format > 0, [id])
     if (writes) {
       await session.dialect.lockTenants(session.query, [known])
-      await forgetTenants(session, [known])
+      await forgetTenants(session, site.state, [known])
     }
     return emptyReport({ changed, tenants: 1 })
   })

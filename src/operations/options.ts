@@ -80,6 +80,10 @@ export interface HistoryOptions extends TransactionOption {
   limit?: number
   /** List the runs that came before this one. */
   before?: string
+  /** Such as `apply` or `addTenant`. */
+  operation?: string
+  /** List the runs that changed this tenant's rows, or failed for it. */
+  tenant?: TenantId
 }
 
 const RENAME = /^([^.]+)\.([^=]+)=(.+)$/
@@ -159,8 +163,27 @@ export const statusOptions = readOptions.extend({
   tenant: z.union([tenantIdSchema, z.array(tenantIdSchema)]).optional(),
 })
 export const driftOptions = readOptions.extend({ object: text.optional(), limit: limitSchema, cursor: text.optional() })
+const OPERATIONS = [
+  'apply',
+  'addTenant',
+  'adopt',
+  'claim',
+  'purge',
+  'reseed',
+  'revert',
+  'rollback',
+  'undo',
+  'uninstall',
+]
+
+export const historyFilters = {
+  operation: text.refine((name) => OPERATIONS.includes(name), `expected one of ${OPERATIONS.join(', ')}`).optional(),
+  tenant: tenantIdSchema.optional(),
+}
+
 export const historyOptions = z.strictObject({
   ...transactionOption,
+  ...historyFilters,
   limit: limitSchema,
   before: z
     .string()

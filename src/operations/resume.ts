@@ -11,9 +11,10 @@ import { startRun, warnOfOverwrites } from '../engine/run.js'
 import { batchesOf, sweep } from '../engine/schedule.js'
 import { waitingRows } from '../engine/sweep.js'
 import { APPLY, applying } from './apply.js'
+import { ROLLBACK } from './rollback.js'
 
 /**
- * Goes on with an `apply` that began in another process: does one batch or, with none, what comes after the last.
+ * Goes on with an `apply` or a `rollback` that began in another process: does one batch or, with none, what comes after the last.
  * Each of a batch's transactions first asks `mayGoOn`.
  */
 export async function resumeApply(
@@ -23,11 +24,15 @@ export async function resumeApply(
   mayGoOn?: (session: Session) => Promise<boolean>,
 ): Promise<Report> {
   const { packages, confirmsAll, actor, healing, revived, revivedFrom } = handoff
+  const isRollback = handoff.operation === ROLLBACK.name
   const operation: Operation = {
-    ...APPLY,
+    ...(isRollback ? ROLLBACK : APPLY),
     // A tenant may leave while its batch waits in the queue.
     newcomers: async () => [],
-    plan: async (planning) => ({ ...(await applying(planning, healing)), coversGlobal: false }),
+    plan: async (planning) => ({
+      ...(await (isRollback ? ROLLBACK.plan(planning) : applying(planning, healing))),
+      coversGlobal: false,
+    }),
   }
   const request = {
     incoming: [],

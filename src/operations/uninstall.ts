@@ -5,6 +5,8 @@ import { notInstalled } from '../engine/plan/target.js'
 import { emptyReport, type Report } from '../engine/report/report.js'
 import { SeedkeepError } from '../errors/error.js'
 import { count, quoted } from '../errors/wording.js'
+import { forgetArchive } from '../ledger/archive.js'
+import { addDetail } from '../ledger/details.js'
 import { tenantsWithEntries } from '../ledger/entries.js'
 import { forgetPackage, parseLineage } from '../ledger/releases.js'
 import { supersedeRollouts } from '../ledger/rollouts.js'
@@ -49,6 +51,7 @@ export function uninstall(
     if (forget) {
       state.packages = state.packages.filter((known) => known !== installed)
       await forgetPackage(session, id, objects)
+      if (state.keepsPast) await forgetArchive(session, id)
     }
     await supersedeRollouts(session, state)
     await writeSite(session, state)
@@ -62,6 +65,7 @@ export function uninstall(
       tenants: 0,
       totals: zeroCounts(),
     })
+    if (state.keepsPast) await addDetail(session, run, { tenants: [], failed: 0, from: {}, isLast: true })
     return { ...report, run }
   })
 }

@@ -21,6 +21,8 @@ import { idOf, seededRecordIds } from '../operations/queries/ids.js'
 import { listTenants, readStatus, type Status, type Tenant } from '../operations/queries/status.js'
 import { type ReseedOptions, reseed, reseedOptions } from '../operations/reseed.js'
 import { type RevertOptions, revert, revertOptions } from '../operations/revert.js'
+import type { RollbackOptions } from '../operations/rollback.js'
+import { packageIds, rollback, rollbackOptions } from '../operations/rollback.js'
 import { undo } from '../operations/undo.js'
 import { uninstall } from '../operations/uninstall.js'
 import type { PackageSource } from '../package/load.js'
@@ -121,6 +123,13 @@ export class Site {
   undo(run: string, given: options.WriteOptions = {}): Promise<Report> {
     return this.#perform(options.writeOptions, given, (context, request) =>
       undo(context, checked(text, run, 'run'), request),
+    )
+  }
+
+  /** Withdraws a package's newest release, or those since `to`, as if they had never shipped. It always needs confirming. */
+  rollback(id: string | readonly string[], given: RollbackOptions = {}): Promise<Report> {
+    return this.#perform(rollbackOptions, given, (context, request) =>
+      rollback(context, checked(packageIds, id, 'id'), request),
     )
   }
 

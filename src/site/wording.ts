@@ -1,6 +1,7 @@
 import type { DatasetReport, EditReport, Report } from '../engine/report/report.js'
 import { count, figure } from '../errors/wording.js'
 import { type Counts, OUTCOMES } from '../merge/counts.js'
+import type { PastRun } from '../operations/queries/history.js'
 
 // How the CLI and the console both put a report into words.
 
@@ -31,4 +32,24 @@ export function titleOf({ packages, tenants }: Report): string {
 
 export function packagesText(packages: readonly { id: string; version: string }[]): string {
   return packages.map(({ id, version }) => `${id} ${version}`).join(', ')
+}
+
+/** What a run was, as in "addTenant acme" or "undo of 0my2tv3uyf90y". */
+export function runText({ operation, tenant, undid }: PastRun): string {
+  return [operation, tenant, undid.length > 0 && `of ${undid.join(', ')}`].filter(Boolean).join(' ')
+}
+
+export function versionsText({ packages }: PastRun): string {
+  return packages
+    .map(({ id, from, version }) => `${id} ${from && from !== version ? `${from} → ` : ''}${version}`)
+    .join(', ')
+}
+
+/** Whatever keeps a run from having simply succeeded. */
+export function runTroubles({ failed, finished, undoneBy }: PastRun): string[] {
+  return [
+    ...(failed ? [`${count(failed, 'tenant')} failed`] : []),
+    ...(finished === false ? ['not finished'] : []),
+    ...(undoneBy.length > 0 ? [`undone by ${undoneBy.join(', ')}`] : []),
+  ]
 }

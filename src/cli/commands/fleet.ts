@@ -10,8 +10,11 @@ import {
   runWorker,
   startRollout,
 } from '../../fleet/index.js'
+import type { RolloutOptions, RolloutReport } from '../../fleet/start.js'
+import { startRollback } from '../../fleet/start.js'
 import type { Site } from '../../site/site.js'
 import { countsText } from '../../site/wording.js'
+import type { WriteFlags } from '../flags.js'
 import { type ApplyFlags, applyOptionsOf, EXIT, type SiteFlags } from '../flags.js'
 import { Interrupt } from '../interrupt.js'
 import { ProgressMeter } from '../output/progress.js'
@@ -27,20 +30,25 @@ interface RolloutFlags extends SiteFlags {
   wait?: boolean
 }
 
-export function start(
-  packages: string[],
-  flags: ApplyFlags & RolloutFlags & { canary?: number; maxFailures?: number },
+type StartFlags = WriteFlags & RolloutFlags & { canary?: number; maxFailures?: number }
+
+export function start(packages: string[], flags: ApplyFlags & StartFlags): Promise<number> {
+  return starting(flags, (site, options) =>
+    startRollout(site, packages.length > 0 ? packages : undefined, { ...options, ...applyOptionsOf(flags) }),
+  )
+}
+
+export function rollback(ids: string[], flags: StartFlags & { to?: string }): Promise<number> {
+  return starting(flags, (site, options) => startRollback(site, ids, { ...options, to: flags.to }))
+}
+
+function starting(
+  flags: StartFlags,
+  begin: (site: Site, options: RolloutOptions) => Promise<RolloutReport>,
 ): Promise<number> {
   const { canary, maxFailures } = flags
   return withSite(flags, async (site) => {
-    const report = await confirming(flags, (options) =>
-      startRollout(site, packages.length > 0 ? packages : undefined, {
-        ...options,
-        ...applyOptionsOf(flags),
-        canary,
-        maxFailures,
-      }),
-    )
+    const report = await confirming(flags, (options) => begin(site, { ...options, canary, maxFailures }))
     if (!report) return EXIT.needsConfirmation
     if (!flags.json)
       printReport(report, report.rollout ? { ending: `Queued ${count(report.rollout.tenants.total, 'tenant')}.` } : {})

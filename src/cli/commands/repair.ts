@@ -35,6 +35,10 @@ export function undo(run: string, flags: WriteFlags): Promise<number> {
   return write(flags, (site, options) => site.undo(run, options), { title: `Undo run ${run}` })
 }
 
+export function rollback(ids: string[], flags: WriteFlags & { to?: string }): Promise<number> {
+  return write(flags, (site, options) => site.rollback(ids, { ...options, to: flags.to }))
+}
+
 export function uninstall(id: string, flags: WriteFlags & { forget?: boolean }): Promise<number> {
   return write(flags, (site, { dryRun, confirm }) => site.uninstall(id, { dryRun, confirm, forget: flags.forget }), {
     title: `Uninstall ${id}, whose tables and rows stay`,

@@ -37,10 +37,13 @@ export function explain(object: string, key: string, flags: SiteFlags & { tenant
   )
 }
 
-export function history(flags: SiteFlags & { limit?: number; before?: string }): Promise<number> {
+export function history(
+  flags: SiteFlags & { limit?: number; before?: string; operation?: string; tenant?: string },
+): Promise<number> {
+  const { limit, before, operation, tenant } = flags
   return show(
     flags,
-    withSite(flags, (site) => site.history({ limit: flags.limit, before: flags.before })),
+    withSite(flags, (site) => site.history({ limit, before, operation, tenant })),
     printHistory,
   )
 }

@@ -3,7 +3,7 @@ import { count, figure } from '../../errors/wording.js'
 import type { Drift } from '../../operations/queries/drift.js'
 import type { Explanation } from '../../operations/queries/explain.js'
 import type { PastRun } from '../../operations/queries/history.js'
-import { countsText, packagesText } from '../../site/wording.js'
+import { countsText, runText, runTroubles, versionsText } from '../../site/wording.js'
 import { inline, print, shownValue, table } from './terminal.js'
 
 const SUMMARY_SHOWN = 10
@@ -86,15 +86,16 @@ export function printExplanation({
 }
 
 export function printHistory(runs: readonly PastRun[]): void {
-  const rows = runs.map(({ id, at, operation, actor, packages, tenants, totals, journaled }) => {
+  const rows = runs.map((run) => {
+    const { id, at, actor, tenants, totals, journaled } = run
     return [
       id,
       `${at.slice(0, 19)}Z`,
-      actor ? `${operation} by ${actor}` : operation,
-      packagesText(packages),
+      actor ? `${runText(run)} by ${actor}` : runText(run),
+      versionsText(run),
       tenants,
       journaled,
-      countsText(totals),
+      [countsText(totals), ...runTroubles(run)].filter(Boolean).join('; '),
     ]
   })
   print(

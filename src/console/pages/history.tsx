@@ -2,7 +2,7 @@ import type { JSX } from 'hono/jsx/jsx-runtime'
 import { count } from '../../errors/wording.js'
 import { pageOfRuns } from '../../http/paging.js'
 import type { PastRun } from '../../operations/queries/history.js'
-import { countsText, packagesText } from '../../site/wording.js'
+import { countsText, runText, runTroubles, versionsText } from '../../site/wording.js'
 import { PAGE_SIZE, Page, type Visit } from '../layout.js'
 import { Card, Count, Empty, More, Table, Time } from '../parts.js'
 
@@ -31,25 +31,30 @@ export async function history(visit: Visit): Promise<JSX.Element> {
 export function Runs({ visit: { link, mayManage }, runs }: { visit: Visit; runs: readonly PastRun[] }): JSX.Element {
   return (
     <Table label="Runs" head={['when', 'run', 'package', '#tenants', 'rows', 'can be put back']}>
-      {runs.map(({ id, at, operation, actor, packages, tenants, totals, journaled }) => (
+      {runs.map((run) => (
         <tr>
           <td>
-            <Time at={at} />
-            <small>{id}</small>
+            <Time at={run.at} />
+            <small>{run.id}</small>
           </td>
           <td>
-            <b>{operation}</b>
-            {actor && <small>{actor}</small>}
+            <b>{runText(run)}</b>
+            {run.actor && <small>{run.actor}</small>}
           </td>
-          <td>{packagesText(packages)}</td>
-          <Count amount={tenants} />
-          <td>{countsText(totals) || <span class="muted">none changed</span>}</td>
+          <td>{versionsText(run)}</td>
+          <Count amount={run.tenants} />
           <td>
-            {journaled === 0 && <span class="muted">nothing</span>}
-            {journaled > 0 && !mayManage && count(journaled, 'row')}
-            {journaled > 0 && mayManage && (
-              <a class="button" href={link('/undo', { run: id })}>
-                Undo {count(journaled, 'row')}…
+            {countsText(run.totals) || <span class="muted">none changed</span>}
+            {runTroubles(run).map((trouble) => (
+              <small>{trouble}</small>
+            ))}
+          </td>
+          <td>
+            {run.journaled === 0 && <span class="muted">nothing</span>}
+            {run.journaled > 0 && !mayManage && count(run.journaled, 'row')}
+            {run.journaled > 0 && mayManage && (
+              <a class="button" href={link('/undo', { run: run.id })}>
+                Undo {count(run.journaled, 'row')}…
               </a>
             )}
           </td>

@@ -80,7 +80,12 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home }: P
         },
         ledgerTable,
       ),
-      setup: { before: [`do ${textLiteral(createSchema)}`], keyType: 'text collate "C"', compactTable: '' },
+      setup: {
+        before: [`do ${textLiteral(createSchema)}`],
+        keyType: 'text collate "C"',
+        compactTable: '',
+        shareGrants: (old, added) => [shareGrants(ledgerTable(old), ledgerTable(added))],
+      },
       queueSchema,
       oneOf: (column, values) => sql`${sql.ref(column)} = any(${formatArrayLiteral(values.map(String))})`,
       jsonList: (column) => sql`json_agg(${sql.ref(column)})::text`,
@@ -116,6 +121,16 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home }: P
     nextValues,
     advanceSequence,
   })
+}
+
+function shareGrants(old: TableName, added: TableName): string {
+  const body = `declare a record; begin
+    for a in select grantee, privilege_type from pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
+      where oid = ${textLiteral(quoteTable(old))}::regclass loop
+      execute format('grant %s on %s to %s', a.privilege_type, ${textLiteral(quoteTable(added))},
+        case a.grantee when 0 then 'public' else a.grantee::regrole::text end);
+    end loop; end`
+  return `do ${textLiteral(body)}`
 }
 
 function hashed(name: string): string {

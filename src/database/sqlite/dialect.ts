@@ -87,7 +87,7 @@ export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect 
         },
         ledgerTable,
       ),
-      setup: { before: [], keyType: 'text', compactTable: ' without rowid' },
+      setup: { before: [], keyType: 'text', compactTable: ' without rowid', shareGrants: () => [] },
       oneOf: (column, values) =>
         sql`${sql.ref(column)} in (select value from temp.json_each(${JSON.stringify(values)}))`,
       jsonList: (column) => sql`json_group_array(${sql.ref(column)})`,

@@ -1,27 +1,32 @@
 import { filterMap } from '../../collections.js'
+import type { RowChange } from '../../merge/changes.js'
 import { changesOf, decideOrFail, type TenantChanges } from '../../merge/changes.js'
 import { decideRows } from '../../merge/decide.js'
 import { slotOf, type TenantFacts } from '../../merge/facts.js'
 import { spareReferenced, withRemovals } from '../../merge/removals.js'
+import { decideReversal } from '../../merge/reversal.js'
+import type { Loss } from '../../merge/undo.js'
 import { rowId } from '../../table/table.js'
 import type { Work } from '../operation.js'
 import type { Batch } from './batch.js'
 import { assignIds } from './ids.js'
 import { matchByKey, withStrays } from './match.js'
+import { withPast } from './past.js'
 import { referencesToDeleted } from './referrers.js'
 import { respell } from './respell.js'
 
 /** The `load` and `decide` of every operation that brings rows in line with their records. */
 export const merging = {
-  load: async (batch: Batch, found: TenantFacts[]): Promise<TenantFacts[]> =>
-    assignIds(
-      batch,
-      await withStrays(
-        batch,
-        await respell(batch, await matchByKey(batch, found), ({ task, isMatch }) => (isMatch ? [task.record] : [])),
-      ),
-    ),
-  decide: (facts: TenantFacts): TenantChanges => ({ facts, rows: withRemovals(facts, decideRows(facts)) }),
+  async load(batch: Batch, found: TenantFacts[]): Promise<TenantFacts[]> {
+    const matched = await matchByKey(batch, await withPast(batch, found))
+    const spelled = await respell(batch, matched, ({ task, isMatch }) => (isMatch ? [task.record] : []))
+    return assignIds(batch, await withStrays(batch, spelled))
+  },
+  decide(facts: TenantFacts & { losses?: readonly Loss[] }): TenantChanges {
+    const rowsOf = (known: TenantFacts): RowChange[] => withRemovals(known, decideRows(known))
+    const { losses } = facts
+    return losses?.length ? decideReversal({ ...facts, losses }, rowsOf) : { facts, rows: rowsOf(facts) }
+  },
 }
 
 /** The operation's changes, less the deletions of rows that others refer to. With `defers`, the sweep gets those. */

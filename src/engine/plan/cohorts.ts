@@ -10,6 +10,7 @@ import { withMovedRecords } from '../../merge/view.js'
 import { inputsOf, type PackageMove, type Position, stay, upgrade } from './moves.js'
 import type { Target } from './target.js'
 import type { Scope } from './tenants.js'
+import { withdrawnFor } from './withdrawn.js'
 
 /** The work for all tenants that have the same inputs and stand the same way with each package, or for the global rows. */
 export interface Cohort extends CohortFacts {
@@ -83,6 +84,8 @@ export class Cohorts {
       const own = standing.release && standing.inputs ? await loadRelease(session, standing.release) : null
       positions.push({
         isReleaseLost: own === undefined,
+        version: own?.definition.version,
+        withdrawn: await withdrawnFor(session, this.target, one, standing.release, inputs),
         package: release.package,
         global: scope.id === GLOBAL,
         standing,
@@ -103,6 +106,7 @@ export class Cohorts {
     const working = own.concat(followers(own, moves, global))
     const isWanted = (dataset: BoundDataset): boolean =>
       work.needsRowsOf?.(dataset, global) ||
+      moves.some(({ revisit, withdrawn }) => revisit && withdrawn?.parents.includes(dataset.table.label)) ||
       (dataset.global === global &&
         (exclusive.some(({ table }) => table === dataset.table) ||
           (this.findsAll && covered.some((move) => move.package === dataset.package))))

@@ -1,6 +1,6 @@
 import type { Hazard } from '../../errors/hazard.js'
 import type { Problem } from '../../errors/problem.js'
-import { count, quoted } from '../../errors/wording.js'
+import { commandLine, count, quoted } from '../../errors/wording.js'
 import { formatFor } from '../../ledger/migrations.js'
 import { suspectedMigrations } from '../../schema/existing/migrated.js'
 import { SAMPLES } from '../report/tally.js'
@@ -11,13 +11,20 @@ import type { Scope } from './tenants.js'
 
 /** The hazards of the incoming versions that lie in no declared table's schema, and in no row. */
 export function packageHazards({ packages, tables }: Target): Hazard[] {
-  const downgrades = packages.flatMap(({ plan, installed: { id } }): Hazard[] =>
-    plan?.version.downgrade
-      ? [{ kind: 'downgrade', message: `${id} would go back from ${plan.version.from} to ${plan.version.to}` }]
-      : [],
-  )
-  const migrations = packages.flatMap(({ predecessor, release }) =>
-    predecessor ? suspectedMigrations(predecessor.compiled, release.catalog, tables) : [],
+  const downgrades = packages.flatMap(({ plan, incoming, installed: { id } }): Hazard[] => {
+    if (!plan?.version.downgrade || incoming?.restores) return []
+    const { from, to } = plan.version
+    const left = `the columns that only ${from} ships, the edits that it overwrote and, unless onRemove deletes them, the rows that it added`
+    return [
+      {
+        kind: 'downgrade',
+        message: `${id} would go back from ${from} to ${to}, and leave behind ${left}`,
+        hint: `To take all of it back, run \`${commandLine(['seedkeep', 'rollback', id, '--to', to])}\`.`,
+      },
+    ]
+  })
+  const migrations = packages.flatMap(({ predecessor, release, incoming }) =>
+    predecessor && !incoming?.restores ? suspectedMigrations(predecessor.compiled, release.catalog, tables) : [],
   )
   return [...downgrades, ...migrations]
 }
@@ -38,11 +45,12 @@ export function departureWarnings(departed: readonly string[]): Problem[] {
 export function staleWarnings({ site }: Target, { incoming, ifNewer }: Request): Problem[] {
   return incoming
     .filter((one) => ifNewer && isStale(site.state, one))
-    .map(({ definition: { id, version } }) => {
-      const installed = site.state.packages.find((known) => known.id === id)?.version
+    .map(({ definition: { id, version }, digest }) => {
+      const { version: installed, rollbacks } = site.state.packages.find((known) => known.id === id) ?? {}
+      const wasWithdrawn = rollbacks?.some(({ digests }) => digests.includes(digest))
       return {
         code: 'NOT_NEWER',
-        message: `nothing was changed: this content of ${id} ${version} is older than the installed one (${installed})`,
+        message: `nothing was changed: this content of ${id} ${version} ${wasWithdrawn ? 'was rolled back, and does not replace' : 'is older than'} the installed one (${installed})`,
       }
     })
 }
@@ -50,7 +58,10 @@ export function staleWarnings({ site }: Target, { incoming, ifNewer }: Request):
 export function formatWarnings({ site, state }: Target): Problem[] {
   const format = formatFor(state.packages)
   if (site.format === 0 || site.format >= format) return []
-  const message = `the package uses ref(), so the ledger moves to format ${format}, which Seedkeep 1.0 refuses`
+  const cause = state.packages.some(({ rollbacks }) => rollbacks)
+    ? 'a release is rolled back'
+    : 'the package uses ref()'
+  const message = `${cause}, so the ledger moves to format ${format}, which Seedkeep 1.0 refuses`
   return [{ code: 'LEDGER_FORMAT', message, hint: 'Upgrade Seedkeep in every replica and worker first.' }]
 }
 

@@ -6,6 +6,7 @@ import { EMPTY_VIEW, type PackageViews } from '../../merge/view.js'
 import type { ResolvedSettings } from '../../settings.js'
 import type { RunPackage } from './packages.js'
 import type { Scope } from './tenants.js'
+import type { Withdrawn } from './withdrawn.js'
 
 /** Where a tenant, or the global rows, stand with one package. */
 export interface Position extends PackageViews {
@@ -16,6 +17,10 @@ export interface Position extends PackageViews {
   current: Standing
   /** The ledger lacks the release that the tenant is on, so `from` is the installed one. */
   isReleaseLost: boolean
+  /** The version that the tenant has. */
+  version: string | undefined
+  /** Set where a rollback has yet to reach the tenant. Whichever run upgrades it next does that. */
+  withdrawn: Withdrawn | undefined
 }
 
 /** One package's part in a cohort's work. */
@@ -41,8 +46,9 @@ export function stay(position: Position, tasks: Task[] = [], next?: Standing): P
 }
 
 /** The tenant goes to the installed release, unless the package was purged there. */
-export function upgrade(position: Position, revisit: Revisit = {}): PackageMove {
-  const { from, installed: to, standing, current, global } = position
+export function upgrade(position: Position, asked: Revisit = {}): PackageMove {
+  const { from, installed: to, standing, current, global, withdrawn } = position
+  const revisit = withdrawn ? { ...asked, enforce: false, isGentle: true } : asked
   if (standing.purged) return stay(position)
   const isSameRelease = standing.release === current.release
   const isBehind =
@@ -51,14 +57,15 @@ export function upgrade(position: Position, revisit: Revisit = {}): PackageMove 
   const meansOther =
     (isSameRelease && standing.inputs?.layout !== current.inputs?.layout) ||
     standing.inputs?.keys !== current.inputs?.keys
-  const pending = meansOther || position.isReleaseLost ? 'all' : isBehind || revisit.retries ? standing.pending : null
+  const waiting = meansOther || position.isReleaseLost ? 'all' : isBehind || revisit.retries ? standing.pending : null
+  const pending = withdrawn && waiting !== 'all' ? [...(waiting ?? []), ...withdrawn.slots] : waiting
   return {
     ...position,
     to,
     revisit: { ...revisit, pending },
     isFrozen: false,
     tasks: tasksBetween(from, to, global, { ...revisit, pending }),
-    exclusive: isBehind || revisit.enforce ? exclusiveDatasets(to, global) : [],
+    exclusive: (isBehind || revisit.enforce) && !revisit.isGentle ? exclusiveDatasets(to, global) : [],
     next: isBehind ? current : standing.failure ? { ...standing, failure: null } : undefined,
   }
 }

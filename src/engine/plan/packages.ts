@@ -16,6 +16,7 @@ import type { Table } from '../../table/table.js'
 import type { Incoming, PackageRequest } from '../request.js'
 import { relatedTo, sharedTables } from './related.js'
 import { findSavedRelease, loadSavedRelease, Release, restoreRelease, type SavedRelease } from './release.js'
+import { changesFor, restoredReleases, withRollback } from './restoration.js'
 
 /** A package in a run. Both fields are as they are once the run's first transaction commits. */
 export interface RunPackage {
@@ -68,8 +69,11 @@ export async function resolvePackages(session: Session, site: Site): Promise<Pac
   const releaseOf = (id: string): Release =>
     [...arriving, ...current].find((release) => release.package === id) as Release
   const index = indexOf([...ids, ...relatedIds].map(releaseOf))
+  const isRestoring = request.incoming.some(({ restores }) => restores)
   const releases = new Map(
-    [...current.map((release) => linked(release, index)), ...arriving].map((release) => [release.id, release]),
+    [...current, ...arriving]
+      .map((release) => (arriving.includes(release) && !isRestoring ? release : linked(release, index)))
+      .map((release) => [release.id, release]),
   )
   return {
     packages: ids.map((id) =>
@@ -85,7 +89,7 @@ export async function resolvePackages(session: Session, site: Site): Promise<Pac
     index,
     sharedTables: sharedTables(state, tables),
     async loadRelease(reader, id) {
-      const found = releases.has(id) ? undefined : await findSavedRelease(reader, id)
+      const found = releases.has(id) ? undefined : await findSavedRelease(reader, id, state.keepsPast)
       if (found) releases.set(id, linked(restoreRelease(id, found, tables), index))
       return releases.get(id)
     },
@@ -115,11 +119,16 @@ function reserveIn(state: SiteState): (count: number) => number {
 function newReleases({ state, tables, request }: Site, current: readonly Release[]): Release[] {
   const known = ({ definition }: Incoming): InstalledPackage | undefined =>
     state.packages.find(({ id }) => id === definition.id)
-  const changed = request.incoming.filter((one) => one.digest !== known(one)?.digest)
+  const changed = request.incoming.filter((one) => one.digest !== known(one)?.digest || one.restores)
   if (changed.length === 0) return []
-  const returning = changed.flatMap((one) => (known(one)?.superseded.includes(one.digest) ? [one.definition.id] : []))
+  // The renames of a content that was rolled back have been undone, so they are news again.
+  const isReturning = (one: Incoming): boolean | undefined =>
+    known(one)?.superseded.includes(one.digest) &&
+    !known(one)?.rollbacks?.some(({ digests }) => digests.includes(one.digest))
+  const returning = changed.filter(isReturning).map(({ definition }) => definition.id)
   const before = indexOf(current)
   let latest = current.map((release) => linked(release, before))
+  if (changed.some(({ restores }) => restores)) return restoredReleases(changed, latest, tables, reserveIn(state)(1))
   const install = (definitions: readonly Definition[]): void => {
     const releases = definitions.map(
       (definition) => new Release(randomId(), definition, compile(definition, tables.since(tables.changeCounts()))),
@@ -171,6 +180,7 @@ function recordInState(
     extends: extensions.size > 0 ? [...extensions.keys()] : undefined,
     refersTo: refersTo.length > 0 ? refersTo : undefined,
     mode: request.mode ?? known?.mode,
+    rollbacks: withRollback(known?.rollbacks, incoming?.restores, release.id),
     uninstalled: incoming ? undefined : known?.uninstalled,
   }
   if (known) state.packages[state.packages.indexOf(known)] = installed
@@ -187,7 +197,7 @@ function recordInState(
   if (!incoming || release === current) return { ...covered, plan: incoming && noDifferences(version) }
   const lineage = {
     ...saveLineage(release.catalog, release.definition, reserveIn(state)),
-    changes: tables.changeCounts(),
+    changes: incoming.restores ? changesFor(incoming.restores, tables) : tables.changeCounts(),
   }
   return {
     ...covered,

@@ -32,6 +32,8 @@ export interface RunPlan {
   /** It may delete rows that customers made or edited. */
   mayDelete: boolean
   breaches: Breach[]
+  /** The ledger has the tables for the trail and the history's details. The first transaction may make them. */
+  keepsPast: boolean
   readings: Readings
   hazards: Hazard[]
   warnings: Problem[]
@@ -94,6 +96,7 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
     isIdle: !changesLedger && !needsSite && everyCohort.every(({ isIdle }) => isIdle),
     mayDelete: operation.deletesEdits || everyCohort.some(({ exclusive }) => exclusive.length > 0),
     breaches: work.breaches ?? [],
+    keepsPast: target.site.state.keepsPast ?? false,
     readings: schema.readings,
     hazards: [...schema.hazards, ...packageHazards(target), ...(work.hazards ?? [])],
     warnings: [

@@ -4,6 +4,7 @@ import { type Compiled, compile } from '../../catalog/compile.js'
 import { restoreLineage } from '../../catalog/lineage.js'
 import { getOrAdd, unique } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
+import { readArchived } from '../../ledger/archive.js'
 import { unpackBody } from '../../ledger/bodies.js'
 import { parseLineage, type ReleaseLineage, readRelease } from '../../ledger/releases.js'
 import { unreadableLedger } from '../../ledger/tables.js'
@@ -67,8 +68,12 @@ export interface SavedRelease {
 }
 
 /** Undefined where the ledger doesn't have it. */
-export async function findSavedRelease(session: Session, id: string): Promise<SavedRelease | undefined> {
-  const stored = await readRelease(session, id)
+export async function findSavedRelease(
+  session: Session,
+  id: string,
+  hasArchive = false,
+): Promise<SavedRelease | undefined> {
+  const stored = (await readRelease(session, id)) ?? (hasArchive ? await readArchived(session, id) : undefined)
   if (!stored) return undefined
   return {
     definition: readStored(unpackBody(stored.body)),

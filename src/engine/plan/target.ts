@@ -23,6 +23,7 @@ import type { Incoming, PackageRequest } from '../request.js'
 import { type Packages, resolvePackages } from './packages.js'
 import { partnersOf } from './related.js'
 import { loadSavedRelease, type SavedRelease } from './release.js'
+import { clearWayFor } from './restoration.js'
 
 /** The site that a run aims at: its tables and releases as they are once the incoming packages are installed. */
 export interface Target extends Packages {
@@ -71,7 +72,7 @@ export async function resolveTarget(
   const key = JSON.stringify([
     site.revision,
     ids,
-    incoming.map(({ digest }) => digest),
+    incoming.map(({ digest, restores }) => restores?.restores ?? digest),
     request.mode,
     request.renames,
     request.changeTenancy,
@@ -135,6 +136,14 @@ async function resolveAfresh(
   const { dialect } = session
   await assertSameHomes(session, context.settings, site.state, facts)
   const state = structuredClone(site.state)
+  for (const { definition, restores } of request.incoming) {
+    if (restores && !state.packages.some(({ release }) => release === restores.replaces))
+      throw new SeedkeepError(
+        'INVALID_REQUEST',
+        `Another version of ${quoted(definition.id)} has just been installed. Look at it, and run this again.`,
+      )
+    if (restores) clearWayFor(request.renames ?? [], state)
+  }
   const partners = partnersOf(site.state, ids, request.incoming)
   const saved = await savedReleases(session, site, request.incoming, [...ids, ...partners])
   const current = (id: string): SavedRelease | undefined =>

@@ -2,6 +2,7 @@ import { keyLabel, keyOf } from '../../catalog/keys.js'
 import { concat, filterMap } from '../../collections.js'
 import type { JournalChange, JournalItem } from '../../ledger/runs.js'
 import { GLOBAL } from '../../ledger/tables.js'
+import type { RowChange } from '../../merge/changes.js'
 import { changesOf, type Deletion, rowAfter, type TenantChanges, type Update } from '../../merge/changes.js'
 import type { TenantFacts } from '../../merge/facts.js'
 import { resolverFor, stateOf } from '../../merge/links.js'
@@ -13,9 +14,9 @@ import { type EntrySaver, entrySaver } from './entries.js'
 import type { Store } from './store.js'
 
 /** `values` has what the run takes: a whole row, or the edits that it overwrites. */
-interface Loss extends Child {
+export interface Taking extends Child {
   facts: TenantFacts
-  change: Update | Deletion
+  change: RowChange
 }
 
 /** What `undo` needs to put back the rows that the changes delete and the edits that they overwrite. It reads before they are written. */
@@ -29,11 +30,17 @@ export async function journalItems(
       filterMap(changesOf([changes], 'update', 'delete'), (change) => lossOf(changes.facts, change)),
     ),
   )
+  return saveTakings(store, target, losses)
+}
+
+/** An item for each, in their order. */
+export async function saveTakings(store: Store, target: Target, losses: readonly Taking[]): Promise<JournalItem[]> {
   const save = entrySaver(target)
   return [...(await findParents(store, target, losses))].map(([loss, parents]) => {
     const { table, values, change } = loss
     const record = change.facts?.task.record
-    const row = change.kind === 'update' ? rowAfter(change) : change.row
+    const row =
+      'values' in change ? rowAfter(change) : change.kind === 'delete' ? change.row : (change.facts?.row ?? [])
     const named = parents
       .filter(({ reference }) => !reference.many)
       .map(({ reference, parent }) => [columnAt(table, reference.columns[0] as number).name, parent?.identity ?? null])
@@ -42,14 +49,14 @@ export async function journalItems(
       key: record && keyLabel(keyOf(record)),
       slot: record?.identity.slot,
       before: byName(table, values, values),
-      ...(change.kind === 'update' ? { after: byName(table, values, row) } : { entry: entryInFull(loss, save) }),
+      ...(change.kind !== 'delete' ? { after: byName(table, values, row) } : { entry: entryInFull(loss, save) }),
       parents: named.length > 0 ? Object.fromEntries(named) : undefined,
     }
     return { tenant: loss.tenant ?? GLOBAL, object: table.label, row: String(rowId(table, row)), change: saved }
   })
 }
 
-function lossOf(facts: TenantFacts, change: Update | Deletion): Loss | undefined {
+export function lossOf(facts: TenantFacts, change: Update | Deletion): Taking | undefined {
   const { table, row, cells = [] } = change
   const overwritten = cells.filter(({ decision }) => decision === 'overwrite').map(({ column }) => column)
   if (change.kind === 'update' && overwritten.length === 0) return undefined
@@ -72,7 +79,7 @@ function byName(table: Table, taken: Values, row: Values): Record<string, Value>
 }
 
 /** The entry with every base spelled out, so that it needs no release. */
-function entryInFull({ facts, change, table, values }: Loss, save: EntrySaver): JournalChange['entry'] {
+function entryInFull({ facts, change, table, values }: Taking, save: EntrySaver): JournalChange['entry'] {
   if (!change.facts?.entry) return undefined
   const state = stateOf(change.facts)
   const tracked = [...values.keys()].filter(

@@ -2,6 +2,7 @@ import { countingFrom } from '../../database/counting.js'
 import type { Session } from '../../database/dialect.js'
 import { addToJournal } from '../../ledger/runs.js'
 import { putStandings, putTenants } from '../../ledger/tenants.js'
+import { addToTrail } from '../../ledger/trail.js'
 import { orderWrites } from '../../merge/order.js'
 import { idMaker } from '../../schema/existing/describe.js'
 import { encodeStored } from '../../table/encode.js'
@@ -12,6 +13,7 @@ import { journalItems } from './journal.js'
 import { readBack } from './read-back.js'
 import { databaseRows } from './rows.js'
 import type { Store } from './store.js'
+import { trailItems } from './trail.js'
 import { RowWriter } from './write.js'
 
 /** A real run's store. With `blames`, a statement that is rejected is traced to one row, which is slow. */
@@ -29,11 +31,13 @@ export function liveStore(session: Session, target: Target, blames: boolean): St
     async write(changeset) {
       const { run, tenants, transfers, standings } = changeset
       const journal = await journalItems(store, target, tenants)
+      const trail = await trailItems(store, target, changeset)
       const writer = new RowWriter(store, find, changeset, blames)
       for (const step of orderWrites(tenants, transfers, find)) await writer.do(step)
       await writeEntries(session, target, await readBack(store, await writer.finish()))
       await putStandings(session, standings)
       await addToJournal(session, run, journal)
+      await addToTrail(session, trail)
     },
   }
   return store

@@ -42,6 +42,8 @@ export interface Changeset {
   standings: readonly StandingChange[]
   /** A pass over the global rows is still to come, and will count what refers to them. */
   precedesGlobal: boolean
+  /** For noting what a rollback will need, where the ledger keeps that. `isAskedFor`: see `noteOf`. */
+  trail?: { cohort: Cohort; isAskedFor: boolean }
 }
 
 /** Where passes read and write. A real run and a dry one differ in their store, and in nothing else. */

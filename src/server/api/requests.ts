@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { asList } from '../../collections.js'
 import { artifactFrom } from '../../http/body.js'
-import { applyOptions, writeOptions } from '../../operations/options.js'
+import { applyOptions, text, writeOptions } from '../../operations/options.js'
 
 /** The library's options that are no JSON, or that the server sets itself. */
 export const NOT_SENT = { transaction: true, signal: true, onProgress: true, actor: true } as const
@@ -26,3 +26,7 @@ export const flag = z
   .enum(['true', 'false', ''])
   .transform((word) => word !== 'false')
   .optional()
+
+export const packagesToRollBack = {
+  package: z.union([text, z.array(text)], 'expected the id of a package, or a list of them'),
+}

@@ -1,9 +1,9 @@
 import { ROLLOUT_ACTIONS } from '../../fleet/control.js'
-import { rolloutOptions, startRollout } from '../../fleet/start.js'
+import { fleetRollbackOptions, rolloutOptions, startRollback, startRollout } from '../../fleet/start.js'
 import { listRollouts, rolloutStatus } from '../../fleet/status.js'
 import type { Door } from '../../http/door.js'
 import { pageOfRuns, pageQuery } from '../../http/paging.js'
-import { anyManifests, artifactsFrom } from './requests.js'
+import { anyManifests, artifactsFrom, packagesToRollBack } from './requests.js'
 import { route } from './route.js'
 import { pageSchema, reportSchema, rolloutSchema } from './schemas.js'
 
@@ -34,6 +34,18 @@ export function addRolloutRoutes(door: Door): void {
       data: reportSchema.extend({ rollout: rolloutSchema.nullable() }),
     },
     ({ body: { manifest, ...options }, actor }) => startRollout(site, artifactsFrom(manifest), { ...options, actor }),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: `${ROLLOUTS}/rollback`,
+      summary: 'Withdraw a release, and queue its tenants for workers',
+      role: 'manage',
+      body: fleetRollbackOptions.omit({ actor: true }).extend(packagesToRollBack),
+      data: reportSchema.extend({ rollout: rolloutSchema.nullable() }),
+    },
+    ({ body: { package: id, ...options }, actor }) => startRollback(site, id, { ...options, actor }),
   )
   route(
     door,

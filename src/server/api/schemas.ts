@@ -165,6 +165,12 @@ export const runSchema = z.object({
   actor: value,
   tenants: int,
   journaled: int,
+  packages: list({ id: string, version: string, from: value }),
+  failed: int.nullable(),
+  finished: z.boolean().nullable(),
+  tenant: value,
+  undid: z.array(string),
+  undoneBy: z.array(string),
 }) satisfies z.ZodType<PastRun>
 
 export const rolloutSchema = z

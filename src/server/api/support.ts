@@ -1,9 +1,10 @@
 import { z } from 'zod'
 import type { Door } from '../../http/door.js'
 import { pageOfRuns, pageQuery } from '../../http/paging.js'
-import { text } from '../../operations/options.js'
+import { historyFilters, text } from '../../operations/options.js'
 import { revertOptions } from '../../operations/revert.js'
-import { NOT_SENT, writeBody } from './requests.js'
+import { rollbackOptions } from '../../operations/rollback.js'
+import { NOT_SENT, packagesToRollBack, writeBody } from './requests.js'
 import { route } from './route.js'
 import { driftSchema, explanationSchema, pageSchema, reportSchema, runSchema } from './schemas.js'
 
@@ -56,10 +57,11 @@ export function addSupportRoutes(door: Door): void {
       path: '/api/v1/history',
       summary: 'List the runs that changed something, the newest first',
       role: 'read',
-      query: pageQuery,
+      query: pageQuery.extend({ operation: historyFilters.operation, tenant: text.optional() }),
       data: pageSchema(runSchema),
     },
-    ({ query }) => pageOfRuns((filter) => site.history(filter), query),
+    ({ query: { operation, tenant, ...page } }) =>
+      pageOfRuns((filter) => site.history({ ...filter, operation, tenant }), page),
   )
   route(
     door,
@@ -72,5 +74,17 @@ export function addSupportRoutes(door: Door): void {
       data: reportSchema,
     },
     ({ body: { run, ...options }, actor }) => site.undo(run, { ...options, actor }),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: '/api/v1/rollback',
+      summary: "Withdraw a package's newest release, or those since a version",
+      role: 'manage',
+      body: rollbackOptions.omit(NOT_SENT).extend(packagesToRollBack),
+      data: reportSchema,
+    },
+    ({ body: { package: id, ...options }, actor }) => site.rollback(id, { ...options, actor }),
   )
 }

@@ -1,0 +1,93 @@
+import { concat, groupBy } from '../collections.js'
+import type { Value } from '../table/table.js'
+import { columnAt, tenantColumn } from '../table/table.js'
+import type { BoundDataset, Catalog, Cells, ShippedRecord } from './catalog.js'
+import { identityText, keyValues } from './keys.js'
+import { droppedDataset } from './lineage.js'
+import { RecordIndex } from './links.js'
+import { owningRecords } from './owners.js'
+
+/**
+ * Makes the catalog of an earlier release fit to be installed again. It learns what happened since: the keys that its
+ * records have had, and the records that only the withdrawn releases shipped. Those join it as dropped, so that their
+ * rows are still known, and a later version that ships one again finds its slot.
+ *
+ * The slots above `newSince` are new in the withdrawn releases, and `until` is the order of the rollback itself.
+ */
+export function restore(
+  restored: readonly { catalog: Catalog; newSince: number }[],
+  installed: readonly Catalog[],
+  until: number,
+): void {
+  const recordsOf = ({ datasets }: Catalog): ShippedRecord[] => concat(datasets.map(({ records }) => records))
+  const current = owningRecords(installed.map((catalog) => ({ order: catalog.order, records: recordsOf(catalog) })))
+  const known = concat(restored.map(({ catalog }) => recordsOf(catalog)))
+  for (const record of known) learnKeys(record, current.get(record.identity.slot), until)
+  const slots = new Set(known.map(({ identity }) => identity.slot))
+  const index = new RecordIndex(restored.flatMap(({ catalog }) => catalog.datasets))
+  for (const { catalog, newSince } of restored) {
+    const later = [...current.values()].filter(
+      ({ dataset, identity }) => dataset.package === catalog.package && !slots.has(identity.slot),
+    )
+    for (const isNew of [true, false]) {
+      const some = later.filter(({ identity }) => identity.slot > newSince === isNew)
+      for (const [past, records] of groupBy(some, ({ dataset }) => dataset)) {
+        const onRemove = isNew ? 'delete' : 'keep'
+        const dataset: BoundDataset = {
+          ...past,
+          authored: droppedDataset(past.table, 'merge'),
+          dropped: true,
+          onRemove,
+        }
+        dataset.records = records.map((record, at) => {
+          const copy = {
+            dataset,
+            index: at,
+            identity: { slot: record.identity.slot },
+            cells: outOfTheWay(record, index),
+          }
+          learnKeys(copy, record, until)
+          return copy
+        })
+        catalog.datasets.push(dataset)
+      }
+    }
+  }
+}
+
+/** Gives a record the former keys of its later version, and that version's own key if it is another. */
+function learnKeys(record: ShippedRecord, later: ShippedRecord | undefined, until: number): void {
+  if (!later) return
+  const { key: columns } = later.dataset
+  const values =
+    columns.length > 0 && identityText(later, columns) !== identityText(record, columns) && keyValues(later, columns)
+  const keys = [...(later.identity.formerKeys ?? []), ...(values ? [{ columns, values, until }] : [])]
+  if (keys.length > 0) record.identity.formerKeys = keys
+}
+
+/**
+ * A withdrawn record may have taken a unique value from one that now wants it back, as when A became B and a new A
+ * came. Its row may have to stay, for good or until the tenants have let go of it, so it gets another value.
+ */
+function outOfTheWay(record: ShippedRecord, restored: RecordIndex): Cells {
+  const { table, global } = record.dataset
+  const cells = [...record.cells]
+  const siblings = restored.datasetsOf(table.label).filter((dataset) => dataset.global === global)
+  for (const key of [table.primaryKey, ...table.uniqueKeys.map(({ columns }) => columns)]) {
+    const columns = key.filter((column) => column !== tenantColumn(table))
+    const values = keyValues({ ...record, cells }, columns)
+    if (!values || !siblings.some((dataset) => restored.find(dataset, columns, values))) continue
+    const spare = (column: number): Value | undefined => {
+      const [value, { kind }] = [cells[column], columnAt(table, column).type]
+      if (typeof value !== 'string') return undefined
+      if (kind === 'text') return `${value} (withdrawn ${record.identity.slot})`
+      const taken = siblings.flatMap(({ records }) => records.map((other) => Number(other.cells[column]) || 0))
+      return kind === 'integer'
+        ? String(taken.reduce((a, b) => Math.max(a, b), 0) + 1 + record.identity.slot)
+        : undefined
+    }
+    const column = columns.find((at) => spare(at) !== undefined)
+    if (column !== undefined) cells[column] = spare(column)
+  }
+  return cells
+}

@@ -1,0 +1,104 @@
+import { savedColumn } from '../../catalog/saved-cells.js'
+import { toEntry } from '../../ledger/entries.js'
+import type { JournalItem } from '../../ledger/runs.js'
+import { GLOBAL } from '../../ledger/tables.js'
+import type { ParentIdentity } from '../../merge/entry.js'
+import type { TenantFacts } from '../../merge/facts.js'
+import { rowAt } from '../../merge/facts.js'
+import type { Writes } from '../../merge/row.js'
+import type { Loss } from '../../merge/undo.js'
+import { isSoftDeleted, pick } from '../../table/table.js'
+import { findAll } from '../store/store.js'
+import type { Batch } from './batch.js'
+import type { ParentLookup } from './parents.js'
+import { findParents, witnessed } from './parents.js'
+
+type Item = JournalItem & { run: string }
+
+/** Reads saved items against today's tables, with what has become of the ids, keys and parents that they name. */
+export async function readLosses<I extends Item>(
+  batch: Batch,
+  tenants: readonly TenantFacts[],
+  items: readonly I[],
+): Promise<(Loss & { item: I })[]> {
+  const { store, target } = batch
+  const byId = new Map(tenants.map((facts) => [facts.tenant ?? GLOBAL, facts]))
+  const read = items.flatMap((item) =>
+    readItem(batch, byId.get(item.tenant) as TenantFacts, item).map((loss) => ({ ...loss, item })),
+  )
+  const [parents, obstacles] = [await findParents(store, target, read), await obstaclesTo(batch, read)]
+  const identityIn = (
+    loss: ReadItem,
+    { reference }: Pick<ParentLookup, 'reference'>,
+  ): ParentIdentity | null | undefined => loss.identities.get(reference.columns[0] as number)
+  const noted = [...parents].flatMap(([loss, links]) =>
+    links.map((link) => ({ table: link.target.table, identity: identityIn(loss, link) ?? {} })),
+  )
+  const intact = await witnessed(store, noted)
+  return read.map((loss) => ({
+    ...loss,
+    obstacle: obstacles.get(loss),
+    parents: (parents.get(loss) ?? []).map(({ parent: now, ...link }) => {
+      const before = identityIn(loss, link)
+      return { ...link, before, now, isWitnessed: Boolean(before && intact.has(before)) }
+    }),
+  }))
+}
+
+type ReadItem = Omit<Loss, 'parents'> & {
+  tenant: string | null
+  identities: Map<number, Loss['parents'][number]['before']>
+}
+
+/** A journal item in today's columns. */
+function readItem({ target: { tables } }: Batch, facts: TenantFacts, { object, row, change, run }: Item): ReadItem[] {
+  const table = tables.find(object)
+  if (!table) return []
+  const history = tables.history(table)
+  const values: Writes = table.columns.map(() => undefined)
+  const identities: ReadItem['identities'] = new Map()
+  for (const [name, value] of Object.entries(change.before)) {
+    const saved = savedColumn(name, table, history.changes.slice(change.changes), tables.typeOf)
+    if (saved) values[saved.column] = saved.value(value)
+    if (saved) identities.set(saved.column, change.parents?.[name])
+  }
+  const one = change.slot === undefined ? undefined : rowAt(facts, change.slot)
+  const entry = change.entry && toEntry(change.entry, history)
+  return [
+    {
+      tenant: facts.tenant,
+      run,
+      object,
+      id: row,
+      key: change.key,
+      table,
+      values,
+      identities,
+      one,
+      entry,
+      isRow: !change.after,
+    },
+  ]
+}
+
+/** For the deleted rows whose id, key or unique values another row has now, the reason. */
+async function obstaclesTo({ store }: Batch, items: readonly ReadItem[]): Promise<Map<ReadItem, string>> {
+  const searches = items.flatMap((item) => {
+    const { table, values, one, tenant } = item
+    const key = one?.task.record.dataset.key.filter((column) => column < table.columns.length) ?? []
+    const uniques = table.uniqueKeys.filter(({ partial, columns }) => !partial && !pick(values, columns).includes(null))
+    const all = [
+      ...uniques.map(({ name, columns }) => ({ what: `values in ${name}`, columns, among: undefined })),
+      ...(key.length > 0 ? [{ what: 'key', columns: key, among: tenant }] : []),
+      { what: 'id', columns: table.id, among: undefined },
+    ]
+    return item.isRow && one?.presence !== 'present'
+      ? all.map((search) => ({ ...search, item, table, values: pick(values, search.columns) }))
+      : []
+  })
+  const found = await findAll(store, searches)
+  const blocked = searches.filter((search) =>
+    found.get(search)?.some((row) => search.what !== 'key' || !isSoftDeleted(search.table, row)),
+  )
+  return new Map(blocked.map(({ item, what }) => [item, `another row has its ${what} now`]))
+}

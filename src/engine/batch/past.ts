@@ -1,0 +1,37 @@
+import type { ShippedRecord } from '../../catalog/catalog.js'
+import { groupBy } from '../../collections.js'
+import { GLOBAL } from '../../ledger/tables.js'
+import { readTrail } from '../../ledger/trail.js'
+import type { TenantFacts } from '../../merge/facts.js'
+import { advance } from '../../merge/facts.js'
+import { withReversals } from '../../merge/reversal.js'
+import type { Batch } from './batch.js'
+import { readLosses } from './losses.js'
+
+/** Where the batch's tenants are leaving withdrawn releases, adds what their trail says of those. */
+export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<TenantFacts[]> {
+  const { store, cohort } = batch
+  const moves = cohort.moves.filter(({ revisit, withdrawn }) => revisit && withdrawn?.releases.length)
+  if (moves.length === 0) return tenants
+  const releases = moves.flatMap(({ withdrawn }) => withdrawn?.releases ?? [])
+  const items = await readTrail(
+    store.session,
+    releases,
+    tenants.map(({ tenant }) => tenant ?? GLOBAL),
+  )
+  const newcomers = new Set(items.flatMap(({ tenant, change }) => (change.from === undefined ? [tenant] : [])))
+  const steps = groupBy(await readLosses(batch, tenants, items), ({ item }) => item.tenant)
+  const versionsOf = ({ dataset, identity }: ShippedRecord): ShippedRecord[] | undefined =>
+    moves.some((move) => move.package === dataset.package)
+      ? moves.flatMap(({ withdrawn }) => withdrawn?.versions.get(identity.slot) ?? [])
+      : undefined
+  return tenants.map((facts) => {
+    const id = facts.tenant ?? GLOBAL
+    const own = (steps.get(id) ?? []).map(({ item: { change }, ...loss }) => ({
+      ...loss,
+      inserted: change.inserted,
+      isFirst: !releases.includes(change.from ?? ''),
+    }))
+    return advance(facts, () => withReversals(facts, { steps: own, isNewcomer: newcomers.has(id), versionsOf }))
+  })
+}

@@ -1,0 +1,56 @@
+import type { ShippedRecord } from '../../catalog/catalog.js'
+import { sameShipped } from '../../catalog/catalog.js'
+import { getOrAdd, unique } from '../../collections.js'
+import type { Session } from '../../database/dialect.js'
+import type { Inputs } from '../../ledger/tenants.js'
+import { trailOutline } from '../../ledger/trail.js'
+import type { RunPackage } from './packages.js'
+import type { Target } from './target.js'
+
+/** The releases that a tenant is still on, or has been through, and that have been rolled back since. */
+export interface Withdrawn {
+  /** None where it is on the release that was restored. */
+  releases: string[]
+  /** By slot, the records as those releases ship them. Records that were new in them are left out. */
+  versions: Map<number, ShippedRecord[]>
+  /** The records to look at although the tenant's release may agree with the installed one, and the tables that they refer to. */
+  slots: number[]
+  parents: string[]
+}
+
+/** Undefined where no rollback concerns a tenant on this release. */
+export async function withdrawnFor(
+  session: Session,
+  { tables, loadRelease }: Target,
+  { installed, release }: RunPackage,
+  own: string | null,
+  inputs: Inputs,
+): Promise<Withdrawn | undefined> {
+  const { rollbacks = [] } = installed
+  const first = rollbacks.findIndex(({ withdraws }) => withdraws.includes(own ?? ''))
+  if (first < 0) {
+    const isRestored = rollbacks.some((one) => one.restores === own && one.release === release.id)
+    return isRestored ? { releases: [], versions: new Map(), slots: [], parents: [] } : undefined
+  }
+  const since = rollbacks.slice(first)
+  const releases = unique(since.flatMap(({ withdraws }) => withdraws))
+  const newSince = Math.min(...since.map(({ order }) => order))
+  const [versions, differing] = [new Map<number, ShippedRecord[]>(), new Set<number>()]
+  const earlier = release.view(inputs)
+  for (const id of releases) {
+    const view = (await loadRelease(session, id))?.view(inputs)
+    for (const [slot, record] of view?.records ?? []) {
+      const restored = earlier.records.get(slot)
+      const isAlike =
+        restored &&
+        earlier.active.has(restored.dataset) === view?.active.has(record.dataset) &&
+        record.cells.every((cell, column) => sameShipped(cell, restored.cells[column]))
+      if (!isAlike) differing.add(slot)
+      if (view?.active.has(record.dataset) && slot < newSince) getOrAdd(versions, slot, () => []).push(record)
+    }
+  }
+  const { slots, objects } = await trailOutline(session, releases)
+  const references = objects.flatMap((name) => tables.find(name)?.references ?? [])
+  const parents = references.flatMap(({ object }) => tables.find(object)?.label ?? [])
+  return { releases, versions, slots: unique([...differing, ...slots]), parents }
+}

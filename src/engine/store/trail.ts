@@ -1,0 +1,72 @@
+import { filterMap } from '../../collections.js'
+import { GLOBAL } from '../../ledger/tables.js'
+import type { TrailItem } from '../../ledger/trail.js'
+import type { RowChange } from '../../merge/changes.js'
+import type { TenantFacts } from '../../merge/facts.js'
+import type { TrailNote } from '../../merge/trail.js'
+import { noteOf } from '../../merge/trail.js'
+import type { PackageMove } from '../plan/moves.js'
+import type { Target } from '../plan/target.js'
+import { entrySaver } from './entries.js'
+import type { Taking } from './journal.js'
+import { lossOf, saveTakings } from './journal.js'
+import type { Changeset, Store } from './store.js'
+
+/** What a rollback will need to know of a batch's changes. It reads before they are written. */
+export async function trailItems(
+  store: Store,
+  target: Target,
+  { run, tenants, trail }: Changeset,
+): Promise<TrailItem[]> {
+  if (!trail) return []
+  const { cohort, isAskedFor } = trail
+  const save = entrySaver(target)
+  const items: TrailItem[] = []
+  for (const move of cohort.moves) {
+    const { package: id, standing, current, revisit, withdrawn, to } = move
+    const hasPast = target.state.packages.some((known) => known.id === id && known.superseded.length > 0)
+    // The sweep has no `revisit`, and deletes for the release that the global rows are on.
+    const isUpgrade = revisit || move.tasks.some(({ goal }) => goal === 'drop')
+    if (!isUpgrade || withdrawn?.releases.length || !hasPast) continue
+    const [release, from] = [current.release as string, standing.release ?? undefined]
+    const changed = tenants.filter(({ facts }) => !facts.failure)
+    if (from === undefined && !move.from) {
+      const change = { changes: 0, before: {}, after: {} }
+      for (const { facts } of changed)
+        items.push({ tenant: facts.tenant ?? GLOBAL, release, run, object: '', row: '', change })
+      continue
+    }
+    const takings = changed.flatMap(({ facts, rows }) =>
+      filterMap(rows, (change) =>
+        isOwnedBy(move, change) ? takingOf(facts, change, to.order, isAskedFor) : undefined,
+      ),
+    )
+    for (const [at, item] of (await saveTakings(store, target, takings)).entries()) {
+      const { note, tenant, change } = takings[at] as Noted
+      const { record } = change.facts?.task ?? {}
+      const known = note?.bases.size && change.facts?.entry
+      const entry = known && record ? save(tenant, record, { ...known, bases: note.bases }) : item.change.entry
+      items.push({
+        ...item,
+        release,
+        run,
+        change: { ...item.change, entry, from: from ?? '', inserted: note?.inserted },
+      })
+    }
+  }
+  return items
+}
+
+type Noted = Taking & { note?: TrailNote }
+
+function isOwnedBy({ package: id, exclusive }: PackageMove, { facts, table }: RowChange): boolean {
+  return facts ? facts.task.record.dataset.package === id : exclusive.some((dataset) => dataset.table === table)
+}
+
+function takingOf(facts: TenantFacts, change: RowChange, order: number, isAskedFor: boolean): Noted | undefined {
+  if (change.kind === 'delete') return lossOf(facts, change)
+  const note = noteOf(change, order, isAskedFor)
+  if (!note) return undefined
+  const values = change.table.columns.map((_, at) => (note.edits.includes(at) ? change.facts?.row?.[at] : undefined))
+  return { facts, change, table: change.table, tenant: facts.tenant, values, note }
+}

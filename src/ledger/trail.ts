@@ -1,0 +1,82 @@
+import { NO_SLOT } from '../catalog/catalog.js'
+import { unique } from '../collections.js'
+import type { Session } from '../database/dialect.js'
+import { runBuilt } from '../database/run-built.js'
+import type { Insertion } from '../merge/trail.js'
+import type { JournalChange, JournalItem } from './runs.js'
+import { timePart } from './runs.js'
+import { randomId } from './site.js'
+import { ledger, parseSaved, putRows, readLedger } from './tables.js'
+
+// What upgrades changed that the earlier release can't tell, by the release that they went to. A rollback reads it.
+
+/**
+ * Like the journal's, `before` has the customer's values that the upgrade took: a deleted row, overwritten edits, and
+ * also edits that stopped being ones because the author shipped the same. `entry` has the bases that it replaced.
+ */
+export interface TrailChange extends JournalChange {
+  /** The release that the tenant was on. Absent in the one item that says that the tenant had none. */
+  from?: string
+  /** The row was inserted, and this is what its entry said until then. */
+  inserted?: Insertion['was']
+}
+
+export interface TrailItem extends JournalItem {
+  release: string
+  run: string
+  change: TrailChange
+}
+
+export function addToTrail(session: Session, items: readonly TrailItem[]): Promise<void> {
+  const part = randomId()
+  const rows = items.map(({ tenant, release, run, object, row, change }, at) => [
+    tenant,
+    release,
+    `${run} ${part} ${at}`,
+    String(change.slot ?? NO_SLOT),
+    object,
+    row,
+    JSON.stringify(change),
+  ])
+  return putRows(session, 'trail', rows)
+}
+
+/** Which records and tables the trail of some releases is about. */
+export async function trailOutline(
+  session: Session,
+  releases: readonly string[],
+): Promise<{ slots: number[]; objects: string[] }> {
+  const query = ledger(session).selectFrom('trail').select(['slot', 'object']).distinct()
+  const rows = await readLedger(session, query.where(session.dialect.ledger.oneOf('release', releases)))
+  return { slots: rows.map(({ slot }) => Number(slot)), objects: unique(rows.map(({ object }) => object)) }
+}
+
+/**
+ * The oldest first. Seedkeep 1.0 forgets a tenant without its trail, but with its journal. So a row that a run deleted
+ * counts only while the journal has something of that run for the tenant.
+ */
+export async function readTrail(
+  session: Session,
+  releases: readonly string[],
+  tenants: readonly string[],
+): Promise<TrailItem[]> {
+  const { oneOf } = session.dialect.ledger
+  const query = ledger(session).selectFrom('trail').selectAll().where(oneOf('tenant', tenants))
+  const rows = await readLedger(session, query.where(oneOf('release', releases)).orderBy('id'))
+  const items = rows.map(({ id, slot: _, change, ...item }) => ({
+    ...item,
+    run: id.split(' ')[0] as string,
+    change: parseSaved<TrailChange>(change, 'the trail'),
+  }))
+  const deletions = items.filter(({ change }) => !change.after)
+  if (deletions.length === 0) return items
+  const journal = ledger(session).selectFrom('journal').select(['run', 'tenant']).distinct()
+  const runs = unique(deletions.map(({ run }) => run))
+  const found = await readLedger(session, journal.where(oneOf('run', runs)).where(oneOf('tenant', tenants)))
+  const journaled = new Set(found.map(({ run, tenant }) => `${run} ${tenant}`))
+  return items.filter(({ run, tenant, change }) => change.after || journaled.has(`${run} ${tenant}`))
+}
+
+export async function expireTrail(session: Session, time: number): Promise<void> {
+  await runBuilt(session, ledger(session).deleteFrom('trail').where('id', '<', timePart(time)))
+}

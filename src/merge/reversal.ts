@@ -1,0 +1,199 @@
+import type { Shipped, ShippedRecord } from '../catalog/catalog.js'
+import { isExpression, isLink, sameShipped, shippedOrDefault } from '../catalog/catalog.js'
+import { groupBy } from '../collections.js'
+import type { Planned } from '../table/table.js'
+import { tenantColumn } from '../table/table.js'
+import type { RowChange, TenantChanges } from './changes.js'
+import type { Base, Entry, Reversal } from './entry.js'
+import type { RowFacts, TenantFacts } from './facts.js'
+import { rowAt, slotOf, withRows } from './facts.js'
+import { isUnowned } from './row.js'
+import type { Insertion } from './trail.js'
+import { shippedIn } from './trail.js'
+import type { Loss } from './undo.js'
+import { restoreRows } from './undo.js'
+
+// A rollback is an upgrade to the earlier release. This file adds what that alone would miss: the cells that the mode or
+// the earlier release leaves alone, the customer's values that the withdrawn releases took, and the rows that they inserted.
+
+/** One item of a tenant's trail, read against today's tables. */
+export interface Step extends Loss {
+  inserted?: Insertion['was']
+  /** The tenant came from a release that is not withdrawn. */
+  isFirst: boolean
+}
+
+/** One tenant's time under the withdrawn releases. */
+export interface Past {
+  /** The oldest first. */
+  steps: readonly Step[]
+  /** It had no earlier release. */
+  isNewcomer: boolean
+  /** The record in each withdrawn release that ships it. Undefined where its package is not being rolled back. */
+  versionsOf(record: ShippedRecord): readonly ShippedRecord[] | undefined
+}
+
+/** Gives each record's facts what the rollback makes of its row, and lists the losses that are to be put back. */
+export function withReversals(facts: TenantFacts, past: Past): TenantFacts & { losses: Loss[] } {
+  const bySlot = groupBy(past.steps, ({ one }) => one && slotOf(one))
+  const losses: Loss[] = (bySlot.get(undefined) ?? []).filter(({ isRow, key }) => isRow && key === undefined)
+  const rows = facts.rows.map((one) => {
+    const versions = one.task.goal === 'lookup' ? undefined : past.versionsOf(one.task.record)
+    if (!versions) return one
+    const result = reverseRow(one, bySlot.get(slotOf(one)) ?? [], versions, past.isNewcomer)
+    losses.push(...result.losses)
+    return result.one
+  })
+  return { ...facts, rows, losses }
+}
+
+function reverseRow(
+  one: RowFacts,
+  all: readonly Step[],
+  versions: readonly ShippedRecord[],
+  isNewcomer: boolean,
+): { one: RowFacts; losses: Loss[] } {
+  const { task, entry, presence } = one
+  // What befell an earlier row of the record says nothing of this one, unless that row only went for a while.
+  const birth = all.findLastIndex((step, at) => step.inserted && !all[at - 1]?.isRow)
+  const steps = all.slice(birth + 1).filter((step) => isSameRow(one, step))
+  const was = all[birth]?.inserted
+  const isUnwanted = task.isActive ? was === 'restored' : versions.length > 0 && (isNewcomer || was !== undefined)
+  const last = steps.at(-1)
+  if (last?.isRow && entry?.status === 'removed' && entry.run === last.run) {
+    const isEdited = last.entry?.status !== 'seeded' || editsIn(last).some(([column]) => last.entry?.bases?.has(column))
+    if (isUnwanted && !isEdited) return { one: { ...one, task: { ...task, goal: 'hold' } }, losses: [] }
+    if (task.goal === 'follow') return withCells(one, last.entry, steps, versions)
+    return { one, losses: isEdited || (task.record.dataset.onRemove !== 'delete' && !isUnwanted) ? [last] : [] }
+  }
+  if (presence !== 'present' && presence !== 'softDeleted') return { one, losses: [] }
+  const withdraws = !isUnwanted || entry?.status !== 'seeded' ? undefined : was === 'restored' ? 'deleted' : 'removed'
+  return withCells(withdraws ? { ...one, task: { ...task, goal: 'drop', withdraws } } : one, entry, steps, versions)
+}
+
+/** An id that the database made tells whether a step is about this row, and not that of a tenant that was forgotten since. */
+function isSameRow({ task, entry }: RowFacts, { table, id, entry: then }: Step): boolean {
+  const isMade = table.id.length === 1 && task.record.cells[table.id[0] as number] === undefined
+  return !isMade || table.firstId !== undefined || Boolean(then?.former) || String(entry?.row) === id
+}
+
+/** A step's values that are the customer's. Of a deleted row, those are all but the ones that equal their base. */
+function editsIn({ isRow, values, entry, table }: Step): [number, Planned][] {
+  return [...values.entries()].flatMap(([column, value]): [number, Planned][] => {
+    const base = isRow ? entry?.bases?.get(column) : undefined
+    const isClaimed = base && column === table.owner && isUnowned(base.stored)
+    return value === undefined || (base && base.stored === value) || isClaimed ? [] : [[column, value]]
+  })
+}
+
+/** `entry` is the row's own or, where it comes back, the one that it had. */
+function withCells(
+  one: RowFacts,
+  entry: Entry | undefined,
+  steps: readonly Step[],
+  versions: readonly ShippedRecord[],
+): { one: RowFacts; losses: Loss[] } {
+  const { record, previous = record, policies } = one.task
+  const { table } = record.dataset
+  const deletion = one.row ? undefined : steps.at(-1)
+  const edits = new Map(
+    steps.flatMap((step) => editsIn(step).map(([column, value]) => [column, { value, step }] as const)),
+  )
+  const reversals = new Map<number, Reversal>()
+  for (const [column, { nullable, generated }] of table.columns.entries()) {
+    const isBareId = table.id.includes(column) && !record.dataset.key.includes(column) && !isLink(record.cells[column])
+    if (generated || isBareId || column === tenantColumn(table)) continue
+    const base = entry?.bases?.get(column)
+    // A row that comes back gets its times, its owner and its secrets as they were.
+    if (deletion && (!base || column === table.owner)) {
+      const value = deletion.values[column]
+      if (value !== undefined) reversals.set(column, { shipped: shippedOrDefault(record, column), edit: value })
+      continue
+    }
+    if (column === table.updatedAt || table.secrets.includes(column)) continue
+    const first = steps.find((step) => step.entry?.bases?.has(column))
+    const reversal = reverseCell({
+      earlier: shippedOrDefault(record, column),
+      isShipped: record.cells[column] !== undefined,
+      delivers: record.cells[column] !== undefined && policies?.[column] === 'merge',
+      last: shippedIn(base, previous, column),
+      withdrawn: [record, ...versions].some(({ cells }) => cells[column] !== undefined)
+        ? versions.map((version) => shippedOrDefault(version, column))
+        : [],
+      noted: first && { ...first.entry?.bases?.get(column), isFirst: first.isFirst },
+      edit: edits.get(column)?.value,
+    })
+    const isEmpty = reversal?.shipped === null && (reversal.stored ?? reversal.edit ?? null) === null
+    if (reversal && (nullable || !isEmpty)) reversals.set(column, reversal)
+  }
+  // The references among the edits have yet to be checked, each against what its step noted.
+  const losses = [...groupBy(edits, ([, { step }]) => step)].map(([step, own]) => ({
+    ...step,
+    isRow: false,
+    parents: step.parents.filter(({ reference }) => own.some(([column]) => reference.columns.includes(column))),
+  }))
+  const returnsAs = deletion?.entry?.status
+  return { one: { ...one, reversals, returnsAs }, losses: losses.filter(({ parents }) => parents.length > 0) }
+}
+
+export interface CellHistory {
+  /** What the earlier release gives the cell, whether its record has that or it is the default, and whether its mode delivers it. */
+  earlier: Shipped
+  isShipped: boolean
+  delivers: boolean
+  /** What was last shipped to the cell, and what the withdrawn releases give it. */
+  last: Shipped
+  withdrawn: readonly Shipped[]
+  /** The oldest base that the trail has, and the latest of the customer's values. */
+  noted?: Base & { isFirst: boolean }
+  edit?: Planned
+}
+
+/** Undefined where the withdrawn releases never touched the cell. */
+export function reverseCell({
+  earlier,
+  isShipped,
+  delivers,
+  last,
+  withdrawn,
+  noted,
+  edit,
+}: CellHistory): Reversal | undefined {
+  const isWithdrawn = (shipped: Shipped | undefined): boolean =>
+    !sameShipped(shipped, earlier) && withdrawn.some((other) => sameShipped(shipped, other))
+  const holds = noted && (noted.isFirst || !isWithdrawn(noted.shipped))
+  if (holds && (sameShipped(noted.shipped, earlier) || !delivers)) {
+    const { shipped = earlier, stored, conflict } = noted
+    // A shipped text is written as it was shipped, and a trigger then does again what it did.
+    const isMade = isExpression(shipped) || (!isShipped && !isLink(shipped))
+    return { shipped, stored: isMade ? stored : undefined, conflict, edit }
+  }
+  if (isWithdrawn(last) || (delivers && !sameShipped(last, earlier))) return { shipped: earlier, edit }
+  return edit === undefined ? undefined : { shipped: last, edit }
+}
+
+/**
+ * Decides a tenant's rows once its records have their places. An edit that refers to a row is put back only if that
+ * is still the same row. Rows that no shipped record has come back as `undo` would put them.
+ */
+export function decideReversal(
+  facts: TenantFacts & { losses: readonly Loss[] },
+  decide: (facts: TenantFacts) => RowChange[],
+): TenantChanges {
+  const current = (loss: Loss): Loss => ({ ...loss, one: loss.one && rowAt(facts, slotOf(loss.one)) })
+  const { rows: restored, warnings, relinked } = restoreRows({ ...facts, losses: facts.losses.map(current) })
+  const rows = new Map<number, RowFacts>()
+  for (const [{ one, parents }, { values }] of relinked) {
+    if (!one) continue
+    const reversals = new Map((rows.get(slotOf(one)) ?? one).reversals)
+    for (const column of parents.flatMap(({ reference }) => reference.columns)) {
+      const reversal = reversals.get(column)
+      if (reversal) reversals.set(column, { ...reversal, edit: values[column] })
+    }
+    rows.set(slotOf(one), { ...one, reversals })
+  }
+  const settled = withRows(facts, [...rows.values()])
+  const returning = new Map(restored.map((change) => [change.facts && slotOf(change.facts), change]))
+  const changes = decide(settled).map((change) => (change.facts && returning.get(slotOf(change.facts))) || change)
+  return { facts: settled, rows: [...changes, ...restored.filter(({ facts: one }) => !one)], warnings }
+}

@@ -1,0 +1,68 @@
+import type { Shipped, ShippedRecord } from '../catalog/catalog.js'
+import { isLink, sameShipped, shippedOrDefault } from '../catalog/catalog.js'
+import { MODES } from '../package/modes.js'
+import type { RowChange } from './changes.js'
+import type { Base } from './entry.js'
+import { hasRow } from './entry.js'
+import type { RowFacts } from './facts.js'
+import { slotOf, tableOf } from './facts.js'
+import type { CellOutcome } from './row.js'
+
+// An earlier release tells what an unedited cell held before an upgrade. This file picks out what it cannot tell.
+
+export interface Insertion {
+  /** What the record's entry said until then. `restored`: the customer had deleted the row, and the mode put it back. */
+  was: 'absent' | 'restored'
+}
+
+/** What a rollback needs to know of a change to a row that stays or is new. */
+export interface TrailNote {
+  /** The columns whose value was the customer's, and now counts as shipped or is overwritten. */
+  edits: number[]
+  /** The bases that the entry had of its own, and has lost. */
+  bases: Map<number, Base>
+  inserted?: Insertion['was']
+}
+
+/**
+ * Undefined where there is nothing to note, as is usual. The slots above `order` are new in the release. With
+ * `isAskedFor`, an operator has chosen to overwrite edits, and a rollback leaves it at that.
+ */
+export function noteOf(change: RowChange, order: number, isAskedFor: boolean): TrailNote | undefined {
+  const { facts: one, cells = [] } = change
+  if (!one || change.kind === 'delete') return undefined
+  const { task, entry, isMatch, placement } = one
+  const isRestored = MODES[task.mode].exclusive && task.restore
+  if (change.kind === 'insert') {
+    const was = isRestored && entry && entry.status !== 'removed' ? 'restored' : 'absent'
+    return entry || slotOf(one) < order ? { edits: [], bases: new Map(), inserted: was } : undefined
+  }
+  const isTaken = ({ decision, base, shipped }: CellOutcome): boolean =>
+    decision === 'overwrite' ? !isAskedFor : decision === 'unchanged' && (isMatch || base !== shipped)
+  const edits = cells.filter(isTaken).map(({ column }) => column)
+  const { softDelete } = tableOf(one)
+  if (placement?.kind === 'undelete' && isRestored && softDelete !== undefined) edits.push(softDelete)
+  const bases = entry?.bases && change.entry && hasRow(change.entry) && !isMatch ? lostBases(change, one) : undefined
+  return edits.length > 0 || bases?.size ? { edits, bases: bases ?? new Map() } : undefined
+}
+
+function lostBases({ entry: after, cells = [] }: RowChange, { task, entry }: RowFacts): Map<number, Base> {
+  const lost = new Map<number, Base>()
+  for (const [column, base] of entry?.bases ?? []) {
+    const next = after?.bases?.get(column)
+    const [shipped, nextShipped] = [
+      shippedIn(base, task.previous ?? task.record, column),
+      shippedIn(next, task.record, column),
+    ]
+    const isInConflictAgain = cells.some((cell) => cell.column === column && cell.decision === 'conflict')
+    // A link's id is worked out afresh.
+    const isTelling = !isLink(shipped) || base.shipped !== undefined || base.conflict
+    if (isTelling && (!sameShipped(shipped, nextShipped) || isInConflictAgain)) lost.set(column, { ...base, shipped })
+  }
+  return lost
+}
+
+/** What was last shipped to a cell of a tenant that has this version of the record. */
+export function shippedIn(base: Base | undefined, record: ShippedRecord, column: number): Shipped {
+  return base?.shipped === undefined ? shippedOrDefault(record, column) : base.shipped
+}
