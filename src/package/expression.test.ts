@@ -46,6 +46,23 @@ describe("ObjectStack's results", () => {
   })
 })
 
+describe("a tenant's text", () => {
+  const org = { seats: '12', rate: 2.5, since: '2023-12-31', name: 'Acme' }
+
+  it.each([
+    ['os.org.seats > 5', true],
+    ['1 + os.org["seats"]', 13],
+    ['os.org.seats * os.org.rate', 30],
+    ['os.org.since < today()', true],
+    ['os.org.seats + os.org.seats', '1212'],
+    ['os.org.seats + "1"', '121'],
+  ])('counts as a number or a date beside one: %s', (source, value) => expect(resultOf(source, org)).toEqual(value))
+
+  it.each(['os.org.name > 5', '"12" + 1'])('and nothing else does: %s', (source) =>
+    expect(resultOf(source, org)).toHaveProperty('reason'),
+  )
+})
+
 describe('a result', () => {
   it.each([
     ['{"n": [1u, {"m": 2u}]}', { n: [1, { m: 2 }] }],

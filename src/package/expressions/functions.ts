@@ -1,6 +1,8 @@
 import type { Environment } from '@marcbachmann/cel-js'
+import { canonicalNumber } from '../../table/numbers.js'
 import { canonicalTimestamp, DAY_MS } from '../../table/temporal.js'
 import { ExpressionFailure } from './failure.js'
+import { LIKE } from './instrument.js'
 import { renderTemplate } from './template.js'
 
 const TIMESTAMP = 'google.protobuf.Timestamp'
@@ -70,6 +72,7 @@ export function addFunctions(environment: Environment, clock: Date): void {
     [`today(): ${TIMESTAMP}`]: () => today,
     [`daysFromNow(int): ${TIMESTAMP}`]: (days) => addDays(today, Number(days)),
     [`daysAgo(int): ${TIMESTAMP}`]: (days) => addDays(today, -Number(days)),
+    [`${LIKE}(dyn, dyn): dyn`]: like,
     ...DATE_FUNCTIONS,
     ...NUMBER_FUNCTIONS,
     ...TEXT_FUNCTIONS,
@@ -79,6 +82,14 @@ export function addFunctions(environment: Environment, clock: Date): void {
   for (const [operator, apply] of Object.entries(MIXED_ARITHMETIC))
     for (const signature of [`int ${operator} double`, `double ${operator} int`])
       environment.registerOperator(signature, (left: unknown, right: unknown) => apply(Number(left), Number(right)))
+}
+
+function like(value: unknown, sample: unknown): unknown {
+  if (typeof value !== 'string') return value
+  const text = value.trim()
+  if (sample instanceof Date) return canonicalTimestamp(text) === undefined ? value : asDate(text)
+  const isNumber = typeof sample === 'number' || typeof sample === 'bigint'
+  return isNumber && canonicalNumber(text) !== undefined ? Number(text) : value
 }
 
 function asText(value: unknown): string {

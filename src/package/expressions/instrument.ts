@@ -10,10 +10,16 @@ export interface Instrumented {
 /** `CHARGE(value)` costs the value's size. `CHARGE(value, other)` also costs the product of their lengths. */
 export const CHARGE = '_charge'
 
+/** `LIKE(value, sample)` reads a text as a number or a time, if the sample is one and the text spells one. */
+export const LIKE = '_like'
+
 const LOOPS = ['all', 'exists', 'exists_one', 'map', 'filter']
 /** Their work grows with the length of one operand times that of the other. */
 const PAIRWISE = ['contains', 'indexOf', 'lastIndexOf', 'split', 'join', 'joinNonEmpty']
-const FIRST_OPERAND = '_first'
+const FIRST_OPERAND = '_charged_operand'
+const COERCING = ['<', '<=', '>', '>=', '+', '-', '*', '/', '%']
+const NUMBER_CALLS = ['double', 'int', 'uint']
+const TIME_CALLS = ['now', 'today', 'daysAgo', 'daysFromNow', 'date', 'datetime']
 /** `duration()` reads its text with a regular expression, which is quick on a literal of this length. */
 const SHORT_DURATION = 40
 
@@ -56,6 +62,12 @@ export function instrument(ast: ASTNode): Instrumented {
       : `(${charged(receiver)}).${name}(${each(operands)})`
   }
 
+  // As in ObjectStack, a tenant's column may hold a number or a date as text, as SQLite's often do.
+  const operand = (node: ASTNode, other: ASTNode): string => {
+    const sample = isOfTenant(node) ? sampleOf(other) : undefined
+    return sample ? `${LIKE}(${charged(node)}, ${sample})` : charged(node)
+  }
+
   const bare = (node: ASTNode): string => {
     switch (node.op) {
       case 'value':
@@ -86,11 +98,32 @@ export function instrument(ast: ASTNode): Instrumented {
         const hasNull = branches.some(({ op, args }) => op === 'value' && args === null)
         return `${charged(condition)} ? ${branches.map((one) => (hasNull ? `dyn(${charged(one)})` : charged(one))).join(' : ')}`
       }
-      default:
-        return node.args.map(charged).join(` ${node.op} `)
+      default: {
+        const [left, right] = node.args
+        return COERCING.includes(node.op)
+          ? `${operand(left, right)} ${node.op} ${operand(right, left)}`
+          : `${charged(left)} ${node.op} ${charged(right)}`
+      }
     }
   }
   return { source: charged(ast), maySpin }
+}
+
+function isOfTenant(node: ASTNode): boolean {
+  if (node.op === 'id') return node.args === 'os'
+  return (node.op === '.' || (node.op === '[]' && node.args[1].op === 'value')) && isOfTenant(node.args[0])
+}
+
+/** The source of a cheap value of the node's type, where that may be a number or a time. */
+function sampleOf(node: ASTNode): string | undefined {
+  if (node.op === 'value') return typeof node.args === 'number' || typeof node.args === 'bigint' ? '0' : undefined
+  if (node.op !== 'call') return isOfTenant(node) ? pathOf(node) : undefined
+  return NUMBER_CALLS.includes(node.args[0]) ? '0' : TIME_CALLS.includes(node.args[0]) ? 'now()' : undefined
+}
+
+function pathOf(node: ASTNode): string {
+  if (node.op === '.') return `${pathOf(node.args[0])}.${node.args[1]}`
+  return node.op === '[]' ? `${pathOf(node.args[0])}[${asWritten(node.args[1])}]` : 'os'
 }
 
 function asWritten({ input, start, end }: ASTNode): string {
