@@ -146,6 +146,29 @@ describe('a file that is not UTF-8', () => {
   })
 })
 
+describe('a warning about a file quotes no secret', () => {
+  const CONTENT = Buffer.from('code,pin,note\na,gehéim,\nb,#N/A,Café', 'latin1')
+  const objects = [object('product', { code: 'text', pin: 'password', note: 'text' })]
+  const expectNoSecret = (warnings) => {
+    expect(codes(warnings)).toEqual(['ENCODING_ASSUMED', 'SUSPECT_VALUE'])
+    expect(JSON.stringify(warnings)).not.toMatch(/gehé|#N/)
+  }
+
+  once('of a declared field', async ({ site, file }) => {
+    const { warnings } = await site.apply(packageOf(file, 'a.csv', CONTENT, {}, objects))
+    expectNoSecret(warnings)
+    expect(warnings[0].message).toContain('"Café"')
+  })
+
+  once('of an existing table, whether or not the database is at hand', async ({ open, sql, file, cli }) => {
+    await sql`create table product (code text primary key, pin text, note text)`
+    const path = packageOf(file, 'a.csv', CONTENT, {}, [])
+    const site = await open({ tables: { product: { secret: ['pin'] } } })
+    expectNoSecret((await site.apply(path)).warnings)
+    expectNoSecret((await cli('validate', path, '--no-db', '--json')).json().warnings)
+  })
+})
+
 describe('nulls and skipColumns', () => {
   const SETTINGS = { nulls: ['NULL', '\\N'], skipColumns: ['remarks'] }
   const RECORD = { code: 'a', full_name: 'NULL', price: '\\N', Remarks: 'private' }

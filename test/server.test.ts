@@ -50,6 +50,16 @@ describe('installing over HTTP', () => {
   })
 
   once.for([
+    [INSTALL, { manifest: statuses({ Café: {} }) }],
+    ['/api/v1/tenants', { id: 'Café' }],
+  ])('warns of a body for %s that is not UTF-8', async ([path, sent], { site }) => {
+    const { url } = await startServer(site)
+    const body = Buffer.from(JSON.stringify(sent), 'latin1')
+    const response = await fetch(url + path, { method: 'POST', headers: bearer(TOKENS.token), body })
+    expect((await response.json()).data.warnings).toMatchObject([{ code: 'ENCODING_ASSUMED' }])
+  })
+
+  once.for([
     ['a dryRun that is no boolean', INSTALL, { manifest: v1, dryRun: 'true' }],
     ['a misspelt dryRun', INSTALL, { manifest: v1, dryrun: true }],
     ['a dryRun in the query', `${INSTALL}?dryRun=true`, { manifest: v1 }],
@@ -330,6 +340,15 @@ describe('the command line', () => {
       const run = await cli('status', '--server', wrong, '--json')
       expect([run.json().error.code, run.stdout.includes('hush')]).toEqual(['SERVER_UNAVAILABLE', false])
     }
+  })
+
+  once('passes on the warnings about files, which the server never sees', async ({ site, cli, file }) => {
+    const { url } = await startServer(site)
+    file('statuses.csv', Buffer.from('name,color\nCafé,NULL\n', 'latin1'))
+    const path = file('seeds.json', { ...v1, data: [{ object: 'status', file: 'statuses.csv' }] })
+    vi.stubEnv('SEEDKEEP_TOKEN', TOKENS.token)
+    const { warnings } = (await cli('apply', path, '--server', url, '--json')).json()
+    expect(warnings).toMatchObject([{ code: 'ENCODING_ASSUMED' }, { code: 'SUSPECT_VALUE' }])
   })
 
   once('serves on loopback, with a token that it makes where none is set', async ({ start, cli }) => {

@@ -4,6 +4,7 @@ import { convert, traceColumn } from '../package/column-changes.js'
 import { type DeclaredObject, LABEL } from '../package/definition.js'
 import { checkExpression, expressionSource } from '../package/expression.js'
 import { SYSTEM_COLUMNS } from '../package/field-types.js'
+import { asWritten, unformatted } from '../package/literal.js'
 import { withRefs } from '../package/refs.js'
 import { isRefusal, type Refusal } from '../table/encode.js'
 import type { Json } from '../table/json.js'
@@ -11,7 +12,7 @@ import { matchName } from '../table/names.js'
 import { columnAt, type Reference, type Table, tenantColumn, type ValueType } from '../table/table.js'
 import { type Link, labelColumn, type Shipped, type Tables } from './catalog.js'
 import { encodeField, referencedKeys, type Spelling, unwrapReference } from './cells.js'
-import type { Notation } from './notation.js'
+import { isNumeric, type Notation } from './notation.js'
 import { readRefs, refsAsKeys } from './refs.js'
 
 /** The owner that ObjectStack gives rows that nobody owns yet. It names no user. */
@@ -84,6 +85,7 @@ export function bindField(
         const refusal = checked.get(source)
         return refusal ? new Misfit(refusal) : { source }
       }
+      if (target && unformatted(authored) !== undefined) return readFormattedLink(target, authored, type)
       if (target && !(column === table.owner && authored === SYSTEM_OWNER))
         return getOrAdd(links, authored, () => readLink(target, authored, { list, notation }))
       const value = encodeField(type, authored, { list, notation })
@@ -121,6 +123,12 @@ function readLink({ object, column }: Omit<Link, 'targets'>, authored: Json, spe
   return Array.isArray(keys)
     ? { object, column, targets: keys.map((key) => ({ key, identity: undefined })) }
     : new Misfit(keys)
+}
+
+function readFormattedLink(target: Omit<Link, 'targets'>, authored: Json, type: ValueType): Link {
+  const [value, shown] = [String(unformatted(authored)), String(asWritten(authored))]
+  const [key, otherKey] = isNumeric(type) ? [value, shown] : [shown, value]
+  return { ...target, targets: [{ key, otherKey, identity: undefined }] }
 }
 
 export function findColumn(table: Table, name: string): number | Refusal {

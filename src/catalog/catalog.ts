@@ -84,6 +84,8 @@ export interface Link {
 export interface LinkTarget {
   /** As the author wrote it. */
   key: string
+  /** A workbook's formatted cell can name its target by its value or by the text that it shows. This is the less likely. */
+  otherKey?: string
   /** Absent where no package has such a record, and the database must. */
   identity?: Identity
   /** The record is another package's, or one that this package has dropped. */

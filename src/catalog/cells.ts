@@ -1,10 +1,10 @@
-import { asValues, asWritten } from '../package/literal.js'
+import { asValues, asWritten, unformatted } from '../package/literal.js'
 import { parseArrayLiteral } from '../table/array-literal.js'
 import { encode, encodeText, isRefusal, type Refusal, tryJson } from '../table/encode.js'
 import { isExactNumber, isJsonObject, type Json } from '../table/json.js'
 import { canonicalNumber } from '../table/numbers.js'
 import type { Value, ValueType } from '../table/table.js'
-import { type Notation, respell } from './notation.js'
+import { isNumeric, type Notation, respell } from './notation.js'
 
 export interface Spelling {
   /** The cell is a list, and a single value stands for a list of one. */
@@ -14,6 +14,12 @@ export interface Spelling {
 
 export function encodeField(type: ValueType, authored: Json, { list, notation }: Spelling): Value | Refusal {
   if (list) return authored === null ? null : encode(type, asElements(asWritten(authored), notation?.isText))
+  const plain = type.kind === 'text' || type.kind === 'json' ? undefined : unformatted(authored)
+  if (plain !== undefined) {
+    const value = encodeText(type, plain)
+    // Only what is shown makes a date of 20260331 in the format 0000-00-00.
+    if (!isRefusal(value) || isNumeric(type)) return value
+  }
   const isSpelled =
     notation &&
     typeof authored === 'string' &&

@@ -8,6 +8,7 @@ import { likelyTypos } from '../package/typos.js'
 import { type Catalog, placeOf, type Tables } from './catalog.js'
 import { type Compiled, compile } from './compile.js'
 import { externalReferences, unresolvedAmong } from './external.js'
+import { suspectValues, withWordAsRead } from './file-advice.js'
 import { bySlot, identityText, keyOf, quotedKey } from './keys.js'
 import { RecordIndex } from './links.js'
 import { similarKeys } from './similar-keys.js'
@@ -36,6 +37,7 @@ export interface Site {
 /** The one validator. Every door calls it on the packages read against tables: the database's, or stand-ins. */
 export function judge(packages: readonly Judged[], site?: Site): Verdict {
   const definitions = packages.map(({ definition }) => definition)
+  const datasets = packages.flatMap(({ compiled }) => compiled.catalog.datasets)
   const dependencies = checkDependencies(definitions, site?.installed)
   const problems = packages.flatMap((one, at) => [
     ...one.compiled.problems,
@@ -49,7 +51,8 @@ export function judge(packages: readonly Judged[], site?: Site): Verdict {
     warnings: [
       ...packages.flatMap(({ definition, compiled }) => [
         ...likelyTypos(definition),
-        ...definition.advice,
+        ...definition.advice.map((problem) => withWordAsRead(problem, datasets, site !== undefined)),
+        ...compiled.catalog.datasets.flatMap((dataset) => suspectValues(dataset, site !== undefined)),
         ...compiled.warnings,
       ]),
       ...dependencies.warnings,

@@ -187,6 +187,10 @@ function resolveColumn(links: Link[], datasets: BoundDataset[], index: RecordInd
   if (datasets.length === 0) return
   const targets = links.flatMap((link) => link.targets)
   const referenced = [(links[0] as Link).column]
+  for (const target of targets) {
+    const { key, otherKey } = target
+    if (otherKey !== undefined && !index.byKey(datasets, key) && index.byKey(datasets, otherKey)) target.key = otherKey
+  }
   const byKey = targets.map(({ key }) => index.byKey(datasets, key)?.identity)
   const byId: (Identity | undefined)[] = byKey.includes(undefined)
     ? targets.map(({ key }) => index.byColumns(datasets, referenced, [key])?.identity)

@@ -42,7 +42,7 @@ const GROUPED: Record<Mark, RegExp> = {
 const CLOCK = /(?:^|,? +|T)(\d\d?):(\d\d)(:\d\d(?:[.,]\d+)?)? *(?:([ap])\.?m\.?)? *(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$/i
 const DAY_AND_MONTH = /^(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4})\b/
 
-const isNumeric = ({ kind }: ValueType): boolean => kind === 'integer' || kind === 'decimal' || kind === 'float'
+export const isNumeric = ({ kind }: ValueType): boolean => kind === 'integer' || kind === 'decimal' || kind === 'float'
 const isDated = (type: ValueType): boolean =>
   type.kind === 'date' || type.kind === 'timestamp' || (type.kind === 'integer' && type.epoch !== undefined)
 const tidy = (text: string): string =>

@@ -1,7 +1,7 @@
 import { dirname, join } from 'node:path'
 import { parseEnv } from 'node:util'
 import { SeedkeepError } from '../errors/error.js'
-import { decodeText } from '../package/files/encoding.js'
+import { decode } from '../package/files/encoding.js'
 import { FileProblem, readBytes } from '../package/files/text-file.js'
 import { printError } from './output/terminal.js'
 
@@ -32,5 +32,5 @@ export async function warnIfOnlyInEnvFile(settingsFile = '.'): Promise<void> {
 }
 
 async function readEnvFile(file: string): Promise<NodeJS.Dict<string>> {
-  return parseEnv(decodeText(file, await readBytes(file))) as NodeJS.Dict<string>
+  return parseEnv(decode(file, await readBytes(file)).text) as NodeJS.Dict<string>
 }

@@ -5,12 +5,16 @@ import { text } from 'node:stream/consumers'
 import { checked } from '../authoring/load-package.js'
 import type { Report } from '../engine/report/report.js'
 import { messageOf, SeedkeepError } from '../errors/error.js'
+import type { Problem, ProblemCode } from '../errors/problem.js'
 import { withoutPassword } from '../errors/wording.js'
 import type { ApplyOptions } from '../operations/options.js'
 import type { Status } from '../operations/queries/status.js'
 import { type PackageSource, readPackage } from '../package/load.js'
 import { tryJson } from '../table/encode.js'
 import { printError } from './output/terminal.js'
+
+/** The server gets no file, and so cannot give these warnings. */
+const FILE_ADVICE: ProblemCode[] = ['ENCODING_ASSUMED', 'SUSPECT_VALUE']
 
 type Answer<T> = { success: true; data: T } | { success: false; error: SeedkeepError } | { success?: undefined }
 
@@ -28,8 +32,14 @@ export class Remote {
   /** Packages are read here, with their record files. A dry run goes to the route that cannot install. */
   async apply(sources: readonly PackageSource[], { dryRun, ...options }: ApplyOptions): Promise<Report> {
     const manifest: object[] = []
-    for (const source of sources) manifest.push(checked(await readPackage(source)).artifact)
-    return this.#call(dryRun ? 'plan' : 'apply', { ...options, manifest })
+    const ofFiles: Problem[] = []
+    for (const source of sources) {
+      const { artifact, warnings } = checked(await readPackage(source))
+      manifest.push(artifact)
+      ofFiles.push(...warnings.filter(({ code }) => FILE_ADVICE.includes(code)))
+    }
+    const report = await this.#call<Report>(dryRun ? 'plan' : 'apply', { ...options, manifest })
+    return { ...report, warnings: [...ofFiles, ...report.warnings] }
   }
 
   async status(tenants: readonly string[] = []): Promise<Status> {

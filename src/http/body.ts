@@ -2,7 +2,7 @@ import { invalidPackage, SeedkeepError } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import { figure } from '../errors/wording.js'
 import { unnested } from '../package/bodies.js'
-import { decodeText } from '../package/files/encoding.js'
+import { assumedEncoding, decode } from '../package/files/encoding.js'
 import { readJson } from '../package/files/json.js'
 import { datasetsIn } from '../package/files/record-files.js'
 import { FileProblem } from '../package/files/text-file.js'
@@ -29,13 +29,20 @@ export async function readBody({ headers, body }: Request, limit: number): Promi
 }
 
 /** As a package's file is read: long numbers keep their digits, and a name that stands twice is refused. */
-export function parseSent(name: string, bytes: Buffer): Json {
+export function parseSent(name: string, bytes: Buffer): { value: Json; advice: Problem[] } {
   try {
-    return readJson(name, decodeText(name, bytes))
+    const { text, isAssumed } = decode(name, bytes)
+    return { value: readJson(name, text), advice: isAssumed ? [assumedEncoding(name, 'Send it as UTF-8.', text)] : [] }
   } catch (error) {
     if (!(error instanceof FileProblem)) throw error
     throw new SeedkeepError('INVALID_REQUEST', 'What was sent cannot be read:', { problems: [error.problem] })
   }
+}
+
+/** The answer with the advice on what was sent among its warnings, if it is a report. */
+export function withAdvice<Answer>(answer: Answer, advice: readonly Problem[]): Answer {
+  const { warnings } = answer as { warnings?: Problem[] }
+  return warnings ? { ...answer, warnings: [...advice, ...warnings] } : answer
 }
 
 /** The artifact that a client sent, without the id and version that ObjectStack's clients repeat at its top. It is only data. */

@@ -87,6 +87,10 @@ export interface Dataset {
 export interface RecordSource {
   file: string
   lines: number[]
+  /** It is a record file, and the dataset has not said that text such as `NULL` is meant. */
+  mayHideNulls?: boolean
+  /** It has quotes around every field, and so no way to tell null from the empty string. */
+  isAllQuoted?: boolean
 }
 
 export const DEFAULT_KEY = 'name'

@@ -9,6 +9,20 @@ export function literal(source: string): Json {
   return { dialect: 'literal', source }
 }
 
+/** A workbook's cell whose format makes it look like another value: 1234 as `001-234`. A text column takes what is shown. */
+export function formatted(source: string, shown: string): Json {
+  return { dialect: 'literal', source, shown }
+}
+
+function shownText(value: Json): string | undefined {
+  return isJsonObject(value) && value.dialect === 'literal' && typeof value.shown === 'string' ? value.shown : undefined
+}
+
+/** The value behind a formatted cell. Undefined for anything else. */
+export function unformatted(value: Json): string | undefined {
+  return shownText(value) === undefined ? undefined : literalSource(value)
+}
+
 function literalSource(value: Json): string | undefined {
   return isJsonObject(value) && value.dialect === 'literal' && typeof value.source === 'string'
     ? value.source
@@ -18,7 +32,7 @@ function literalSource(value: Json): string | undefined {
 /** Literals as they were written, also in a list. Those inside an object are JSON, and so values. */
 export function asWritten(value: Json): Json {
   if (typeof value !== 'object' || value === null) return value
-  return Array.isArray(value) ? value.map(asWritten) : (literalSource(value) ?? asValues(value))
+  return Array.isArray(value) ? value.map(asWritten) : (shownText(value) ?? literalSource(value) ?? asValues(value))
 }
 
 export function asValues(value: Json): Json {

@@ -6,7 +6,7 @@ import { z } from 'zod'
 import { SeedkeepError } from '../../errors/error.js'
 import { count, figure } from '../../errors/wording.js'
 import { startRollout } from '../../fleet/start.js'
-import { artifactFrom, parseSent } from '../../http/body.js'
+import { artifactFrom, parseSent, withAdvice } from '../../http/body.js'
 import { forCaller } from '../../http/errors.js'
 import { type ApplyOptions, type Progress, text } from '../../operations/options.js'
 import { readersPlan } from '../../site/readers-plan.js'
@@ -86,10 +86,12 @@ export async function preview(visit: Visit): Promise<JSX.Element> {
   const { file, installed, ...form } = await formOf(visit, previewForm)
   if (!installed && !file?.size) throw new SeedkeepError('INVALID_REQUEST', 'Choose a package first.')
   const bytes = file && Buffer.from(await file.arrayBuffer())
-  const artifact = bytes ? artifactFrom(parseSent(file.name, bytes)) : []
-  const report = mayManage
+  const sent = bytes && parseSent(file.name, bytes)
+  const artifact = sent ? artifactFrom(sent.value) : []
+  const plan = mayManage
     ? await site.apply(artifact, { ...optionsOf(form), dryRun: true })
     : await readersPlan(site, artifact, optionsOf(form))
+  const report = withAdvice(plan, sent?.advice ?? [])
   const mayRollOut = report.tenants > 1 && (await Site.use(site, async ({ database }) => database.supportsRollouts))
   return (
     <Page visit={visit} title={titleOf(report)} section="Upgrade" lead="This is a preview: nothing has been written.">
@@ -135,7 +137,8 @@ function GoAhead({ tenants, mayRollOut }: { tenants: number; mayRollOut: boolean
 export async function apply(visit: Visit): Promise<Response> {
   const { c, site, link, actor, maxBodyBytes } = visit
   const { artifact, confirm, how, canary, ...form } = await formOf(visit, applyForm)
-  const packages = artifact === undefined ? [] : [artifactFrom(parseSent('package', unpacked(artifact, maxBodyBytes)))]
+  const packages =
+    artifact === undefined ? [] : [artifactFrom(parseSent('package', unpacked(artifact, maxBodyBytes)).value)]
   const request = { ...optionsOf(form), confirm, actor }
   if (how === 'rollout') {
     await startRollout(site, packages, { ...request, canary })

@@ -1,8 +1,5 @@
 import type { Problem } from '../../errors/problem.js'
-import { quoted } from '../../errors/wording.js'
 import { unreadable } from './text-file.js'
-
-const WORD_REACH = 20
 
 export interface Decoded {
   text: string
@@ -24,20 +21,13 @@ export function decode(file: string, bytes: Buffer, encoding?: string): Decoded 
   return { text, isAssumed: certain === undefined }
 }
 
-export function decodeText(file: string, bytes: Buffer): string {
-  return decode(file, bytes).text
-}
-
-/** Shows the first word that is not ASCII, by which the author can tell whether Windows-1252 was right. */
-export function assumedEncoding(file: string, text: string, hint: string): Problem {
-  const at = text.search(/\P{ASCII}/u)
-  const before = /[a-z]*$/i.exec(text.slice(Math.max(0, at - WORD_REACH), at))?.[0]
-  const rest = /^[a-z\P{ASCII}]*/iu.exec(text.slice(at, at + WORD_REACH))?.[0]
+/** It quotes nothing, since any of the text may be a secret. The line is that of the first letter outside ASCII. */
+export function assumedEncoding(file: string, hint: string, text?: string): Problem {
   return {
     code: 'ENCODING_ASSUMED',
     file,
-    line: lineAt(text, at),
-    message: `it is not UTF-8, and was read as Windows-1252, which gives ${quoted(`${before}${rest}`)}`,
+    ...(text !== undefined && { line: lineAt(text, text.search(/\P{ASCII}/u)) }),
+    message: 'it is not UTF-8, and was read as Windows-1252',
     hint,
   }
 }

@@ -3,6 +3,7 @@ import { count, quoted } from '../../errors/wording.js'
 import type { Json, JsonObject } from '../../table/json.js'
 import { looseName } from '../../table/names.js'
 import { LIMITS, TOO_MANY_RECORDS } from '../limits.js'
+import { asValues, asWritten } from '../literal.js'
 import type { FileRecords } from './reader.js'
 import { unreadable } from './text-file.js'
 
@@ -50,7 +51,7 @@ function isTotal(records: readonly JsonObject[], at: number): boolean {
     isBlank(cell)
       ? 0
       : Number(
-          String(cell)
+          String(asValues(cell ?? null))
             .replace(/[\s']|[.,](?=\d{3}(\D|$))/g, '')
             .replace(',', '.'),
         )
@@ -103,7 +104,7 @@ export class Grid {
     const { cells, line } = header
     if (cells.length > LIMITS.columns)
       throw unreadable(this.file, `it has more than ${LIMITS.columns} columns`, { line })
-    const names = cells.map((cell) => (isBlank(cell) ? '' : String(cell).trim()))
+    const names = cells.map((cell) => (isBlank(cell) ? '' : String(asWritten(cell)).trim()))
     const twice = names.find((name, at) => name !== '' && names.indexOf(name) < at)
     if (twice) throw unreadable(this.file, `two columns are called ${quoted(twice)}`, { line })
     const above = this.#waiting.slice(0, this.#waiting.indexOf(header))

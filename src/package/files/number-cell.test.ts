@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest'
+import { asWritten } from '../literal.js'
 import { numberReader } from './number-cell.js'
 
 it.for<[number | string, number, number | string | undefined]>([
@@ -44,5 +45,6 @@ it.for<[number | string, number, number | string | undefined]>([
   ['yyyy-mm-dd hh:mm a', 46112, '2026-03-31'],
   ['d. mmmm yyyy Uhr n', 46112, '2026-03-31'],
 ])('in the format %j, %d reads as %j', ([format, number, expected]) => {
-  expect(numberReader(format, false)(number)).toBe(expected)
+  const value = numberReader(format, false)(number)
+  expect(value && asWritten(value)).toBe(expected)
 })

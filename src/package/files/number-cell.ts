@@ -8,17 +8,20 @@ import {
   TOKEN_ZERO,
   tokenize,
 } from 'numfmt'
+import type { Json } from '../../table/json.js'
 import { DAY_MS } from '../../table/temporal.js'
+import { formatted } from '../literal.js'
 
 /** Day 0 of each of Excel's calendars, for the days after the 29 February 1900 that it believes in. */
 const EPOCHS = { 1900: Date.UTC(1899, 11, 30), 1904: Date.UTC(1904, 0, 1) }
 
 /** Undefined where the sheet shows only ####. */
-export type NumberReader = (number: number) => number | string | undefined
+export type NumberReader = (number: number) => Json | undefined
 
 /**
  * How to read the numbers in one format, which is a built-in format's number or a code. A format that only dresses a
- * number up, with a currency or fewer decimals, is ignored. One that makes it a date, a duration or a code gives text.
+ * number up, with a currency or fewer decimals, is ignored. One that makes it a date gives text. A code or a
+ * duration keeps both its value and the text that is shown, for its column to choose from.
  */
 export function numberReader(numberFormat: number | string, is1904: boolean): NumberReader {
   const code = typeof numberFormat === 'string' ? numberFormat : builtInCode(numberFormat)
@@ -31,9 +34,13 @@ export function numberReader(numberFormat: number | string, is1904: boolean): Nu
     const isClock = getFormatDateInfo(code).type === 'time'
     return (days) => (isClock ? clockText(days, is1904) : dateText(days, is1904))
   }
-  return isMask(code)
-    ? (number) => (Number.isInteger(number) && number >= 0 ? shown(number, code) : number)
-    : (number) => number
+  return isMask(code) ? (number) => masked(number, code) : (number) => number
+}
+
+/** Zeros in front do a number no harm, so that text serves every column. */
+function masked(number: number, code: string): Json {
+  if (!Number.isInteger(number) || number < 0) return number
+  return /^0+$/.test(code) ? shown(number, code) : formatted(String(number), shown(number, code))
 }
 
 function shown(number: number, code: string): string {
@@ -58,8 +65,11 @@ function isMask(code: string): boolean {
   return !isAmount && (/0_*0/.test(shape) || (/[#0]_+[#0]/.test(shape) && !/^_*#+(_+###)+_*$/.test(shape)))
 }
 
-function duration(days: number, code: string): string {
-  return `${days < 0 ? '-' : ''}${shown(Math.abs(days), code)}`
+/** One of less than a day is also a time of day, with the seconds that its format may hide. */
+function duration(days: number, code: string): Json {
+  const text = `${days < 0 ? '-' : ''}${shown(Math.abs(days), code)}`
+  const clock = days >= 0 && days < 1 ? dateText(days, false) : undefined
+  return clock === undefined || clock === text ? text : formatted(clock, text)
 }
 
 /** A clock goes round at 24 hours. A number that is large enough is a date of which the sheet shows only the time. */

@@ -11,7 +11,6 @@ import { toJson } from '../to-json.js'
 import { assumedEncoding, decode } from './encoding.js'
 import { readJsonLines, readJsonRecords } from './json.js'
 import type { FileRecords, FileSettings, Reader } from './reader.js'
-import { suspectValues } from './suspect-values.js'
 import { checkHasContent, FileProblem, readBytes, unreadable } from './text-file.js'
 
 const NAME_ENCODING =
@@ -24,7 +23,7 @@ function ofText(read: TextReader, limit?: number): Reader {
     const { text, isAssumed } = decode(file, await readBytes(file, limit), settings.encoding)
     checkHasContent(file, text)
     const result = await read(file, text, settings)
-    return isAssumed ? { ...result, advice: [assumedEncoding(file, text, NAME_ENCODING)] } : result
+    return isAssumed ? { ...result, advice: [assumedEncoding(file, NAME_ENCODING, text)] } : result
   }
 }
 
@@ -81,8 +80,8 @@ export async function inlineRecordFiles(
       const read = await readRecords(file, { ...settings, key: asList(settings.externalId ?? DEFAULT_KEY) }, problems)
       inline(dataset, read)
       advice.push(...(read.advice ?? []))
-      if (settings.nulls?.length !== 0) advice.push(...suspectValues(file, settings.object, read))
-      sources.set(path, { file, lines: read.lines })
+      const { lines, isAllQuoted } = read
+      sources.set(path, { file, lines, isAllQuoted, mayHideNulls: settings.nulls?.length !== 0 })
     } catch (error) {
       if (!(error instanceof FileProblem)) throw error
       if (!problems.some(({ file, message }) => file === error.problem.file && message === error.problem.message))

@@ -36,7 +36,7 @@ export async function readSourceFile(
       return { file, value: await importModule(file, onImport), advice: isUtf8(bytes) ? [] : [garbledModule(file)] }
     const { text, isAssumed } = decode(file, bytes)
     checkHasContent(file, text)
-    const advice = isAssumed ? [assumedEncoding(file, text, 'Save it as UTF-8.')] : []
+    const advice = isAssumed ? [assumedEncoding(file, 'Save it as UTF-8.', text)] : []
     return isYaml
       ? { file, advice, ...(await import('./yaml.js')).readYamlPackage(file, text) }
       : { file, advice, value: readJson(file, text) }

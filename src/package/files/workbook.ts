@@ -6,8 +6,11 @@ import { SaxesParser } from 'saxes'
 import { messageOf } from '../../errors/error.js'
 import { quoted } from '../../errors/wording.js'
 import { inMiB, LIMITS } from '../limits.js'
-import { decodeText } from './encoding.js'
+import { decode } from './encoding.js'
 import { FileProblem, unreadable } from './text-file.js'
+
+/** The `calcId` that ExcelJS writes. It leaves out a result that it was not given, so those that it has are real. */
+const EXCELJS = '171027'
 
 type Attributes = Record<string, string | undefined>
 
@@ -26,6 +29,8 @@ export interface Workbook {
   is1904: boolean
   /** The program that wrote it asks for every formula to be calculated on opening, as those do that can't calculate. */
   isUncalculated: boolean
+  /** One of the parts that were walked is not Unicode. */
+  isEncodingAssumed(): boolean
   walk(part: string, visitor: XmlVisitor): void
 }
 
@@ -33,16 +38,27 @@ export interface Workbook {
 export function openWorkbook(file: string, bytes: Buffer): Workbook {
   if (bytes.length === 0) throw unreadable(file, 'it is empty')
   const parts = new Map(Object.entries(unzip(file, bytes)).map(([name, part]) => [partName('/', name), part]))
+  let isEncodingAssumed = false
   const walk: Workbook['walk'] = (name, visitor) => {
     const part = parts.get(name)
     if (!part) return
     if (!hasChecksumOf(bytes, part))
       throw unreadable(file, `it is damaged: ${name.slice(1)} does not match its checksum`)
-    walkXml(file, part, visitor)
+    const { text, isAssumed } = decode(file, Buffer.from(part.buffer, part.byteOffset, part.length))
+    isEncodingAssumed ||= isAssumed
+    walkXml(file, text, visitor)
   }
   const main = targetsOf('/', walk).get('officeDocument') ?? '/xl/workbook.xml'
   const targets = targetsOf(main, walk)
-  const book: Workbook = { sheets: [], strings: [], formats: [], is1904: false, isUncalculated: false, walk }
+  const book: Workbook = {
+    sheets: [],
+    strings: [],
+    formats: [],
+    is1904: false,
+    isUncalculated: false,
+    isEncodingAssumed: () => isEncodingAssumed,
+    walk,
+  }
   walk(main, {
     open(name, attributes) {
       const id = Object.entries(attributes).find(([key]) => key.endsWith(':id'))?.[1]
@@ -53,7 +69,7 @@ export function openWorkbook(file: string, bytes: Buffer): Workbook {
           isHidden: /hidden/i.test(attributes.state ?? ''),
         })
       if (name === 'workbookPr') book.is1904 ||= isTrue(attributes.date1904)
-      if (name === 'calcPr') book.isUncalculated = isTrue(attributes.fullCalcOnLoad)
+      if (name === 'calcPr') book.isUncalculated = isTrue(attributes.fullCalcOnLoad) && attributes.calcId !== EXCELJS
     },
   })
   if (book.sheets.length === 0) throw unreadable(file, 'it is no xlsx workbook')
@@ -135,7 +151,7 @@ function hasChecksumOf(archive: Buffer, part: Uint8Array): boolean {
   return archive.lastIndexOf(checksum) >= 0
 }
 
-function walkXml(file: string, part: Uint8Array, { open, close }: XmlVisitor): void {
+function walkXml(file: string, xml: string, { open, close }: XmlVisitor): void {
   const parser = new SaxesParser()
   const stack: string[] = []
   let text = ''
@@ -155,7 +171,7 @@ function walkXml(file: string, part: Uint8Array, { open, close }: XmlVisitor): v
     close?.(name, text, stack.at(-1))
   })
   try {
-    parser.write(decodeText(file, Buffer.from(part.buffer, part.byteOffset, part.length))).close()
+    parser.write(xml).close()
   } catch (error) {
     throw error instanceof FileProblem ? error : unreadable(file, `it is damaged: ${messageOf(error)}`)
   }

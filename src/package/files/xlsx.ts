@@ -1,9 +1,11 @@
 import { getOrAdd } from '../../collections.js'
+import type { Problem } from '../../errors/problem.js'
 import { quoted, suggestOrList } from '../../errors/wording.js'
 import type { Json } from '../../table/json.js'
 import { looseName } from '../../table/names.js'
 import { isNull, isSkipped, nullsHint } from '../cleaning.js'
 import { LIMITS } from '../limits.js'
+import { assumedEncoding } from './encoding.js'
 import { findHeader, Grid, type GridRow, HEADER_ROWS, namesKey, widthOf } from './grid.js'
 import { type NumberReader, numberReader } from './number-cell.js'
 import type { FileRecords, FileSettings } from './reader.js'
@@ -36,34 +38,51 @@ export function readXlsx(file: string, bytes: Buffer, settings: FileSettings): F
     throw unreadable(file, `it has several sheets: ${[chosen, ...others].map(({ name }) => quoted(name)).join(', ')}`, {
       hint: "Name one with the dataset's sheet setting.",
     })
-  if (chosen) refuseFaults(file, chosen, settings)
+  const advice = chosen ? judgeFaults(file, chosen, settings) : []
+  if (book.isEncodingAssumed()) advice.push(assumedEncoding(file, 'Have it written in UTF-8.'))
   const grid = new Grid(file, key, true)
   for (const row of chosen?.rows ?? []) grid.add(row)
-  return { ...grid.finish(), isText: true }
+  return { ...grid.finish(), isText: true, advice }
 }
 
-/** Why a cell has no value that can be trusted. In its row it has the text `shown`. */
+/** Why a cell has no value that can be trusted. In its row it has the value `shown`. */
 class Fault {
   constructor(
     readonly reason: string,
     readonly hint?: string,
-    readonly shown = '####',
+    readonly shown: string | number = '####',
   ) {}
 }
+
+const RECALCULATE = 'Open the file in a spreadsheet, calculate it, and save it again.'
+const NO_RESULT = new Fault('has a formula that was never calculated', RECALCULATE)
+/** A program that can't calculate may put 0 in the place of a formula's result. */
+const DOUBTFUL_ZERO = new Fault(NO_RESULT.reason, RECALCULATE, 0)
 
 interface Sheet {
   rows: GridRow[]
   faults: { line: number; column: number; fault: Fault }[]
+  /** The columns in which some formula has a result that can be trusted. */
+  calculated: Set<number>
 }
 
-/** A fault does no harm above the header, in a skipped column, or where it is one of the `nulls`. */
-function refuseFaults(file: string, { rows, faults }: Sheet, settings: FileSettings): void {
+/**
+ * Throws at the first fault that does harm. One does none above the header, in a skipped column, or where it is one of
+ * the `nulls`. A 0 among real results is likely one too, and gets only a warning.
+ */
+function judgeFaults(file: string, { rows, faults, calculated }: Sheet, settings: FileSettings): Problem[] {
   const header = findHeader(rows.filter(widthOf).slice(0, HEADER_ROWS), settings.key)
+  const advice = new Map<number, Problem>()
   for (const { line, column, fault } of faults) {
     const isAbove = line < (header?.line ?? 0)
-    if (isAbove || isSkipped(String(header?.cells[column] ?? ''), settings) || isNull(fault.shown, settings)) continue
-    throw unreadable(file, `column ${column + 1} ${fault.reason}`, { line, hint: fault.hint })
+    const isNone = fault !== DOUBTFUL_ZERO && isNull(fault.shown, settings)
+    if (isAbove || isNone || isSkipped(String(header?.cells[column] ?? ''), settings)) continue
+    if (fault !== DOUBTFUL_ZERO || !calculated.has(column))
+      throw unreadable(file, `column ${column + 1} ${fault.reason}`, { line, hint: fault.hint })
+    const message = `column ${column + 1} has a formula that may never have been calculated; its saved result is used`
+    getOrAdd(advice, column, (): Problem => ({ code: 'SUSPECT_VALUE', file, line, message, hint: fault.hint }))
   }
+  return [...advice.values()]
 }
 
 interface Cell {
@@ -76,6 +95,7 @@ interface Cell {
 
 function readSheet(file: string, book: Workbook, part: string): Sheet {
   const faults: Sheet['faults'] = []
+  const calculated = new Set<number>()
   const readers = new Map<number, NumberReader | undefined>()
   const readerOf = (style: number): NumberReader | undefined =>
     getOrAdd(readers, style, () => {
@@ -101,6 +121,7 @@ function readSheet(file: string, book: Workbook, part: string): Sheet {
       if (name !== 'c') return
       const value = cellValue(cell, book, readerOf)
       if (value instanceof Fault) faults.push({ line: row.line, column: cell.column, fault: value })
+      else if (cell.hasFormula) calculated.add(cell.column)
       if (value === null) return
       if (cell.column >= LIMITS.columns)
         throw unreadable(file, `it has more than ${LIMITS.columns} columns`, { line: row.line })
@@ -108,7 +129,7 @@ function readSheet(file: string, book: Workbook, part: string): Sheet {
       row.cells[cell.column] = value instanceof Fault ? value.shown : value
     },
   })
-  return { rows: [...rows.values()], faults }
+  return { rows: [...rows.values()], faults, calculated }
 }
 
 function positionOf(reference: string): { column: number; line: number } {
@@ -135,13 +156,8 @@ function cellValue(
   book: Workbook,
   readerOf: (style: number) => NumberReader | undefined,
 ): Json | Fault {
-  // A program that can't calculate leaves a formula without a result, or with 0 in its place.
-  const isPlaceholder = book.isUncalculated && type !== 'b' && (value === '' || value === '0')
-  if (hasFormula && (isPlaceholder || value === undefined || (value === '' && type !== 'str')))
-    return new Fault(
-      'has a formula that was never calculated',
-      'Open the file in a spreadsheet, calculate it, and save it again.',
-    )
+  if (hasFormula && (value === undefined || (value === '' && type !== 'str'))) return NO_RESULT
+  if (hasFormula && book.isUncalculated && value === '0' && (type ?? 'n') === 'n') return DOUBTFUL_ZERO
   if (!value) return null
   if (type === 'e') return new Fault(`holds the error ${value}`, nullsHint(value), value)
   if (type === 's')
@@ -159,6 +175,6 @@ function cellValue(
   if (!read) return new Fault('is damaged: its format is missing from the workbook')
   return (
     read(number) ??
-    new Fault(`has ${number} in the format of a date or time, which it cannot be`, 'Correct the value or its format.')
+    new Fault('has a number in the format of a date or time, which it cannot be', 'Correct the value or its format.')
   )
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import type { ServerContext } from '../../http/access.js'
-import { parseSent } from '../../http/body.js'
+import { parseSent, withAdvice } from '../../http/body.js'
 import { type Door, type Endpoint, handle } from '../../http/door.js'
 import { checked } from '../../operations/options.js'
 import { failureSchema } from './schemas.js'
@@ -51,7 +51,7 @@ export function route<
     },
   })
   handle(door, { method, path: path.replace('{id}', ':id'), role }, async (c, bytes) => {
-    const sent = bytes.length === 0 ? {} : parseSent('body', bytes)
+    const { value: sent, advice } = bytes.length === 0 ? { value: {}, advice: [] } : parseSent('body', bytes)
     checked(body ?? NOTHING, sent, 'body')
     const call = {
       c,
@@ -60,7 +60,7 @@ export function route<
       body: sent as z.input<Body>,
       actor: c.var.access?.actor,
     }
-    return c.json({ success: true, data: await answer(call) } as object)
+    return c.json({ success: true, data: withAdvice(await answer(call), advice) } as object)
   })
 }
 
