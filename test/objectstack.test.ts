@@ -16,6 +16,18 @@ async function withTenants(site, ...tenants) {
 }
 
 describe("ObjectStack's settings", () => {
+  once.for([
+    template('Dear {{ user.name }}'),
+    template('Dear {{ os.user.name }}'),
+    template('Hello'),
+    { ...template('Hi {{ os.org.id }}'), subject: 'Welcome' },
+    { dialect: 'cron', source: '0 9 * * 1' },
+  ])("leaves the app's own %j in a JSON field, and says so", async (value, { site, column }) => {
+    const objects = [object('mail', { name: 'text', value: 'json' })]
+    expect(ignored(await site.apply(pack({ objects, data: [dataset('mail', { A: { value } })] })))).toHaveLength(1)
+    expect((await column`select value from mail`).map((text) => JSON.parse(text))).toEqual([value])
+  })
+
   it('seeds the datasets in the manifest, once each, and names their place in an error', async ({ site, column }) => {
     const artifact = statuses({ Open: {} })
     const withData = (...data) => ({ ...artifact, manifest: { ...artifact.manifest, data } })
@@ -214,6 +226,8 @@ describe('a setting that is not honoured', () => {
     ['max:', thing({ type: 'number', max: 1 }, { value: 2 })],
     ['min:', thing({ type: 'number', min: 0 }, { value: -1 })],
     ['scale', thing({ type: 'number', scale: 1 }, { value: 0.25 })],
+    ['max: 5', thing({ type: 'number', max: 5 }, { value: { dialect: 'literal', source: '7.50' } })],
+    ['empty list', thing({ type: 'tags', required: true }, { value: [] })],
     ['valueDomain', thing(text({ valueDomain: 'iso_4217_currency' }), { value: 'EURO' })],
     ['autonumber', thing('autonumber')],
     ['defaultValue', thing(lookup('thing', { defaultValue: 'A' }))],

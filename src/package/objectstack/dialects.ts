@@ -1,5 +1,5 @@
 import type { Refusal } from '../../table/encode.js'
-import { isJsonObject, type Json } from '../../table/json.js'
+import { isJsonObject, type Json, type JsonObject } from '../../table/json.js'
 import { expression, VARIABLES } from '../expression.js'
 import { parseTemplate } from '../expressions/template.js'
 
@@ -27,9 +27,17 @@ export function translated({ dialect, source }: Envelope): { value: Json } | Ref
   return { value: expression(`template(${JSON.stringify(source)}, {${variables}})`) }
 }
 
-/** A template that a seed can't fill, such as `Dear {{ contact.name }}`, is likely one that the app fills later. */
-export function isForLater({ dialect, source }: Envelope): boolean {
+/** The members of an expression in ObjectStack's schema. */
+const MEMBERS = ['dialect', 'source', 'ast', 'meta']
+
+/**
+ * Is a template or schedule, in a column that can hold it as JSON, likely data for the app? It is if it has members of
+ * its own, or a hole that no seed can fill, as in `Dear {{ user.name }}`. With no hole at all, it is unless `isBuilt`
+ * says that ObjectStack built the artifact.
+ */
+export function isForLater(written: JsonObject, { dialect, source }: Envelope, isBuilt: boolean): boolean {
   const parts = dialect === 'template' ? parseTemplate(source) : []
-  const isKnown = (path: string[]): boolean => VARIABLES.some((name) => name === path[0])
-  return !Array.isArray(parts) || parts.some((part) => typeof part !== 'string' && !isKnown(part.path))
+  if (!Array.isArray(parts) || Object.keys(written).some((name) => !MEMBERS.includes(name))) return true
+  const paths = parts.flatMap((part) => (typeof part === 'string' ? [] : [part.path]))
+  return paths.length === 0 ? !isBuilt : paths.some(([root, member]) => root !== 'os' || member === 'user')
 }

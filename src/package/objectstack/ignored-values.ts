@@ -3,6 +3,7 @@ import { isJsonObject, type Json, type JsonObject } from '../../table/json.js'
 import { canonicalNumber } from '../../table/numbers.js'
 import { type Dataset, type Definition, type Field, placeOfRecord } from '../definition.js'
 import { expressionSource } from '../expression.js'
+import { asWritten } from '../literal.js'
 import { envelopeOf } from './dialects.js'
 import { fieldFinder, fieldsOf } from './fields.js'
 import { isBuiltByObjectStack } from './ignored-settings.js'
@@ -59,8 +60,9 @@ function checkFor(field: Field | undefined, isBuilt: boolean): Check {
     return typeof bound === 'number' ? [{ name, bound, breaks }] : []
   })
   const unchecked = UNCHECKED.find((name) => settings[name] !== undefined)
-  return (value) => {
-    if (value === undefined || value === '') return undefined
+  return (written) => {
+    if (written === undefined || written === '') return undefined
+    const value = isJsonObject(written) && written.dialect === 'literal' ? asWritten(written) : written
     if (typeof value === 'object') return ofObject(value, field, isBuilt)
     if (isBuilt && type === 'secret') return 'the secret is stored as it is written, where ObjectStack encrypts it'
     for (const { name, bound, breaks } of bounds)
@@ -73,6 +75,8 @@ function checkFor(field: Field | undefined, isBuilt: boolean): Check {
 function ofObject(value: Json, field: Field | undefined, isBuilt: boolean): string | undefined {
   if (value === null)
     return isBuilt && field?.default !== undefined ? 'null is stored, where ObjectStack stores the default' : undefined
+  if (isBuilt && field?.required && field.storage === 'list' && Array.isArray(value) && value.length === 0)
+    return 'the empty list is stored, where ObjectStack requires an element'
   if (!envelopeOf(value) && holdsExpression(value))
     return 'an expression inside a list or an object is stored as it is written, where ObjectStack evaluates it'
   const source = expressionSource(value)

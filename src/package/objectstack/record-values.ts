@@ -6,6 +6,7 @@ import { itemsIn } from '../bodies.js'
 import { type Dataset, type Definition, type Field, isSystemObject, placeOfRecord } from '../definition.js'
 import { type Envelope, envelopeOf, isForLater, translated } from './dialects.js'
 import { fieldFinder, fieldsOf } from './fields.js'
+import { isBuiltByObjectStack } from './ignored-settings.js'
 
 /** ObjectStack takes a value of these forms for a row's id, and stores it unchecked. */
 const ID = /^(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{24})$/i
@@ -18,7 +19,8 @@ type Translation = { value: Json } | Pick<Problem, 'code' | 'message' | 'hint'> 
  * is rewritten too, so to a site that has the package in its first spelling, this is an ordinary upgrade.
  */
 export function translateRecords(definition: Definition, all: readonly Definition[], problems: Problem[]): Definition {
-  const datasets = definition.datasets.map((dataset) => translateDataset(dataset, all, problems))
+  const isBuilt = isBuiltByObjectStack(definition)
+  const datasets = definition.datasets.map((dataset) => translateDataset(dataset, all, isBuilt, problems))
   const changed = new Map(
     datasets.filter((dataset, at) => dataset !== definition.datasets[at]).map(({ index, records }) => [index, records]),
   )
@@ -30,7 +32,12 @@ export function translateRecords(definition: Definition, all: readonly Definitio
   return { ...definition, datasets, body: { ...body, data }, untranslated }
 }
 
-function translateDataset(dataset: Dataset, all: readonly Definition[], problems: Problem[]): Dataset {
+function translateDataset(
+  dataset: Dataset,
+  all: readonly Definition[],
+  isBuilt: boolean,
+  problems: Problem[],
+): Dataset {
   const fields = fieldsOf(dataset.object, all)
   const fieldOf = fieldFinder(dataset, fields)
   const hasPointers = [...fields.values()].some(({ settings }) => settings.referenceVia !== undefined)
@@ -38,7 +45,7 @@ function translateDataset(dataset: Dataset, all: readonly Definition[], problems
   const translate = (record: JsonObject, name: string): Translation => {
     const [value, field] = [record[name], fieldOf(name)]
     const envelope = envelopeOf(value)
-    if (envelope) return translateEnvelope(envelope, field)
+    if (envelope) return translateEnvelope(value as JsonObject, envelope, field, isBuilt)
     const via = field?.type === 'text' ? field.settings.referenceVia : undefined
     if (typeof via !== 'string' || typeof value !== 'string' || value === '') return undefined
     return pointer(value, via, record[Object.keys(record).find((other) => fieldOf(other)?.name === via) ?? via])
@@ -61,11 +68,16 @@ function translateDataset(dataset: Dataset, all: readonly Definition[], problems
 }
 
 /** A column that holds JSON, as any existing table's may, can be meant to hold the template itself. */
-function translateEnvelope(envelope: Envelope, field: Field | undefined): Translation {
+function translateEnvelope(
+  written: JsonObject,
+  envelope: Envelope,
+  field: Field | undefined,
+  isBuilt: boolean,
+): Translation {
   if (envelope.dialect === 'cel') return undefined
-  if ((!field || field.storage === 'json') && isForLater(envelope)) {
-    const message =
-      'the template is not filled in, since it names what no seed has. ObjectStack would leave those blank'
+  const holdsJson = !field || field.storage === 'json' || field.storage === 'list'
+  if (holdsJson && isForLater(written, envelope, isBuilt)) {
+    const message = `the ${envelope.dialect} expression is taken for the app's own, and stored as it is written, where ObjectStack evaluates it`
     return { code: 'SETTING_IGNORED', message }
   }
   const result = translated(envelope)
