@@ -90,6 +90,17 @@ describe('a column takes the reading that suits it', () => {
     expect(await column`select value from item`).toEqual(await column`select id from zone`)
   })
 
+  it('a key, whose row stays when it gains a format', async ({ site, file, sql }) => {
+    const keyed = (cell) => {
+      const { objects, data } = items(file, 'text', cell)
+      return pack({ objects, data: [{ ...data[0], mode: 'merge', externalId: 'value' }] })
+    }
+    await site.boot(keyed('<c><v>5011234</v></c>'))
+    await sql`update item set name = 'edited'`
+    await site.boot(keyed(CODE))
+    expect(await sql`select name, value from item`).toEqual([{ name: 'edited', value: '00501-1234' }])
+  })
+
   once('a 0 among the results that its writer was given, with a warning', async ({ site, file, column }) => {
     const more = `<row>${text('b')}<c><f>1+1</f><v>2</v></c></row>`
     const report = await site.apply(pack(items(file, 'number', ZERO, { calc: UNCALCULATED, more })), { strict: true })

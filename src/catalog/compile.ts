@@ -6,6 +6,7 @@ import { adviseOn } from './advice.js'
 import { bindField, Misfit } from './binding.js'
 import { type BoundDataset, type Catalog, NO_ORDER, placeOf, type ShippedRecord, type Tables } from './catalog.js'
 import { bindDataset } from './dataset.js'
+import { claimPlainKeys } from './formatted-keys.js'
 import { shareIdentities } from './identities.js'
 import { keyOf, quotedKey } from './keys.js'
 import { resolveLinks } from './links.js'
@@ -44,6 +45,7 @@ export function compile(definition: Definition, tables: Tables): Compiled {
       if (declared) for (const warning of adviseOn(dataset, declared)) warnings.push(warning)
     } else if (!declared) compiled.tableless.push(authored)
   }
+  claimPlainKeys(catalog.datasets)
   shareIdentities(catalog.datasets, problems)
   resolveLinks(catalog.datasets)
   const { cycle } = keyWaves(
