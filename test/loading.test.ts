@@ -16,6 +16,13 @@ describe('a module', () => {
     expect(await nameIn(file(name, moduleOf("import { open } from '@/names'", 'open')))).toBe('Open')
   })
 
+  once('gets an installed package, where the paths lead to its types', async ({ file }) => {
+    file('tsconfig.json', { compilerOptions: { paths: { names: ['./types/names.d.ts'] } } })
+    file('types/names.d.ts', 'export declare const open: string')
+    file('node_modules/names/index.js', "exports.open = 'Open'")
+    expect(await nameIn(file('seeds.ts', moduleOf("import { open } from 'names'", 'open')))).toBe('Open')
+  })
+
   once('loads beside a tsconfig.json that cannot be read', async ({ file }) => {
     file('tsconfig.json', { extends: '@not/installed' })
     expect(await nameIn(file('seeds.ts', moduleOf('', "'Open'")))).toBe('Open')
@@ -44,6 +51,11 @@ describe('a module', () => {
 })
 
 describe('the CLI', () => {
+  once('warns of settings that are not UTF-8', async ({ cli, file }) => {
+    file('seedkeep.config.json', Buffer.from('{ "database": "café.db" }', 'latin1'))
+    expect((await cli('status')).stderr).toMatch(/seedkeep\.config\.json:1 .*not UTF-8/)
+  })
+
   it('names its database beside the JSON', async ({ cli, db, file }) => {
     const run = await cli('apply', file('seeds.json', statuses({ Open: {} })), '--json')
     expect(run.json().ok).toBe(true)

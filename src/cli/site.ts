@@ -3,6 +3,7 @@ import { dirname, isAbsolute, join } from 'node:path'
 import { isPlainPath } from '../database/open.js'
 import { type Context, openContext } from '../engine/context.js'
 import { SeedkeepError } from '../errors/error.js'
+import { formatProblem } from '../errors/problem.js'
 import { readSourceFile } from '../package/files/source-file.js'
 import type { PackageSource } from '../package/load.js'
 import { resolveSettings, type Settings } from '../settings.js'
@@ -29,7 +30,9 @@ export async function settingsFor(flags: SiteFlags): Promise<Settings> {
 
 /** Paths in the file are relative to it. */
 async function readSettings(file: string): Promise<Settings> {
-  const settings = (await readSourceFile(file, 'INVALID_SETTINGS')).value as Settings
+  const { value, advice = [] } = await readSourceFile(file, 'INVALID_SETTINGS')
+  for (const problem of advice) printError(`warning: ${formatProblem(problem)}`)
+  const settings = value as Settings
   resolveSettings(settings, file)
   const { database, packages } = settings
   const beside = (path: string): string => (isAbsolute(path) ? path : join(dirname(file), path))

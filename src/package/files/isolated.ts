@@ -47,6 +47,7 @@ export async function loadAfresh(
   // A worker that is started from a file fails where Node itself was started with --input-type.
   const worker = new Worker(`import(${JSON.stringify(workerUrl())})`, {
     eval: true,
+    argv: process.argv.slice(2),
     workerData: { file, clockShiftMs } satisfies LoadRequest,
     stdout: true,
   })

@@ -49,23 +49,12 @@ export async function readSourceFile(
 }
 
 async function importModule(file: string, onImport?: (file: string) => void): Promise<unknown> {
-  const { createJiti } = await import('jiti')
-  const options = {
-    moduleCache: false,
-    fsCache: false,
-    alias: ownEntryPoints(),
-    tsconfigPaths: await hasUsableTsconfig(file),
-  }
-  const { transform } = createJiti(resolve(file), options).options
-  const noting: typeof transform =
-    transform &&
-    ((source) => {
-      if (source.filename) onImport?.(source.filename)
-      return transform(source)
-    })
   try {
-    return await createJiti(resolve(file), { ...options, ...(noting && { transform: noting }) }).import(resolve(file), {
-      default: true,
+    // What loads without the `paths` of a tsconfig.json keeps its meaning: they may lead only to a package's types.
+    return await evaluate(file, false, onImport).catch(async (error: unknown) => {
+      const isMissing = /MODULE_NOT_FOUND$/.test((error as NodeJS.ErrnoException | undefined)?.code ?? '')
+      if (!isMissing || !(await hasUsableTsconfig(file))) throw error
+      return evaluate(file, true, onImport)
     })
   } catch (error) {
     // The module may have a copy of Seedkeep of its own, whose errors are of another class.
@@ -79,7 +68,24 @@ async function importModule(file: string, onImport?: (file: string) => void): Pr
   }
 }
 
-/** A server often lacks the package that its tsconfig.json extends, which must not stop a module that needs no `paths`. */
+async function evaluate(file: string, tsconfigPaths: boolean, onImport?: (file: string) => void): Promise<unknown> {
+  const { createJiti } = await import('jiti')
+  const options = { moduleCache: false, fsCache: false, alias: ownEntryPoints(), tsconfigPaths }
+  const { transform } = createJiti(resolve(file), options).options
+  const noting: typeof transform =
+    transform &&
+    ((source) => {
+      const { filename } = source
+      if (tsconfigPaths && filename && /\.d\.[cm]?ts$/.test(filename))
+        throw new Error(`an import leads to ${filename}, which has types and no values`)
+      if (filename) onImport?.(filename)
+      return transform(source)
+    })
+  const jiti = createJiti(resolve(file), { ...options, ...(noting && { transform: noting }) })
+  return jiti.import(resolve(file), { default: true })
+}
+
+/** A server often lacks the package that its tsconfig.json extends. The error should name the import all the same. */
 async function hasUsableTsconfig(file: string): Promise<boolean> {
   const { createJiti } = await import('jiti')
   try {
