@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import type { TimeFormat } from './database/dialect.js'
-import type { LedgerPlace } from './database/ledger-dialect.js'
+import type { Places } from './database/ledger-dialect.js'
 import { type DatabaseSource, isPostgres, schemaInUrl } from './database/open.js'
 import { SeedkeepError } from './errors/error.js'
 import type { Problem } from './errors/problem.js'
@@ -174,7 +174,7 @@ export function resolveSettings(settings: unknown, file?: string): ResolvedSetti
 }
 
 /** Where the ledger and the app's unqualified tables are. Throws where the settings don't suit the database. */
-export function placesOf({ database, ledger, schema }: ResolvedSettings): { ledger: LedgerPlace; schema?: string } {
+export function placesOf({ database, ledger, schema }: ResolvedSettings): Omit<Places, 'ledgerTables'> {
   const inUrl = schemaInUrl(database)
   const refuse = (path: string, message: string): SeedkeepError =>
     invalidSettings([{ code: 'INVALID_SETTINGS', path, message }])
@@ -185,7 +185,11 @@ export function placesOf({ database, ledger, schema }: ResolvedSettings): { ledg
       'ledger',
       "the ledger cannot take the schema of the app's tables for its own. Leave it out, and set schema.",
     )
-  return { ledger: ledger === undefined ? { name: DEFAULT_LEDGER, schema } : { name: ledger }, schema: schema ?? inUrl }
+  return {
+    ledger: ledger === undefined ? { name: DEFAULT_LEDGER, schema } : { name: ledger },
+    schema: schema ?? inUrl,
+    fallsBack: schema === undefined,
+  }
 }
 
 /** The time before which the journal keeps nothing. */

@@ -85,6 +85,47 @@ describe("the app's migration changes a primary key", () => {
     },
   )
 
+  it.for([
+    ['renamed', 'alter table role rename id to number', 'v2'],
+    [
+      'replaced',
+      `create table role2 (number ${SERIAL}, ${REST}); insert into role2 (organization_id, name, label) select organization_id, name, label from role order by id desc; drop table role; alter table role2 rename to role`,
+      'v1',
+    ],
+  ])('an id column that is %s by one of its kind', async ([, migration, renamed], { db, open, column }) => {
+    const site = await siteOn({ db, open }, `create table role (id ${SERIAL}, ${REST})`)
+    const roles = (label) => seeds(dataset('role', { Admin: { label: 'admin' }, Editor: { label } }))
+    await site.apply(roles('v1'))
+    await db.exec(`update role set name = 'Writer' where organization_id = 'a' and name = 'Editor'; ${migration}`)
+    await planAndApply(site, roles('v2'))
+    expect(await column`select label from role order by organization_id, name`).toEqual([
+      'admin',
+      renamed,
+      'admin',
+      'v2',
+    ])
+  })
+
+  it('a row is found under the key that its mode left it', async ({ db, open, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    const roles = (record, mode) => seeds(dataset('role', [record], { mode }))
+    await site.apply(roles({ name: 'Guest' }, 'ignore'))
+    await site.apply(roles({ name: 'Visitor', $was: 'Guest' }, 'ignore'))
+    await db.exec(MIGRATIONS['integer to uuid'])
+    await planAndApply(site, roles({ name: 'Visitor' }, 'merge'))
+    expect(await column`select name from role`).toEqual(['Visitor', 'Visitor'])
+  })
+
+  onPostgres('undo says that it cannot put back a row whose id no longer fits', async ({ db, open }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(version('v1'))
+    const { run } = await site.purge('app', { tenants: ['a'] })
+    await db.exec(MIGRATIONS['integer to uuid'])
+    expect((await site.undo(run)).warnings).toMatchObject(
+      Array(4).fill({ code: 'UNDO_SKIPPED', message: expect.stringContaining('a migration') }),
+    )
+  })
+
   it('rows that were noted at the first boot afterwards can be renamed later', async ({ db, open, column }) => {
     const site = await siteOn({ db, open }, SCHEMA)
     await site.boot(version('v1'))

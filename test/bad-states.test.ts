@@ -2,7 +2,7 @@ import { vi } from 'vitest'
 import { addOrgs, FLEET } from './support/fleet.js'
 import { cel, dataset, pack, seeds } from './support/packages.js'
 import { startServer, TOKENS } from './support/server.js'
-import { codes, counts, describe, expect, it, planAndApply, SERIAL, siteOn } from './support/suite.js'
+import { codes, counts, describe, expect, it, onPostgres, planAndApply, SERIAL, siteOn } from './support/suite.js'
 
 describe('a version that no tenant can take', () => {
   const SCHEMA = `create table status (id ${SERIAL}, organization_id text, name text, color text not null check (color <> 'bad'))`
@@ -27,6 +27,21 @@ describe('a version that no tenant can take', () => {
     const site = await siteOn({ db, open }, SCHEMA)
     await site.apply(version(1))
     await staysOut(site, await site.apply(version(2, { Done: { color: 'bad' } })))
+  })
+
+  it('is not installed where only a tenant that edited the cell gets by', async ({ db, open }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(version(1))
+    await db.exec(`update status set color = 'own' where organization_id = 'a'`)
+    expect(codes((await site.apply(version(2, { Open: { color: 'bad' } }))).warnings)).toEqual(['NOT_INSTALLED'])
+  })
+
+  onPostgres('is not installed where a deferred constraint refuses it', async ({ db, open }) => {
+    const colors = `create table color (a text, b text, primary key (a, b));
+      alter table status add shade text, add kind text default 'x', add foreign key (shade, kind) references color deferrable initially deferred`
+    const site = await siteOn({ db, open }, `${SCHEMA}; ${colors}`)
+    await site.apply(version(1))
+    await staysOut(site, await site.apply(version(2, { Done: { color: 'red', shade: 'none' } })))
   })
 
   it('gets advice where there is no tenant to try it on', async ({ db, open }) => {

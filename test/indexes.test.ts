@@ -39,9 +39,30 @@ describe("a unique index with its own idea of what is the same matches the custo
     ['(organization_id, lower(name))', 'urgent'],
     ['(upper(trim(name)), organization_id)', ' urgent '],
     ['(organization_id, lower(name)) where code is null', 'URGENT'],
+    ["(organization_id, coalesce(code, ''), lower(name))", 'urgent'],
+    ['(organization_id, trim(name)); create unique index two on label (organization_id, lower(name))', 'urgent'],
   ])('on %s', ([index, name], { db, open, sql, column }) =>
     matches(table('', `create unique index one on label ${index}`), name, { db, open, sql, column }),
   )
+
+  it('on a generated column', ({ db, open, sql, column }) =>
+    matches(table('slug text generated always as (lower(name)) stored, unique (organization_id, slug)'), 'urgent', {
+      db,
+      open,
+      sql,
+      column,
+    }))
+
+  it('in adopt too', async ({ db, open, sql, column }) => {
+    const site = await siteOn(
+      { db, open },
+      table('', 'create unique index one on label (organization_id, lower(name))'),
+    )
+    await own(sql, 'urgent', 'v1')
+    await site.adopt([labels({ Urgent: { code: 'v1' } })])
+    await site.apply(labels({ Urgent: { code: 'v2' } }))
+    expect(await column`select name || code from label where organization_id = 'a'`).toEqual(['urgentv2'])
+  })
 
   onSqlite.for([
     ['nocase) on conflict replace', 'urgent'],

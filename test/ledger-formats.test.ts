@@ -50,6 +50,22 @@ it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (sour
   expect(JSON.parse(items)).toEqual([{ title: 'Two', status: await site.idOf('status', 'Done', { tenant: 'acme' }) }])
 })
 
+it('notes the ids of a format 1 site at its first boot, so that a later migration is noticed', async ({
+  db,
+  open,
+  column,
+}) => {
+  await db.exec(`${readFileSync(join(FIXTURES, `format-1.${dialect}.sql`), 'utf8')}${isPostgres ? ';reset all' : ''}`)
+  const site = await open()
+  await site.boot(version(2))
+  await db.exec(`create table role2 (id text primary key, organization_id text not null, name text, title text);
+    insert into role2 select 'u' || id, organization_id, name, 'Admin' from role; drop table role; alter table role2 rename to role`)
+  const next = version(3)
+  next.data[2].records[0].title = 'Fixed'
+  await site.apply(next)
+  expect(await column`select title from role`).toEqual(['Fixed', 'Fixed', 'Fixed'])
+})
+
 it('has a dump of each format up to the one that it writes, and refuses the next', async ({
   db,
   site,

@@ -54,6 +54,13 @@ describe('two ledgers in one database', () => {
     expect(await column`select name from role`).toEqual([])
   })
 
+  it('cannot both claim a table at the same moment', async ({ db, open }) => {
+    await db.exec(`${SCHEMA}; insert into workspace values (1)`)
+    const sites = [await open(WORKSPACES), await open({ ...WORKSPACES, ledger: 'other' })]
+    const outcomes = await Promise.allSettled(sites.map((site) => site.apply(roles('a'))))
+    expect(outcomes.map(({ status }) => status).sort()).toEqual(['fulfilled', 'rejected'])
+  })
+
   onPostgres('have a queue each', async ({ db, open, column }) => {
     await db.exec(`${SCHEMA}; insert into workspace values (1), (2); insert into project values (1, 1), (2, 1)`)
     await startRollout(await open(WORKSPACES), roles('a'))
@@ -135,6 +142,22 @@ describe('a schema', () => {
       "set ledger: 'seedkeep'",
     )
     expect((await (await open({ schema: 'shop', ledger: 'seedkeep' })).apply(roles('v1'))).changed).toBe(false)
+  })
+
+  onPostgres('that was renamed gets no new ledger either', async ({ db, open }) => {
+    await db.exec(tables('shop'))
+    await (await open({ schema: 'shop', ledger: 'kept' })).apply(roles('v1'))
+    await db.exec('alter schema shop rename to store')
+    expect((await failure((await open({ schema: 'store' })).apply(roles('v1')))).message).toContain(
+      "set ledger: 'kept'",
+    )
+  })
+
+  onPostgres('in a URL that lacks the table leaves a site working, with a warning', async ({ db, open }) => {
+    await db.exec(`${tables('public')} create schema shop`)
+    await (await open()).apply(roles('v1'))
+    const report = await (await open({ database: `${db.url}?schema=shop` })).boot(roles('v2'))
+    expect(report).toMatchObject({ totals: { updated: 1 }, warnings: [{ code: 'SETTING_IGNORED', object: 'role' }] })
   })
 
   onPostgres('that does not exist is named, and nothing lands elsewhere', async ({ db, open, column }) => {

@@ -70,6 +70,54 @@ describe('references in the settings', () => {
     expect(await column`select count(*) from may`).toEqual([2])
   })
 
+  it.for(['', ', primary key (role_id, name)'])(
+    'keep the edit in a link row that outlived its parent%s',
+    async (key, { db, open, column }) => {
+      const schema = `create table role (id ${SERIAL}, organization_id text, name text); create table may (role_id integer not null, name text not null, note text ${key})`
+      const site = await siteOn({ db, open }, schema, { tables: { may: { references: { role_id: 'role' } } } })
+      await site.apply(
+        seeds(
+          dataset('role', { A: {} }),
+          dataset('may', [{ role_id: 'A', name: 'read', note: 'v1' }], { externalId: ['role_id', 'name'] }),
+        ),
+      )
+      await db.exec(`update may set note = 'own'; delete from role`)
+      await site.reseed('app', { confirm: true })
+      expect(await column`select note from may join role on role.id = role_id`).toEqual(['own', 'own'])
+    },
+  )
+
+  it("give no new row the id that a deleted row's links still hold", async ({ db, open, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA.replace(' autoincrement', ''), { tables })
+    await site.apply(access(['Admin'], ['Admin read']))
+    await db.exec(
+      `update may set perm_id = (select id from perm where name = 'write'); delete from role where organization_id = 'b'`,
+    )
+    await site.addTenant('c')
+    expect(await column(GRANTED)).toEqual(['a Admin write', 'c Admin read'])
+  })
+
+  describe('to a value that every tenant has', () => {
+    const CODES = `create table state (id ${SERIAL}, organization_id text not null, name text, code text);
+      create table ticket (id ${SERIAL}, organization_id text, code text); create table rule (name text, code text not null);
+      insert into ticket (organization_id, code) values ('a', 'open')`
+    const byCode = (name) => ({ tables: { [name]: { references: { code: 'state.code' } } } })
+    const states = (records) => seeds(dataset('state', records, { onRemove: 'delete' }))
+
+    it("count only the tenant's own rows, in a change and in a deletion", async ({ db, open, column }) => {
+      const site = await siteOn({ db, open }, CODES, byCode('ticket'))
+      await site.apply(states({ Open: { code: 'open' } }))
+      expect((await planAndApply(site, states({ Open: { code: 'new' } }))).failures).toMatchObject([{ tenant: 'a' }])
+      await planAndApply(site, states({}))
+      expect(await column`select organization_id || code from state`).toEqual(['aopen'])
+    })
+
+    it('cannot give a table its tenant', async ({ db, open }) => {
+      await db.exec(CODES)
+      expect((await failure((await open(byCode('rule'))).apply(states({})))).message).toContain('nothing tells whose')
+    })
+  })
+
   it.for([
     [{ rol_id: 'role' }, 'rol_id'],
     [{ role_id: 'rol' }, 'rol'],
@@ -207,6 +255,19 @@ describe('ref()', () => {
     const site = await siteOn({ db, open }, SCHEMA)
     const error = await failure(site.apply(seeds(pages, tags({ options: { deep: [value] } }))))
     expect(error.problems).toMatchObject([{ code, field: 'options' }])
+  })
+
+  it('is refused in a column that cannot hold the id', async ({ db, open }) => {
+    const site = await siteOn({ db, open }, `${SCHEMA}; create table flow (id text primary key, name text)`)
+    const error = await failure(site.apply(seeds(dataset('flow', { A: {} }), tags({ subject_id: ref('flow', 'A') }))))
+    expect(error.problems).toMatchObject([{ code: 'INVALID_VALUE', field: 'subject_id' }])
+  })
+
+  it('is warned of by export, which has only ids to give', async ({ db, open, cli }) => {
+    await (await siteOn({ db, open }, SCHEMA)).apply(seeds(pages, tags({ subject_id: ref('page', 'Home') })))
+    expect((await cli('export', 'page', 'tag', '--tenant', 'b')).stderr).toContain(
+      "tag: subject_id holds this tenant's own ids",
+    )
   })
 
   it('moves the ledger to format 2, which the plan announces', async ({ db, open, column }) => {

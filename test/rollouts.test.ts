@@ -241,7 +241,10 @@ describe('a long apply', () => {
     await sql`begin`
     await sql`select 1 from ticket for update`
     const run = start('apply', file('v2.json', release(2)), '--config', file('settings.json', FLEET))
-    await someoneWaits(sql)
+    // Past the brief waits, in which a run only finds out that tenants are busy.
+    const WAITING = `select 1 from pg_locks where not granted and waitstart < clock_timestamp() - interval '300 ms'
+      and pg_backend_pid() = any(pg_blocking_pids(pid))`
+    await until(async () => (await sql(WAITING)).length > 0)
     run.child.kill('SIGINT')
     await sql`commit`
     expect(await run).toMatchObject({ status: 1, stdout: expect.stringContaining('Stopped with 2 tenants to go') })

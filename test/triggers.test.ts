@@ -6,14 +6,16 @@ import {
   expect,
   it,
   onPostgres,
+  onSqlite,
   planAndApply,
   SERIAL,
   siteOn,
+  someoneWaits,
   trigger,
 } from './support/suite.js'
 
 /** A trigger that runs after each row, on both databases. */
-const after = (name, event, table, body) =>
+const triggerAfter = (name, event, table, body) =>
   trigger(name, event, table, { sqlite: body, postgres: body }).replace(' before ', ' after ')
 
 describe('a trigger makes a profile for each account, and both are shipped', () => {
@@ -39,7 +41,7 @@ describe('a trigger makes a profile for each account, and both are shipped', () 
     create table account (id ${SERIAL}, organization_id text not null, name text);
     create table profile (${profile}, bio text, theme text);
     create table link (id ${SERIAL}, organization_id text not null, name text, profile_id integer references profile);
-    ${after('make_profile', 'insert', 'account', "insert into profile (account_id, bio, theme) values (new.id, 'empty', 'light')")}`
+    ${triggerAfter('make_profile', 'insert', 'account', "insert into profile (account_id, bio, theme) values (new.id, 'empty', 'light')")}`
   const JOINED = `select a.organization_id || ' ' || l.name || ' ' || bio || ' ' || theme from profile p
     join account a on a.id = account_id left join link l on l.profile_id = p.KEY and l.organization_id = a.organization_id order by 1`
 
@@ -128,4 +130,60 @@ describe('a write that the database passes over fails its tenant', () => {
       { db, open },
     ),
   )
+})
+
+describe("only a trigger's own row is taken over", () => {
+  const TEAMS = `create table team (id ${SERIAL}, organization_id text, name text, paid integer);
+    create table channel (id ${SERIAL}, organization_id text, name text, topic text, unique (organization_id, name));`
+  const MAKE = `insert into channel (organization_id, name, topic) values (new.organization_id, new.name, 'auto')`
+  const channels = dataset('channel', { x: { topic: 'v1' } })
+
+  it('with no foreign key, and its dataset listed first', async ({ db, open, column }) => {
+    const site = await siteOn({ db, open }, TEAMS + triggerAfter('make', 'insert', 'team', MAKE))
+    await planAndApply(site, seeds(channels, dataset('team', { x: {} })))
+    expect(await column`select topic from channel`).toEqual(['v1', 'v1'])
+  })
+
+  it('made by an update', async ({ db, open, column }) => {
+    const site = await siteOn({ db, open }, TEAMS + triggerAfter('make', 'update', 'team', MAKE))
+    await site.apply(seeds(dataset('team', { x: { paid: 0 } })))
+    await planAndApply(site, seeds(channels, dataset('team', { x: { paid: 1 } })))
+    expect(await column`select topic from channel`).toEqual(['v1', 'v1'])
+  })
+
+  onPostgres('and not one that a customer inserts meanwhile', async ({ db, open, sql, column }) => {
+    const site = await siteOn(
+      { db, open },
+      `${TEAMS} create table log (name text); ${triggerAfter('audit', 'insert', 'team', 'insert into log values (new.name)')}`,
+    )
+    await db.exec('begin; lock table log')
+    const running = site.apply(seeds(dataset('team', { x: {} }), channels), { tenants: ['a'] })
+    await someoneWaits(sql)
+    await db.exec(`insert into channel (organization_id, name, topic) values ('a', 'x', 'own'); commit`)
+    expect(await running).toMatchObject({ ok: true, warnings: [{ code: 'ROWS_MATCHED' }] })
+    expect(await column`select topic from channel`).toEqual(['own'])
+  })
+})
+
+it('a trigger may fill in the column of a partial unique index', async ({ db, open, column }) => {
+  const body = {
+    sqlite: 'update tag set slug = lower(name) where id = new.id',
+    postgres: 'new.slug := lower(new.name)',
+  }
+  const site = await siteOn(
+    { db, open },
+    `create table tag (id ${SERIAL}, organization_id text, name text, slug text not null default '', deleted_at timestamp);
+    create unique index one on tag (organization_id, slug) where deleted_at is null; ${trigger('slug', 'insert', 'tag', body)}`,
+  )
+  await planAndApply(site, seeds(dataset('tag', { A: {}, B: {} })))
+  expect(await column`select slug from tag order by 1`).toEqual(['a', 'a', 'b', 'b'])
+})
+
+onSqlite("a trigger's own conflict clause holds beside the table's", async ({ db, open }) => {
+  const site = await siteOn(
+    { db, open },
+    `create table tag (id ${SERIAL}, organization_id text, name text, unique (organization_id, name) on conflict ignore);
+    create table dirty (id text primary key); ${triggerAfter('mark', 'insert', 'tag', 'insert or ignore into dirty values (new.organization_id)')}`,
+  )
+  expect(counts(await site.apply(seeds(dataset('tag', { A: {}, B: {} }))))).toEqual({ inserted: 4 })
 })

@@ -16,7 +16,14 @@ export function readRefs(value: Json, type: ValueType, tables: Tables): Link | R
   const read = refsIn(value).map((ref) => readRef(ref, tables))
   const parts = read.filter((part) => 'targets' in part)
   if (parts.length < read.length) return read.find((part) => 'reason' in part) as Refusal
-  if (isRef(value) && type.kind !== 'json' && type.kind !== 'array') return parts[0] as Link
+  if (isRef(value) && type.kind !== 'json' && type.kind !== 'array') {
+    const link = parts[0] as Link
+    const kind = tables.find(link.object)?.columns.find(({ name }) => name === link.column)?.type.kind
+    const isMisfit = kind !== undefined && kind !== type.kind && ['integer', 'uuid'].includes(type.kind)
+    return isMisfit && !(kind === 'text' && type.kind === 'uuid')
+      ? { reason: `gives an id of the kind ${kind}, and the column holds ${type.kind}` }
+      : link
+  }
   // With the references left out, the rest must suit the column.
   const rest = encode(type, asValues(mapRefs(value, () => null)))
   if (isRefusal(rest)) return rest

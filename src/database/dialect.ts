@@ -158,8 +158,14 @@ export interface Dialect extends SharedOperations {
   lockTenants(query: Query, tenants: readonly string[]): Promise<void>
   /** For choosing ids by looking at a table's rows, which two transactions must not do at once. */
   lockIds(query: Query, table: TableFacts): Promise<void>
+  /** For making tables a ledger's, against the other ledgers. */
+  lockClaims(query: Query, tables: readonly TableFacts[]): Promise<void>
   /** Until the transaction ends, waits no longer than this for a row or a tenant. */
   limitLockWait(query: Query, milliseconds: number): Promise<void>
+  /** Throws what the commit would throw for a deferred constraint, where the database can tell sooner. Only for work that is then rolled back. */
+  checkDeferred(query: Query): Promise<void>
+  /** Which of some rows, by their ids, this transaction has written. */
+  areOwnRows(query: Query, table: Table, ids: readonly Tuple[]): Promise<boolean[]>
   /** The role whose rights and policies apply. */
   currentRole(query: Query): Promise<string>
 

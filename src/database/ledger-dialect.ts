@@ -15,6 +15,8 @@ export interface Places {
   ledgerTables: readonly string[]
   /** PostgreSQL only: where the app's unqualified tables are. Default: wherever the search path finds them. */
   schema?: string
+  /** A table that `schema` lacks is looked for in the search path, where Seedkeep 1.0 would have put it. */
+  fallsBack?: boolean
 }
 
 /** What differs between databases in the queries that `ledger/` builds with Kysely. */

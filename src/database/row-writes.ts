@@ -88,7 +88,10 @@ export function writtenColumns(values: Writes): number[] {
 /** Groups of rows, each after the groups of the tables that its own refer to. */
 export function inForeignKeyOrder<T extends { table: Table }>(rows: readonly T[]): { items: T[]; isCycle: boolean }[] {
   const byTable = groupBy(rows, ({ table }) => table)
-  const tables = [...byTable.keys()]
+  // A trigger's rows are then there before their records are written.
+  const tables = [...byTable.keys()].sort(
+    (one, other) => Number(other.hasInsertTriggers ?? 0) - Number(one.hasInsertTriggers ?? 0),
+  )
   const parents = ({ references, declared }: Table): Table[] =>
     tables.filter(({ label }) => !declared && references.some(({ object }) => object === label))
   return inDependencyOrder(tables, parents).map((group) => ({

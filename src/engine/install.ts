@@ -6,9 +6,10 @@ import { supersedeRollouts } from '../ledger/rollouts.js'
 import { readSite, writeSite } from '../ledger/site.js'
 import { forgetTenants } from '../ledger/tenants.js'
 import { type Breach, settleUniqueIndexes } from '../schema/declared/unique-indexes.js'
+import { assertUnclaimed } from '../schema/homes.js'
 import type { Table } from '../table/table.js'
 import type { Run } from './operation.js'
-import { homesAfter } from './plan/homes.js'
+import { homesAfter, newlySeeded } from './plan/homes.js'
 import type { RunPlan } from './plan/plan.js'
 
 /** The site's revision once the plan's target is installed, and the rows that its new unique indexes leave out. */
@@ -23,6 +24,10 @@ export async function install(session: Session, run: Run, plan: RunPlan): Promis
   const { site, evolutions, tables, packages } = plan.target
   if (plan.departed.length > 0) await forgetTenants(session, site.state, plan.departed)
   if (!plan.needsSite) return { revision: site.revision, breaches: plan.breaches, keepsPast: site.state.keepsPast }
+  // Two ledgers have different locks, and must not both find a table unclaimed.
+  const claimed = plan.target.stateChanges ? newlySeeded(plan.target) : []
+  if (claimed.length > 0) await session.dialect.lockClaims(session.query, claimed)
+  await assertUnclaimed(session, claimed)
   await migrate(session, site.format, formatFor(plan.target.state.packages))
   for (const { object, steps } of evolutions)
     for (const step of steps) await session.dialect.applyStep(session.query, tables.find(object.name) as Table, step)

@@ -1,7 +1,9 @@
-import { DatabaseFailure } from '../database/failure.js'
+import { randomUUID } from 'node:crypto'
+import { keyLabel } from '../catalog/keys.js'
+import { countingFrom } from '../database/counting.js'
+import { DatabaseFailure, isFailure } from '../database/failure.js'
 import { underSavepoint } from '../database/savepoint.js'
 import type { Problem } from '../errors/problem.js'
-import { count } from '../errors/wording.js'
 import type { Carry } from './batch/batch.js'
 import type { Run } from './operation.js'
 import { runPass, type Stage } from './pass.js'
@@ -11,7 +13,8 @@ import type { Report } from './report/report.js'
 import { Tally } from './report/tally.js'
 import { trialTenants } from './schedule.js'
 import { liveStore } from './store/live.js'
-import { briefWaitMs, tenantProblem } from './transaction.js'
+import type { Store } from './store/store.js'
+import { tenantProblem } from './transaction.js'
 
 // Once a version is installed, every sign-up gets it. So it is installed only if some tenant can take it.
 
@@ -27,7 +30,7 @@ export class NoTenantCanTakeIt extends Error {
   get tally(): Tally {
     const tally = new Tally()
     tally.failures.push(...this.failures)
-    const message = `nothing is installed, since the version fails in all of the ${count(this.failures.length, 'tenant')} that it was tried on`
+    const message = `nothing is installed, since the version fails in every tenant that it was tried on and would reach (${this.failures.length})`
     tally.warn({
       code: 'NOT_INSTALLED',
       message,
@@ -42,30 +45,74 @@ function tenantsToTry({ context }: Run, { target, workload }: RunPlan): Scope[] 
   return !context.borrowed && target.packages.some(({ arrival }) => arrival) ? trialTenants(workload) : []
 }
 
-class Taken extends Error {}
-
-/** Upgrades tenants and takes that back, until one succeeds. Throws if none does. */
+/** Upgrades tenants and takes that back, until one gets all of it. Throws if none can. */
 export async function tryVersion(stage: Stage, carry: Carry): Promise<void> {
   const { run, plan } = stage
-  const { session } = stage.store
   const failures: Report['failures'] = []
+  const passed: Tally[] = []
   for (const scope of tenantsToTry(run, plan)) {
-    const rehearsal = { ...stage, store: liveStore(session, plan.target, true), tally: new Tally() }
-    const error: unknown = await underSavepoint(session, async () => {
-      await session.dialect.limitLockWait(session.query, briefWaitMs(run.context))
-      await runPass(rehearsal, { kind: 'tenants', scopes: [scope], isAllOrNothing: true }, carry)
-      throw new Taken()
-    }).catch((thrown: unknown) => thrown)
-    // A tenant that is busy says nothing against the version.
-    if (error instanceof Taken || (error instanceof DatabaseFailure && ['timeout', 'cancelled'].includes(error.kind)))
-      return
-    const problem =
-      error instanceof DatabaseFailure && error.kind !== 'rejected' ? undefined : tenantProblem(error, scope.id)
-    if (!problem) throw error
-    if (!blamesVersion(problem)) return
-    failures.push({ tenant: scope.id, error: problem })
+    // Made-up ids use up none of the app's. They may not suit the table, though, so a failure is tried again with real ones.
+    let result = await rehearse(stage, scope, carry, true)
+    if (!(result instanceof Tally) && result !== 'busy') result = await rehearse(stage, scope, carry, false)
+    if (result === 'busy') return
+    if (!(result instanceof Tally)) failures.push({ tenant: scope.id, error: result })
+    else if (result.totals().conflicts > 0) passed.push(result)
+    else return
   }
-  if (failures.length > 0) throw new NoTenantCanTakeIt(plan, failures)
+  // A tenant that has edited the very cell that the others fail on is no proof.
+  const missesIt = (tally: Tally): boolean =>
+    failures.some(({ error: { code, object, key } }) =>
+      tally
+        .datasets()
+        .some(
+          (one) =>
+            code === 'ROW_REJECTED' && one.object === object && one.keys.conflicts.map(keyLabel).includes(key ?? ''),
+        ),
+    )
+  if (failures.length > 0 && passed.every(missesIt) && failures.every(({ error }) => blamesVersion(error)))
+    throw new NoTenantCanTakeIt(plan, failures)
+}
+
+class Taken extends Error {}
+
+/** What upgrading one tenant comes to. One that is busy says nothing against the version. */
+async function rehearse(
+  stage: Stage,
+  scope: Scope,
+  carry: Carry,
+  makesUpIds: boolean,
+): Promise<Tally | Problem | 'busy'> {
+  const { session } = stage.store
+  const live = liveStore(session, stage.plan.target, !makesUpIds)
+  const store = makesUpIds ? { ...live, newValues: madeUpValues(live) } : live
+  const tally = new Tally()
+  const error: unknown = await underSavepoint(session, async () => {
+    await session.dialect.limitLockWait(session.query, 1)
+    await runPass({ ...stage, store, tally }, { kind: 'tenants', scopes: [scope], isAllOrNothing: true }, carry)
+    await session.dialect.checkDeferred(session.query)
+    throw new Taken()
+  }).catch((thrown: unknown) => thrown)
+  if (error instanceof Taken) return tally
+  if (isFailure(error, 'timeout') || isFailure(error, 'cancelled')) return 'busy'
+  const problem =
+    error instanceof DatabaseFailure && error.kind !== 'rejected' ? undefined : tenantProblem(error, scope.id)
+  if (!problem) throw error
+  return problem
+}
+
+/** Values for new rows that draw on no sequence, and call no function of the app's. */
+function madeUpValues({ session: { dialect, query }, newValues }: Store): Store['newValues'] {
+  return async (table, column, count, floor = 0n) => {
+    const { type, sequence } = column
+    if (count === 0) return []
+    if (sequence === undefined && !table.makeId) return newValues(table, column, count, floor)
+    if (type.kind !== 'integer')
+      return Array.from({ length: count }, () =>
+        randomUUID().slice(0, type.kind === 'text' ? type.maxLength : undefined),
+      )
+    const highest = await dialect.highestInteger(query, table, column)
+    return countingFrom(highest > floor ? highest : floor, count)
+  }
 }
 
 /** The same verdict from a dry run's failures. */

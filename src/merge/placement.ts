@@ -1,11 +1,14 @@
+import type { LinkTarget } from '../catalog/catalog.js'
 import { type BoundDataset, isExpression, isLink, labelColumn, type ShippedRecord } from '../catalog/catalog.js'
 import { count, quoted } from '../errors/wording.js'
 import { MODES } from '../package/modes.js'
 import {
   type Column,
   columnAt,
+  columnIndex,
   columnsRead,
   constantDefault,
+  idValues,
   isSoftDeleted,
   type Planned,
   rowId,
@@ -14,11 +17,13 @@ import {
   tupleText,
   type UniqueKey,
 } from '../table/table.js'
+import { hasRow } from './entry.js'
 import {
   type Placement,
   placed,
   problemAt,
   type RowFacts,
+  rowAt,
   slotOf,
   type TenantFacts,
   TenantFailure,
@@ -27,6 +32,7 @@ import {
   withRows,
 } from './facts.js'
 import { resolverFor, targetRow, valueAfter } from './links.js'
+import { withFoundRow } from './presence.js'
 import type { Task } from './tasks.js'
 import { returnsWithTarget } from './withdrawal.js'
 
@@ -86,16 +92,37 @@ export function valuesToMatch(
   return values.includes(undefined) ? undefined : (values as Planned[])
 }
 
-/** A unique index that allows one row for each key, and has its own idea of which keys are the same. */
-export function looseIndexOf({ table, key }: BoundDataset): UniqueKey | undefined {
-  const isOfKey = (column: number): boolean =>
-    key.includes(column) ||
-    column === tenantColumn(table) ||
-    (table.tenancy.by === 'parent' && table.tenancy.columns.includes(column))
-  return table.uniqueKeys.find(
+/** The key of a record that links to a new row, if other rows may hold that row's value already. */
+export function orphansKey(facts: TenantFacts, record: ShippedRecord): Planned[] | undefined {
+  const { key } = record.dataset
+  const parents = key.flatMap((column) => {
+    const link = record.cells[column]
+    const parent = isLink(link) ? targetRow(facts, link.targets[0] as LinkTarget) : undefined
+    return isLink(link) && parent?.placement?.kind === 'insert' ? [{ parent, name: link.column }] : []
+  })
+  const isKnown = ({ parent, name }: (typeof parents)[number]): boolean => {
+    const [table, column] = [tableOf(parent), columnIndex(tableOf(parent), name) ?? -1]
+    const former = parent.entry?.row ? idValues(table, parent.entry.row)[table.id.indexOf(column)] : undefined
+    return [former, parent.task.record.cells[column]].includes(valueAfter(facts, parent, column) ?? null)
+  }
+  const own = rowAt(facts, record.identity.slot) as RowFacts
+  return parents.length > 0 && parents.every(isKnown)
+    ? key.map((column) => valueAfter(facts, own, column) ?? null)
+    : undefined
+}
+
+/** The record's own row keeps its entry, and so its bases. */
+export function settleOrphan(facts: TenantFacts, one: RowFacts, candidates: Candidates): RowFacts {
+  const own = candidates.free.find((row) => hasRow(one.entry) && rowId(tableOf(one), row) === one.entry.row)
+  return own ? withFoundRow({ ...one, placement: undefined }, own) : settleMatch(facts, one, candidates)
+}
+
+/** The unique indexes that hold the key, and have their own idea of which keys are the same. */
+export function looseIndexesOf({ table, key }: BoundDataset): UniqueKey[] {
+  return table.uniqueKeys.filter(
     ({ columns, definition }) =>
       definition?.parts.some(({ column }) => column === undefined) &&
-      columns.every(isOfKey) &&
+      key.length > 0 &&
       key.every((column) => columns.includes(column)),
   )
 }

@@ -162,9 +162,10 @@ function nameOf(change: Insert | Update, prefix = ''): string {
 
 export function violation({ change, key }: Claim, rival: string): Problem {
   const { table } = change
-  const fields = key.columns
-    .filter((column) => column !== tenantColumn(table))
-    .map((column) => columnAt(table, column).name)
+  const [own, read] = [key.columns, columnsRead(key)].map((columns) =>
+    columns.filter((column) => column !== tenantColumn(table)).map((column) => columnAt(table, column).name),
+  ) as [string[], string[]]
+  const fields = own.length > 0 ? own : read
   return problemAtRow(change, {
     code: 'UNIQUE_VIOLATION',
     field: fields[0],

@@ -5,7 +5,7 @@ import { succeed } from '../catalog/succession.js'
 import { keyWaves } from '../catalog/waves.js'
 import { getOrAdd, unique } from '../collections.js'
 import type { Batch } from '../engine/batch/batch.js'
-import { matchRows, type Seeker } from '../engine/batch/match.js'
+import { matchByIndexes, matchRows, type Seeker } from '../engine/batch/match.js'
 import { respell } from '../engine/batch/respell.js'
 import type { Context } from '../engine/context.js'
 import type { Operation, Work } from '../engine/operation.js'
@@ -123,6 +123,8 @@ async function findSeededRows(
           return one && !one.row && record && columns.length > 0 ? [{ one, record, columns }] : []
         })
       tenants = await matchRows(batch, tenants, seekersIn, settleAdoption)
+      const datasets = unique(wave.map(({ dataset }) => dataset))
+      tenants = await matchByIndexes(batch, tenants, datasets, seekersIn, settleAdoption)
     }
   }
   return (await respell(batch, tenants, ({ task }) => past.versionsOf(task.record)))

@@ -1,5 +1,6 @@
 import type { z } from 'zod'
 import { twinProblems } from '../catalog/check.js'
+import { isFailure } from '../database/failure.js'
 import { NO_CARRY } from '../engine/batch/batch.js'
 import { merging } from '../engine/batch/decide.js'
 import type { Context } from '../engine/context.js'
@@ -28,9 +29,17 @@ export function apply(
 ): Promise<Report> {
   // A plan may run ahead of the app's migration.
   const missingColumns = options.dryRun && !options.strict ? 'pending' : undefined
-  const operation: Operation = { ...APPLY, missingColumns, notesHomes: !options.ifNewer }
-  return orAsInstalled(context, incoming, options, (packages) =>
-    runOperation(context, operation, { incoming: inOrder(packages), renames: rename, ...options }),
+  const run = (notesHomes: boolean): Promise<Report> =>
+    orAsInstalled(context, incoming, options, (packages) =>
+      runOperation(
+        context,
+        { ...APPLY, missingColumns, notesHomes },
+        { incoming: inOrder(packages), renames: rename, ...options },
+      ),
+    )
+  // A start-up with nothing new must work for a role that may only read, too.
+  return run(true).catch((error: unknown) =>
+    options.ifNewer && isFailure(error, 'denied') ? run(false) : Promise.reject(error),
   )
 }
 

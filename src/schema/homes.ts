@@ -76,9 +76,17 @@ export async function assertUnclaimed({ dialect, query }: Session, tables: reado
     for (const name of seededNames(state)) {
       const home = state.homes?.find((known) => known.name === name)
       const table = tables.find((own) => [own.name, `${own.schema}.${own.name}`].includes(name))
-      if (!table || (home && (home.schema ?? place.schema) !== table.schema)) continue
+      if (!table) continue
+      const noted = home && (home.schema ?? place.schema)
+      const isElsewhere = home !== undefined && noted !== table.schema
+      // If its own table is gone, that schema may have been renamed to this one.
+      if (
+        isElsewhere &&
+        (await dialect.describe(query, [`${noted}.${table.name}`])).some(({ schema }) => schema === noted)
+      )
+        continue
       // A ledger of Seedkeep 1.0 doesn't say which schema it means, but an empty table has nothing to lose.
-      const isUnsure = !home && table.schema !== undefined && name === table.name
+      const isUnsure = isElsewhere || (!home && ![undefined, 'public'].includes(table.schema) && name === table.name)
       if (isUnsure && !table.hidesRows && (await dialect.nonEmpty(query, [table])).size === 0) continue
       const setting = place.schema === undefined ? `ledger: '${place.name}'` : `schema: '${place.schema}' and no ledger`
       const otherwise = isUnsure

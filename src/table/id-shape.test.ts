@@ -12,7 +12,7 @@ const shape = (text) => text?.split(' ').map((part) => part.split(':'))
 
 it.each([
   ['the same', keyed('id'), 'id:integer', true],
-  ['a renamed column', keyed('id'), 'number:integer', true],
+  ['a column that is gone', keyed('id'), 'number:integer', false],
   ['another type', keyed('id', 'uuid'), 'id:integer', false],
   ['one more column', keyed('org id'), 'id:integer', false],
   ['another column', keyed('role'), 'perm:text', false],
@@ -27,6 +27,7 @@ it.each([
   [keyed('id'), '7', undefined, undefined],
   [keyed('org id'), '7', 'id:integer', { columns: [0], values: ['7'], isWhole: true }],
   [keyed('org id'), '7', undefined, { columns: [0], values: ['7'], isWhole: true }],
+  [keyed('id'), '7', 'number:integer', { columns: [], isWhole: false, ifRenamed: ['7'] }],
   [keyed('id', 'uuid'), '7', 'id:integer', { columns: [], isWhole: false }],
   [keyed('id', 'text'), '7', 'id:integer', { columns: [0], isWhole: false }],
   [keyed('id'), '["a","b"]', 'role:text perm:text', { columns: [1, 2], values: ['a', 'b'], isWhole: true }],

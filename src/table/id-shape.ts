@@ -10,11 +10,10 @@ export function idShapeOf(table: Table): IdShape {
   return table.id.map((at) => [columnAt(table, at).name, columnAt(table, at).type.kind])
 }
 
-/** Ids of this shape are the table's ids still. A column that is no longer there has only been renamed. */
+/** Ids of this shape are the table's ids still. */
 export function isCurrentShape(table: Table, shape: IdShape): boolean {
   const isSame = ([name, kind]: IdShape[number], at: number): boolean =>
-    columnAt(table, table.id[at] as number).type.kind === kind &&
-    (columnIndex(table, name) ?? table.id[at]) === table.id[at]
+    columnAt(table, table.id[at] as number).type.kind === kind && columnIndex(table, name) === table.id[at]
   return table.id.length === 0 || shape.length === 0 || (shape.length === table.id.length && shape.every(isSame))
 }
 
@@ -28,6 +27,8 @@ export interface FormerId {
   values: Value[]
   /** All of it is left, so a row that it doesn't find has been deleted. */
   isWhole: boolean
+  /** Its columns are gone, and today's id has as many of the same kinds. This is the id if they have only been renamed. */
+  ifRenamed?: Value[]
 }
 
 /** Undefined where `row`, written under `shape`, is one of the table's ids as it stands. */
@@ -56,7 +57,15 @@ export function formerId(table: Table, row: string, shape: IdShape | undefined):
     columns: left.map((at) => former[at] as number),
     values: left.map((at) => parts[at] ?? null),
     isWhole: left.length === parts.length && left.every(keepsKind),
+    ifRenamed: isOutdated && mayBeRenamed(table, shape) ? parts : undefined,
   }
+}
+
+function mayBeRenamed(table: Table, shape: IdShape): boolean {
+  const fits = ([name, kind]: IdShape[number], at: number): boolean =>
+    columnAt(table, table.id[at] as number).type.kind === kind &&
+    (columnIndex(table, name) ?? table.id[at]) === table.id[at]
+  return shape.length === table.id.length && shape.every(fits)
 }
 
 /** Only the types that ids are migrated between are strict here, since SQLite lets any other column hold anything. */

@@ -163,6 +163,12 @@ export function isLimited({ hidesRows, tenancy }: Table): boolean {
   return hidesRows || (tenancy.by === 'parent' && isLimited(tenancy.parent))
 }
 
+/** No two rows have the same values in these columns, whichever tenants they belong to. */
+export function isUniqueEverywhere({ primaryKey, uniqueKeys }: TableFacts, columns: readonly number[]): boolean {
+  const keys = [primaryKey, ...uniqueKeys.filter(({ partial }) => !partial).map((key) => key.columns)]
+  return keys.some((key) => key.length > 0 && key.every((column) => columns.includes(column)))
+}
+
 /** Every column that a unique key depends on. */
 export function columnsRead({ columns, definition }: UniqueKey): number[] {
   return definition ? [...new Set([...columns, ...definition.computedFrom])] : columns

@@ -27,8 +27,13 @@ export async function exportRows(tables: string[], flags: ExportFlags): Promise<
   if (format === 'csv' && out === undefined)
     throw new SeedkeepError('INVALID_REQUEST', 'CSV is a file per table: name a folder with --out.')
   const datasets = await withContext(flags, (context) => exportTables(context, tables, flags.tenant))
-  for (const { object, secrets } of datasets)
+  for (const { object, secrets, refs } of datasets) {
     if (secrets.length > 0) printError(`warning: ${object}: left out as secret: ${secrets.join(', ')}`)
+    if (refs.length > 0)
+      printError(
+        `warning: ${object}: ${refs.join(', ')} holds this tenant's own ids. Write ref() there again before you ship it.`,
+      )
+  }
 
   const csvName = ({ object }: ExportedDataset): string => `${encodeURIComponent(object)}.csv`
   const artifact = toArtifact(flags.id, datasets, (dataset) =>

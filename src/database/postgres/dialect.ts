@@ -7,6 +7,7 @@ import type { Dialect, Query } from '../dialect.js'
 import type { LedgerPlace, Places } from '../ledger-dialect.js'
 import { buildDialect } from '../shared/dialect.js'
 import { ledgerBuilder, upsertOnConflict } from '../shared/ledger.js'
+import { countRows } from '../shared/lookup.js'
 import { quote, quoteTable } from '../shared/quote.js'
 import { defaultSql, execute, type Syntax } from '../shared/syntax.js'
 import { areEqual } from './equality.js'
@@ -17,6 +18,9 @@ import { columnTypes, decoder, literal, readable, relation, textLiteral } from '
 const VALUES_PER_STATEMENT = 50_000
 /** A sequence is advanced up to this far with `nextval`, which unlike `setval` cannot race with the app's inserts. */
 const LONGEST_DRAW = 100_000
+
+/** The only unfinished transaction whose rows can be seen is this one, with its savepoints. `age` is negative for those. */
+const IS_OWN_ROW = `case when age(t.xmin) <= 0 then txid_status(txid_current() - age(t.xmin)) = 'in progress' end`
 
 const syntax: Syntax = {
   columnTypes,
@@ -48,7 +52,7 @@ const syntax: Syntax = {
   replaceColumn,
 }
 
-export function postgresDialect({ ledger: place, ledgerTables, schema: home }: Places): Dialect {
+export function postgresDialect({ ledger: place, ledgerTables, schema: home, fallsBack }: Places): Dialect {
   const [schema, prefix] = place.schema === undefined ? [place.name, ''] : [place.schema, `${place.name}_`]
   const path = place.schema === undefined ? [place.name] : [place.schema, place.name]
   const queueSchema = `${path.join('_')}_queue`
@@ -58,7 +62,7 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home }: P
   const ownNames = ledgerTables.map((name) => textLiteral(prefix + name)).join(', ')
   const sight: Sight = {
     isOurs: `(${inSchema} and c.relname in (${ownNames}) or n.nspname = ${textLiteral(queueSchema)})`,
-    isUnqualified: home === undefined ? 'pg_table_is_visible(c.oid)' : `n.nspname = ${textLiteral(home)}`,
+    isUnqualified: home === undefined || fallsBack ? 'pg_table_is_visible(c.oid)' : `n.nspname = ${textLiteral(home)}`,
   }
   // A declared table has no schema until it is made.
   const located: Syntax = { ...syntax, quoteTable: (table) => quoteTable({ ...table, schema: table.schema ?? home }) }
@@ -115,8 +119,17 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home }: P
     },
     lockIds: async (query, table) =>
       void (await query(`select pg_advisory_xact_lock(${hashed(`seedkeep ids ${quoteTable(table)}`)})::text`)),
+    async lockClaims(query, tables) {
+      for (const schema of unique(tables.map((table) => table.schema)).sort())
+        await query(`select pg_advisory_xact_lock(${hashed(`seedkeep claims ${schema}`)})::text`)
+    },
     limitLockWait: async (query, milliseconds) =>
       void (await query(`select set_config('lock_timeout', '${Math.ceil(milliseconds)}', true)`)),
+    checkDeferred: async (query) => void (await query('set constraints all immediate')),
+    async areOwnRows(query, table, ids) {
+      const probes = ids.map((values) => ({ among: undefined, values }))
+      return (await countRows(located, query, table, table.id, probes, IS_OWN_ROW)).map((count) => count > 0)
+    },
     currentRole: async (query) => String((await query('select current_user::text as name'))[0]?.name),
     nextValues,
     advanceSequence,

@@ -155,15 +155,19 @@ function toFacts({ uniques, foreignKeys, ...raw }: RawTable): TableFacts {
     uniqueKeys: (uniques ?? [])
       .filter((key) => !key.primary)
       .map(({ where, parts, ...key }) =>
-        uniqueKeyOf(columns, {
-          ...key,
-          where: where ?? undefined,
-          parts: parts.map(({ column, sql, collation }) =>
-            collation
-              ? { sql: `${sql} collate ${collation}`, fold: 'lower' }
-              : { sql, column: column === null ? undefined : positions([column])[0] },
-          ),
-        }),
+        uniqueKeyOf(
+          columns,
+          {
+            ...key,
+            where: where ?? undefined,
+            parts: parts.map(({ column, sql, collation }) =>
+              collation
+                ? { sql: `${sql} collate ${collation}`, fold: 'lower' }
+                : { sql, column: column === null ? undefined : positions([column])[0] },
+            ),
+          },
+          (column) => raw.columns?.[column]?.default,
+        ),
       ),
     foreignKeys: [...copies.values()].flatMap(([key, ...others]) =>
       key

@@ -37,6 +37,7 @@ export async function countRows(
   table: Table,
   columns: readonly number[],
   probes: readonly Probe[],
+  condition = '1 = 1',
 ): Promise<number[]> {
   return toCounts(
     probes,
@@ -46,7 +47,7 @@ export async function countRows(
       table,
       columns,
       probes,
-      ({ from, where }) => `select k.v0 as n, count(*) as c from ${from} where ${where} group by k.v0`,
+      ({ from, where }) => `select k.v0 as n, count(*) as c from ${from} where ${where} and ${condition} group by k.v0`,
     ),
   )
 }

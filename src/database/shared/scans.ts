@@ -1,4 +1,5 @@
 import { chunks } from '../../collections.js'
+import { isInteger } from '../../table/numbers.js'
 import { type Column, columnAt, type Row, type Table, type TableFacts, type Value } from '../../table/table.js'
 import type { Query } from '../dialect.js'
 import { rowDecoder, selection, tenantPath } from './lookup.js'
@@ -96,5 +97,6 @@ export async function highestInteger(syntax: Syntax, query: Query, table: TableF
   const [result] = await query(
     `select cast(max(${syntax.quote(column.name)}) as text) as n from ${syntax.quoteTable(table)}`,
   )
-  return BigInt(String(result?.n ?? 0))
+  // SQLite lets an integer column hold text, which sorts last.
+  return isInteger(String(result?.n)) ? BigInt(String(result?.n)) : 0n
 }

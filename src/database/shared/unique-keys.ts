@@ -18,17 +18,22 @@ import { execute, type Syntax } from './syntax.js'
 // Unique keys with an expression, a collation or a condition. Their SQL is never interpreted: the database evaluates it
 // on rows that are not stored yet, which stand in for the table under its name.
 
-/** A unique key from its parts, as introspection gives them. */
+/** A unique key from its parts, as introspection gives them. A generated column counts as its formula. */
 export function uniqueKeyOf(
   columns: readonly Column[],
   {
     name,
     deferrable,
-    parts,
+    parts: given,
     where,
     nullsAreEqual,
   }: Omit<IndexDefinition, 'computedFrom'> & Pick<UniqueKey, 'name' | 'deferrable'>,
+  formulaOf: (column: number) => string | null | undefined,
 ): UniqueKey {
+  const parts = given.map((part): IndexDefinition['parts'][number] => {
+    const formula = part.column !== undefined && columns[part.column]?.generated && formulaOf(part.column)
+    return formula ? { sql: `(${formula})` } : part
+  })
   const readBy = parts.map(({ sql, column }) => (column === undefined ? columnsNamed(columns, sql) : [column]))
   const computed = readBy.filter((_, at) => parts[at]?.column === undefined)
   const hasExpression = parts.some(({ sql, column }) => column === undefined && !IS_COLLATED_COLUMN.test(sql))

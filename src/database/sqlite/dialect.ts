@@ -105,7 +105,11 @@ export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect 
     lockSite: locked,
     lockTenants: locked,
     lockIds: locked,
+    lockClaims: locked,
     limitLockWait: locked,
+    checkDeferred: async () => undefined,
+    // No other transaction writes meanwhile.
+    areOwnRows: async (_query, _table, ids) => ids.map(() => true),
     currentRole: async () => '',
     nextValues,
     // An insert moves sqlite_sequence by itself.

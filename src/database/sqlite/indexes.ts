@@ -20,7 +20,7 @@ export function keywordsOf(sql: string): string {
   return sql.replace(QUOTED_OR_COMMENT, (text) => ' '.repeat(text.length))
 }
 
-export function readIndex({ name, sql, parts }: RawIndex, columns: readonly Column[]): UniqueKey {
+export function readIndex({ name, sql, parts }: RawIndex, columns: readonly Column[], tableSql: string): UniqueKey {
   const { expressions, where } = splitIndex(sql ?? '')
   const toPart = (
     { column: position, collation }: RawIndex['parts'][number],
@@ -32,7 +32,14 @@ export function readIndex({ name, sql, parts }: RawIndex, columns: readonly Colu
     if (collation.toUpperCase() === own) return { sql: quote(column.name), column: position }
     return { sql: `${quote(column.name)} collate ${quote(collation)}`, fold }
   }
-  return uniqueKeyOf(columns, { name, where, parts: parts.map(toPart) })
+  return uniqueKeyOf(columns, { name, where, parts: parts.map(toPart) }, (column) => formulaIn(tableSql, column))
+}
+
+/** A generated column's formula, from its CREATE TABLE statement, whose columns are listed as an index's are. */
+function formulaIn(tableSql: string, column: number): string | undefined {
+  const definition = splitIndex(tableSql).expressions[column] ?? ''
+  const start = keywordsOf(definition).search(/\bas\s*\(/i)
+  return start < 0 ? undefined : splitIndex(definition.slice(start)).expressions[0]
 }
 
 /** No pragma gives an index's expressions or its condition, so they are cut out of its CREATE INDEX statement. */

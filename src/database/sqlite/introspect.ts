@@ -7,6 +7,9 @@ import { quote } from '../shared/quote.js'
 import { keywordsOf, type RawIndex, readIndex } from './indexes.js'
 import { textLiteral } from './values.js'
 
+/** An override reaches into triggers too. Their tables' writes are read back, so there only REPLACE, which deletes, needs one. */
+const CLAUSES_TO_OVERRIDE = { plain: /\bon\s+conflict\b/i, withTriggers: /\bon\s+conflict\s+replace\b/i }
+
 /** Leaves out virtual tables, SQLite's own, and the ledger's, which are `ours`. */
 const appTable = (ours: readonly string[]): string =>
   `m.type = 'table' and m.rootpage > 0 and m.name not glob 'sqlite_*' and m.name not in (${ours.map(textLiteral).join(', ')})`
@@ -19,7 +22,7 @@ const FOREIGN_KEYS = `(select json_group_array(json_object('id', f.id, 'from', f
 const describeSql = (ours: readonly string[]): string => `
 with recursive wanted(name) as (
   select m.name from sqlite_schema m where ${appTable(ours)}
-    and (lower(replace(replace(replace(m.name, '_', ''), '-', ''), ' ', '')) in (select value from temp.json_each(?)) or m.name in (select value from json_each(?)))
+    and (lower(replace(replace(replace(m.name, '_', ''), '-', ''), ' ', '')) in (select value from temp.json_each(?)) or m.name in (select value from temp.json_each(?)))
   union
   select m.name from wanted, pragma_foreign_key_list(wanted.name) f join sqlite_schema m on m.name = f."table" collate nocase where ${appTable(ours)})
 select json_object('name', m.name, 'sql', m.sql, 'enforcesKeys', (select foreign_keys from pragma_foreign_keys),
@@ -106,7 +109,7 @@ function toFacts(raw: RawTable, caseless: boolean[]): TableFacts {
     columns,
     primaryKey,
     uniqueKeys: raw.uniques.flatMap((index) => {
-      const key = readIndex(index, columns)
+      const key = readIndex(index, columns, raw.sql)
       return index.origin === 'pk' && !key.definition ? [] : key
     }),
     foreignKeys: wholeKeys(raw.foreignKeys).map(
@@ -119,7 +122,7 @@ function toFacts(raw: RawTable, caseless: boolean[]): TableFacts {
     ),
     hasTriggers: raw.triggers.length > 0,
     hasInsertTriggers: raw.triggers.some((sql) => /\binsert\s+on\b/i.test(keywordsOf(sql))),
-    rewritesWrites: /\bon\s+conflict\b/i.test(keywordsOf(raw.sql)),
+    rewritesWrites: CLAUSES_TO_OVERRIDE[raw.triggers.length > 0 ? 'withTriggers' : 'plain'].test(keywordsOf(raw.sql)),
     reusesIds: rowid !== undefined && !remembersIds,
     hidesRows: false,
   }

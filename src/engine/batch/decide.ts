@@ -10,7 +10,7 @@ import { rowId } from '../../table/table.js'
 import type { Work } from '../operation.js'
 import type { Batch } from './batch.js'
 import { assignIds } from './ids.js'
-import { matchByKey, withStrays } from './match.js'
+import { matchByKey, matchOrphans, withStrays } from './match.js'
 import { withPast } from './past.js'
 import { referencesToDeleted } from './referrers.js'
 import { respell } from './respell.js'
@@ -20,7 +20,7 @@ export const merging = {
   async load(batch: Batch, found: TenantFacts[]): Promise<TenantFacts[]> {
     const matched = await matchByKey(batch, await withPast(batch, found))
     const spelled = await respell(batch, matched, ({ task, isMatch }) => (isMatch ? [task.record] : []))
-    return assignIds(batch, await withStrays(batch, spelled))
+    return matchOrphans(batch, await assignIds(batch, await withStrays(batch, spelled)))
   },
   decide(facts: TenantFacts & { losses?: readonly Loss[] }): TenantChanges {
     const rowsOf = (known: TenantFacts): RowChange[] => withRemovals(known, decideRows(known))

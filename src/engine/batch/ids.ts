@@ -6,6 +6,7 @@ import { problemAt, type RowFacts, slotOf, type TenantFacts, tableOf, unlessFail
 import { valueAfter } from '../../merge/links.js'
 import type { Writes } from '../../merge/row.js'
 import { isInteger } from '../../table/numbers.js'
+import type { Column } from '../../table/table.js'
 import {
   columnAt,
   idValues,
@@ -83,12 +84,32 @@ async function* valuesFor(
       ['text', 'uuid', 'other', 'integer'].includes(column.type.kind)
     const floor =
       column.type.kind === 'integer'
-        ? highest(rows.map((row) => given.get(row) ?? row.one.task.record.cells[at]))
+        ? highest([
+            ...rows.map((row) => given.get(row) ?? row.one.task.record.cells[at]),
+            ...(needy.length > 0 ? await highestReferred(batch, table, column) : []),
+          ])
         : undefined
     const values = canMake ? await batch.store.newValues(table, column, needy.length, floor) : []
     for (const [position, row] of needy.entries()) given.set(row, values[position])
     yield [at, given]
   }
+}
+
+/** Where ids are reused, a row with no foreign key may still refer to a deleted row's id. A new row must not inherit it. */
+async function highestReferred(
+  { store, target: { tables } }: Batch,
+  target: Table,
+  { name, sequence }: Column,
+): Promise<string[]> {
+  const { dialect, query } = store.session
+  const found: string[] = []
+  for (const table of target.reusesIds || sequence === undefined ? tables.withUndeclaredReferences() : [])
+    for (const { object, enforced, columns, targetColumns } of table.references) {
+      const column = columnAt(table, columns[0] as number)
+      if (!enforced && object === target.label && targetColumns?.[0] === name && column.type.kind === 'integer')
+        found.push(String(await dialect.highestInteger(query, table, column)))
+    }
+  return found
 }
 
 /** The columns that the database fills in, and whose values links hold. */

@@ -7,7 +7,8 @@ import type { TenantFacts } from '../../merge/facts.js'
 import { rowAt } from '../../merge/facts.js'
 import type { Writes } from '../../merge/row.js'
 import type { Loss } from '../../merge/undo.js'
-import { isSoftDeleted, pick } from '../../table/table.js'
+import { encodeText, isRefusal } from '../../table/encode.js'
+import { columnAt, isSoftDeleted, pick } from '../../table/table.js'
 import { findAll } from '../store/store.js'
 import type { Batch } from './batch.js'
 import type { ParentLookup } from './parents.js'
@@ -37,7 +38,7 @@ export async function readLosses<I extends Item>(
   const intact = await witnessed(store, noted)
   return read.map((loss) => ({
     ...loss,
-    obstacle: obstacles.get(loss),
+    obstacle: loss.obstacle ?? obstacles.get(loss),
     parents: (parents.get(loss) ?? []).map(({ parent: now, ...link }) => {
       const before = identityIn(loss, link)
       return { ...link, before, now, isWitnessed: Boolean(before && intact.has(before)) }
@@ -62,6 +63,11 @@ function readItem({ target: { tables } }: Batch, facts: TenantFacts, { object, r
     if (saved) values[saved.column] = saved.value(value)
     if (saved) identities.set(saved.column, change.parents?.[name])
   }
+  const ids = [...table.id, ...table.references.flatMap(({ columns }) => columns)]
+  const isStale = (at: number): boolean =>
+    typeof values[at] === 'string' && isRefusal(encodeText(columnAt(table, at).type, values[at]))
+  const stale = ids.filter(isStale)
+  for (const column of stale) values[column] = undefined
   const one = change.slot === undefined ? undefined : rowAt(facts, change.slot)
   const entry = change.entry && toEntry(change.entry, history)
   return [
@@ -77,6 +83,7 @@ function readItem({ target: { tables } }: Batch, facts: TenantFacts, { object, r
       one,
       entry,
       isRow: !change.after,
+      obstacle: stale.length > 0 ? 'a migration has changed the type of its ids since' : undefined,
     },
   ]
 }
@@ -92,7 +99,7 @@ async function obstaclesTo({ store }: Batch, items: readonly ReadItem[]): Promis
       ...(key.length > 0 ? [{ what: 'key', columns: key, among: tenant }] : []),
       { what: 'id', columns: table.id, among: undefined },
     ]
-    return item.isRow && one?.presence !== 'present'
+    return item.isRow && !item.obstacle && one?.presence !== 'present'
       ? all.map((search) => ({ ...search, item, table, values: pick(values, search.columns) }))
       : []
   })

@@ -1,4 +1,4 @@
-import type { ShippedRecord } from '../../catalog/catalog.js'
+import type { BoundDataset, ShippedRecord } from '../../catalog/catalog.js'
 import { keyWaves } from '../../catalog/waves.js'
 import { concat, filterMap, getOrAdd, groupBy, unique } from '../../collections.js'
 import type { Among } from '../../database/dialect.js'
@@ -17,10 +17,12 @@ import {
 import {
   type Candidates,
   isMatchable,
-  looseIndexOf,
+  looseIndexesOf,
+  orphansKey,
   placeMissing,
   rowToMatch,
   settleMatch,
+  settleOrphan,
   valuesToMatch,
 } from '../../merge/placement.js'
 import type { Task } from '../../merge/tasks.js'
@@ -61,46 +63,73 @@ export async function matchByKey(batch: Batch, found: readonly TenantFacts[], lo
     const byKey = (facts: TenantFacts): Seeker[] =>
       seekers(facts).map((one) => ({ one, record: one.task.record, columns: one.task.record.dataset.key }))
     tenants = await matchRows(batch, tenants, byKey, settleMatch, lock)
-    if (unique(wave.map(({ record }) => record.dataset)).some(looseIndexOf))
-      tenants = await matchByIndex(batch, tenants, seekers, lock)
+    const datasets = unique(wave.map(({ record }) => record.dataset))
+    tenants = await matchByIndexes(batch, tenants, datasets, byKey, settleMatch, lock)
   }
   return tenants.map((facts) => advance(facts, withdrawOrphans))
 }
 
+type Settle = (facts: TenantFacts, one: RowFacts, candidates: Candidates) => RowFacts
+
 /** Looks again for the rows that a unique index takes to have the same key, as one on `lower(name)` does. */
-async function matchByIndex(
+export async function matchByIndexes(
   batch: Batch,
-  tenants: readonly TenantFacts[],
-  seekers: (facts: TenantFacts) => RowFacts[],
-  lock: boolean,
+  found: TenantFacts[],
+  datasets: readonly BoundDataset[],
+  seekersIn: (facts: TenantFacts) => Seeker[],
+  settle: Settle,
+  lock = true,
 ): Promise<TenantFacts[]> {
-  const probes = tenants.flatMap((facts) =>
-    filterMap(facts.failure ? [] : seekers(facts), (one) => {
-      const key =
-        one.placement?.kind === 'skip' && one.placement.blocker ? undefined : looseIndexOf(one.task.record.dataset)
-      const row = key && unlessFailing(facts, () => rowToMatch(facts, one.task.record, key))
-      return key && row && areReal(row) ? { one, key, row, tenant: facts.tenant } : undefined
-    }),
-  )
-  const found = new Map<string | null, Seeker[]>()
-  for (const [key, own] of groupBy(probes, (probe) => probe.key)) {
-    const table = tableOf((own[0] as (typeof own)[number]).one)
-    for (const [at, [row = []]] of await batch.store.clashes(
-      table,
-      key,
-      own.map((probe) => probe.row),
-    )) {
-      const { one, tenant } = own[at] as (typeof own)[number]
+  let tenants = found
+  for (const dataset of datasets) {
+    for (const key of looseIndexesOf(dataset)) {
+      const { table } = dataset
+      const probes = tenants.flatMap((facts) =>
+        filterMap(facts.failure ? [] : seekersIn(facts), ({ one, record }) => {
+          const isOpen =
+            one.task.record.dataset === dataset && !(one.placement?.kind === 'skip' && one.placement.blocker)
+          const row = isOpen && unlessFailing(facts, () => rowToMatch(facts, record, key))
+          return row && areReal(row) ? { one, record, row, tenant: facts.tenant } : undefined
+        }),
+      )
+      const clashes = await batch.store.clashes(
+        table,
+        key,
+        probes.map(({ row }) => row),
+      )
       // The row is read again by its id, which locks it, and finds it only if it is this tenant's.
-      getOrAdd(found, tenant, () => []).push({
-        one,
-        record: one.task.record,
-        columns: table.id,
-        values: pick(row, table.id),
-      })
+      const seekers = groupBy(
+        [...clashes].map(([at, [row = []]]) => ({
+          ...(probes[at] as (typeof probes)[number]),
+          columns: table.id,
+          values: pick(row, table.id),
+        })),
+        ({ tenant }) => tenant,
+      )
+      tenants = await matchRows(batch, tenants, ({ tenant }) => seekers.get(tenant) ?? [], settle, lock)
     }
   }
-  return matchRows(batch, tenants, ({ tenant }) => found.get(tenant) ?? [], settleMatch, lock)
+  return tenants
+}
+
+/**
+ * With no foreign key, a row can be there before its parent: the parent was deleted and comes back, or is referred to
+ * by a value that is shipped. Such rows are looked for once the new parents have their ids.
+ */
+export function matchOrphans(batch: Batch, tenants: TenantFacts[]): Promise<TenantFacts[]> | TenantFacts[] {
+  const isLoose = ({ table, key }: BoundDataset): boolean =>
+    !table.declared &&
+    table.references.some(({ enforced, columns }) => !enforced && columns.some((at) => key.includes(at)))
+  const datasets = new Set(unique(batch.cohort.tasks.map(({ record }) => record.dataset)).filter(isLoose))
+  if (datasets.size === 0) return tenants
+  const seekersIn = (facts: TenantFacts): Seeker[] =>
+    filterMap(facts.rows, (one) => {
+      const { record } = one.task
+      const { key: columns, table } = record.dataset
+      const values = datasets.has(record.dataset) && one.placement?.kind === 'insert' && orphansKey(facts, record)
+      return values ? { one, record, columns, values, isAnywhere: table.tenancy.by === 'parent' } : undefined
+    })
+  return matchRows(batch, tenants, seekersIn, settleOrphan)
 }
 
 /** A record that looks for a row with the values that `record`, a version of it, has in `columns`. */
@@ -110,6 +139,8 @@ export interface Seeker {
   columns: readonly number[]
   /** In place of the record's. */
   values?: readonly Planned[]
+  /** The row has no tenant yet, for want of the parent that gives it one. */
+  isAnywhere?: boolean
 }
 
 type KeySearch = Search & Seeker
@@ -119,15 +150,17 @@ export async function matchRows(
   batch: Batch,
   tenants: readonly TenantFacts[],
   seekersIn: (facts: TenantFacts) => Seeker[],
-  settle: (facts: TenantFacts, one: RowFacts, candidates: Candidates) => RowFacts,
+  settle: Settle,
   lock = true,
 ): Promise<TenantFacts[]> {
   const searches = new Map<string | null, KeySearch[]>()
   const ask = (facts: TenantFacts): TenantFacts => {
     const own = filterMap(
       seekersIn(facts),
-      ({ one, record, columns, values = valuesToMatch(facts, record, columns) }) => {
-        return values && { one, record, columns, table: tableOf(one), among: facts.tenant, values }
+      ({ one, record, columns, isAnywhere, values = valuesToMatch(facts, record, columns) }) => {
+        return (
+          values && { one, record, columns, table: tableOf(one), among: isAnywhere ? undefined : facts.tenant, values }
+        )
       },
     )
     searches.set(facts.tenant, own)

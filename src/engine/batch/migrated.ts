@@ -1,10 +1,11 @@
 import { keyWaves } from '../../catalog/waves.js'
-import { filterMap } from '../../collections.js'
+import { filterMap, groupBy } from '../../collections.js'
 import { searchColumns } from '../../merge/adoption.js'
 import { type Entry, hasRow } from '../../merge/entry.js'
 import { type RowFacts, rowAt, type TenantFacts, tableOf, withRows } from '../../merge/facts.js'
 import type { Candidates } from '../../merge/placement.js'
 import { asCascaded, withFoundRow } from '../../merge/presence.js'
+import type { Table } from '../../table/table.js'
 import { isSoftDeleted, rowId } from '../../table/table.js'
 import type { Batch } from './batch.js'
 import { matchRows, type Seeker } from './match.js'
@@ -25,12 +26,26 @@ export async function findMigrated(batch: Batch, found: TenantFacts[], lock: boo
       tenants = await matchRows(batch, tenants, seekers, foundAgain, lock)
     }
   }
+  const renamed = renamedIds(tenants)
+  const byRenamedId = ({ rows }: TenantFacts): Seeker[] =>
+    filterMap(rows, (one) => {
+      const values = isLost(one) && renamed.has(tableOf(one)) ? one.entry?.former?.ifRenamed : undefined
+      return values && { one, record: one.task.record, columns: tableOf(one).id, values }
+    })
+  if (renamed.size > 0) tenants = await matchRows(batch, tenants, byRenamedId, foundAgain, lock)
   return tenants.map((facts) =>
     withRows(
       facts,
       facts.rows.filter(isLost).map((one) => withFoundRow(one, undefined)),
     ),
   )
+}
+
+/** The tables whose id columns have only been renamed: every row that was found by its key has its old id. */
+function renamedIds(tenants: readonly TenantFacts[]): Set<Table> {
+  const found = tenants.flatMap(({ rows }) => rows.filter(({ entry, row }) => entry?.former?.ifRenamed && row))
+  const isUnmoved = ({ entry }: RowFacts): boolean => entry?.row === entry?.former?.row
+  return new Set([...groupBy(found, tableOf)].flatMap(([table, own]) => (own.every(isUnmoved) ? [table] : [])))
 }
 
 function byOldId(one: RowFacts, facts: TenantFacts): Seeker | undefined {
@@ -42,7 +57,9 @@ function byOldId(one: RowFacts, facts: TenantFacts): Seeker | undefined {
 function byKey(one: RowFacts): Seeker | undefined {
   const { record, previous = record } = one.task
   const columns = one.entry?.former?.isWhole ? [] : searchColumns(previous)
-  return columns.length > 0 ? { one, record: previous, columns } : undefined
+  // The mode may have held a new key back.
+  const cells = previous.cells.map((cell, column) => one.entry?.bases?.get(column)?.shipped ?? cell)
+  return columns.length > 0 ? { one, record: { ...previous, cells }, columns } : undefined
 }
 
 function isLost({ entry, row }: RowFacts): boolean {

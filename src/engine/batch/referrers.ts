@@ -5,11 +5,12 @@ import { changesOf, type Deletion, type TenantChanges, type Update } from '../..
 import type { Inbound } from '../../merge/removals.js'
 import { uniqueKeysOf } from '../../merge/uniques.js'
 import { matchName } from '../../table/names.js'
-import { pick, type Table } from '../../table/table.js'
+import { isUniqueEverywhere, pick, type Table } from '../../table/table.js'
 import { byId, findAll } from '../store/store.js'
 import type { Batch } from './batch.js'
 
-type InboundKey = Omit<Inbound, 'target' | 'counts'>
+/** `isPerTenant`: other tenants' rows may have the same value, and are referred to by their own. */
+type InboundKey = Omit<Inbound, 'target' | 'counts'> & { isPerTenant?: boolean }
 
 /** Counts the rows that refer to each row that the tenants' changes would delete. */
 export function referencesToDeleted(batch: Batch, tenants: readonly TenantChanges[]): Promise<Inbound[]> {
@@ -20,8 +21,14 @@ export function referencesToDeleted(batch: Batch, tenants: readonly TenantChange
 export function referencesToRenamed(batch: Batch, tenants: readonly TenantChanges[]): Promise<Inbound<Update>[]> {
   const renames = (update: Update, columns: readonly number[]): boolean =>
     columns.some((column) => update.values[column] !== undefined && update.values[column] !== update.row[column])
+  const { tables } = batch.target
+  const undeclared = tables
+    .withUndeclaredReferences()
+    .flatMap(({ references }) => references.flatMap((one) => referenced(one, tables.find) ?? []))
   const updates = changesOf(tenants, 'update').filter((update) =>
-    uniqueKeysOf(update.table).some(({ columns }) => renames(update, columns)),
+    [...uniqueKeysOf(update.table), ...undeclared.filter(({ table }) => table === update.table)].some(({ columns }) =>
+      renames(update, columns),
+    ),
   )
   return referencesTo(batch, updates, (update, key) => Boolean(key.onUpdate) && renames(update, key.targetColumns))
 }
@@ -40,7 +47,10 @@ async function referencesTo<C extends Update | Deletion>(
       if (concerned.length === 0) continue
       batch.target.tables.assertReadable(table)
       const referable = concerned.filter(({ row }) => !pick(row, targetColumns).includes(null))
-      const probes = referable.map(({ row }) => ({ among: undefined, values: pick(row, targetColumns) }))
+      const probes = referable.map(({ row, tenant }) => ({
+        among: key.isPerTenant && tenant !== null ? tenant : undefined,
+        values: pick(row, targetColumns),
+      }))
       // Until the run commits, no new row may come to refer to them.
       if (!isLocked)
         await findAll(
@@ -79,6 +89,9 @@ async function inboundKeys({ store: { session }, target: { tables } }: Batch, ta
           targetColumns: referenced(reference, tables.find)?.columns ?? [],
           many: reference.many ?? false,
           onUpdate: table.declared ? undefined : 'reset',
+          isPerTenant:
+            table.tenancy.by !== 'nothing' &&
+            !isUniqueEverywhere(target, referenced(reference, tables.find)?.columns ?? []),
         }),
       ),
   )

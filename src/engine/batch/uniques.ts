@@ -78,6 +78,8 @@ async function checkDefinedKey(store: Store, table: Table, key: UniqueKey, all: 
     after: entries[2 * at + 1] ?? null,
   }))
   const { transfers, clashes, open } = checkIndexMoves(key, moves)
+  // A trigger may fill the values in, or make room for them, so only the write can tell.
+  if (table.hasTriggers) return { transfers, clashes: [] }
 
   const asked = filterMap(open, (claim) => {
     const row = indexedRow(claim.change, key)?.map((value, column) => (read.includes(column) ? value : null))

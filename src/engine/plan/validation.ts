@@ -1,8 +1,9 @@
 import { findColumn } from '../../catalog/binding.js'
 import { judge } from '../../catalog/check.js'
 import { type ExternalReference, externalReferences, unresolved, unresolvedAmong } from '../../catalog/external.js'
-import { chunks, groupBy } from '../../collections.js'
+import { chunks, groupBy, unique } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
+import { schemaInUrl } from '../../database/open.js'
 import { invalidPackage, SeedkeepError } from '../../errors/error.js'
 import { isAdvice, type Problem } from '../../errors/problem.js'
 import { count, didYouMean, quoted } from '../../errors/wording.js'
@@ -55,6 +56,7 @@ export async function validate(validation: Validation, request: Request): Promis
   const warnings: Problem[][] = [
     target.evolutions.flatMap((evolution) => evolution.warnings),
     unusedSettings(target),
+    tablesOutsideUrl(target),
     adviceOn(target),
     excused.map((problem) => ({ ...problem, code: 'SUSPECT_VALUE' })),
     request.incoming.length > 0 ? verdict.warnings : [],
@@ -185,6 +187,19 @@ function renameProblems({ evolutions, packages, tables }: Target, { renames = []
       field: from,
       message: `it cannot be renamed to ${quoted(to)}`,
       hint,
+    }))
+}
+
+function tablesOutsideUrl({ packages, tables }: Target): Problem[] {
+  const { database, schema } = tables.context.settings
+  const named = schema === undefined ? schemaInUrl(database) : undefined
+  const seeded = named ? packages.flatMap(({ release }) => release.catalog.datasets.map(({ table }) => table)) : []
+  return unique(seeded)
+    .filter((table) => table.schema !== undefined && table.schema !== named && table.label === table.name)
+    .map((table) => ({
+      code: 'SETTING_IGNORED',
+      object: table.label,
+      message: `the URL's schema, ${named}, has no such table, so the one in ${table.schema} is seeded`,
     }))
 }
 

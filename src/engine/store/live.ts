@@ -33,6 +33,7 @@ export function liveStore(session: Session, target: Target, blames: boolean): St
       const journal = await journalItems(store, target, tenants)
       const trail = await trailItems(store, target, changeset)
       const writer = new RowWriter(store, find, changeset, blames)
+      await writer.begin()
       for (const step of orderWrites(tenants, transfers, find)) await writer.do(step)
       await writeEntries(session, target, await readBack(store, await writer.finish()))
       await putStandings(session, standings)

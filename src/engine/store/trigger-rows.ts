@@ -1,12 +1,21 @@
 import { labelColumn } from '../../catalog/catalog.js'
 import { getOrAdd, groupBy } from '../../collections.js'
+import { DatabaseFailure } from '../../database/failure.js'
 import { deleteRows, type RowUpdate, type Sender, updateRows } from '../../database/row-writes.js'
-import { type Insert, type RowChange, rowAfter, type TenantChanges, type Update } from '../../merge/changes.js'
+import {
+  changesOf,
+  type Insert,
+  type RowChange,
+  rowAfter,
+  type TenantChanges,
+  type Update,
+} from '../../merge/changes.js'
 import { newIdOf, slotOf, type TenantFacts } from '../../merge/facts.js'
 import { uniqueKeysOf } from '../../merge/uniques.js'
 import { columnAt, isSoftDeleted, type Planned, pick, rowId, type Table, type Values } from '../../table/table.js'
 import { claimsOn, holdersOf } from '../batch/match.js'
 import { real } from './rejection.js'
+import type { Search } from './store.js'
 import { byId, type Changeset, findAll, type Store } from './store.js'
 
 type Row = readonly Planned[]
@@ -20,6 +29,8 @@ export class TriggerRows {
   readonly #latest = new Map<RowChange, Insert | Update>()
   /** What was sent for the inserts that had been revised by then. */
   readonly #sent = new Map<RowChange, Values>()
+  /** The rows that had a new row's values before anything was written. Undefined where no trigger can fire. */
+  #older: Set<string> | undefined
   #hasFired = false
 
   constructor(
@@ -34,9 +45,20 @@ export class TriggerRows {
     return (this.#latest.get(change) ?? change) as C
   }
 
+  /** Call it before the first write. */
+  async begin(): Promise<void> {
+    const { tenants } = this.changeset
+    const writes = changesOf(tenants, 'insert', 'update', 'delete')
+    if (!writes.some(({ table }) => table.hasTriggers)) return
+    const found = await findAll(this.store, this.#searchesFor(changesOf(tenants, 'insert')))
+    this.#older = new Set([...found].flatMap(([{ table }, rows]) => rows.map((row) => nameOf(table, row))))
+    // Updates and deletions come before the inserts.
+    this.#hasFired = writes.some(({ kind, table }) => kind !== 'insert' && table.hasTriggers)
+  }
+
   /** Deals with those of the new rows that are there already, and returns the others. */
   async toInsert(inserts: Insert[]): Promise<Insert[]> {
-    const suspects = this.#hasFired ? inserts : inserts.filter(mayDangle)
+    const suspects = this.#hasFired ? inserts : []
     this.#hasFired ||= inserts.some(({ table }) => table.hasInsertTriggers)
     if (suspects.length === 0) return inserts
     const twins = await this.#twinsOf(suspects)
@@ -79,9 +101,8 @@ export class TriggerRows {
     return tenants.map((changes) => ({ ...changes, rows: changes.rows.map((change) => this.latest(change)) }))
   }
 
-  /** The rows that have a new row's key or unique values. None had when the run decided, unless it was another record's. */
-  async #twinsOf(inserts: readonly Insert[]): Promise<Map<Insert, Row>> {
-    const searches = inserts.flatMap((change) => {
+  #searchesFor(inserts: readonly Insert[]): (Search & { change: Insert; among: string | null })[] {
+    return inserts.flatMap((change) => {
       const { table, values, tenant, facts } = this.latest(change)
       const key = facts?.task.record.dataset.key ?? []
       const uniques = uniqueKeysOf(table).flatMap(({ columns, partial }) =>
@@ -91,7 +112,11 @@ export class TriggerRows {
         .filter((columns) => !pick(values, columns).includes(null))
         .map((columns) => ({ change, table, columns, among: tenant, values: pick(values, columns) }))
     })
-    const found = await findAll(this.store, searches)
+  }
+
+  /** The rows that triggers have made with a new row's key or unique values. */
+  async #twinsOf(inserts: readonly Insert[]): Promise<Map<Insert, Row>> {
+    const found = await findAll(this.store, this.#searchesFor(inserts))
     const claims = await claimsOn(this, found)
     const holders = new Map<string, ReturnType<typeof holdersOf>>()
     const twins = new Map<Insert, Row>()
@@ -99,10 +124,19 @@ export class TriggerRows {
       const held = getOrAdd(holders, `${table.label} ${among}`, () =>
         holdersOf(this.#facts.get(among) as TenantFacts, table, claims),
       )
-      const row = rows.find((one) => !held.has(rowId(table, one)) && !isSoftDeleted(table, one))
+      const row = rows.find(
+        (one) => !held.has(rowId(table, one)) && !isSoftDeleted(table, one) && !this.#older?.has(nameOf(table, one)),
+      )
       if (!row || twins.has(change)) continue
       twins.set(change, row)
       held.set(rowId(table, row), { slot: change.facts ? slotOf(change.facts) : -1 })
+    }
+    const { dialect, query } = this.store.session
+    for (const [table, own] of groupBy(twins, ([change]) => change.table)) {
+      const ids = own.map(([, row]) => pick(real(row), table.id))
+      // A customer has just made it. The next try finds it before it decides.
+      if ((await dialect.areOwnRows(query, table, ids)).includes(false))
+        throw new DatabaseFailure('deadlock', `someone else has just inserted the same row into ${table.label}`)
     }
     return twins
   }
@@ -162,11 +196,8 @@ export class TriggerRows {
   }
 }
 
-/** With no foreign key, a deleted parent leaves its children behind, unseen until it comes back under its id. */
-function mayDangle({ table: { tenancy, references }, facts }: Insert): boolean {
-  const isEnforced = (column: number): boolean =>
-    references.some(({ columns, enforced }) => enforced && columns.includes(column))
-  return tenancy.by === 'parent' && facts?.entry !== undefined && !tenancy.columns.some(isEnforced)
+function nameOf(table: Table, row: Row): string {
+  return `${table.label} ${rowId(table, row)}`
 }
 
 function rowWrite(change: Insert | Update, row: Values, values: Values): RowUpdate & { change: Insert | Update } {

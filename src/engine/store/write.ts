@@ -46,6 +46,10 @@ export class RowWriter {
     this.#made = new TriggerRows(store, changeset, this.#sender)
   }
 
+  begin(): Promise<void> {
+    return this.#made.begin()
+  }
+
   async do(step: WriteStep): Promise<void> {
     if (step.step === 'park') return this.#park(step.change, step.columns)
     if (step.step === 'delete') {

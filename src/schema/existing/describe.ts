@@ -8,6 +8,7 @@ import {
   type Column,
   columnAt,
   columnIndex,
+  isUniqueEverywhere,
   type Reference,
   type Table,
   type TableFacts,
@@ -123,19 +124,30 @@ function idColumns(facts: TableFacts, tenant: number | undefined, fallback: read
 
 /** A parent whose rows all have a tenant is a surer guide than one that also holds global rows. */
 function tenancyByParent(facts: TableFacts, keys: readonly Key[], { tableAt }: Conventions): Tenancy {
-  const options = keys.flatMap(({ columns, object, targetColumns }) => {
+  const options = keys.flatMap(({ columns, object, targetColumns, enforced }) => {
     const parent = columns.every((column) => !columnAt(facts, column).nullable) ? tableAt(object) : undefined
     if (!parent || parent.tenancy.by === 'nothing') return []
     return [
       {
         by: 'parent' as const,
+        enforced,
         columns,
         parent,
         parentColumns: targetColumns.flatMap((name) => columnIndex(parent, name) ?? []),
       },
     ]
   })
-  return options.find(({ parent }) => !mayBeGlobal(parent)) ?? options[0] ?? { by: 'nothing' }
+  const telling = options.filter(
+    ({ enforced, parent, parentColumns }) => enforced || isUniqueEverywhere(parent, parentColumns),
+  )
+  const [vague] = telling.length === 0 ? options : []
+  if (vague) {
+    const message = `each tenant's ${vague.parent.label} may have the same value, so nothing tells whose a row of ${facts.label} is`
+    const hint =
+      'Refer to a column that is unique across tenants or, if the table is global, set its tenantColumn to null.'
+    throw invalidSettings([{ code: 'INVALID_SETTINGS', path: `tables.${facts.label}.references`, message, hint }])
+  }
+  return telling.find(({ parent }) => !mayBeGlobal(parent)) ?? telling[0] ?? { by: 'nothing' }
 }
 
 function mayBeGlobal(table: Table): boolean {

@@ -1,6 +1,8 @@
+import { isLink } from '../../../catalog/catalog.js'
 import { unique } from '../../../collections.js'
 import type { Session } from '../../../database/dialect.js'
 import type { Context } from '../../../engine/context.js'
+import { resolveTarget } from '../../../engine/plan/target.js'
 import { readTenantSet, refuseUnknown } from '../../../engine/plan/tenants.js'
 import { SeedkeepError } from '../../../errors/error.js'
 import { didYouMean, quoted } from '../../../errors/wording.js'
@@ -30,6 +32,8 @@ export interface ExportedDataset {
   columns: Pick<Column, 'name' | 'type' | 'default'>[]
   records: Row[]
   secrets: string[]
+  /** The columns that a package fills with `ref()`. Their ids are this tenant's, and mean nothing in another. */
+  refs: string[]
   /** The object's definition, if a package declared it. */
   declaration?: JsonObject
 }
@@ -81,14 +85,32 @@ export function exportTables(
             table.uniqueKeys.some(({ columns }) => columns.includes(key[0] as number))))
       if (isFindable) sources.set(table.label, { table, rows, key })
     }
-    return unique(wanted).map((table) =>
-      toDataset(
+    const refs = state.packages.some(({ refersTo }) => refersTo)
+      ? await columnsWithRefs(session, context)
+      : new Map<string, string[]>()
+    return unique(wanted).map((table) => ({
+      refs: refs.get(table.label) ?? [],
+      ...toDataset(
         sources.get(table.label) as Source,
         (name) => sources.get(tables.find(name)?.label ?? ''),
         state.declared.find(({ name }) => name === table.label),
       ),
-    )
+    }))
   })
+}
+
+/** By table, the columns that hold links and are no references. */
+async function columnsWithRefs(session: Session, context: Context): Promise<Map<string, string[]>> {
+  const { packages } = await resolveTarget(session, context, { incoming: [] })
+  const found = new Map<string, string[]>()
+  for (const { table, records } of packages.flatMap(({ release }) => release.catalog.datasets))
+    for (const [at, { name }] of table.columns.entries())
+      if (
+        !table.references.some(({ columns }) => columns.includes(at)) &&
+        records.some(({ cells }) => isLink(cells[at]))
+      )
+        found.set(table.label, unique([...(found.get(table.label) ?? []), name]))
+  return found
 }
 
 async function whichTenant(
@@ -130,7 +152,7 @@ function toDataset(
   source: Source,
   sourceOf: (object: string) => Source | undefined,
   declared: DeclaredState | undefined,
-): ExportedDataset {
+): Omit<ExportedDataset, 'refs'> {
   const { table, rows, key } = source
   const fields = declared?.columns.filter(({ retired }) => !retired)
   const columns = authoredColumns(table).filter(
