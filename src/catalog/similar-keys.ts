@@ -16,14 +16,7 @@ export function similarKeys({ datasets }: Pick<Catalog, 'datasets'>): Problem[] 
     for (const { records, key } of siblings) {
       for (const record of records) {
         const parts = keyValues(record, key, bySlot) ?? []
-        const look = parts
-          .map((part) =>
-            part
-              ?.normalize('NFKC')
-              .replace(/[\s\p{Cf}]/gu, '')
-              .toLowerCase(),
-          )
-          .join('\n')
+        const look = lookOf(parts)
         const twin = seen.get(look)
         seen.set(look, record)
         const differs = twin && !record.dataset.dropped && String(keyValues(twin, key, bySlot)) !== String(parts)
@@ -32,6 +25,18 @@ export function similarKeys({ datasets }: Pick<Catalog, 'datasets'>): Problem[] 
     }
   }
   return problems
+}
+
+/** The same text for keys that differ only in case, spaces or Unicode form. */
+export function lookOf(parts: readonly (string | null)[]): string {
+  return parts
+    .map((part) =>
+      part
+        ?.normalize('NFKC')
+        .replace(/[\s\p{Cf}]/gu, '')
+        .toLowerCase(),
+    )
+    .join('\n')
 }
 
 function similar(record: ShippedRecord, twin: ShippedRecord): Problem {

@@ -19,6 +19,8 @@ export interface WriteFlags extends SiteFlags {
   confirm?: string
   yes?: boolean
   check?: boolean
+  full?: boolean
+  markdown?: boolean
 }
 
 export interface ApplyFlags extends WriteFlags {

@@ -102,18 +102,24 @@ function addUpgrading(program: Command): void {
     'show what apply would do, and write nothing',
     'plan seeds.json --tenant acme',
   )
-  remotely(applying(plan))
+  const reviewing = (target: Command): Command =>
+    target
+      .option('--full', 'show every changed cell and new record, and cut no text')
+      .addOption(new Option('--markdown', 'print Markdown for a pull request').conflicts('json'))
+  reviewing(remotely(applying(plan)))
     .option('--check', 'exit with 2 if there are changes')
     .action(lazily(async () => (await commands()).plan))
-  command(
+  const diff = command(
     program,
-    'diff <old> <new>',
+    'diff [old] [new]',
     'compare two versions of a package, with no database',
-    'diff v1.json v2.json --breaking-only',
+    'diff seeds/index.ts --base origin/main --strict',
   )
+  reviewing(withConfig(diff))
+    .option('--base <ref>', 'take the old version from this git ref; with no file, for the packages in the settings')
+    .option('--strict', 'count a suspected rename of a record as breaking')
     .option('--breaking-only', 'leave out what is not breaking')
     .option('--check', 'exit with 2 if anything is listed')
-    .addOption(new Option('--markdown', 'print a table for a pull request').conflicts('json'))
     .action(lazily(async () => (await import('./commands/diff.js')).diff))
 }
 

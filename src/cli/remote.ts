@@ -3,6 +3,7 @@ import { type IncomingMessage, request as plainRequest } from 'node:http'
 import { request as secureRequest } from 'node:https'
 import { text } from 'node:stream/consumers'
 import { checked } from '../authoring/load-package.js'
+import type { PackageComparison } from '../compare/compare.js'
 import type { Report } from '../engine/report/report.js'
 import { messageOf, SeedkeepError } from '../errors/error.js'
 import { withoutPassword } from '../errors/wording.js'
@@ -29,7 +30,9 @@ export class Remote {
   async apply(sources: readonly PackageSource[], { dryRun, ...options }: ApplyOptions): Promise<Report> {
     const manifest: object[] = []
     for (const source of sources) manifest.push(checked(await readPackage(source)).artifact)
-    return this.#call(dryRun ? 'plan' : 'apply', { ...options, manifest })
+    const report = await this.#call<Report>(dryRun ? 'plan' : 'apply', { ...options, manifest })
+    for (const { plan } of report.packages) if (plan) fillIn(plan)
+    return report
   }
 
   async status(tenants: readonly string[] = []): Promise<Status> {
@@ -65,6 +68,17 @@ export class Remote {
 
   #unavailable(what: string): SeedkeepError {
     return new SeedkeepError('SERVER_UNAVAILABLE', `The server at ${this.#base.origin} ${what}`)
+  }
+}
+
+/** A server that runs Seedkeep 1.0 compares no values. */
+function fillIn({ fields, datasets }: PackageComparison): void {
+  fields.changed ??= []
+  for (const dataset of [...datasets.added, ...datasets.removed, ...datasets.changed]) {
+    dataset.cells ??= []
+    dataset.newRecords ??= []
+    dataset.suspectedRenames ??= []
+    dataset.omitted ??= { cells: 0, newRecords: dataset.records.added.length, suspectedRenames: 0 }
   }
 }
 

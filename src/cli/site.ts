@@ -14,9 +14,13 @@ import { printError } from './output/terminal.js'
 
 export const CONFIG_FILES = ['ts', 'mts', 'js', 'mjs', 'json'].map((extension) => `seedkeep.config.${extension}`)
 
+export function settingsFile({ config }: Pick<SiteFlags, 'config'>): string | undefined {
+  return config ?? CONFIG_FILES.find((name) => existsSync(name))
+}
+
 /** The settings file's, with the flags over them. */
 export async function settingsFor(flags: SiteFlags): Promise<Settings> {
-  const file = flags.config ?? CONFIG_FILES.find((name) => existsSync(name))
+  const file = settingsFile(flags)
   const fromFile: Settings = file === undefined ? {} : await readSettings(file)
   const needsUrl = flags.db === undefined && flags.server === undefined && fromFile.database === undefined
   if (needsUrl) await warnIfOnlyInEnvFile(file)
@@ -28,7 +32,7 @@ export async function settingsFor(flags: SiteFlags): Promise<Settings> {
 }
 
 /** Paths in the file are relative to it. */
-async function readSettings(file: string): Promise<Settings> {
+export async function readSettings(file: string): Promise<Settings> {
   const settings = (await readSourceFile(file, 'INVALID_SETTINGS')).value as Settings
   resolveSettings(settings, file)
   const { database, packages } = settings

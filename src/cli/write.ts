@@ -6,7 +6,7 @@ import type { Site } from '../site/site.js'
 import { EXIT, type WriteFlags } from './flags.js'
 import { Interrupt } from './interrupt.js'
 import { ProgressMeter } from './output/progress.js'
-import { printReport } from './output/report.js'
+import { printMarkdownPlan, printReport } from './output/report.js'
 import { print, printJson } from './output/terminal.js'
 import { withSite } from './site.js'
 
@@ -27,7 +27,8 @@ export async function write(
 export function conclude(report: Report | undefined, flags: WriteFlags, title?: string): number {
   if (!report) return EXIT.needsConfirmation
   if (flags.json) printJson(report)
-  else printReport(report, { title })
+  else if (flags.markdown) printMarkdownPlan(report, flags.full)
+  else printReport(report, { title, full: flags.full })
   return !report.ok ? EXIT.failed : flags.check && report.changed ? EXIT.pending : EXIT.done
 }
 

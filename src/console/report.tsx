@@ -2,7 +2,7 @@ import type { JSX } from 'hono/jsx/jsx-runtime'
 import { keyLabel } from '../catalog/keys.js'
 import type { EditReport, Report } from '../engine/report/report.js'
 import { SAMPLES } from '../engine/report/tally.js'
-import { count, figure } from '../errors/wording.js'
+import { count, figure, printable } from '../errors/wording.js'
 import { OUTCOMES, type Outcome } from '../merge/counts.js'
 import { type Difference, differencesOf, SIGN_WORDS } from '../site/differences.js'
 import { EDIT_HEADINGS, nameOf } from '../site/wording.js'
@@ -23,7 +23,7 @@ const SIGN_TONES: Record<Difference['sign'], Tone> = { '+': 'good', '-': 'bad', 
 /** What a run did, or would do. */
 export function ReportView({ visit, report }: { visit: Visit; report: Report }): JSX.Element {
   const { failures, warnings, packages, environment, datasets, totals, dryRun } = report
-  const differences = packages.flatMap(({ plan }) => (plan ? differencesOf(plan, environment) : []))
+  const differences = packages.flatMap(({ plan }) => (plan ? differencesOf(plan, { readings: environment }) : []))
   const touched = datasets.filter((dataset) =>
     OUTCOMES.some((outcome) => outcome !== 'unchanged' && dataset[outcome] > 0),
   )
@@ -101,7 +101,7 @@ function Differences({ differences }: { differences: Difference[] }): JSX.Elemen
 function Diff({ differences }: { differences: Difference[] }): JSX.Element {
   return (
     <ul class="diff">
-      {differences.map(({ sign, what, detail, isBreaking }) => (
+      {differences.map(({ sign, what, detail, isBreaking, lines }) => (
         <li class={SIGN_TONES[sign]}>
           <span class="sign" role="img" aria-label={SIGN_WORDS[sign]}>
             {sign === '-' ? '−' : sign}
@@ -110,9 +110,22 @@ function Diff({ differences }: { differences: Difference[] }): JSX.Element {
             <code>{what}</code> <span class="detail">{detail}</span>
           </span>
           {isBreaking && <span class="badge bad">breaking</span>}
+          {lines.length > 0 && <DetailLines lines={lines} />}
         </li>
       ))}
     </ul>
+  )
+}
+
+function DetailLines({ lines }: Pick<Difference, 'lines'>): JSX.Element {
+  return (
+    <div class="lines">
+      {lines.map(({ sign, text }) => (
+        <div class={sign === '+' || sign === '-' ? SIGN_TONES[sign] : sign === ' ' ? 'muted' : undefined}>
+          {printable(`${sign} ${text}`)}
+        </div>
+      ))}
+    </div>
   )
 }
 

@@ -120,6 +120,9 @@ thead th { border: 0; color: var(--muted); font-size: .82rem; font-weight: 500; 
 .diff code { margin-right: .5rem; font-weight: 600 }
 .diff .detail { color: var(--muted); font-size: .88rem }
 .diff .badge { box-shadow: inset 0 0 0 1px var(--fill) }
+.lines { grid-column: 2 / -1; margin: .15rem 0 .3rem; padding: .4rem .6rem; border-radius: 6px; background: var(--card); font: .82rem/1.5 ui-monospace, SFMono-Regular, Menlo, Consolas, monospace }
+.lines div { padding-left: 2ch; text-indent: -2ch; white-space: pre-wrap; overflow-wrap: anywhere }
+.lines :is(.good, .bad) { color: var(--tone) }
 .cell { display: grid; grid-template-columns: 11rem 1fr 1fr auto; align-items: center; gap: .5rem; margin-top: .5rem }
 .cell > * { min-width: 0 }
 .side { align-self: stretch; padding: .45rem .7rem; border-radius: 8px; background: var(--sunk) }

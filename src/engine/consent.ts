@@ -1,12 +1,13 @@
-import { groupBy, unique } from '../collections.js'
+import { keyOf } from '../catalog/keys.js'
+import { groupBy } from '../collections.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { Hazard } from '../errors/hazard.js'
 import type { Problem } from '../errors/problem.js'
-import { count } from '../errors/wording.js'
 import { GLOBAL } from '../ledger/tables.js'
 import { changesOf, type TenantChanges } from '../merge/changes.js'
 import { rowId } from '../table/table.js'
-import type { CustomersRow } from './handoff.js'
+import { deletionHazard, withoutName } from './deletions.js'
+import type { NamedRow } from './handoff.js'
 import type { Run } from './operation.js'
 import type { RunPlan } from './plan/plan.js'
 import { digestOf } from './plan/release.js'
@@ -18,39 +19,30 @@ export interface Consent {
   /** Anything, as with `confirm: true`. Nothing needs confirming in a dry run either. */
   all: boolean
   hazards: readonly Hazard[]
-  /** Each `CustomersRow` as JSON. */
-  deletions: ReadonlySet<string>
+  /** By `identityOf`. */
+  deletions: ReadonlyMap<string, NamedRow>
 }
 
-export function consentTo(
-  all: boolean,
-  hazards: readonly Hazard[] = [],
-  deletions: readonly CustomersRow[] = [],
-): Consent {
-  return { all, hazards, deletions: new Set(deletions.map((row) => JSON.stringify(row))) }
+export function consentTo(all: boolean, hazards: readonly Hazard[] = [], deletions: readonly NamedRow[] = []): Consent {
+  return { all, hazards, deletions: new Map(deletions.map((row) => [identityOf(row), row])) }
 }
 
-export function confirmedDeletions({ deletions }: Consent): CustomersRow[] {
-  return [...deletions].map((row) => JSON.parse(row) as CustomersRow)
+export function confirmedDeletions({ deletions }: Consent): NamedRow[] {
+  return [...deletions.values()]
 }
 
 /** The plan's hazards and the deletions as hazards, with the token that accepts exactly those, down to which rows go. */
 export function hazardsOf(
   { operation, request }: Run,
   plan: RunPlan,
-  deletions: readonly CustomersRow[],
+  deletions: readonly NamedRow[],
 ): { hazards: Hazard[]; token?: string } {
-  const byObject = [...groupBy(deletions, ([object]) => object)].map(
-    ([object, rows]) => [object, unique(rows.map(String)).sort()] as const,
-  )
-  const deleting = byObject.map(([object, { length: rows }]): Hazard => {
-    return {
-      kind: 'delete_rows',
-      object,
-      rows,
-      message: `${count(rows, 'row')} of ${object} that customers made or edited would be deleted`,
-    }
+  const byObject = [...groupBy(deletions, ([object]) => object)].map(([object, rows]) => {
+    const byText = new Map(rows.map((row) => [String(withoutName(row)), row]))
+    const texts = [...byText.keys()].sort()
+    return { object, texts, rows: texts.map((text) => byText.get(text) as NamedRow) }
   })
+  const deleting = byObject.map(({ object, rows }) => deletionHazard(object, rows))
   const hazards = [...plan.hazards, ...deleting]
   if (hazards.length === 0) return { hazards }
   const { packages, site } = plan.target
@@ -68,13 +60,13 @@ export function hazardsOf(
     mode,
     renames,
     plan.hazards.map(essence).sort(),
-    byObject.sort(),
+    byObject.map(({ object, texts }) => [object, texts]).sort(),
   ]
   return { hazards, token: digestOf(JSON.stringify(terms)).slice(0, TOKEN_LENGTH) }
 }
 
 /** Throws unless the request confirms the plan's hazards and these deletions. */
-export function confirm(run: Run, plan: RunPlan, deletions: readonly CustomersRow[]): Consent {
+export function confirm(run: Run, plan: RunPlan, deletions: readonly NamedRow[]): Consent {
   const given = run.request.confirm
   const { hazards, token } = hazardsOf(run, plan, deletions)
   if (given === true) return consentTo(true)
@@ -89,15 +81,20 @@ export function covers(consent: Consent, hazards: readonly Hazard[]): boolean {
   return consent.all || hazards.every((hazard) => consent.hazards.map(essence).includes(essence(hazard)))
 }
 
-export function customersRowsIn(changes: TenantChanges): CustomersRow[] {
+export function customersRowsIn(changes: TenantChanges): NamedRow[] {
   const deletions = changesOf([changes], 'delete').filter(({ isCustomerData }) => isCustomerData)
-  return deletions.map(({ tenant, table, row }) => [table.label, tenant ?? GLOBAL, rowId(table, row)])
+  return deletions.map(({ tenant, table, row, facts }) => [
+    table.label,
+    tenant ?? GLOBAL,
+    rowId(table, row),
+    { key: facts && keyOf(facts.task.record), hasSecretId: table.id.some((column) => table.secrets.includes(column)) },
+  ])
 }
 
 /** A deletion of the customer's row that was not confirmed fails the tenant. */
 export function unconfirmedDeletion(consent: Consent, changes: TenantChanges): Problem | undefined {
   const [object, tenant] =
-    (!consent.all && customersRowsIn(changes).find((row) => !consent.deletions.has(JSON.stringify(row)))) || []
+    (!consent.all && customersRowsIn(changes).find((row) => !consent.deletions.has(identityOf(row)))) || []
   if (object === undefined) return undefined
   const message = 'a row that the customer made or edited since the run began would be deleted'
   return {
@@ -107,6 +104,10 @@ export function unconfirmedDeletion(consent: Consent, changes: TenantChanges): P
     message,
     hint: 'Run it again, and confirm.',
   }
+}
+
+function identityOf(row: NamedRow): string {
+  return JSON.stringify(withoutName(row))
 }
 
 /** A hazard without its wording. */

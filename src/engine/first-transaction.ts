@@ -4,6 +4,7 @@ import { isFailure } from '../database/failure.js'
 import { assertSiteIsCurrent } from '../ledger/site.js'
 import { type Carry, NO_CARRY } from './batch/batch.js'
 import { type Consent, confirmedDeletions, covers } from './consent.js'
+import { withoutName } from './deletions.js'
 import { recordFailure } from './failures.js'
 import { install } from './install.js'
 import type { Run } from './operation.js'
@@ -105,7 +106,7 @@ async function planUnderLock(
 async function handOff(session: Session, run: Run, consent: Consent, { plan, carry, batches }: Started): Promise<void> {
   const { queue, actor } = run.request
   if (!queue) return
-  const deletions = groupBy(confirmedDeletions(consent), ([, tenant]) => tenant)
+  const deletions = groupBy(confirmedDeletions(consent).map(withoutName), ([, tenant]) => tenant)
   const handoff = {
     run: run.id,
     at: run.began.toISOString(),

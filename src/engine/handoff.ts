@@ -1,8 +1,12 @@
+import type { Key } from '../catalog/keys.js'
 import type { Session } from '../database/dialect.js'
 import type { RowId } from '../table/table.js'
 
 /** A row that a customer made or edited, and that a run deletes. */
 export type CustomersRow = [object: string, tenant: string, id: RowId]
+
+/** The same, with what a report calls it. That is no part of a token, and is never stored. */
+export type NamedRow = [...row: CustomersRow, name?: { key?: Key; hasSecretId: boolean }]
 
 /** All that another process needs to know of a run to go on with it. The ledger stores it as JSON. */
 export interface Handoff {

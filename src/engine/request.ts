@@ -21,6 +21,8 @@ export interface PackageRequest {
   changeTenancy?: boolean
   mode?: Mode
   renames?: RenamedField[]
+  /** The comparison with the installed version lists every cell. */
+  full?: boolean
   /**
    * Another tool has seeded these earlier versions of the incoming package. Its declared tables may then be there
    * already, and it is installed only if it is not yet.

@@ -15,6 +15,8 @@ export interface Hazard {
   field?: string
   /** How many rows are at stake, where that is the hazard. */
   rows?: number
+  /** For `delete_rows`: up to 20 of them. The tenant is null for a global row, and a row that no record has has no key. */
+  sample?: { tenant: string | null; key?: string | (string | null)[]; id: string }[]
   /** The way to make the step safe, where there is one. */
   hint?: string
 }

@@ -13,7 +13,8 @@ import { assertHasQueue, createQueue, queueDue } from './queue.js'
 import { describe, type Rollout, storedRollouts } from './status.js'
 import { settingsToStore, type Terms } from './terms.js'
 
-export interface RolloutOptions extends Omit<ApplyOptions, 'transaction' | 'landedIds' | 'signal' | 'onProgress'> {
+export interface RolloutOptions
+  extends Omit<ApplyOptions, 'transaction' | 'landedIds' | 'full' | 'signal' | 'onProgress'> {
   /** How many tenants go first. The others wait until those are done. */
   canary?: number
   /** Halt once more tenants than this have failed. Default: none of the canary, and any number after it. */
@@ -27,7 +28,7 @@ export interface RolloutReport extends Report {
 }
 
 export const rolloutOptions = applyOptions
-  .omit({ transaction: true, landedIds: true, signal: true, onProgress: true })
+  .omit({ transaction: true, landedIds: true, full: true, signal: true, onProgress: true })
   .extend({ canary: z.number().int().min(0).default(0), maxFailures: z.number().int().min(0).optional() })
 
 /** `apply` for a fleet: it commits the schema and the global rows, and queues the tenants for workers. */

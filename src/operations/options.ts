@@ -41,6 +41,8 @@ export interface ApplyOptions extends WriteOptions {
   ifNewer?: boolean
   /** Treat warnings about the package as errors. */
   strict?: boolean
+  /** List every changed cell and new record in the report's `plan`, and not just the first of each dataset. */
+  full?: boolean
   /** Accept a `tenantSource` or tenant column other than the site was seeded with. Tenants that it lacks are forgotten. */
   changeTenancy?: boolean
   /** Takes the place of `upsert` and `update` in this package, from now on. */
@@ -133,6 +135,7 @@ export const writeOptions = z.strictObject({
 export const applyOptions = writeOptions.extend({
   ifNewer: z.boolean().optional(),
   strict: z.boolean().optional(),
+  full: z.boolean().optional(),
   changeTenancy: z.boolean().optional(),
   mode: z.enum(MODE_NAMES).optional(),
   rename: renames.optional(),

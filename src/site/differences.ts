@@ -1,9 +1,14 @@
-import { someKeys } from '../catalog/keys.js'
+import { quotedKey, someKeys } from '../catalog/keys.js'
 import { breakingPart } from '../compare/breaking.js'
 import type { PackageComparison } from '../compare/compare.js'
 import type { DatasetChange } from '../compare/datasets.js'
-import { count } from '../errors/wording.js'
+import type { ChangedField } from '../compare/field-settings.js'
+import { formerKeyLine } from '../compare/suspects.js'
+import type { ShippedValue } from '../compare/values.js'
+import { count, figure } from '../errors/wording.js'
 import type { Readings } from '../schema/declared/readings.js'
+import { recordLines } from './record-changes.js'
+import { type DetailLine, valueChange } from './value-changes.js'
 import { nameOf } from './wording.js'
 
 export interface Difference {
@@ -11,12 +16,28 @@ export interface Difference {
   what: string
   detail: string
   isBreaking: boolean
+  /** What changed inside it, such as a dataset's cells. */
+  lines: DetailLine[]
 }
+
+interface Listing {
+  /** What the database holds where the schema changes. */
+  readings?: Readings
+  /** Cut no list or text. */
+  full?: boolean
+  /** How to list suspected renames of records. By default not at all: a report has them among its warnings. */
+  renames?: 'listed' | 'breaking'
+}
+
+const NAMES_SHOWN = 5
 
 const NO_READINGS: Readings = { fields: [], objects: [] }
 
 /** One line's worth for each thing that differs, with what the database holds there if that is known. */
-export function differencesOf(comparison: PackageComparison, readings = NO_READINGS): Difference[] {
+export function differencesOf(
+  comparison: PackageComparison,
+  { readings = NO_READINGS, full = false, renames }: Listing = {},
+): Difference[] {
   const { version, objects, fields, datasets, collections } = comparison
   const breaking = breakingPart(comparison)
   const line = (
@@ -24,7 +45,7 @@ export function differencesOf(comparison: PackageComparison, readings = NO_READI
     what: string,
     isBreaking: boolean,
     ...details: (string | false | undefined)[]
-  ): Difference => ({ sign, what, isBreaking, detail: details.filter(Boolean).join('; ') })
+  ): Difference => ({ sign, what, isBreaking, detail: details.filter(Boolean).join('; '), lines: [] })
   const held = (object: string, field: string): string | undefined => {
     const reading = readings.fields.find((reading) => reading.object === object && reading.field === field)
     if (!reading) return undefined
@@ -80,21 +101,28 @@ export function differencesOf(comparison: PackageComparison, readings = NO_READI
         held(retyped.object, formerName(retyped.object, retyped.field)),
       ),
     ),
-    ...datasets.added.map((dataset) =>
-      line(
+    ...fields.changed.map((change) => settingDifference(change, breaking.fields.changed.includes(change), full)),
+    ...datasets.added.map((dataset) => ({
+      ...line(
         '+',
         datasetName(dataset),
         breaking.datasets.added.includes(dataset),
         dataset.mode,
         count(dataset.records.added.length, 'record'),
       ),
-    ),
-    ...datasets.removed.map((dataset) =>
-      line('-', datasetName(dataset), false, dataset.mode, count(dataset.records.removed.length, 'record')),
-    ),
-    ...datasets.changed.map((dataset) =>
-      line('~', datasetName(dataset), breaking.datasets.changed.includes(dataset), ...datasetDetails(dataset)),
-    ),
+      lines: recordLines(dataset, full),
+    })),
+    ...datasets.removed.map((dataset) => ({
+      ...line('-', datasetName(dataset), false, dataset.mode, count(dataset.records.removed.length, 'record')),
+      lines: recordLines(dataset, full),
+    })),
+    ...datasets.changed.flatMap((dataset) => [
+      {
+        ...line('~', datasetName(dataset), breaking.datasets.changed.includes(dataset), ...datasetDetails(dataset)),
+        lines: recordLines(dataset, full),
+      },
+      ...(renames ? renameDifferences(dataset, renames === 'breaking') : []),
+    ]),
     ...Object.entries(collections).flatMap(([name, { added, removed, changed }]) =>
       (
         [
@@ -102,8 +130,45 @@ export function differencesOf(comparison: PackageComparison, readings = NO_READI
           ['-', removed],
           ['~', changed],
         ] as const
-      ).flatMap(([sign, items]) => (items.length > 0 ? [line(sign, name, false, someKeys(items))] : [])),
+      ).flatMap(([sign, items]) => (items.length > 0 ? [line(sign, name, false, someNames(items, full))] : [])),
     ),
+  ]
+}
+
+function someNames(names: readonly string[], full: boolean): string {
+  const rest = full ? 0 : names.length - NAMES_SHOWN
+  return rest > 0 ? `${names.slice(0, NAMES_SHOWN).join(', ')}, …and ${figure(rest)} more` : names.join(', ')
+}
+
+function settingDifference(
+  { object, field, setting, from, to }: ChangedField,
+  isBreaking: boolean,
+  full: boolean,
+): Difference {
+  const keyed = setting === 'options' ? valueChange(byValue(from), byValue(to), full) : undefined
+  // Options that differ only in their order have no changed keys, and are compared as lists.
+  const { summary = 'changed', lines } = keyed?.lines.length ? keyed : valueChange(from, to, full)
+  const risk = isBreaking ? '; a tenant whose rows clash will fail' : ''
+  return { sign: '~', what: `field ${object}.${field}`, detail: `${setting} ${summary}${risk}`, isBreaking, lines }
+}
+
+/** A field's options as an object, so that each goes by its value and not by its position. */
+function byValue(options: ShippedValue | undefined): ShippedValue {
+  if (!Array.isArray(options)) return options ?? {}
+  return Object.fromEntries(options.map((option) => [String((option as { value: ShippedValue }).value), option]))
+}
+
+function renameDifferences(dataset: DatasetChange, isBreaking: boolean): Difference[] {
+  const more = dataset.omitted.suspectedRenames
+  const suspicion = (what: string, detail: string): Difference => ({ sign: '?', what, detail, isBreaking, lines: [] })
+  return [
+    ...dataset.suspectedRenames.map((rename) =>
+      suspicion(
+        `record ${nameOf(dataset)} ${quotedKey(rename.from)}`,
+        `perhaps renamed to ${quotedKey(rename.to)}; if so, give that record ${formerKeyLine(rename)}`,
+      ),
+    ),
+    ...(more > 0 ? [suspicion(datasetName(dataset), `…and ${count(more, 'more suspected rename')}`)] : []),
   ]
 }
 

@@ -1,4 +1,5 @@
 import { type ApplyFlags, applyOptionsOf } from '../flags.js'
+import { printError } from '../output/terminal.js'
 import { Remote } from '../remote.js'
 import { settingsFor } from '../site.js'
 import { conclude, confirming, write } from '../write.js'
@@ -7,6 +8,8 @@ export async function apply(packages: string[], flags: ApplyFlags): Promise<numb
   if (flags.server !== undefined) {
     const remote = new Remote(flags.server)
     const sources = packages.length > 0 ? packages : ((await settingsFor(flags)).packages ?? [])
+    if (flags.full)
+      printError('warning: a server sends only the first cells and records of each dataset, even for --full')
     return conclude(
       await confirming(flags, (options) => remote.apply(sources, { ...options, ...applyOptionsOf(flags) })),
       flags,
@@ -18,6 +21,7 @@ export async function apply(packages: string[], flags: ApplyFlags): Promise<numb
       site.apply(packages.length > 0 ? packages : undefined, {
         ...options,
         ...applyOptionsOf(flags),
+        full: flags.full,
       }),
     { isSettingUp: true },
   )

@@ -34,7 +34,9 @@ function asSeedkeepError(error: unknown): SeedkeepError {
 
 /** The command as it was typed, but as the real thing and with the token. */
 export function confirmingCommand(token: string, args: readonly string[] = process.argv.slice(2)): string {
-  const kept = args.filter((arg, at) => !/^--(confirm(=|$)|dry-run$|check$)/.test(arg) && args[at - 1] !== '--confirm')
+  const kept = args.filter(
+    (arg, at) => !/^--(confirm(=|$)|dry-run$|check$|full$|markdown$)/.test(arg) && args[at - 1] !== '--confirm',
+  )
   const words = [
     'seedkeep',
     ...kept.map((arg, at) => (at === 0 && arg === 'plan' ? 'apply' : withoutPassword(arg))),

@@ -1,28 +1,26 @@
 import { quotedKey, someKeys } from '../../catalog/keys.js'
 import type { EditReport, Report } from '../../engine/report/report.js'
+import { SAMPLES } from '../../engine/report/tally.js'
 import { formatProblem, type Problem } from '../../errors/problem.js'
 import { count } from '../../errors/wording.js'
 import { OUTCOMES } from '../../merge/counts.js'
-import { differencesOf } from '../../site/differences.js'
+import { type Difference, differencesOf } from '../../site/differences.js'
 import { EDIT_HEADINGS, nameOf, titleOf } from '../../site/wording.js'
 import { differenceLines } from './comparison.js'
 import { confirmingCommand } from './errors.js'
+import { fenced, markdownDifferences, markdownHeading } from './markdown.js'
 import { indent, inline, print, printError, table } from './terminal.js'
 
 const FAILURES_SHOWN = 20
 
 export function printReport(
   report: Report,
-  { title = titleOf(report), isAsking = false, ending = conclusion(report) } = {},
+  { title = titleOf(report), isAsking = false, ending = conclusion(report), full = false } = {},
 ): void {
   const sections = [
     [inline(title)],
-    report.dryRun ? planLines(report) : [],
-    countLines(report),
-    ...Object.keys(EDIT_HEADINGS).map((outcome) => editLines(report, outcome as EditReport['outcome'])),
-    report.dryRun
-      ? keyLines(report, ['inserted', 'updated', 'skipped', 'removed'])
-      : keyLines(report, ['skipped', 'removed']),
+    report.dryRun ? differenceLines(differencesIn(report, full)) : [],
+    ...rowSections(report, full),
     hazardLines(report, isAsking),
     isAsking ? [] : [ending],
   ]
@@ -34,19 +32,61 @@ export function printReport(
   printFailures(report.failures, '--json lists them all.')
 }
 
+/** The warnings and failures are in it too, since a reviewer sees nothing else. */
+export function printMarkdownPlan(report: Report, full = false): void {
+  const section = (heading: string, lines: string[]): string[] =>
+    lines.length > 0 ? ['', markdownHeading(4, heading), '', ...fenced('text', lines)] : []
+  const rows = rowSections(report, full).filter((lines) => lines.length > 0)
+  const lines = [
+    markdownHeading(3, titleOf(report)),
+    ...markdownDifferences(differencesIn(report, full)),
+    ...section(
+      'Rows',
+      rows.flatMap((lines, at) => (at > 0 ? ['', ...lines] : lines)),
+    ),
+    ...section('Tenants that would fail', failureLines(report.failures, '--json lists them all.')),
+    ...section('Warnings', report.warnings.map(warningText)),
+    // The command that confirms is left out: it names the database, and Markdown gets published.
+    ...section(
+      'Needs confirming',
+      report.hazards.map(({ message, hint }) => (hint ? `${message}\n  ${hint}` : message)),
+    ),
+    ...(report.token ? ['', `To go ahead, apply it with \`--confirm ${report.token}\`.`] : []),
+    '',
+    conclusion(report),
+  ]
+  print(lines.join('\n'))
+}
+
 export function printWarnings(warnings: readonly Problem[]): void {
-  for (const warning of warnings)
-    printError(`warning: ${warning.tenant ? `tenant ${warning.tenant}: ` : ''}${formatProblem(warning)}`)
+  for (const warning of warnings) printError(`warning: ${warningText(warning)}`)
+}
+
+function warningText(warning: Problem): string {
+  return `${warning.tenant ? `tenant ${warning.tenant}: ` : ''}${formatProblem(warning)}`
 }
 
 export function printFailures(failures: Report['failures'], whereToLook: string, total = failures.length): void {
-  const shown = failures.slice(0, FAILURES_SHOWN)
-  for (const { tenant, error } of shown) printError(`error: tenant ${tenant}: ${formatProblem(error)}`)
-  if (total > shown.length) printError(`…and ${total - shown.length} more. ${whereToLook}`)
+  for (const line of failureLines(failures, whereToLook, total)) printError(line)
 }
 
-function planLines({ packages, environment }: Report): string[] {
-  return packages.flatMap(({ plan }) => (plan ? differenceLines(differencesOf(plan, environment)) : []))
+function failureLines(failures: Report['failures'], whereToLook: string, total = failures.length): string[] {
+  const lines = failures
+    .slice(0, FAILURES_SHOWN)
+    .map(({ tenant, error }) => `error: tenant ${tenant}: ${formatProblem(error)}`)
+  return total > lines.length ? [...lines, `…and ${total - lines.length} more. ${whereToLook}`] : lines
+}
+
+function differencesIn({ packages, environment: readings }: Report, full: boolean): Difference[] {
+  return packages.flatMap(({ plan }) => (plan ? differencesOf(plan, { readings, full }) : []))
+}
+
+function rowSections(report: Report, full: boolean): string[][] {
+  return [
+    countLines(report),
+    ...Object.keys(EDIT_HEADINGS).map((outcome) => editLines(report, outcome as EditReport['outcome'])),
+    keyLines(report, report.dryRun ? ['inserted', 'updated', 'skipped', 'removed'] : ['skipped', 'removed'], full),
+  ]
 }
 
 function countLines({ datasets, totals }: Report): string[] {
@@ -82,11 +122,11 @@ function editLines({ datasets }: Report, outcome: EditReport['outcome']): string
   return lines.length > 0 ? [EDIT_HEADINGS[outcome], ...lines] : []
 }
 
-function keyLines({ datasets }: Report, outcomes: readonly (typeof OUTCOMES)[number][]): string[] {
+function keyLines({ datasets }: Report, outcomes: readonly (typeof OUTCOMES)[number][], full: boolean): string[] {
   return outcomes.flatMap((outcome) => {
     const lines = datasets
       .filter(({ keys }) => keys[outcome].length > 0)
-      .map((dataset) => inline(`  ${nameOf(dataset)}: ${someKeys(dataset.keys[outcome])}`))
+      .map((dataset) => inline(`  ${nameOf(dataset)}: ${someKeys(dataset.keys[outcome], full ? SAMPLES : undefined)}`))
     const heading =
       outcome === 'skipped'
         ? 'Skipped: deleted by the customer, or with no row to go to'

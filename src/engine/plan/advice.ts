@@ -22,6 +22,7 @@ export function adviceOn(target: Target): Problem[] {
       ? []
       : [
           ...arriving.flatMap(similarKeys),
+          ...packages.flatMap(({ renameWarnings = [] }) => renameWarnings),
           ...undeclaredReferences(own, all),
           ...own.flatMap((dataset) => incompleteRecords(dataset, tables.context.settings.env)),
           ...linksToDropped(target),

@@ -5,8 +5,9 @@ import { saveLineage } from '../../catalog/lineage.js'
 import { RecordIndex, resolveForeignLinks } from '../../catalog/links.js'
 import { succeed } from '../../catalog/succession.js'
 import { unique } from '../../collections.js'
-import { compareDefinitions, noDifferences, type PackageComparison } from '../../compare/compare.js'
+import { noDifferences, type PackageComparison } from '../../compare/compare.js'
 import type { Session } from '../../database/dialect.js'
+import type { Problem } from '../../errors/problem.js'
 import type { StoredRelease } from '../../ledger/releases.js'
 import { type InstalledPackage, randomId, type SiteState } from '../../ledger/site.js'
 import type { Definition } from '../../package/definition.js'
@@ -14,6 +15,7 @@ import { referredObjects } from '../../package/refs.js'
 import type { SiteTables } from '../../schema/site-tables.js'
 import type { Table } from '../../table/table.js'
 import type { Incoming, PackageRequest } from '../request.js'
+import { compareReleases } from './comparison.js'
 import { relatedTo, sharedTables } from './related.js'
 import { findSavedRelease, loadSavedRelease, Release, restoreRelease, type SavedRelease } from './release.js'
 
@@ -28,6 +30,8 @@ export interface CoveredPackage extends RunPackage {
   installedVersion: string | null
   incoming?: Incoming
   plan?: PackageComparison
+  /** About the records that seem to be renamed without `$was`. */
+  renameWarnings?: Problem[]
   /** Where `release` is not installed yet: its row for the ledger, and the release that it succeeds. */
   arrival?: StoredRelease
   predecessor?: Release
@@ -191,7 +195,7 @@ function recordInState(
   }
   return {
     ...covered,
-    plan: compareDefinitions(current?.definition, release.definition, request.renames ?? []),
+    ...compareReleases(current, release, tables, request),
     arrival: { id: release.id, package: id, version, lineage: JSON.stringify(lineage), body: incoming.body },
     predecessor: current,
   }

@@ -74,6 +74,7 @@ export async function resolveTarget(
     incoming.map(({ digest }) => digest),
     request.mode,
     request.renames,
+    request.full,
     request.changeTenancy,
     takesOver && incoming.length > 0,
     facts,

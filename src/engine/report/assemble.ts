@@ -2,7 +2,7 @@ import type { Problem } from '../../errors/problem.js'
 import { count } from '../../errors/wording.js'
 import { breachProblem } from '../../schema/declared/unique-indexes.js'
 import { hazardsOf } from '../consent.js'
-import type { CustomersRow } from '../handoff.js'
+import type { NamedRow } from '../handoff.js'
 import type { Run } from '../operation.js'
 import type { RunPlan } from '../plan/plan.js'
 import type { Target } from '../plan/target.js'
@@ -16,7 +16,7 @@ export interface Outcome {
   tally: Tally
   remaining?: number
   /** The deletions that were confirmed, whether or not this process got to them. */
-  confirmed?: CustomersRow[]
+  confirmed?: NamedRow[]
 }
 
 export function reportOf(run: Run, { plan, tally, remaining = 0, confirmed = [] }: Outcome): Report {

@@ -4,7 +4,7 @@ import { getOrAdd } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
 import { type Counts, OUTCOMES, type Outcome, zeroCounts } from '../../merge/counts.js'
 import type { Mode } from '../../package/modes.js'
-import type { CustomersRow } from '../handoff.js'
+import type { NamedRow } from '../handoff.js'
 import type { DatasetReport, EditReport, Report } from './report.js'
 
 /** A report stays small however large the fleet. */
@@ -22,7 +22,7 @@ export class Tally {
   changed = false
   /** How many records took a row that was there: on the first install, and in place of a row that they had. */
   readonly matched = { first: 0, again: 0 }
-  readonly deletions: CustomersRow[] = []
+  readonly deletions: NamedRow[] = []
 
   /** That of a transaction which one tenant's failure has undone. */
   static ofFailure(tenant: string, error: Problem): Tally {

@@ -15,7 +15,8 @@ export const anyManifests = {
   manifest: z.union([manifest, z.array(manifest)], 'expected a package, or a list of them').optional(),
 }
 
-export const applyBody = applyOptions.omit(NOT_SENT).extend(anyManifests)
+/** A server doesn't take `full`, with which one request could ask for a report of any size. */
+export const applyBody = applyOptions.omit({ ...NOT_SENT, full: true }).extend(anyManifests)
 
 export function artifactsFrom(sent: object | undefined): object[] {
   return asList(sent).map(artifactFrom)

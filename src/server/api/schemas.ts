@@ -1,5 +1,7 @@
 import { z } from 'zod'
 import type { PackageComparison } from '../../compare/compare.js'
+import { FIELD_SETTINGS } from '../../compare/field-settings.js'
+import type { ShippedValue } from '../../compare/values.js'
 import type { Report } from '../../engine/report/report.js'
 import { HAZARD_KINDS, type Hazard } from '../../errors/hazard.js'
 import type { Problem, ProblemCode } from '../../errors/problem.js'
@@ -39,10 +41,13 @@ const hazard = z
     message: string,
     ...each(['object', 'field', 'hint'], string.optional()),
     rows: int.optional(),
+    sample: list({ tenant: value, key: key.optional(), id: string }).optional(),
   })
   .meta({ id: 'Hazard' }) satisfies z.ZodType<Hazard>
 
 const field = { object: string, field: string }
+const shipped = z.unknown().meta({ description: 'Any JSON value, as the package has it.' }) as z.ZodType<ShippedValue>
+const fromAndTo = each(['from', 'to'], shipped.optional())
 const datasetChange = z.object({
   object: string,
   key: strings,
@@ -52,6 +57,10 @@ const datasetChange = z.object({
   previousObject: string.optional(),
   changes: z.array(z.enum(['object', 'records', 'mode', 'columns', 'env', 'onRemove'])),
   records: z.object(each(['added', 'removed', 'changed'], z.array(key))),
+  cells: list({ key, column: string, ...fromAndTo }),
+  newRecords: list({ key, values: z.record(string, shipped) }),
+  suspectedRenames: list({ from: key, to: key }),
+  omitted: z.object(each(['cells', 'newRecords', 'suspectedRenames'], int)),
 })
 
 const plan = z
@@ -63,6 +72,7 @@ const plan = z
       retyped: list({ ...field, from: string, to: string, category: z.enum(['safe', 'needs_confirm', 'destructive']) }),
       renamed: list({ object: string, from: string, to: string }),
       suspectedRenames: list({ ...field, candidates: strings, intended: boolean }),
+      changed: list({ ...field, setting: z.enum(FIELD_SETTINGS), ...fromAndTo }),
     }),
     datasets: z.object(each(['added', 'removed', 'changed'], z.array(datasetChange.meta({ id: 'DatasetChange' })))),
     collections: z.record(string, z.object(each(['added', 'removed', 'changed'], strings))),

@@ -1,0 +1,70 @@
+import { authoredKey, unwrapReference } from '../catalog/cells.js'
+import type { Key } from '../catalog/keys.js'
+import { groupBy } from '../collections.js'
+import { type Dataset, type Definition, FORMER_KEYS } from '../package/definition.js'
+import { canonicalJson, type Json } from '../table/json.js'
+import { matchName } from '../table/names.js'
+import type { RenamedField } from './fields.js'
+
+/** A dataset in today's field names, without its secrets. Records go by their positions. */
+export interface Outline {
+  dataset: Dataset
+  key: string[]
+  applyOn: string
+  /** The fields that some record gives. */
+  fields: string[]
+  keys: Key[]
+  /** Undefined where the record leaves the field out. */
+  value(at: number, field: string): Json | undefined
+}
+
+export function outline(
+  dataset: Dataset,
+  definition: Definition,
+  renames: readonly RenamedField[],
+  isSecret: (column: string) => boolean,
+): Outline {
+  const newNames = new Map(renames.map(({ from, to }) => [from, to]))
+  const known = [...(definition.objects.get(dataset.object)?.fields.keys() ?? dataset.key)]
+  const renamed = (header: string): string => {
+    const field = matchName(header, known, String)[0] ?? header
+    return newNames.get(field) ?? field
+  }
+  const used = new Set<string>()
+  for (const record of dataset.records) for (const name in record) if (record[name] !== undefined) used.add(name)
+  const headers = groupBy(
+    [...used].filter((name) => name !== FORMER_KEYS && !isSecret(name)),
+    renamed,
+  )
+  const value = (at: number, field: string): Json | undefined => {
+    const record = dataset.records[at] ?? {}
+    for (const header of headers.get(field) ?? []) {
+      const written = Object.hasOwn(record, header) ? record[header] : undefined
+      if (written !== undefined) return Array.isArray(written) ? written.map(unwrapReference) : unwrapReference(written)
+    }
+    return undefined
+  }
+  const key = dataset.key.map(renamed)
+  return {
+    dataset,
+    key,
+    applyOn: canonicalJson(Object.fromEntries([...dataset.applyOn].map(([name, when]) => [renamed(name), when]))),
+    fields: [...headers.keys()],
+    keys: dataset.records.map((_, at) => asKey(key.map((field) => value(at, field) ?? null)) ?? `#${at + 1}`),
+    value,
+  }
+}
+
+export function asKey(authored: Json): Key | undefined {
+  if (Array.isArray(authored) && authored.length === 1 && typeof authored[0] === 'string') return authored[0]
+  const parts = authoredKey(authored)
+  if (!parts || parts.every((part) => part === null)) return undefined
+  return parts.length === 1 ? (parts[0] as string) : parts
+}
+
+/** Null differs from a value that is left out. */
+export function isSameValue(one: Json | undefined, other: Json | undefined): boolean {
+  if (one === other) return true
+  if (one === undefined || other === undefined) return false
+  return (typeof one === 'object' || typeof other === 'object') && canonicalJson(one) === canonicalJson(other)
+}

@@ -1,0 +1,59 @@
+import { lookOf } from '../../catalog/similar-keys.js'
+import { asList } from '../../collections.js'
+import { type PackageComparison, reviewDefinitions } from '../../compare/compare.js'
+import { type Secret, secretsInSettings } from '../../compare/secrets.js'
+import { renameWarnings, type Suspect } from '../../compare/suspects.js'
+import { ALL_ROOM, USUAL_ROOM } from '../../compare/values.js'
+import type { Problem } from '../../errors/problem.js'
+import { traceColumn } from '../../package/column-changes.js'
+import type { SiteTables } from '../../schema/site-tables.js'
+import { columnAt } from '../../table/table.js'
+import type { PackageRequest } from '../request.js'
+import type { Release } from './release.js'
+
+/** Compares an arriving release with the installed one, in the light of what the site's tables and ledger know. */
+export function compareReleases(
+  installed: Release | undefined,
+  arriving: Release,
+  tables: SiteTables,
+  { renames, full }: PackageRequest,
+): { plan: PackageComparison; renameWarnings: Problem[] } {
+  const secrets = [
+    ...secretsInSettings(tables.context.settings.tables),
+    ...secretColumns(arriving, tables),
+    ...(installed ? [...secretColumns(installed, tables), ...lostColumns(installed)] : []),
+  ]
+  const terms = { links: renames, secrets, room: full ? ALL_ROOM : USUAL_ROOM }
+  const { comparison, suspects } = reviewDefinitions(installed?.definition, arriving.definition, terms)
+  return { plan: comparison, renameWarnings: renameWarnings(landingAsNew(suspects, arriving)) }
+}
+
+/** Under their earlier names too. Another package may have declared them. */
+function secretColumns({ catalog }: Release, tables: SiteTables): Secret[] {
+  return catalog.datasets.flatMap(({ table, authored: { object } }) => {
+    const names = table.secrets.map((column) => columnAt(table, column).name)
+    const { changes } = tables.history(table)
+    const former = changes.filter(({ column }, at) => names.includes(traceColumn(column, changes.slice(at)).name))
+    return [...names, ...former.map(({ column }) => column)].map((column) => ({ object, column }))
+  })
+}
+
+/** The settings cannot name a column that its table has lost, so nothing tells that it was no secret. */
+function lostColumns({ compiled }: Release): Secret[] {
+  return compiled.problems.flatMap(({ code, object, field }) =>
+    code === 'UNKNOWN_COLUMN' && object && field ? [{ object, column: field }] : [],
+  )
+}
+
+/** One for each record, whatever its locales. Keys that look the same have a warning of their own, `SIMILAR_KEYS`. */
+function landingAsNew(suspects: readonly Suspect[], { catalog }: Release): Suspect[] {
+  const bySlot = new Map<number, Suspect>()
+  for (const suspect of suspects) {
+    const slot = catalog.datasets.find(({ authored }) => authored === suspect.dataset)?.records[suspect.record]
+      ?.identity.slot
+    // The slots above the catalog's order are new. Any other record has a row already, as under a key that it once had.
+    const isNew = slot !== undefined && slot > catalog.order && !bySlot.has(slot)
+    if (isNew && lookOf(asList(suspect.from)) !== lookOf(asList(suspect.to))) bySlot.set(slot, suspect)
+  }
+  return [...bySlot.values()]
+}
