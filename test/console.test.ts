@@ -71,6 +71,7 @@ describe.skipIf(!executablePath)('the console', () => {
     expect(await shown()).toMatch(
       /needs confirming.*field status.rank text → number.*2 rows with a value, of which 2 won't convert/,
     )
+    expect(await shown()).toContain('~ "Open" color: "red" → "blue"')
     await press('Apply to 2 tenants')
     expect([await shown(), await colors()]).toEqual([
       expect.stringContaining('nothing has been written'),

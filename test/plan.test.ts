@@ -131,6 +131,9 @@ describe('diff', () => {
       '  ? field item.note: its column stays; perhaps renamed to remark  [breaking]',
       '  ~ field item.qty: text → number (needs_confirm)  [breaking]',
       '  ~ dataset item: merge; 1 added: <b>|B; 1 changed: A; columns changed',
+      '      ~ "A" qty: "1" → 2',
+      '      ~ "A" note: "n" → (not set)',
+      '      + "<b>|B"',
       '  - views: all',
       '',
     ])

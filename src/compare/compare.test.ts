@@ -29,6 +29,7 @@ describe('fields', () => {
       renamed: [{ object: 'o', from: 'qty', to: 'quantity' }],
       retyped: [{ object: 'o', field: 'quantity', from: 'text', to: 'number', category: 'needs_confirm' }],
       suspectedRenames: [],
+      changed: [],
     })
   })
 
@@ -54,6 +55,85 @@ describe('fields', () => {
       { object: 'o', field: 'phone', candidates: ['phone_number', 'born'], intended: false },
     ])
     expect([added.length, removed.length]).toEqual([3, 2])
+  })
+})
+
+describe("a field's settings", () => {
+  const text = (settings) => ({ a: { type: 'text', ...settings }, b: 'text' })
+
+  it.for([
+    [{ label: 'A' }, { label: 'B' }, [{ setting: 'label', from: 'A', to: 'B' }]],
+    [{}, { required: true }, [{ setting: 'required', from: false, to: true }]],
+    [{ unique: true }, { unique: 'global' }, [{ setting: 'unique', from: true, to: 'global' }]],
+    [{}, { defaultValue: '' }, [{ setting: 'default', to: '' }]],
+    [{ options: [{ value: 1 }] }, {}, [{ setting: 'options', from: [{ value: 1 }] }]],
+    [{ type: 'secret', defaultValue: 'a' }, { defaultValue: 'b' }, [{ setting: 'default', from: '***', to: '***' }]],
+    [{ required: false, unique: null }, { index: true }, []],
+  ])('%j to %j', ([before, after, changes]) => {
+    expect(fieldsOf(text(before), text(after)).changed).toEqual(
+      changes.map((one) => ({ object: 'o', field: 'a', ...one })),
+    )
+  })
+
+  it('include unique indexes, however they are written', () => {
+    const indexes = (...fields) => ({ indexes: [{ fields, unique: true }] })
+    expect(fieldsOf(text(), text(), indexes('a', 'b')).changed).toMatchObject([{ field: 'a, b', to: true }])
+    expect(fieldsOf(text({ unique: true }), text(), indexes('a')).changed).toEqual([])
+    expect(fieldsOf(text({ unique: true }), { c: { type: 'text', unique: true, renamedFrom: 'a' } }).changed).toEqual(
+      [],
+    )
+  })
+})
+
+describe('values', () => {
+  const changeOf = (before, after, options) =>
+    comparePackageVersions(pack({ data: [before] }), pack({ data: [after] }), options).datasets.changed[0]
+
+  it('are listed for changed cells and new records, as plain JSON', () => {
+    const { cells, newRecords } = changeOf(
+      dataset('a', { A: { on: false, gone: null, link: 'x' }, B: {} }),
+      dataset('a', { A: { on: true, link: { externalId: 'x' } }, C: { $was: 'B' }, D: { big: [2n ** 70n] } }),
+    )
+    expect(cells).toStrictEqual([
+      { key: 'A', column: 'on', from: false, to: true },
+      { key: 'A', column: 'gone', from: null },
+      { key: 'C', column: 'name', from: 'B', to: 'C' },
+    ])
+    expect(newRecords).toEqual([{ key: 'D', values: { big: ['1180591620717411303424'] } }])
+  })
+
+  it('that are too large are only counted, unless all are asked for', () => {
+    const [before, after] = ['a', 'b'].map((letter) => dataset('a', { A: { x: letter.repeat(200_000), y: letter } }))
+    expect(changeOf(before, after)).toMatchObject({ cells: [{ column: 'y' }], omitted: { cells: 1 } })
+    expect(changeOf(before, after, { full: true }).cells).toHaveLength(2)
+  })
+
+  it.for([
+    ['stays', { pin: 'password' }, { pin: 'password' }],
+    ['stops being one', { pin: 'secret' }, { pin: 'text' }],
+    ['becomes one', { pin: 'text' }, { pin: 'secret' }],
+    ['is renamed', { pin: 'secret' }, { code: { type: 'text', renamedFrom: 'pin' } }],
+    ['is removed', { pin: 'secret' }, { other: 'formula' }],
+  ])('leave out a secret field that %s', ([, before, after]) => {
+    const version = (fields, word) => {
+      const values = Object.fromEntries(Object.keys(fields).map((name) => [name, name === 'other' ? undefined : word]))
+      const data = [dataset('o', { Same: values, [word.length]: values })]
+      return pack({ objects: [object('o', { name: 'text', ...fields })], data })
+    }
+    expect(JSON.stringify(comparePackageVersions(version(before, 'hush'), version(after, 'hush!')))).not.toContain(
+      'hush',
+    )
+  })
+
+  it("leave out the settings' secrets, through renames of the table and the column", () => {
+    const before = dataset('keys', { A: { token: 'hush', n: 1 } })
+    const after = dataset(
+      'api',
+      { A: { hash: 'hush!', n: 2 } },
+      { renamedFrom: 'keys', columns: { hash: { renamedFrom: 'token' } } },
+    )
+    for (const tables of [{ 'public.keys': { secret: ['Token'] } }, { api: { secret: ['hash'] } }])
+      expect(changeOf(before, after, { tables }).cells).toEqual([{ key: 'A', column: 'n', from: 1, to: 2 }])
   })
 })
 

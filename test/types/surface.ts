@@ -59,6 +59,7 @@ const apply: types.ApplyOptions = {
   ...write,
   ifNewer: true,
   strict: true,
+  full: true,
   changeTenancy: true,
   mode,
   rename: ['a.b=c'],
@@ -106,6 +107,10 @@ for (const report of reports) {
 }
 
 has<Record<'version' | 'objects' | 'fields' | 'datasets' | 'collections', object>>()(comparePackageVersions(null, pkg))
+const compare: types.CompareOptions = { full: true, tables: { users: { secret: ['password'] } } }
+has<{ datasets: { changed: { cells: { key: types.Key; column: string }[] }[] } }>()(
+  comparePackageVersions(pkg, pkg, compare),
+)
 export const read: [
   types.Tenant[],
   types.Status,
