@@ -11,6 +11,8 @@ export type NamedRow = [...row: CustomersRow, name?: { key?: Key; hasSecretId: b
 /** All that another process needs to know of a run to go on with it. The ledger stores it as JSON. */
 export interface Handoff {
   run: string
+  /** Default: `apply`. */
+  operation?: string
   at: string
   actor?: string
   packages: { id: string; version: string; release: string }[]
