@@ -134,6 +134,10 @@ describe('values', () => {
     )
     for (const tables of [{ 'public.keys': { secret: ['Token'] } }, { api: { secret: ['hash'] } }])
       expect(changeOf(before, after, { tables }).cells).toEqual([{ key: 'A', column: 'n', from: 1, to: 2 }])
+    const back = comparePackageVersions(pack({ data: [after] }), pack({ data: [before] }), {
+      tables: { api: { secret: ['hash'] } },
+    })
+    expect(JSON.stringify(back)).not.toContain('hush')
   })
 })
 

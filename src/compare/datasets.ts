@@ -80,16 +80,15 @@ function outlinesOf(
   objectOf: (dataset: Dataset) => string,
   { renames, secrets }: Terms,
 ): { installed: Outline[]; incoming: Outline[] } {
-  const links = [
-    ...renames,
-    ...incoming.datasets.flatMap(({ object, renamedColumns }) => renamedColumns.map((link) => ({ object, ...link }))),
-  ]
+  const columnRenames = (datasets: readonly Dataset[]): RenamedField[] =>
+    datasets.flatMap(({ object, renamedColumns }) => renamedColumns.map((link) => ({ object, ...link })))
+  const links = [...renames, ...columnRenames(incoming.datasets)]
   const linksOf = (dataset: Dataset): RenamedField[] => links.filter(({ object }) => object === objectOf(dataset))
-  const secretsOf = (dataset: Dataset): ((column: string) => boolean) => {
-    const object = objectOf(dataset)
-    const formerNames = incoming.datasets.flatMap((other) => (other.object === object ? other.renamedFrom : []))
-    return secretTest(secrets, [dataset.object, object, ...formerNames], links)
-  }
+  // Secrets follow the renames of both versions, since the incoming one may be the older.
+  const all = [...(installed?.datasets ?? []), ...incoming.datasets]
+  const namings = all.map(({ object, renamedFrom }) => [object, ...renamedFrom])
+  const secretsOf = ({ object }: Dataset): ((column: string) => boolean) =>
+    secretTest(secrets, namings.filter((names) => names.includes(object)).flat(), [...renames, ...columnRenames(all)])
   return {
     installed: installed?.datasets.map((one) => outline(one, installed, linksOf(one), secretsOf(one))) ?? [],
     incoming: incoming.datasets.map((one) => outline(one, incoming, [], secretsOf(one))),
