@@ -132,6 +132,12 @@ describe('a suspected rename', () => {
     ])
   })
 
+  it('is no warning in a rollback', async ({ site }) => {
+    await site.apply(statuses({ Admin: {} }))
+    await site.apply(statuses({ Administrator: {} }))
+    expect(codes((await site.rollback('app', { dryRun: true })).warnings)).not.toContain('SUSPECTED_RENAME')
+  })
+
   it('is none where a record goes back to a key that it had', async ({ site }) => {
     await site.apply(statuses({ Admin: {} }))
     await site.apply(statuses({ Administrator: { $was: 'Admin' } }))

@@ -4,7 +4,7 @@ import { inline } from './terminal.js'
 /** An entity is text to every Markdown reader, and mentions nobody. */
 export function markdownText(raw: string): string {
   return inline(raw).replace(
-    /[\\`*[\]<>|&@#~!$]|(?<![a-z\d])_|_(?![a-z\d])|:(?=\/)|(?<=www)\./gi,
+    /[\\`*[\]<>|&@#~!]|\$(?!was: )|(?<![a-z\d])_|_(?![a-z\d])|:(?=\/)|(?<=www)\./gi,
     (mark) => `&#${mark.charCodeAt(0)};`,
   )
 }

@@ -16,7 +16,7 @@ export function compareReleases(
   installed: Release | undefined,
   arriving: Release,
   tables: SiteTables,
-  { renames, full }: PackageRequest,
+  { renames, full, incoming }: PackageRequest,
 ): { plan: PackageComparison; renameWarnings: Problem[] } {
   const secrets = [
     ...secretsInSettings(tables.context.settings.tables),
@@ -25,7 +25,9 @@ export function compareReleases(
   ]
   const terms = { links: renames, secrets, room: full ? ALL_ROOM : USUAL_ROOM }
   const { comparison, suspects } = reviewDefinitions(installed?.definition, arriving.definition, terms)
-  return { plan: comparison, renameWarnings: renameWarnings(landingAsNew(suspects, arriving)) }
+  // A rollback's content is not the author's to change any more.
+  const isRollback = incoming.some(({ restores }) => restores)
+  return { plan: comparison, renameWarnings: isRollback ? [] : renameWarnings(landingAsNew(suspects, arriving)) }
 }
 
 /** Under their earlier names too. Another package may have declared them. */
