@@ -17,6 +17,8 @@ const ARGUMENTS = {
   revert: ['app', 'status'],
   undo: ['0my2tv3uyf90y'],
   uninstall: ['app'],
+  rollback: ['app'],
+  'rollout rollback': ['app'],
   explain: ['status', 'Open'],
   ...Object.fromEntries(['validate', 'apply', 'plan', 'adopt', 'rollout start'].map((name) => [name, ['seeds.json']])),
 }

@@ -3,6 +3,7 @@ import { type IncomingMessage, request as plainRequest } from 'node:http'
 import { request as secureRequest } from 'node:https'
 import { text } from 'node:stream/consumers'
 import { checked } from '../authoring/load-package.js'
+import type { PackageComparison } from '../compare/compare.js'
 import type { Report } from '../engine/report/report.js'
 import { messageOf, SeedkeepError } from '../errors/error.js'
 import type { Problem, ProblemCode } from '../errors/problem.js'
@@ -39,6 +40,7 @@ export class Remote {
       ofFiles.push(...warnings.filter(({ code }) => FILE_ADVICE.includes(code)))
     }
     const report = await this.#call<Report>(dryRun ? 'plan' : 'apply', { ...options, manifest })
+    for (const { plan } of report.packages) if (plan) fillIn(plan)
     return { ...report, warnings: [...ofFiles, ...report.warnings] }
   }
 
@@ -75,6 +77,17 @@ export class Remote {
 
   #unavailable(what: string): SeedkeepError {
     return new SeedkeepError('SERVER_UNAVAILABLE', `The server at ${this.#base.origin} ${what}`)
+  }
+}
+
+/** A server that runs Seedkeep 1.0 compares no values. */
+function fillIn({ fields, datasets }: PackageComparison): void {
+  fields.changed ??= []
+  for (const dataset of [...datasets.added, ...datasets.removed, ...datasets.changed]) {
+    dataset.cells ??= []
+    dataset.newRecords ??= []
+    dataset.suspectedRenames ??= []
+    dataset.omitted ??= { cells: 0, newRecords: dataset.records.added.length, suspectedRenames: 0 }
   }
 }
 

@@ -15,9 +15,13 @@ import { printError } from './output/terminal.js'
 
 export const CONFIG_FILES = ['ts', 'mts', 'js', 'mjs', 'json'].map((extension) => `seedkeep.config.${extension}`)
 
+export function settingsFile({ config }: Pick<SiteFlags, 'config'>): string | undefined {
+  return config ?? CONFIG_FILES.find((name) => existsSync(name))
+}
+
 /** The settings file's, with the flags over them. */
 export async function settingsFor(flags: SiteFlags): Promise<Settings> {
-  const file = flags.config ?? CONFIG_FILES.find((name) => existsSync(name))
+  const file = settingsFile(flags)
   const fromFile: Settings = file === undefined ? {} : await readSettings(file)
   const needsUrl = flags.db === undefined && flags.server === undefined && fromFile.database === undefined
   if (needsUrl) await warnIfOnlyInEnvFile(file)
@@ -29,7 +33,7 @@ export async function settingsFor(flags: SiteFlags): Promise<Settings> {
 }
 
 /** Paths in the file are relative to it. */
-async function readSettings(file: string): Promise<Settings> {
+export async function readSettings(file: string): Promise<Settings> {
   const { value, advice = [] } = await readSourceFile(file, 'INVALID_SETTINGS')
   for (const problem of advice) printError(`warning: ${formatProblem(problem)}`)
   const settings = value as Settings

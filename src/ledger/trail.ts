@@ -17,6 +17,8 @@ import { ledger, parseSaved, putRows, readLedger } from './tables.js'
 export interface TrailChange extends JournalChange {
   /** The release that the tenant was on. Absent in the one item that says that the tenant had none. */
   from?: string
+  /** The record had been dropped already, and its row had stayed. */
+  wasDropped?: true
   /** The row was inserted, and this is what its entry said until then. */
   inserted?: Insertion['was']
 }

@@ -19,6 +19,8 @@ import { restoreRows } from './undo.js'
 /** One item of a tenant's trail, read against today's tables. */
 export interface Step extends Loss {
   inserted?: Insertion['was']
+  /** The earlier release had dropped the record already, and yet the row was there. */
+  wasDropped?: boolean
   /** The tenant came from a release that is not withdrawn. */
   isFirst: boolean
 }
@@ -64,7 +66,7 @@ function reverseRow(
     const isEdited = last.entry?.status !== 'seeded' || editsIn(last).some(([column]) => last.entry?.bases?.has(column))
     if (isUnwanted && !isEdited) return { one: { ...one, task: { ...task, goal: 'hold' } }, losses: [] }
     if (task.goal === 'follow') return withCells(one, last.entry, steps, versions)
-    return { one, losses: isEdited || (task.record.dataset.onRemove !== 'delete' && !isUnwanted) ? [last] : [] }
+    return { one, losses: isEdited || last.wasDropped || task.record.dataset.onRemove !== 'delete' ? [last] : [] }
   }
   if (presence !== 'present' && presence !== 'softDeleted') return { one, losses: [] }
   const withdraws = !isUnwanted || entry?.status !== 'seeded' ? undefined : was === 'restored' ? 'deleted' : 'removed'
@@ -194,6 +196,10 @@ export function decideReversal(
   }
   const settled = withRows(facts, [...rows.values()])
   const returning = new Map(restored.map((change) => [change.facts && slotOf(change.facts), change]))
-  const changes = decide(settled).map((change) => (change.facts && returning.get(slotOf(change.facts))) || change)
+  const changes = decide(settled).map((change): RowChange => {
+    const back = change.facts && returning.get(slotOf(change.facts))
+    // If its record says that it is to go, the next upgrade sees to that.
+    return back ? { ...back, isPending: true } : change
+  })
   return { facts: settled, rows: [...changes, ...restored.filter(({ facts: one }) => !one)], warnings }
 }

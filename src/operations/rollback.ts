@@ -46,11 +46,6 @@ export async function rollback(
   ids: string[],
   { to, transaction: _, ...options }: z.output<typeof rollbackOptions> & Pick<Request, 'queue'>,
 ): Promise<Report> {
-  if (to !== undefined && ids.length > 1)
-    throw new SeedkeepError(
-      'INVALID_REQUEST',
-      'Several packages go back by one release each, so `to` needs a single one.',
-    )
   const ways = await context.database.read(async (session) => {
     const { state } = await readSite(session)
     const found: WayBack[] = []

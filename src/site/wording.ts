@@ -39,9 +39,9 @@ export function runText({ operation, tenant, undid }: PastRun): string {
   return [operation, tenant, undid.length > 0 && `of ${undid.join(', ')}`].filter(Boolean).join(' ')
 }
 
-export function versionsText({ packages }: PastRun): string {
+export function versionsText({ packages, from }: PastRun): string {
   return packages
-    .map(({ id, from, version }) => `${id} ${from && from !== version ? `${from} → ` : ''}${version}`)
+    .map(({ id, version }) => `${id} ${from[id] && from[id] !== version ? `${from[id]} → ` : ''}${version}`)
     .join(', ')
 }
 

@@ -20,6 +20,8 @@ export class Author {
   /** For each tag, the `onRemove` of each release that dropped it. */
   drops = new Map()
   version = 0
+  /** The packages whose installed release a rollback has put back. */
+  restored = new Set()
   /** Whether `extra` was written against an older `base`, so that its keys may mean other records by now. */
   isExtraBehind = false
 
@@ -134,9 +136,36 @@ export class Author {
     this.modes = { ...this.draft.modes }
     this.isExtraBehind = !ids.includes('extra')
     this.version++
+    for (const id of ids) this.restored.delete(id)
     for (const id of ids) this.packages[id] = packageOf(id, this.version, records, this.draft, this.usesRefs)
     this.released.push(...ids.map((id) => this.packages[id]))
     return this.released.slice(-ids.length)
+  }
+
+  notes() {
+    const { draft, shipped, modes, packages, isExtraBehind, drops } = this
+    return structuredClone({ draft, shipped, modes, packages, isExtraBehind, drops })
+  }
+
+  /** Goes back to earlier notes. The records that were added since count as dropped, and may be shipped again. */
+  goBack(notes, ids) {
+    const later = [...this.shipped.values()].filter(({ tag }) => !notes.shipped.has(tag))
+    const { serial } = this.draft
+    Object.assign(this, structuredClone(notes))
+    Object.assign(this.draft, { serial, records: copyOf(this.shipped), modes: { ...this.modes } })
+    const taken = new Set([...this.shipped.values()].flatMap(uniqueValues))
+    for (const record of later) {
+      const isInTheWay = uniqueValues(record).some((value) => taken.has(value))
+      const moved = isInTheWay && {
+        key: `gone ${record.tag}`,
+        position: record.position && -record.position,
+        isLost: true,
+      }
+      for (const records of [this.shipped, this.draft.records])
+        records.set(record.tag, { ...record, ...moved, was: [], dropped: true })
+      this.drops.set(record.tag, ['delete', 'withdrawn'])
+    }
+    for (const id of ids) this.restored.add(id)
   }
 
   /** Gives each record its `$was`. No two records name the same former key. */

@@ -134,7 +134,7 @@ export const CHANGES = {
     return `drops ${record.tag}`
   },
   restore(draft, { a }) {
-    const dropped = [...draft.records.values()].filter((record) => record.dropped)
+    const dropped = [...draft.records.values()].filter((record) => record.dropped && !record.isLost)
     const record = pick(dropped, a)
     if (!record) return
     record.dropped = false

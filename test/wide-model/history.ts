@@ -12,6 +12,7 @@ const STEPS = {
   claim: 1,
   undo: 7,
   migrate: 3,
+  rollback: 9,
   edit: 9,
   rename: 4,
   link: 5,
@@ -50,9 +51,10 @@ const SEQUELS = {
   softDelete: ['release'],
   purge: ['undo', 'reseed'],
   revert: ['undo'],
+  release: ['rollback', 'release', 'edit', 'catchUp'],
 }
 
-const AFTER_A_DROP = ['deleteNewest', 'deleteNewest', 'undo', 'catchUp']
+const AFTER_A_DROP = ['deleteNewest', 'deleteNewest', 'undo', 'catchUp', 'rollback']
 
 /** Each history leaves some things out and dwells on others, which reaches deeper than an even mix does. */
 function slanted(random, weights, always = undefined) {

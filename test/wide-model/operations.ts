@@ -3,6 +3,7 @@ import { ensure } from './failure.js'
 import { MIGRATIONS } from './migrations.js'
 import { cellsOf, isFor, keyOf } from './packages.js'
 import { pick } from './random.js'
+import { momentOf, wayBackTo } from './rollback.js'
 import { linksOf, PACKAGES, TABLES } from './schema.js'
 import { addressOf } from './snapshot.js'
 import { Tenant } from './tenant.js'
@@ -100,6 +101,7 @@ function selection({ author }, { table, a, b }, depths) {
 export const OPERATIONS = {
   async release(world, step) {
     const { author } = world
+    if (author.version > 0) world.moments.push(momentOf(world))
     const changes = step.changes.flatMap((change) => author.change(change) ?? [])
     world.told.push(`the author ${changes.join('; ') || 'changes nothing'}`)
     const manner = step.manner.startsWith('reinstall') || author.canReleaseBaseAlone ? step.manner : 'together'
@@ -111,6 +113,23 @@ export const OPERATIONS = {
     const covered = cover(world, step.mask, runs[0].length === 1 ? fitForOne(world) : undefined)
     for (const ids of runs) await apply(world, author.release(ids, step.keepsWas), covered, step)
   },
+  /** Mostly the latest release. */
+  async rollback(world, { a, mask }) {
+    const at = world.moments.length - (a % 3 === 0 ? 2 : 1)
+    const moment = world.moments[at]
+    const way = moment && wayBackTo(world, moment)
+    if (!way) return
+    const { tenants, option, words } = cover(world, mask)
+    world.moments.length = at
+    world.author.goBack(moment.notes, way.ids)
+    for (const tenant of world.tenants) tenant.rollbacks.push(moment)
+    await world.run(
+      `rollback ${way.ids.join(' and ')}${way.to ? ` to ${way.to}` : ''} for ${words}`,
+      (options) => world.site.rollback(way.ids, { ...options, ...option, to: way.to }),
+      { operation: 'rollback', tenants },
+    )
+  },
+
   catchUp(world, step) {
     if (step.isOnlyIfNeeded && world.tenants.every(({ isCurrent }) => isCurrent)) return
     const { packages, isExtraBehind } = world.author

@@ -23,6 +23,7 @@ async function playCustomer(world, step) {
   const words = await CUSTOMERS[step.kind](world, tenant, step)
   if (!words) return
   tenant.isPristine = false
+  tenant.touches++
   world.told.push(`${tenant.id} ${words}`)
   await world.look()
 }

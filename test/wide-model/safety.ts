@@ -1,4 +1,5 @@
 import { ensure, show } from './failure.js'
+import { isWithdrawn } from './rollback.js'
 import { linksOf } from './schema.js'
 import { isLive } from './snapshot.js'
 import { isMarker } from './tenant.js'
@@ -68,7 +69,8 @@ function checkNothingLost(world, tenant, row, run) {
   if (!now) {
     const isPurged = operation === 'purge' && !row.isOwn
     const isDropped = !row.isOwn && world.author.drops.get(row.name)?.includes('delete')
-    const mayGo = isPurged || mode === 'replace' || (isDropped && lost.length === 0)
+    const mayGo =
+      isPurged || mode === 'replace' || ((isDropped || (!row.isOwn && isWithdrawn(tenant, row))) && lost.length === 0)
     ensure(mayGo, 'no row lost', () => `${place} is gone`)
   }
   if (lost.length === 0) return

@@ -16,6 +16,10 @@ export class Tenant {
   links = new Map()
   /** For a row that the customer made under a shipped key, the tag of the record that had it. */
   remade = new Map()
+  /** How often its customers, or a repair, have changed it. */
+  touches = 0
+  /** The moments that the site has been rolled back to, and that it has yet to reach. */
+  rollbacks = []
   renamed = new Set()
   purged = new Set()
   /** For each package, the state and the version that `status` last gave. */

@@ -3,6 +3,7 @@ import { isPostgres } from '../support/suite.js'
 import { checkDelivery, checkFailures } from './delivery.js'
 import { ensure, show } from './failure.js'
 import { readStatus } from './readings.js'
+import { checkRolledBack } from './rollback.js'
 import { checkParentsFirst, checkSafety, checkUndone } from './safety.js'
 import { isLive, Snapshot } from './snapshot.js'
 
@@ -25,9 +26,13 @@ export class World {
   tenants = []
   /** The runs that deleted or overwrote something. */
   undoable = []
+  /** The moments before the releases that are still in force. */
+  moments = []
   /** The story so far, in plain words. */
   told = []
   markers = 0
+  /** For each id, the rows that have had it. */
+  holders = new Map()
   now = new Snapshot([])
   /** Whether the step in hand is to be run twice. */
   repeats = false
@@ -49,8 +54,19 @@ export class World {
     return id === null ? !this.hasUndoneGlobals : this.tenants.find((tenant) => tenant.id === id)?.isPristine
   }
 
+  /** On SQLite: whether a row has had the id of one that the tenant had in a snapshot, or one of its rows was in doubt. */
+  hasReusedIds(tenant, snapshot) {
+    const isTaken = ({ table, name, stored: { id } }) =>
+      id !== undefined && this.holders.get(`${table} ${id}`)?.some((other) => other !== `${tenant.id} ${name}`)
+    return !isPostgres && (tenant.renamed.size > 0 || snapshot.of(tenant.id).some(isTaken))
+  }
+
   async look() {
     this.now = await Snapshot.of(this.app)
+    for (const { table, stored, tenant, name } of this.now.rows) {
+      const key = `${table} ${stored.id}`
+      this.holders.set(key, [...new Set([...(this.holders.get(key) ?? []), `${tenant} ${name}`])])
+    }
     return this.now
   }
 
@@ -86,13 +102,20 @@ export class World {
     if (run.undone) checkUndone(run)
     checkFailures(this, run)
     // A version that none of the run's tenants could take may have been rolled back, and the author's notes are then ahead.
-    this.isOver = run.isRelease && !report.ok && report.failures.length === run.tenants.length
+    const installs = run.isRelease || run.operation === 'rollback'
+    this.isOver = installs && !report.ok && (warnings.has('NOT_INSTALLED') || run.tenants.length === 1)
     if (this.isOver) return
     run.upgraded = await readStatus(this, run)
-    for (const tenant of run.tenants) this.#learn(tenant, run)
+    // The run that takes a tenant back overwrites nothing, so the next one may.
+    const takesBack = run.operation !== 'rollback' && run.tenants.some(({ rollbacks }) => rollbacks.length > 0)
+    for (const tenant of run.tenants) {
+      if (!['apply', 'boot', 'rollback'].includes(run.operation)) tenant.touches++
+      this.#learn(tenant, run)
+      checkRolledBack(this, tenant, run)
+    }
     checkDelivery(this, run)
     if (report.run && !run.undone && report.totals.removed + report.totals.overwritten > 0) this.undoable.push(run)
-    if (this.repeats && report.ok) await this.#repeat(call)
+    if (this.repeats && report.ok && !takesBack) await this.#repeat(call)
     return run
   }
 

@@ -19,6 +19,7 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
     releases,
     tenants.map(({ tenant }) => tenant ?? GLOBAL),
   )
+  const newSince = Math.min(...moves.map(({ withdrawn }) => withdrawn?.newSince ?? 0))
   const newcomers = new Set(items.flatMap(({ tenant, change }) => (change.from === undefined ? [tenant] : [])))
   const steps = groupBy(await readLosses(batch, tenants, items), ({ item }) => item.tenant)
   const versionsOf = ({ dataset, identity }: ShippedRecord): ShippedRecord[] | undefined =>
@@ -30,6 +31,7 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
     const own = (steps.get(id) ?? []).map(({ item: { change }, ...loss }) => ({
       ...loss,
       inserted: change.inserted,
+      wasDropped: change.wasDropped && (change.slot ?? 0) < newSince,
       isFirst: !releases.includes(change.from ?? ''),
     }))
     return advance(facts, () => withReversals(facts, { steps: own, isNewcomer: newcomers.has(id), versionsOf }))

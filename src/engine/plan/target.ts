@@ -75,6 +75,7 @@ export async function resolveTarget(
     incoming.map(({ digest, restores }) => restores?.restores ?? digest),
     request.mode,
     request.renames,
+    request.full,
     request.changeTenancy,
     takesOver && incoming.length > 0,
     facts,

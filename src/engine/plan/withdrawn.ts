@@ -11,6 +11,8 @@ import type { Target } from './target.js'
 export interface Withdrawn {
   /** None where it is on the release that was restored. */
   releases: string[]
+  /** The slots above it were new in those releases. */
+  newSince: number
   /** By slot, the records as those releases ship them. Records that were new in them are left out. */
   versions: Map<number, ShippedRecord[]>
   /** The records to look at although the tenant's release may agree with the installed one, and the tables that they refer to. */
@@ -30,7 +32,7 @@ export async function withdrawnFor(
   const first = rollbacks.findIndex(({ withdraws }) => withdraws.includes(own ?? ''))
   if (first < 0) {
     const isRestored = rollbacks.some((one) => one.restores === own && one.release === release.id)
-    return isRestored ? { releases: [], versions: new Map(), slots: [], parents: [] } : undefined
+    return isRestored ? { releases: [], newSince: 0, versions: new Map(), slots: [], parents: [] } : undefined
   }
   const since = rollbacks.slice(first)
   const releases = unique(since.flatMap(({ withdraws }) => withdraws))
@@ -52,5 +54,5 @@ export async function withdrawnFor(
   const { slots, objects } = await trailOutline(session, releases)
   const references = objects.flatMap((name) => tables.find(name)?.references ?? [])
   const parents = references.flatMap(({ object }) => tables.find(object)?.label ?? [])
-  return { releases, versions, slots: unique([...differing, ...slots]), parents }
+  return { releases, newSince, versions, slots: unique([...differing, ...slots]), parents }
 }

@@ -43,14 +43,20 @@ export async function trailItems(
     )
     for (const [at, item] of (await saveTakings(store, target, takings)).entries()) {
       const { note, tenant, change } = takings[at] as Noted
-      const { record } = change.facts?.task ?? {}
+      const { record, previous } = change.facts?.task ?? {}
       const known = note?.bases.size && change.facts?.entry
       const entry = known && record ? save(tenant, record, { ...known, bases: note.bases }) : item.change.entry
       items.push({
         ...item,
         release,
         run,
-        change: { ...item.change, entry, from: from ?? '', inserted: note?.inserted },
+        change: {
+          ...item.change,
+          entry,
+          from: from ?? '',
+          inserted: note?.inserted,
+          wasDropped: previous?.dataset.dropped || undefined,
+        },
       })
     }
   }

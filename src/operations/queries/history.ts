@@ -7,8 +7,8 @@ import { readSite } from '../../ledger/site.js'
 import { journalHorizon } from '../../settings.js'
 
 export interface PastRun extends StoredRun {
-  /** `from` is the version that the site or the tenants had: null where they had none, or Seedkeep 1.0 made the run. */
-  packages: { id: string; version: string; from: string | null }[]
+  /** By package, the version that the site or the tenants had: null where they had none, or Seedkeep 1.0 made the run. */
+  from: Record<string, string | null>
   /** How many rows of it `undo` could still put back. */
   journaled: number
   /** How many tenants failed, and whether it got to all of them. Both are null for a run of Seedkeep 1.0. */
@@ -52,7 +52,7 @@ function withDetails(
   }
   return {
     ...run,
-    packages: run.packages.map(({ id, version }) => ({ id, version, from: formerVersion(id, version) })),
+    from: Object.fromEntries(run.packages.map(({ id, version }) => [id, formerVersion(id, version)])),
     failed: own ? own.reduce((sum, { failed }) => sum + failed, 0) : null,
     finished: own ? own.some(({ isLast }) => isLast) : null,
     tenant: own?.find(({ tenant }) => tenant !== undefined)?.tenant ?? null,

@@ -1,0 +1,44 @@
+import { ensure, show } from './failure.js'
+import { PACKAGES } from './schema.js'
+import { isLive } from './snapshot.js'
+
+/** All that there is to know of the moment before a release, for rolling back to it. */
+export function momentOf({ author, tenants, now, app }) {
+  const quiet = tenants.filter(({ isCurrent }) => isCurrent).map((tenant) => [tenant, tenant.touches])
+  return { notes: author.notes(), rows: now, touches: new Map(quiet), migrations: app.migrated.size }
+}
+
+/** The packages to roll back to a moment, and the version to name. Nothing where one call cannot say it. */
+export function wayBackTo({ author, moments }, moment) {
+  const versionIn = ({ packages }, id) => packages[id].manifest.version
+  const ids = PACKAGES.filter((id) => versionIn(author, id) !== versionIn(moment.notes, id))
+  const versions = new Set(ids.map((id) => versionIn(moment.notes, id)))
+  if (moment === moments.at(-1) && ids.every((id) => !author.restored.has(id))) return { ids }
+  return versions.size === 1 ? { ids, to: [...versions][0] } : undefined
+}
+
+/** Whether a run may take a row away because only a withdrawn release gave it to the tenant. */
+export function isWithdrawn(tenant, row) {
+  return tenant.rollbacks.some(({ rows }) => !isLive(rows.find(tenant.id, row.name)))
+}
+
+/** A tenant that did nothing since has exactly the rows, values and ids that it had before the release. */
+export function checkRolledBack(world, tenant, { before, after, isRelease }) {
+  if (tenant.rollbacks.length === 0) return
+  for (const row of before.of(tenant.id))
+    if (!isLive(after.find(tenant.id, row.name)) && isWithdrawn(tenant, row)) tenant.unsure.add(row.name)
+  const moment = tenant.rollbacks.at(-1)
+  if (isRelease) tenant.touches++
+  if (!tenant.isCurrent) return
+  tenant.rollbacks = []
+  if (moment.touches.get(tenant) !== tenant.touches || moment.migrations !== world.app.migrated.size) return
+  const [was, is] = [moment.rows, after].map((snapshot) => snapshot.of(tenant.id).map(({ stored }) => show(stored)))
+  const differing = [was.filter((row) => !is.includes(row)), is.filter((row) => !was.includes(row))]
+  // Where ids are reused, another row may have taken a deleted one's, and a renamed row may pass for a stranger.
+  const isExcused = world.hasReusedIds(tenant, moment.rows)
+  ensure(
+    isExcused || differing.flat().length === 0,
+    'rollback is exact',
+    () => `${tenant.id} had ${differing[0]}, and has ${differing[1]}`,
+  )
+}
