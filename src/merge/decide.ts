@@ -15,8 +15,7 @@ import {
 import type { Insert, RowChange } from './changes.js'
 import { type Entry, hasRow, withoutRow } from './entry.js'
 import { newIdOf, problemAt, type RowFacts, type TenantFacts, TenantFailure, tableOf, willHaveRow } from './facts.js'
-import { resolverFor, stateOf, targetRow } from './links.js'
-import { policiesFor } from './policies.js'
+import { policiesOf, resolverFor, stateOf, targetRow } from './links.js'
 import { uncertainRowsInUse, uncertaintyWarning, unretired } from './presence.js'
 import { baseOf, decideInsert, decideReturn, decideRow, type Resolver, type RowDecision } from './row.js'
 import { linksToUnseen, mayReappear, wentWithTarget } from './withdrawal.js'
@@ -148,7 +147,7 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
   const follows = isLive && task.goal === 'follow'
   const undeletes = one.placement?.kind === 'undelete'
   const row = isMatch ? current : unretired(one)
-  const policies = undeletes ? policiesFor(task.record.dataset, task.mode) : task.policies
+  const policies = policiesOf(one)
   const merged = decideRow(stateOf(one, row), isLive ? policies : undefined, resolver)
   const known: Entry = (!isMatch && one.entry) || {
     row: null,

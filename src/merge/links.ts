@@ -12,6 +12,7 @@ import { quoted } from '../errors/wording.js'
 import { isRefusal, tryJson } from '../table/encode.js'
 import { isInteger } from '../table/numbers.js'
 import { columnAt, columnIndex, idValues, type Planned, tenantColumn } from '../table/table.js'
+import type { Policy } from './cell.js'
 import {
   externalName,
   newIdOf,
@@ -23,6 +24,7 @@ import {
   tableOf,
   willHaveRow,
 } from './facts.js'
+import { policiesFor } from './policies.js'
 import { cellAfter, type LinkValues, type Resolver, type RowState } from './row.js'
 
 export function resolverFor(facts: TenantFacts): Resolver {
@@ -64,13 +66,15 @@ export function stateOf(
     : { record, previous, bases: entry?.bases, row, reversals }
 }
 
+/** A row that leaves the trash gets all that it has missed. */
+export function policiesOf({ task, placement }: RowFacts): readonly Policy[] | undefined {
+  return placement?.kind === 'undelete' ? policiesFor(task.record.dataset, task.mode) : task.policies
+}
+
 /** What a record's row holds in one column once the run is done. Undefined where it has no row. */
 export function valueAfter(facts: TenantFacts, one: RowFacts, column: number): Planned | undefined {
-  const {
-    task: { record, policies },
-    placement,
-    row,
-  } = one
+  const { task, placement, row } = one
+  const { record } = task
   if (placement?.kind === 'insert') {
     const id = newIdOf(facts, one, column)
     if (id !== undefined) return id
@@ -81,6 +85,7 @@ export function valueAfter(facts: TenantFacts, one: RowFacts, column: number): P
     return isExpression(shipped) ? resolverFor(facts).evaluate(shipped, record, column) : shipped
   }
   if (!row || !willHaveRow(one)) return undefined
+  const policies = policiesOf(one)
   if (!one.reversals && (!policies || record.cells[column] === undefined)) return row[column] ?? null
   return cellAfter(stateOf(one), column, policies?.[column] ?? 'fixed', resolverFor(facts))
 }

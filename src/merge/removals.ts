@@ -1,6 +1,7 @@
-import { getOrAdd } from '../collections.js'
+import { filterMap, getOrAdd } from '../collections.js'
 import { tryJson } from '../table/encode.js'
 import { type Planned, pick, type Table, textIn, tupleText, type Values } from '../table/table.js'
+import type { Insert, Update } from './changes.js'
 import { type Deletion, problemAtRow, type RowChange, rowAfter, type TenantChanges } from './changes.js'
 import { type EntryStatus, hasRow, withoutRow } from './entry.js'
 import type { TenantFacts } from './facts.js'
@@ -96,10 +97,23 @@ function referredTo(
       for (const deletion of targets) left.set(deletion, (left.get(deletion) ?? 0) + amount)
       return targets
     }
+    // A link that is written with a value which another row takes over in this run refers to that row.
+    const takenOver = new Set(
+      filterMap(changes, (change) =>
+        change.table === target &&
+        'values' in change &&
+        targetColumns.some((column) => change.values[column] !== undefined)
+          ? textIn(target, targetColumns, rowAfter(change))
+          : undefined,
+      ),
+    )
+    const movesOn = (change: Insert | Update): boolean =>
+      columns.some((column) => change.values[column] !== undefined) &&
+      takenOver.has(tupleText(target, targetColumns, pick(rowAfter(change), columns)))
     for (const change of changes.filter((change) => change.table.label === table.label)) {
       if (change.kind === 'delete') getOrAdd(targetsOf, change, () => []).push(...add(change.row, -1))
       if (change.kind === 'update') for (const deletion of add(change.row, -1)) late.add(deletion)
-      if (change.kind === 'update' || change.kind === 'insert') add(rowAfter(change), 1)
+      if ((change.kind === 'update' || change.kind === 'insert') && !movesOn(change)) add(rowAfter(change), 1)
     }
     for (const [deletion, referrers] of left)
       if (referrers > 0)

@@ -29,11 +29,17 @@ export async function readStatus(world, run) {
 }
 
 /** Saves the call where everyone must be current, except in the steps that are checked twice over. */
-function obviousStatus({ author, tenants, repeats }, { report, tenants: covered, upgrades = [] }) {
+function obviousStatus({ author, tenants, repeats }, { report, operation, tenants: covered, upgrades = [] }) {
   const isCurrent = (tenant, id) =>
     tenant.purged.size === 0 &&
     (upgrades.includes(id) ? covered.includes(tenant) : tenant.standing[id]?.state === 'current')
-  if (repeats || !report.ok || !tenants.every((tenant) => PACKAGES.every((id) => isCurrent(tenant, id)))) return
+  if (
+    repeats ||
+    !report.ok ||
+    operation === 'rollback' ||
+    !tenants.every((tenant) => PACKAGES.every((id) => isCurrent(tenant, id)))
+  )
+    return
   return Object.values(author.packages).map(({ manifest: { id, version } }) => ({
     id,
     tenants: tenants.map((tenant) => ({ tenant: tenant.id, state: 'current', version })),
