@@ -87,6 +87,22 @@ describe('every tenant is on the old data or the new, and a rerun finishes', {
     record(`${rounds} kills, of which ${midway} left some tenants upgraded and others not`)
   })
 
+  it('after kill -9 in a rollback', async ({ db, open, sql }) => {
+    const site = await fleet(db, open)
+    const rows = () => sql`select id, name, color from status union all select id, status, note from ticket order by 1`
+    const before = await rows()
+    for (const pauseAt of ['within', 'between']) {
+      await site.apply(release(2))
+      const replica = await replicaOf(db.url)
+      replica.call('rollback', 'app', pauseAt)
+      await replica.paused()
+      await replica.kill()
+      expect(await versionsOf(site, sql)).toEqual({ '1.0.0': BATCH, '2.0.0': TENANTS - BATCH })
+      expect((await site.rollback('app')).ok).toBe(true)
+      expect(await rows()).toEqual(before)
+    }
+  })
+
   onPostgres('after its backend is terminated', async ({ db, open, sql }) => {
     const rounds = size(2, 50)
     const [site, url] = [await fleet(db, open), `${db.url}?application_name=victim`]

@@ -4,7 +4,7 @@ import { columnAt, tenantColumn } from '../table/table.js'
 import type { BoundDataset, Catalog, Cells, ShippedRecord } from './catalog.js'
 import { identityText, keyValues } from './keys.js'
 import { droppedDataset } from './lineage.js'
-import { RecordIndex } from './links.js'
+import { linksByColumn, outerLinksAmong, RecordIndex } from './links.js'
 import { owningRecords } from './owners.js'
 
 /**
@@ -49,6 +49,8 @@ export function restore(
           learnKeys(copy, record, until)
           return copy
         })
+        // Their links keep their targets, whatever those keys meant in the earlier release.
+        dataset.outerLinks = outerLinksAmong(linksByColumn(dataset))
         catalog.datasets.push(dataset)
       }
     }

@@ -35,7 +35,13 @@ export async function markFailed(
 }
 
 /** The same for a tenant whose transaction was rolled back. If it is the global rows that failed, the run ends. */
-export async function recordFailure(run: Run, plan: RunPlan, tenant: string, error: Problem): Promise<void> {
+export async function recordFailure(
+  run: Run,
+  plan: RunPlan,
+  tenant: string,
+  error: Problem,
+  isLast = false,
+): Promise<void> {
   if (tenant === GLOBAL) throw globalsFailed(error)
   if (run.context.borrowed) return
   await transaction(run.context, async (session) => {
@@ -45,6 +51,6 @@ export async function recordFailure(run: Run, plan: RunPlan, tenant: string, err
       await session.dialect.lockTenants(session.query, [tenant])
       await markFailed(session, run, plan.target, [{ tenant, error }])
     }
-    await addToHistory(session, run, plan, Tally.ofFailure(tenant, error))
+    await addToHistory(session, run, plan, Tally.ofFailure(tenant, error), { isLast })
   })
 }

@@ -61,8 +61,6 @@ export async function firstTransaction(
     tally.historic = plan.target.packages.some(({ arrival }) => arrival)
     tally.changed = plan.changesLedger
     if (tally.historic && !keepsPast) tally.warn(PAST_NOT_KEPT)
-    for (const { arrival, installedVersion } of plan.target.packages)
-      if (arrival) tally.formerVersions.set(arrival.package, installedVersion)
 
     const stage = { run, plan, store: liveStore(session, plan.target, blames), consent, tally, locked }
     const { first, batches, last } = schedule(plan.workload)
@@ -93,7 +91,8 @@ export async function firstTransaction(
 async function undone(run: Run, plan: RunPlan, tally: Tally): Promise<Started> {
   // The tables for the past may have gone with the transaction.
   const before = { ...plan, keepsPast: plan.target.site.state.keepsPast ?? false }
-  for (const { tenant, error } of tally.failures) await recordFailure(run, before, tenant, error)
+  for (const { tenant, error } of tally.failures)
+    await recordFailure(run, before, tenant, error, plan.workload.tenants === 1)
   return { plan: { ...plan, breaches: [] }, revision: '', carry: NO_CARRY, tally, batches: [], last: [] }
 }
 

@@ -37,7 +37,7 @@ process.on('message', async ([method, subject, pauseAt]) => {
     if (pauseAt === 'between') pause()
     if (pauseAt === 'within') pauseBeforeNextCommit()
   }
-  const outcome = await site[method](subject, { onProgress }).then(
+  const outcome = await site[method](subject, { onProgress, confirm: method === 'rollback' || undefined }).then(
     (report) => ({ report }),
     ({ code, message }) => ({ error: { code, message } }),
   )

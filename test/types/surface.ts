@@ -152,6 +152,10 @@ const rollout: fleet.RolloutOptions = { canary: 1, maxFailures: 1, confirm: true
 const worker: fleet.WorkerOptions = { concurrency: 1, untilIdle: true, signal: write.signal, onBatch: () => undefined }
 export const started: fleet.RolloutReport = await fleet.startRollout(site, pkg, rollout)
 await fleet.runWorker(site, worker)
+const back: fleet.FleetRollbackOptions = { to: '1.0.0', canary: 1, maxFailures: 1, confirm: true }
+export const rolledBack: fleet.RolloutReport = await fleet.startRollback(site, ['app'], back)
+await site.rollback('app', { to: '1.0.0', dryRun: true } satisfies import('seedkeep').RollbackOptions)
+await site.history({ operation: 'apply', tenant: 1 })
 for (const call of [fleet.rolloutStatus, fleet.pauseRollout, fleet.resumeRollout, fleet.cancelRollout])
   has<fleet.Rollout & { id: string; state: string; totals: Counts; failures: Failures }>()(await call(site, 'id'))
 

@@ -40,10 +40,13 @@ export async function addToHistory(
     totals: countsFrom((outcome) => unrecorded[outcome] + totals[outcome]),
   })
   if (!keepsPast) return
+  const replaced = packages.flatMap(({ arrival, installedVersion }) =>
+    arrival ? [[arrival.package, installedVersion] as const] : [],
+  )
   await addDetail(session, run.id, {
     tenants: [...changed, ...tally.failures.map(({ tenant }) => tenant)],
     failed: tally.failures.length,
-    from: Object.fromEntries(tally.formerVersions),
+    from: Object.fromEntries([...tally.formerVersions, ...replaced]),
     tenant: run.operation.tenant,
     undid: run.operation.undoes,
     isLast: isLast || undefined,

@@ -17,7 +17,7 @@ export class Tally {
   readonly failures: Report['failures'] = []
   /** By tenant, the objects whose rows changed. */
   readonly changedObjects = new Map<string, Set<string>>()
-  /** By package, the version that the site or the tenants were on. Null where there was none. */
+  /** By package, the version that the upgraded tenants were on. Null where there was none. */
   readonly formerVersions = new Map<string, string | null>()
   /** Something was written that belongs in the history. */
   historic = false
