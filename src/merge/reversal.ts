@@ -117,7 +117,7 @@ function withCells(
     const reversal = reverseCell({
       earlier: shippedOrDefault(record, column),
       isShipped: record.cells[column] !== undefined,
-      delivers: record.cells[column] !== undefined && policies?.[column] === 'merge',
+      delivers: record.cells[column] !== undefined && policies?.[column] === 'merge' && one.presence !== 'softDeleted',
       last: shippedIn(base, previous, column),
       withdrawn: [record, ...versions].some(({ cells }) => cells[column] !== undefined)
         ? versions.map((version) => shippedOrDefault(version, column))

@@ -101,6 +101,7 @@ function selection({ author }, { table, a, b }, depths) {
 export const OPERATIONS = {
   async release(world, step) {
     const { author } = world
+    for (const tenant of world.tenants) if (tenant.rollbacks.length > 0) tenant.touches++
     if (author.version > 0) world.moments.push(momentOf(world))
     const changes = step.changes.flatMap((change) => author.change(change) ?? [])
     world.told.push(`the author ${changes.join('; ') || 'changes nothing'}`)

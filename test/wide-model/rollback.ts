@@ -23,12 +23,11 @@ export function isWithdrawn(tenant, row) {
 }
 
 /** A tenant that did nothing since has exactly the rows, values and ids that it had before the release. */
-export function checkRolledBack(world, tenant, { before, after, isRelease }) {
+export function checkRolledBack(world, tenant, { before, after }) {
   if (tenant.rollbacks.length === 0) return
   for (const row of before.of(tenant.id))
     if (!isLive(after.find(tenant.id, row.name)) && isWithdrawn(tenant, row)) tenant.unsure.add(row.name)
   const moment = tenant.rollbacks.at(-1)
-  if (isRelease) tenant.touches++
   if (!tenant.isCurrent) return
   tenant.rollbacks = []
   if (moment.touches.get(tenant) !== tenant.touches || moment.migrations !== world.app.migrated.size) return
