@@ -1,6 +1,5 @@
 import { concat, groupBy } from '../collections.js'
-import type { Value } from '../table/table.js'
-import { columnAt, tenantColumn } from '../table/table.js'
+import { columnAt, tenantColumn, type Value } from '../table/table.js'
 import type { BoundDataset, Catalog, Cells, ShippedRecord } from './catalog.js'
 import { identityText, keyValues } from './keys.js'
 import { droppedDataset } from './lineage.js'

@@ -4,6 +4,7 @@ import { countingFrom } from '../database/counting.js'
 import { DatabaseFailure, isFailure } from '../database/failure.js'
 import { underSavepoint } from '../database/savepoint.js'
 import type { Problem } from '../errors/problem.js'
+import { count } from '../errors/wording.js'
 import type { Carry } from './batch/batch.js'
 import type { Run } from './operation.js'
 import { runPass, type Stage } from './pass.js'
@@ -30,7 +31,7 @@ export class NoTenantCanTakeIt extends Error {
   get tally(): Tally {
     const tally = new Tally()
     tally.failures.push(...this.failures)
-    const message = `nothing is installed, since the version fails in every tenant that it was tried on and would reach (${this.failures.length})`
+    const message = `nothing is installed: the version fails in ${count(this.failures.length, 'tenant')}, and none that it was tried on got all of it`
     tally.warn({
       code: 'NOT_INSTALLED',
       message,

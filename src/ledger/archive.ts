@@ -1,11 +1,9 @@
 import { sql } from 'kysely'
 import type { Session } from '../database/dialect.js'
 import { runBuilt } from '../database/run-built.js'
-import type { StoredRelease } from './releases.js'
-import { releaseVersions } from './releases.js'
+import { releaseVersions, type StoredRelease } from './releases.js'
 import type { InstalledPackage } from './site.js'
-import type { LedgerTables } from './tables.js'
-import { ledger, readLedger } from './tables.js'
+import { type LedgerTables, ledger, readLedger } from './tables.js'
 
 // `release` holds only what is installed or in use, since Seedkeep 1.0 prunes the rest. Earlier releases are kept here.
 

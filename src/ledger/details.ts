@@ -1,5 +1,4 @@
-import type { Expression } from 'kysely'
-import { sql } from 'kysely'
+import { type Expression, sql } from 'kysely'
 import { getOrAdd } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import { runBuilt } from '../database/run-built.js'

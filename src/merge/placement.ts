@@ -1,5 +1,11 @@
-import type { LinkTarget } from '../catalog/catalog.js'
-import { type BoundDataset, isExpression, isLink, labelColumn, type ShippedRecord } from '../catalog/catalog.js'
+import {
+  type BoundDataset,
+  isExpression,
+  isLink,
+  type LinkTarget,
+  labelColumn,
+  type ShippedRecord,
+} from '../catalog/catalog.js'
 import { count, quoted } from '../errors/wording.js'
 import { MODES } from '../package/modes.js'
 import {

@@ -1,8 +1,15 @@
 import { filterMap, getOrAdd } from '../collections.js'
 import { tryJson } from '../table/encode.js'
 import { type Planned, pick, type Table, textIn, tupleText, type Values } from '../table/table.js'
-import type { Insert, Update } from './changes.js'
-import { type Deletion, problemAtRow, type RowChange, rowAfter, type TenantChanges } from './changes.js'
+import {
+  type Deletion,
+  type Insert,
+  problemAtRow,
+  type RowChange,
+  rowAfter,
+  type TenantChanges,
+  type Update,
+} from './changes.js'
 import { type EntryStatus, hasRow, withoutRow } from './entry.js'
 import type { TenantFacts } from './facts.js'
 

@@ -1,17 +1,19 @@
-import type { Shipped, ShippedRecord } from '../catalog/catalog.js'
-import { isExpression, isLink, sameShipped, shippedOrDefault } from '../catalog/catalog.js'
+import {
+  isExpression,
+  isLink,
+  type Shipped,
+  type ShippedRecord,
+  sameShipped,
+  shippedOrDefault,
+} from '../catalog/catalog.js'
 import { groupBy } from '../collections.js'
-import type { Planned } from '../table/table.js'
-import { tenantColumn } from '../table/table.js'
+import { type Planned, tenantColumn } from '../table/table.js'
 import type { RowChange, TenantChanges } from './changes.js'
 import type { Base, Entry, Reversal } from './entry.js'
-import type { RowFacts, TenantFacts } from './facts.js'
-import { rowAt, slotOf, withRows } from './facts.js'
+import { type RowFacts, rowAt, slotOf, type TenantFacts, withRows } from './facts.js'
 import { isUnowned } from './row.js'
-import type { Insertion } from './trail.js'
-import { shippedIn } from './trail.js'
-import type { Loss } from './undo.js'
-import { restoreRows } from './undo.js'
+import { type Insertion, shippedIn } from './trail.js'
+import { type Loss, restoreRows } from './undo.js'
 
 // A rollback is an upgrade to the earlier release. This file adds what that alone would miss: the cells that the mode or
 // the earlier release leaves alone, the customer's values that the withdrawn releases took, and the rows that they inserted.

@@ -1,11 +1,8 @@
-import type { Shipped, ShippedRecord } from '../catalog/catalog.js'
-import { isLink, sameShipped, shippedOrDefault } from '../catalog/catalog.js'
+import { isLink, type Shipped, type ShippedRecord, sameShipped, shippedOrDefault } from '../catalog/catalog.js'
 import { MODES } from '../package/modes.js'
 import type { RowChange } from './changes.js'
-import type { Base } from './entry.js'
-import { hasRow } from './entry.js'
-import type { RowFacts } from './facts.js'
-import { slotOf, tableOf } from './facts.js'
+import { type Base, hasRow } from './entry.js'
+import { type RowFacts, slotOf, tableOf } from './facts.js'
 import type { CellOutcome } from './row.js'
 
 // An earlier release tells what an unedited cell held before an upgrade. This file picks out what it cannot tell.

@@ -1,5 +1,4 @@
-import type { BoundDataset, Catalog, ShippedRecord } from '../catalog/catalog.js'
-import { NO_ORDER } from '../catalog/catalog.js'
+import { type BoundDataset, type Catalog, NO_ORDER, type ShippedRecord } from '../catalog/catalog.js'
 import { owningRecords } from '../catalog/owners.js'
 import { groupBy } from '../collections.js'
 import { type Env, effectiveMode, type Mode } from '../package/modes.js'

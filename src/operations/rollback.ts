@@ -22,12 +22,9 @@ import { timePart } from '../ledger/runs.js'
 import { readSite } from '../ledger/site.js'
 import { NO_STANDING } from '../ledger/tenants.js'
 import { foreseeBreaches } from '../schema/declared/unique-indexes.js'
-import type { ResolvedSettings } from '../settings.js'
-import { journalHorizon } from '../settings.js'
-import type { WriteOptions } from './options.js'
-import { text, writeOptions } from './options.js'
-import type { WayBack } from './way-back.js'
-import { wayBack } from './way-back.js'
+import { journalHorizon, type ResolvedSettings } from '../settings.js'
+import { text, type WriteOptions, writeOptions } from './options.js'
+import { type WayBack, wayBack } from './way-back.js'
 
 export interface RollbackOptions extends WriteOptions {
   /** The version to go back to, or the id of one of its releases. Default: the release before the installed one. */

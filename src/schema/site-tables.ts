@@ -1,7 +1,6 @@
 import type { Tables } from '../catalog/catalog.js'
 import { describeDeclared } from '../catalog/declared-table.js'
-import type { Dialect } from '../database/dialect.js'
-import { typesIn } from '../database/dialect.js'
+import { type Dialect, typesIn } from '../database/dialect.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { TableHistory } from '../ledger/entries.js'
 import type { DeclaredState, SiteState } from '../ledger/site.js'

@@ -10,12 +10,10 @@ import {
   runWorker,
   startRollout,
 } from '../../fleet/index.js'
-import type { RolloutOptions, RolloutReport } from '../../fleet/start.js'
-import { startRollback } from '../../fleet/start.js'
+import { type RolloutOptions, type RolloutReport, startRollback } from '../../fleet/start.js'
 import type { Site } from '../../site/site.js'
 import { countsText } from '../../site/wording.js'
-import type { WriteFlags } from '../flags.js'
-import { type ApplyFlags, applyOptionsOf, EXIT, type SiteFlags } from '../flags.js'
+import { type ApplyFlags, applyOptionsOf, EXIT, type SiteFlags, type WriteFlags } from '../flags.js'
 import { Interrupt } from '../interrupt.js'
 import { ProgressMeter } from '../output/progress.js'
 import { printFailures, printReport } from '../output/report.js'

@@ -1,6 +1,5 @@
 import { filterMap } from '../../collections.js'
-import type { RowChange } from '../../merge/changes.js'
-import { changesOf, decideOrFail, type TenantChanges } from '../../merge/changes.js'
+import { changesOf, decideOrFail, type RowChange, type TenantChanges } from '../../merge/changes.js'
 import { decideRows } from '../../merge/decide.js'
 import { slotOf, type TenantFacts } from '../../merge/facts.js'
 import { spareReferenced, withRemovals } from '../../merge/removals.js'

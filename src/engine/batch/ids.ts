@@ -6,8 +6,8 @@ import { problemAt, type RowFacts, slotOf, type TenantFacts, tableOf, unlessFail
 import { valueAfter } from '../../merge/links.js'
 import type { Writes } from '../../merge/row.js'
 import { isInteger } from '../../table/numbers.js'
-import type { Column } from '../../table/table.js'
 import {
+  type Column,
   columnAt,
   idValues,
   isComputedOnInsert,

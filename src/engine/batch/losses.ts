@@ -3,16 +3,14 @@ import { toEntry } from '../../ledger/entries.js'
 import type { JournalItem } from '../../ledger/runs.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import type { ParentIdentity } from '../../merge/entry.js'
-import type { TenantFacts } from '../../merge/facts.js'
-import { rowAt } from '../../merge/facts.js'
+import { rowAt, type TenantFacts } from '../../merge/facts.js'
 import type { Writes } from '../../merge/row.js'
 import type { Loss } from '../../merge/undo.js'
 import { encodeText, isRefusal } from '../../table/encode.js'
 import { columnAt, isSoftDeleted, pick } from '../../table/table.js'
 import { findAll } from '../store/store.js'
 import type { Batch } from './batch.js'
-import type { ParentLookup } from './parents.js'
-import { findParents, witnessed } from './parents.js'
+import { findParents, type ParentLookup, witnessed } from './parents.js'
 
 type Item = JournalItem & { run: string }
 

@@ -1,5 +1,4 @@
-import type { ShippedRecord } from '../../catalog/catalog.js'
-import { sameShipped } from '../../catalog/catalog.js'
+import { type ShippedRecord, sameShipped } from '../../catalog/catalog.js'
 import { getOrAdd, unique } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import type { Inputs } from '../../ledger/tenants.js'

@@ -2,8 +2,14 @@ import { keyLabel, keyOf } from '../../catalog/keys.js'
 import { concat, filterMap } from '../../collections.js'
 import type { JournalChange, JournalItem } from '../../ledger/runs.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import type { RowChange } from '../../merge/changes.js'
-import { changesOf, type Deletion, rowAfter, type TenantChanges, type Update } from '../../merge/changes.js'
+import {
+  changesOf,
+  type Deletion,
+  type RowChange,
+  rowAfter,
+  type TenantChanges,
+  type Update,
+} from '../../merge/changes.js'
 import type { TenantFacts } from '../../merge/facts.js'
 import { resolverFor, stateOf } from '../../merge/links.js'
 import { baseOf, isUntracked } from '../../merge/row.js'

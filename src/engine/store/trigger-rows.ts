@@ -15,8 +15,7 @@ import { uniqueKeysOf } from '../../merge/uniques.js'
 import { columnAt, isSoftDeleted, type Planned, pick, rowId, type Table, type Values } from '../../table/table.js'
 import { claimsOn, holdersOf } from '../batch/match.js'
 import { real } from './rejection.js'
-import type { Search } from './store.js'
-import { byId, type Changeset, findAll, type Store } from './store.js'
+import { byId, type Changeset, findAll, type Search, type Store } from './store.js'
 
 type Row = readonly Planned[]
 

@@ -1,8 +1,6 @@
 import type { Context } from '../../engine/context.js'
-import type { RunDetail } from '../../ledger/details.js'
-import { readDetails, runsFor } from '../../ledger/details.js'
-import type { RunFilter, StoredRun } from '../../ledger/runs.js'
-import { readRuns } from '../../ledger/runs.js'
+import { type RunDetail, readDetails, runsFor } from '../../ledger/details.js'
+import { type RunFilter, readRuns, type StoredRun } from '../../ledger/runs.js'
 import { readSite } from '../../ledger/site.js'
 import { journalHorizon } from '../../settings.js'
 

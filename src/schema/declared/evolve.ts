@@ -6,8 +6,7 @@ import {
   type RetypedField,
   retyping,
 } from '../../compare/fields.js'
-import type { Dialect } from '../../database/dialect.js'
-import { type SchemaStep, typesIn } from '../../database/dialect.js'
+import { type Dialect, type SchemaStep, typesIn } from '../../database/dialect.js'
 import type { Problem } from '../../errors/problem.js'
 import { quoted } from '../../errors/wording.js'
 import type { DeclaredState } from '../../ledger/site.js'

@@ -1,5 +1,4 @@
-import type { Session } from '../../database/dialect.js'
-import { typesIn } from '../../database/dialect.js'
+import { type Session, typesIn } from '../../database/dialect.js'
 import { DatabaseFailure } from '../../database/failure.js'
 import { underSavepoint } from '../../database/savepoint.js'
 import type { Hazard } from '../../errors/hazard.js'
