@@ -60,6 +60,8 @@ export interface FormerKey {
   values: Value[]
   /** The `order` of the catalog in which it gave the key up. Absent where it only claimed it, or that is not known. */
   until?: number
+  /** Only a release that was rolled back gave it the key, so no later version is matched by it. */
+  isWithdrawn?: true
 }
 
 /** One per column, then one for the record's `$key`. Undefined where nothing is shipped. */

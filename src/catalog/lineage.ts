@@ -1,7 +1,15 @@
 import type { Dataset, Definition } from '../package/definition.js'
 import type { Mode } from '../package/modes.js'
-import { constantDefault, type Table, type Value } from '../table/table.js'
-import { type BoundDataset, type Catalog, type Cells, type Identity, NO_ORDER, type Tables } from './catalog.js'
+import { constantDefault, type Table } from '../table/table.js'
+import {
+  type BoundDataset,
+  type Catalog,
+  type Cells,
+  type FormerKey,
+  type Identity,
+  NO_ORDER,
+  type Tables,
+} from './catalog.js'
 import { linksByColumn, outerLinksAmong } from './links.js'
 import { type SavedCells, saveCells, savedColumn, savedName } from './saved-cells.js'
 
@@ -10,7 +18,7 @@ export interface Lineage {
   order?: number
   /** Per dataset, its records' slots as runs of [first slot, length]. */
   slots: [number, number][][]
-  formerKeys: { slot: number; columns: string[]; values: Value[]; until?: number }[]
+  formerKeys: (Omit<FormerKey, 'columns'> & { slot: number; columns: string[] })[]
   dropped: DroppedDataset[]
   /** By existing table, its columns' constant defaults, which the app's migrations may change. */
   defaults: [string, SavedCells][]
@@ -56,12 +64,11 @@ export function saveLineage(
     for (const { identity } of records) {
       if (!identity.formerKeys || saved.has(identity)) continue
       saved.add(identity)
-      for (const { columns, values, until } of identity.formerKeys) {
+      for (const { columns, ...key } of identity.formerKeys) {
         lineage.formerKeys.push({
           slot: identity.slot,
           columns: columns.map((column) => savedName(table, column)),
-          values,
-          until,
+          ...key,
         })
       }
     }
@@ -136,7 +143,7 @@ function restoreFormerKeys({ datasets }: Catalog, lineage: Lineage, tables: Tabl
   const bySlot = new Map(
     datasets.flatMap((dataset) => dataset.records.map((record) => [record.identity.slot, record] as const)),
   )
-  for (const { slot, columns, values, until } of lineage.formerKeys) {
+  for (const { slot, columns, values, ...key } of lineage.formerKeys) {
     const record = bySlot.get(slot)
     if (!record) continue
     const { table } = record.dataset
@@ -146,7 +153,7 @@ function restoreFormerKeys({ datasets }: Catalog, lineage: Lineage, tables: Tabl
     record.identity.formerKeys.push({
       columns: found.map(({ column }) => column),
       values: found.map(({ value }, at) => value(values[at] ?? null)),
-      until,
+      ...key,
     })
   }
 }

@@ -15,7 +15,7 @@ export function formerKeyText({ columns, values }: FormerKey): string {
 }
 
 export function hasHad({ formerKeys = [] }: Identity, key: FormerKey): boolean {
-  return formerKeys.some((former) => formerKeyText(former) === formerKeyText(key))
+  return formerKeys.some((former) => !former.isWithdrawn && formerKeyText(former) === formerKeyText(key))
 }
 
 /** An incoming record that is looking for its predecessor, and the records among which it may look. */
@@ -81,7 +81,8 @@ export class Predecessors {
     const index = getOrAdd(this.#indexes, 'former', () => {
       const holders = new Map<string, ShippedRecord[]>()
       for (const record of this.records)
-        for (const former of record.identity.formerKeys ?? []) holders.set(formerKeyText(former), [record])
+        for (const former of record.identity.formerKeys ?? [])
+          if (!former.isWithdrawn) holders.set(formerKeyText(former), [record])
       return holders
     })
     return index.size > 0 ? index.get(formerKeyText(key))?.find((record) => this.#isFree(record, heir)) : undefined

@@ -5,6 +5,7 @@ import { identityText, keyValues } from './keys.js'
 import { droppedDataset } from './lineage.js'
 import { linksByColumn, outerLinksAmong, RecordIndex } from './links.js'
 import { owningRecords } from './owners.js'
+import { hasHad } from './predecessors.js'
 
 /**
  * Makes the catalog of an earlier release fit to be installed again. It learns what happened since: the keys that its
@@ -21,7 +22,10 @@ export function restore(
   const recordsOf = ({ datasets }: Catalog): ShippedRecord[] => concat(datasets.map(({ records }) => records))
   const current = owningRecords(installed.map((catalog) => ({ order: catalog.order, records: recordsOf(catalog) })))
   const known = concat(restored.map(({ catalog }) => recordsOf(catalog)))
+  const earlierKeys = new Map(known.map(({ identity }) => [identity, { ...identity }]))
   for (const record of known) learnKeys(record, current.get(record.identity.slot), until)
+  for (const [identity, then] of earlierKeys)
+    identity.formerKeys &&= identity.formerKeys.map((key) => (hasHad(then, key) ? key : { ...key, isWithdrawn: true }))
   const slots = new Set(known.map(({ identity }) => identity.slot))
   const index = new RecordIndex(restored.flatMap(({ catalog }) => catalog.datasets))
   for (const { catalog, newSince } of restored) {

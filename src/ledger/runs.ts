@@ -34,6 +34,8 @@ export interface JournalChange {
   entry?: Omit<StoredEntry, 'tenant' | 'slot'>
   /** The rows that `before` referred to, by each reference's first column. Null where there was none. */
   parents?: Record<string, ParentIdentity | null>
+  /** An undo or a rollback has put it back. */
+  isPutBack?: true
 }
 
 export interface JournalItem {
@@ -140,26 +142,48 @@ export async function addToJournal(session: Session, run: string, items: readonl
   )
 }
 
+/** Names a journal item, and the trail's item about the same change. */
+export function itemName({ run, tenant, object, row }: Omit<JournalItem, 'change'> & { run: string }): string {
+  return JSON.stringify([run, tenant, object, row])
+}
+
+/** The items of some runs and tenants, in the order in which each tenant's were written. */
+export async function readJournal(
+  session: Session,
+  runs: readonly string[],
+  tenants: readonly string[],
+): Promise<(JournalItem & { run: string; position: number })[]> {
+  const { oneOf } = session.dialect.ledger
+  const query = ledger(session).selectFrom('journal').selectAll().where(oneOf('run', runs))
+  const rows = await readLedger(session, query.where(oneOf('tenant', tenants)).orderBy('tenant').orderBy('position'))
+  return rows.map((row) => ({ ...row, change: parseSaved(row.change, 'the journal') }))
+}
+
+/** Notes that these items have been put back, so that what a customer does with them next is not reversed. */
+export async function markPutBack(
+  session: Session,
+  items: readonly (Omit<JournalItem, 'change'> & { run: string })[],
+): Promise<void> {
+  if (items.length === 0) return
+  const names = new Set(items.map(itemName))
+  const [runs, tenants] = [unique(items.map(({ run }) => run)), unique(items.map(({ tenant }) => tenant))]
+  const saved = (await readJournal(session, runs, tenants)).filter((item) => names.has(itemName(item)))
+  const rows = saved.map(({ run, tenant, position, object, row, change }) => [
+    run,
+    tenant,
+    String(position),
+    object,
+    row,
+    JSON.stringify({ ...change, isPutBack: true }),
+  ])
+  await putRows(session, 'journal', rows)
+}
+
 export function journalOutline(session: Session, run: string): Promise<{ tenant: string; object: string }[]> {
   return readLedger(
     session,
     ledger(session).selectFrom('journal').select(['tenant', 'object']).distinct().where('run', '=', run),
   )
-}
-
-export async function readJournal(session: Session, run: string, tenants: readonly string[]): Promise<JournalItem[]> {
-  const query = ledger(session)
-    .selectFrom('journal')
-    .selectAll()
-    .where('run', '=', run)
-    .where(session.dialect.ledger.oneOf('tenant', tenants))
-  const rows = await readLedger(session, query.orderBy('tenant').orderBy('position'))
-  return rows.map(({ tenant, object, row, change }) => ({
-    tenant,
-    object,
-    row,
-    change: parseSaved(change, 'the journal'),
-  }))
 }
 
 /** Deletes the journal of every run that started before `time`. */

@@ -68,6 +68,8 @@ export interface Rollback {
   withdraws: string[]
   /** Those of the withdrawn contents. */
   digests: string[]
+  /** The runs that installed them. */
+  runs: string[]
   /** The slots above it were new in the withdrawn releases. */
   order: number
 }

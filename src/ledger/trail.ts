@@ -3,7 +3,7 @@ import { unique } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import { runBuilt } from '../database/run-built.js'
 import type { Insertion } from '../merge/trail.js'
-import { type JournalChange, type JournalItem, timePart } from './runs.js'
+import { itemName, type JournalChange, type JournalItem, readJournal, timePart } from './runs.js'
 import { randomId } from './site.js'
 import { ledger, parseSaved, putRows, readLedger } from './tables.js'
 
@@ -20,6 +20,10 @@ export interface TrailChange extends JournalChange {
   wasDropped?: true
   /** The row was inserted, and this is what its entry said until then. */
   inserted?: Insertion['was']
+  /** The columns that an operator reverted. */
+  reverted?: string[]
+  /** The journal has an item for the same change. */
+  isJournaled?: true
 }
 
 export interface TrailItem extends JournalItem {
@@ -53,8 +57,8 @@ export async function trailOutline(
 }
 
 /**
- * The oldest first. Seedkeep 1.0 forgets a tenant without its trail, but with its journal. So a row that a run deleted
- * counts only while the journal has something of that run for the tenant.
+ * The oldest first, and without what an undo has put back already. Seedkeep 1.0 forgets a tenant's journal but not its
+ * trail, so what a run deleted or overwrote counts only while the journal has it too.
  */
 export async function readTrail(
   session: Session,
@@ -69,13 +73,17 @@ export async function readTrail(
     run: id.split(' ')[0] as string,
     change: parseSaved<TrailChange>(change, 'the trail'),
   }))
-  const deletions = items.filter(({ change }) => !change.after)
-  if (deletions.length === 0) return items
-  const journal = ledger(session).selectFrom('journal').select(['run', 'tenant']).distinct()
-  const runs = unique(deletions.map(({ run }) => run))
-  const found = await readLedger(session, journal.where(oneOf('run', runs)).where(oneOf('tenant', tenants)))
-  const journaled = new Set(found.map(({ run, tenant }) => `${run} ${tenant}`))
-  return items.filter(({ run, tenant, change }) => change.after || journaled.has(`${run} ${tenant}`))
+  const runs = unique(items.flatMap(({ run, change }) => (change.isJournaled ? [run] : [])))
+  if (runs.length === 0) return items
+  const journal = new Map((await readJournal(session, runs, tenants)).map((item) => [itemName(item), item.change]))
+  return items.flatMap((item) => {
+    const { change } = item
+    const twin = journal.get(itemName(item))
+    if (!change.isJournaled || (twin && !twin.isPutBack)) return [item]
+    if (!twin || change.slot === undefined) return []
+    const before = Object.fromEntries(Object.entries(change.before).filter(([name]) => !(name in twin.before)))
+    return [{ ...item, change: { ...change, before } }]
+  })
 }
 
 export async function expireTrail(session: Session, time: number): Promise<void> {

@@ -24,6 +24,8 @@ interface Change {
   readonly warning?: Problem
   /** A new row that a trigger had just made, and that was given the record's values. */
   readonly wasThere?: boolean
+  /** The journal item that it puts back. */
+  readonly putsBack?: { run: string; object: string; id: string }
 }
 
 export interface Insert extends Change {

@@ -166,7 +166,10 @@ function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, colum
       ? fillTemplate(link.template, targets.map(valueOfTarget))
       : isList
         ? JSON.stringify(targets.map(valueOfTarget).filter((value) => value !== undefined && value !== null))
-        : targets[0] && valueOfTarget(targets[0])
+        : // A list of several that was converted to a single link has left it empty.
+          targets.length > 1
+          ? null
+          : targets[0] && valueOfTarget(targets[0])
   const cascades = (): boolean => table.references.some(({ columns, cascades }) => cascades && columns.includes(column))
   const isUndeclared = (): boolean =>
     !table.declared && table.references.some(({ columns, enforced }) => !enforced && columns.includes(column))

@@ -7,6 +7,7 @@ import {
   shippedOrDefault,
 } from '../catalog/catalog.js'
 import { groupBy } from '../collections.js'
+import { MODES } from '../package/modes.js'
 import { type Planned, tenantColumn } from '../table/table.js'
 import type { RowChange, TenantChanges } from './changes.js'
 import type { Base, Entry, Reversal } from './entry.js'
@@ -21,6 +22,8 @@ import { type Loss, restoreRows } from './undo.js'
 /** One item of a tenant's trail, read against today's tables. */
 export interface Step extends Loss {
   inserted?: Insertion['was']
+  /** The columns that an operator reverted. */
+  reverted: readonly number[]
   /** The earlier release had dropped the record already, and yet the row was there. */
   wasDropped?: boolean
   /** The tenant came from a release that is not withdrawn. */
@@ -62,17 +65,27 @@ function reverseRow(
   const birth = all.findLastIndex((step, at) => step.inserted && !all[at - 1]?.isRow)
   const steps = all.slice(birth + 1).filter((step) => isSameRow(one, step))
   const was = all[birth]?.inserted
-  const isUnwanted = task.isActive ? was === 'restored' : versions.length > 0 && (isNewcomer || was !== undefined)
+  const isNew = isNewcomer || was !== undefined
+  const wasForcedBack = was !== undefined && was !== 'removed'
+  const isUnwanted = task.isActive
+    ? wasForcedBack || (isNew && !MODES[task.mode].inserts)
+    : isNew && versions.length > 0
   const last = steps.at(-1)
   if (last?.isRow && entry?.status === 'removed' && entry.run === last.run) {
     const isEdited = last.entry?.status !== 'seeded' || editsIn(last).some(([column]) => last.entry?.bases?.has(column))
     if (isUnwanted && !isEdited) return { one: { ...one, task: { ...task, goal: 'hold' } }, losses: [] }
-    if (task.goal === 'follow') return withCells(one, last.entry, steps, versions)
+    if (task.goal === 'follow') return withCells(one, last.entry, steps, versions, isNew)
     return { one, losses: isEdited || last.wasDropped || task.record.dataset.onRemove !== 'delete' ? [last] : [] }
   }
   if (presence !== 'present' && presence !== 'softDeleted') return { one, losses: [] }
-  const withdraws = !isUnwanted || entry?.status !== 'seeded' ? undefined : was === 'restored' ? 'deleted' : 'removed'
-  return withCells(withdraws ? { ...one, task: { ...task, goal: 'drop', withdraws } } : one, entry, steps, versions)
+  const withdraws = !isUnwanted || entry?.status !== 'seeded' ? undefined : (was ?? 'removed')
+  return withCells(
+    withdraws ? { ...one, task: { ...task, goal: 'drop', withdraws } } : one,
+    entry,
+    steps,
+    versions,
+    isNew,
+  )
 }
 
 /** An id that the database made tells whether a step is about this row, and not that of a tenant that was forgotten since. */
@@ -90,19 +103,22 @@ function editsIn({ isRow, values, entry, table }: Step): [number, Planned][] {
   })
 }
 
-/** `entry` is the row's own or, where it comes back, the one that it had. */
+/** `entry` is the row's own or, where it comes back, the one that it had. `isNew`: a withdrawn release inserted the row. */
 function withCells(
   one: RowFacts,
   entry: Entry | undefined,
   steps: readonly Step[],
   versions: readonly ShippedRecord[],
+  isNew: boolean,
 ): { one: RowFacts; losses: Loss[] } {
   const { record, previous = record, policies } = one.task
   const { table } = record.dataset
   const deletion = one.row ? undefined : steps.at(-1)
-  const edits = new Map(
-    steps.flatMap((step) => editsIn(step).map(([column, value]) => [column, { value, step }] as const)),
-  )
+  const edits = new Map<number, { value: Planned; step: Step }>()
+  for (const step of steps) {
+    for (const column of step.reverted) edits.delete(column)
+    for (const [column, value] of editsIn(step)) edits.set(column, { value, step })
+  }
   const reversals = new Map<number, Reversal>()
   for (const [column, { nullable, generated }] of table.columns.entries()) {
     const isBareId = table.id.includes(column) && !record.dataset.key.includes(column) && !isLink(record.cells[column])
@@ -114,18 +130,26 @@ function withCells(
       if (value !== undefined) reversals.set(column, { shipped: shippedOrDefault(record, column), edit: value })
       continue
     }
-    if (column === table.updatedAt || table.secrets.includes(column)) continue
+    const [earlier, edit] = [shippedOrDefault(record, column), edits.get(column)?.value]
+    if (table.secrets.includes(column)) {
+      // A secret has no base. It is the release's if that wrote the cell, and the cell still holds what it shipped.
+      const isShipped = versions.some(({ cells }) => cells[column] === one.row?.[column])
+      if (one.row && isShipped && (isNew || edit !== undefined)) reversals.set(column, { shipped: earlier, edit })
+      continue
+    }
+    if (column === table.updatedAt) continue
     const first = steps.find((step) => step.entry?.bases?.has(column))
     const reversal = reverseCell({
-      earlier: shippedOrDefault(record, column),
+      earlier,
       isShipped: record.cells[column] !== undefined,
       delivers: record.cells[column] !== undefined && policies?.[column] === 'merge' && one.presence !== 'softDeleted',
       last: shippedIn(base, previous, column),
-      withdrawn: [record, ...versions].some(({ cells }) => cells[column] !== undefined)
-        ? versions.map((version) => shippedOrDefault(version, column))
-        : [],
+      withdrawn:
+        table.declared || [record, ...versions].some(({ cells }) => cells[column] !== undefined)
+          ? versions.map((version) => shippedOrDefault(version, column))
+          : [],
       noted: first && { ...first.entry?.bases?.get(column), isFirst: first.isFirst },
-      edit: edits.get(column)?.value,
+      edit,
     })
     const isEmpty = reversal?.shipped === null && (reversal.stored ?? reversal.edit ?? null) === null
     if (reversal && (nullable || !isEmpty)) reversals.set(column, reversal)

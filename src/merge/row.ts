@@ -145,8 +145,9 @@ export function decideRow(state: RowState, policies: readonly Policy[] | undefin
       : shipped === undefined || isClaimable || !policies
         ? unshipped(base, column, isClaimable ? base.seen : current)
         : merged(state, column, base, policies[column] ?? 'leave', resolver)
-    if (outcome.shipped !== undefined || outcome.edited) decision.cells.push(outcome)
     decision.writes[column] = write
+    if (table.secrets.includes(column)) continue
+    if (outcome.shipped !== undefined || outcome.edited) decision.cells.push(outcome)
     const inConflict =
       outcome.decision === 'conflict' ||
       (!reversal && state.bases?.get(column)?.conflict && outcome.edited && write === undefined)
@@ -209,17 +210,24 @@ export function cellAfter(state: RowState, column: number, policy: Policy, resol
 }
 
 /** Merges the reversal's value in as if it were shipped, in any mode, and then puts the customer's own back over it. */
-function reversed(state: RowState, column: number, base: FullBase, reversal: Reversal, resolver: Resolver): Merged {
+function reversed(state: RowState, column: number, known: FullBase, reversal: Reversal, resolver: Resolver): Merged {
   const { shipped, edit } = reversal
+  const [{ table }, current] = [state.record.dataset, state.row[column] ?? null]
+  const base = table.secrets.includes(column) ? { shipped: String(current), stored: current, seen: current } : known
   const record = { ...state.record, cells: state.record.cells.with(column, shipped) }
   const own = merged({ ...state, record }, column, base, 'merge', resolver)
   const stored = reversal.stored === undefined ? own.next.stored : reversal.stored
-  const isEdited = state.row[column] !== base.seen || own.outcome.decision === 'conflict'
+  const isEdited = current !== base.seen || own.outcome.decision === 'conflict'
   const wanted = edit === undefined ? reversal.stored : edit
   const write = isEdited ? undefined : wanted === undefined ? own.write : wanted === base.seen ? undefined : wanted
   const edited = isEdited ? own.outcome.edited : edit !== undefined
   const decision = !edited ? own.outcome.decision : reversal.conflict ? 'conflict' : 'keep'
-  return { outcome: { ...own.outcome, decision, edited }, write, next: { shipped, stored } }
+  const isClaimed = column === table.owner && write !== undefined && isUnowned(write) && resolver.owner !== null
+  return {
+    outcome: { ...own.outcome, decision, edited },
+    write: isClaimed ? resolver.owner : write,
+    next: { shipped, stored },
+  }
 }
 
 /** A row that a rollback brings back, with the values and the bases that it had. */

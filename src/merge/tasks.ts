@@ -5,6 +5,7 @@ import { getOrAdd } from '../collections.js'
 import { MODES, type Mode } from '../package/modes.js'
 import { tenantColumn, type Value } from '../table/table.js'
 import type { Policy } from './cell.js'
+import type { EntryStatus } from './entry.js'
 import { leavingPolicies, overwriting, policiesFor } from './policies.js'
 import type { View } from './view.js'
 
@@ -30,7 +31,7 @@ export interface Task {
   /** A deleted row comes back. */
   readonly restore: boolean
   /** A rollback deletes the row whatever `onRemove` says, and its entry gets this status. */
-  readonly withdraws?: 'removed' | 'deleted'
+  readonly withdraws?: EntryStatus
 }
 
 /** The records that an upgrade looks at although the author has not changed them. */

@@ -2,14 +2,15 @@ import { isLink, type Shipped, type ShippedRecord, sameShipped, shippedOrDefault
 import { MODES } from '../package/modes.js'
 import type { RowChange } from './changes.js'
 import { type Base, hasRow } from './entry.js'
-import { type RowFacts, slotOf, tableOf } from './facts.js'
+import { type RowFacts, slotOf, type TenantFacts, tableOf } from './facts.js'
+import { targetRow } from './links.js'
 import type { CellOutcome } from './row.js'
 
 // An earlier release tells what an unedited cell held before an upgrade. This file picks out what it cannot tell.
 
 export interface Insertion {
-  /** What the record's entry said until then. `restored`: the customer had deleted the row, and the mode put it back. */
-  was: 'absent' | 'restored'
+  /** What its entry is to say if the row goes again: the mode put back a row that was `deleted`, and those `withdrawn` with it. */
+  was: 'removed' | 'deleted' | 'withdrawn'
 }
 
 /** What a rollback needs to know of a change to a row that stays or is new. */
@@ -19,19 +20,26 @@ export interface TrailNote {
   /** The bases that the entry had of its own, and has lost. */
   bases: Map<number, Base>
   inserted?: Insertion['was']
+  /** The columns in which an operator chose to overwrite an edit. */
+  reverted?: number[]
 }
 
 /**
  * Undefined where there is nothing to note, as is usual. The slots above `order` are new in the release. With
  * `isAskedFor`, an operator has chosen to overwrite edits, and a rollback leaves it at that.
  */
-export function noteOf(change: RowChange, order: number, isAskedFor: boolean): TrailNote | undefined {
+export function noteOf(
+  facts: TenantFacts,
+  change: RowChange,
+  order: number,
+  isAskedFor: boolean,
+): TrailNote | undefined {
   const { facts: one, cells = [] } = change
   if (!one || change.kind === 'delete') return undefined
   const { task, entry, isMatch, placement } = one
   const isRestored = MODES[task.mode].exclusive && task.restore
   if (change.kind === 'insert') {
-    const was = isRestored && entry && entry.status !== 'removed' ? 'restored' : 'absent'
+    const was = absenceOf(facts, one)
     return entry || slotOf(one) < order ? { edits: [], bases: new Map(), inserted: was } : undefined
   }
   const isTaken = ({ decision, base, shipped }: CellOutcome): boolean =>
@@ -40,7 +48,19 @@ export function noteOf(change: RowChange, order: number, isAskedFor: boolean): T
   const { softDelete } = tableOf(one)
   if (placement?.kind === 'undelete' && isRestored && softDelete !== undefined) edits.push(softDelete)
   const bases = entry?.bases && change.entry && hasRow(change.entry) && !isMatch ? lostBases(change, one) : undefined
-  return edits.length > 0 || bases?.size ? { edits, bases: bases ?? new Map() } : undefined
+  const overwritten = isAskedFor ? cells.filter(({ decision }) => decision === 'overwrite') : []
+  const reverted = overwritten.length > 0 ? overwritten.map(({ column }) => column) : undefined
+  return edits.length > 0 || bases?.size || reverted ? { edits, bases: bases ?? new Map(), reverted } : undefined
+}
+
+function absenceOf(facts: TenantFacts, one: RowFacts, path: readonly RowFacts[] = []): Insertion['was'] {
+  const { task, entry } = one
+  if (!entry || entry.status === 'removed' || path.includes(one)) return 'removed'
+  if (task.restore) return MODES[task.mode].exclusive ? 'deleted' : 'removed'
+  const parents = task.record.cells.filter(isLink).flatMap(({ targets }) => targets.map((to) => targetRow(facts, to)))
+  const isForcedBack = (parent: RowFacts | undefined): boolean =>
+    parent?.placement?.kind === 'insert' && absenceOf(facts, parent, [...path, one]) !== 'removed'
+  return parents.some(isForcedBack) ? 'withdrawn' : 'removed'
 }
 
 function lostBases({ entry: after, cells = [] }: RowChange, { task, entry }: RowFacts): Map<number, Base> {

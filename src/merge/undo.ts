@@ -9,6 +9,7 @@ import {
   type Planned,
   pick,
   type Reference,
+  type RowId,
   rowId,
   type Table,
   textIn,
@@ -40,8 +41,9 @@ export interface Loss extends Named {
   /** Its record as things stand now, and the entry that a deleted row had. */
   one: RowFacts | undefined
   entry: Entry | undefined
-  /** Why a deleted row cannot come back. */
+  /** Why a deleted row cannot come back, and the rows that are in its way. */
   obstacle?: string
+  blockers?: RowId[]
   parents: ParentLink[]
 }
 
@@ -265,6 +267,7 @@ function restoreCells(facts: UndoFacts, loss: Loss, one: RowFacts, lost: Values,
       values,
       counts: 'updated',
       isCustomerData: true,
+      putsBack: loss,
       entry: next,
     },
     warnings,
@@ -283,7 +286,7 @@ function restoreRow(
   const warnings = orphaned.map((column) => skipped(facts, loss, ORPHANED, columnAt(table, column).name))
   if (facts.exclusiveTables.includes(table) && (!one || one.task.record.dataset.dropped))
     warnings.push(willRepeat(facts, loss, 'delete it'))
-  const change = { kind: 'insert', tenant: facts.tenant, table, values, isCustomerData: true } as const
+  const change = { kind: 'insert', tenant: facts.tenant, table, values, isCustomerData: true, putsBack: loss } as const
   if (!one || !entry) return { change, warnings }
   const { record } = one.task
   const row = overwritten(values, [])

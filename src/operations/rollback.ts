@@ -43,16 +43,21 @@ export async function rollback(
   ids: string[],
   { to, transaction: _, ...options }: z.output<typeof rollbackOptions> & Pick<Request, 'queue'>,
 ): Promise<Report> {
-  const ways = await context.database.read(async (session) => {
+  const { ways, state } = await context.database.read(async (session) => {
     const { state } = await readSite(session)
     const found: WayBack[] = []
     for (const id of ids) found.push(...(await wayBack(session, state, id, to)))
-    return found
+    return { ways: found, state }
   })
+  const undoneOf = (id: string): string[] =>
+    (
+      ways.find(({ installed }) => installed.id === id) ??
+      state.packages.find((one) => one.id === id)?.rollbacks?.at(-1)
+    )?.runs ?? []
   const operation: Operation = {
     ...ROLLBACK,
     terms: ways.map(({ incoming }) => incoming.restores?.restores),
-    undoes: ways.length > 0 ? unique(ways.flatMap(({ runs }) => runs)) : undefined,
+    undoes: unique(ids.flatMap(undoneOf)),
     async plan(planning) {
       assertUnneeded(planning.target)
       const hazards = ways.flatMap((way) => hazardsOf(way, context.settings))

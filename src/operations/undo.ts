@@ -63,7 +63,7 @@ export async function undo(context: Context, id: string, options: z.output<typeo
 async function withLosses(batch: Batch, tenants: TenantFacts[], run: string): Promise<UndoFacts[]> {
   const { store, target, cohort } = batch
   const ids = tenants.map(({ tenant }) => tenant ?? GLOBAL)
-  const items = (await readJournal(store.session, run, ids)).map((item) => ({ ...item, run }))
+  const items = await readJournal(store.session, [run], ids)
   const losses = groupBy(await readLosses(batch, tenants, items), ({ item }) => item.tenant)
   const tableless = groupBy(
     items.filter(({ object }) => !target.tables.find(object)),

@@ -51,7 +51,9 @@ export async function wayBack(
   const first = (await readArchived(session, oldest)) ?? (await readRelease(session, oldest))
   const { body, lineage: saved } = (await readArchived(session, earlier.id)) as StoredRelease
   const [definition, lineage] = [readStored(unpackBody(body)), parseLineage(saved)]
+  const runs = [...later, earlier].map(({ run }) => run)
   const restores: Restoration = {
+    runs,
     lineage,
     replaces: installed.release,
     restores: earlier.id,
@@ -60,7 +62,6 @@ export async function wayBack(
     order: parseLineage(first?.lineage ?? '').order ?? state.nextSlot,
   }
   const incoming = { definition, problems: [], body, digest: earlier.digest, restores }
-  const runs = [...later, earlier].map(({ run }) => run)
   return [{ installed, incoming, renames: renamesBack(state, definition, lineage), runs }]
 }
 

@@ -146,8 +146,9 @@ function settingDifference(
   full: boolean,
 ): Difference {
   const keyed = setting === 'options' ? valueChange(byValue(from), byValue(to), full) : undefined
-  // Options that differ only in their order have no changed keys, and are compared as lists.
-  const { summary = 'changed', lines } = keyed?.lines.length ? keyed : valueChange(from, to, full)
+  // Options that differ only in their order have no changed keys, and are compared as lists of their values.
+  const [old, now] = [from, to].map((value) => (keyed && Array.isArray(value) ? value.map(optionValue) : value))
+  const { summary = 'changed', lines } = keyed?.lines.length ? keyed : valueChange(old, now, full)
   const risk = isBreaking ? '; a tenant whose rows clash will fail' : ''
   return { sign: '~', what: `field ${object}.${field}`, detail: `${setting} ${summary}${risk}`, isBreaking, lines }
 }
@@ -155,7 +156,11 @@ function settingDifference(
 /** A field's options as an object, so that each goes by its value and not by its position. */
 function byValue(options: ShippedValue | undefined): ShippedValue {
   if (!Array.isArray(options)) return options ?? {}
-  return Object.fromEntries(options.map((option) => [String((option as { value: ShippedValue }).value), option]))
+  return Object.fromEntries(options.map((option) => [String(optionValue(option)), option]))
+}
+
+function optionValue(option: ShippedValue): ShippedValue {
+  return (option as { value: ShippedValue }).value
 }
 
 function renameDifferences(dataset: DatasetChange, isBreaking: boolean): Difference[] {

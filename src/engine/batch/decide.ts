@@ -41,16 +41,18 @@ export async function decideBatch(
     return proposed.map((changes) => spareReferenced(changes, references, defers))
   }
   const decided = await decide(found)
-  // A record may have been skipped for a key that only now turns out to be free, since the row that has it is deleted.
+  // A row may have been left out for a key that only now turns out to be free, since the row that has it is deleted.
   const freed = new Map(decided.map((changes) => [changes.facts.tenant, deletedBlockers(changes)]))
   if ([...freed.values()].every(({ size }) => size === 0)) return decided
   return decide(found.map((facts) => ({ ...facts, leaving: freed.get(facts.tenant) })))
 }
 
 function deletedBlockers(changes: TenantChanges): Set<number> {
-  const blockers = new Set(
-    filterMap(changes.facts.rows, ({ placement }) => (placement?.kind === 'skip' ? placement.blocker : undefined)),
-  )
+  const { rows, losses = [] }: TenantFacts & { losses?: readonly Loss[] } = changes.facts
+  const blockers = new Set([
+    ...filterMap(rows, ({ placement }) => (placement?.kind === 'skip' ? placement.blocker : undefined)),
+    ...losses.flatMap((loss) => loss.blockers ?? []),
+  ])
   const deleted = changesOf([changes], 'delete').filter(({ table, row }) => blockers.has(rowId(table, row)))
   return new Set(filterMap(deleted, ({ facts }) => facts && slotOf(facts)))
 }

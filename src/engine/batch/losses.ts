@@ -1,13 +1,13 @@
 import { savedColumn } from '../../catalog/saved-cells.js'
 import { toEntry } from '../../ledger/entries.js'
-import type { JournalItem } from '../../ledger/runs.js'
+import type { JournalChange, JournalItem } from '../../ledger/runs.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import type { ParentIdentity } from '../../merge/entry.js'
-import { rowAt, type TenantFacts } from '../../merge/facts.js'
+import { rowAt, type TenantFacts, tableOf } from '../../merge/facts.js'
 import type { Writes } from '../../merge/row.js'
 import type { Loss } from '../../merge/undo.js'
 import { encodeText, isRefusal } from '../../table/encode.js'
-import { columnAt, isSoftDeleted, pick } from '../../table/table.js'
+import { columnAt, isSoftDeleted, pick, rowId, type Table, type Values } from '../../table/table.js'
 import { findAll } from '../store/store.js'
 import type { Batch } from './batch.js'
 import { findParents, type ParentLookup, witnessed } from './parents.js'
@@ -25,7 +25,7 @@ export async function readLosses<I extends Item>(
   const read = items.flatMap((item) =>
     readItem(batch, byId.get(item.tenant) as TenantFacts, item).map((loss) => ({ ...loss, item })),
   )
-  const [parents, obstacles] = [await findParents(store, target, read), await obstaclesTo(batch, read)]
+  const [parents, obstacles] = [await findParents(store, target, read), await obstaclesTo(batch, tenants, read)]
   const identityIn = (
     loss: ReadItem,
     { reference }: Pick<ParentLookup, 'reference'>,
@@ -36,7 +36,7 @@ export async function readLosses<I extends Item>(
   const intact = await witnessed(store, noted)
   return read.map((loss) => ({
     ...loss,
-    obstacle: loss.obstacle ?? obstacles.get(loss),
+    ...(loss.obstacle ? {} : (obstacles.get(loss) ?? deletedAgain(loss.item))),
     parents: (parents.get(loss) ?? []).map(({ parent: now, ...link }) => {
       const before = identityIn(loss, link)
       return { ...link, before, now, isWitnessed: Boolean(before && intact.has(before)) }
@@ -44,20 +44,38 @@ export async function readLosses<I extends Item>(
   }))
 }
 
+/** A row that has no record has no entry to say that it came back and was deleted again. */
+function deletedAgain({ change }: Item): Obstacle {
+  return change.isPutBack && change.slot === undefined ? { obstacle: 'it was put back once, and deleted since' } : {}
+}
+
+type Obstacle = Pick<Loss, 'obstacle' | 'blockers'>
+
 type ReadItem = Omit<Loss, 'parents'> & {
   tenant: string | null
   identities: Map<number, Loss['parents'][number]['before']>
 }
 
+/** What has become of a column that an item names. */
+export function columnSince(
+  { target: { tables } }: Batch,
+  table: Table,
+  { changes }: JournalChange,
+  name: string,
+): ReturnType<typeof savedColumn> {
+  return savedColumn(name, table, tables.history(table).changes.slice(changes), tables.typeOf)
+}
+
 /** A journal item in today's columns. */
-function readItem({ target: { tables } }: Batch, facts: TenantFacts, { object, row, change, run }: Item): ReadItem[] {
+function readItem(batch: Batch, facts: TenantFacts, { object, row, change, run }: Item): ReadItem[] {
+  const { tables } = batch.target
   const table = tables.find(object)
   if (!table) return []
   const history = tables.history(table)
   const values: Writes = table.columns.map(() => undefined)
   const identities: ReadItem['identities'] = new Map()
   for (const [name, value] of Object.entries(change.before)) {
-    const saved = savedColumn(name, table, history.changes.slice(change.changes), tables.typeOf)
+    const saved = columnSince(batch, table, change, name)
     if (saved) values[saved.column] = saved.value(value)
     if (saved) identities.set(saved.column, change.parents?.[name])
   }
@@ -87,7 +105,11 @@ function readItem({ target: { tables } }: Batch, facts: TenantFacts, { object, r
 }
 
 /** For the deleted rows whose id, key or unique values another row has now, the reason. */
-async function obstaclesTo({ store }: Batch, items: readonly ReadItem[]): Promise<Map<ReadItem, string>> {
+async function obstaclesTo(
+  { store }: Batch,
+  tenants: readonly TenantFacts[],
+  items: readonly ReadItem[],
+): Promise<Map<ReadItem, Obstacle>> {
   const searches = items.flatMap((item) => {
     const { table, values, one, tenant } = item
     const key = one?.task.record.dataset.key.filter((column) => column < table.columns.length) ?? []
@@ -102,8 +124,26 @@ async function obstaclesTo({ store }: Batch, items: readonly ReadItem[]): Promis
       : []
   })
   const found = await findAll(store, searches)
-  const blocked = searches.filter((search) =>
-    found.get(search)?.some((row) => search.what !== 'key' || !isSoftDeleted(search.table, row)),
+  const leaving = new Set(
+    tenants.flatMap((facts) =>
+      [...(facts.leaving ?? [])].flatMap((slot) => {
+        const one = rowAt(facts, slot)
+        return one?.row ? [rowName(tableOf(one), one.row)] : []
+      }),
+    ),
   )
-  return new Map(blocked.map(({ item, what }) => [item, `another row has its ${what} now`]))
+  const obstacles = new Map<ReadItem, Obstacle>()
+  for (const search of searches) {
+    const { item, table, what } = search
+    const rows = (found.get(search) ?? []).filter(
+      (row) => (what !== 'key' || !isSoftDeleted(table, row)) && !leaving.has(rowName(table, row)),
+    )
+    const blockers = [...(obstacles.get(item)?.blockers ?? []), ...rows.map((row) => rowId(table, row))]
+    if (rows.length > 0) obstacles.set(item, { obstacle: `another row has its ${what} now`, blockers })
+  }
+  return obstacles
+}
+
+function rowName(table: Table, row: Values): string {
+  return `${table.label} ${rowId(table, row)}`
 }

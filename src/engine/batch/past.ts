@@ -5,7 +5,7 @@ import { readTrail } from '../../ledger/trail.js'
 import { advance, type TenantFacts } from '../../merge/facts.js'
 import { withReversals } from '../../merge/reversal.js'
 import type { Batch } from './batch.js'
-import { readLosses } from './losses.js'
+import { columnSince, readLosses } from './losses.js'
 
 /** Where the batch's tenants are leaving withdrawn releases, adds what their trail says of those. */
 export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<TenantFacts[]> {
@@ -30,6 +30,7 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
     const own = (steps.get(id) ?? []).map(({ item: { change }, ...loss }) => ({
       ...loss,
       inserted: change.inserted,
+      reverted: (change.reverted ?? []).flatMap((name) => columnSince(batch, loss.table, change, name)?.column ?? []),
       wasDropped: change.wasDropped && (change.slot ?? 0) < newSince,
       isFirst: !releases.includes(change.from ?? ''),
     }))

@@ -47,10 +47,10 @@ export function changesFor({ lineage }: Restoration, tables: SiteTables): Releas
 /** The renames that give a declared table's columns the names that they had in an earlier release. */
 export function renamesBack(
   { declared }: SiteState,
-  { objects }: Definition,
+  { objects, extensions }: Definition,
   { changes }: ReleaseLineage,
 ): RenamedField[] {
-  return [...objects.values()].flatMap(({ name: object, fields }) => {
+  return [...objects.values(), ...extensions.values()].flatMap(({ name: object, fields }) => {
     const since = declared.find(({ name }) => name === object)?.changes.slice(new Map(changes).get(object) ?? 0) ?? []
     const links = [...fields.keys()].map((to) => ({ object, from: traceColumn(to, since).name, to }))
     return links.filter(({ from, to }) => from !== to)
@@ -70,6 +70,6 @@ export function withRollback(
   release: string,
 ): Rollback[] | undefined {
   if (!restoration) return earlier
-  const { restores, withdraws, digests, order } = restoration
-  return [...(earlier ?? []), { release, restores, withdraws, digests, order }]
+  const { restores, withdraws, digests, runs, order } = restoration
+  return [...(earlier ?? []), { release, restores, withdraws, digests, runs, order }]
 }

@@ -39,6 +39,16 @@ export async function journalItems(
   return saveTakings(store, target, losses)
 }
 
+export function itemsPutBack(tenants: readonly TenantChanges[]): (Omit<JournalItem, 'change'> & { run: string })[] {
+  return tenants.flatMap(({ rows }) =>
+    filterMap(
+      rows,
+      ({ tenant, putsBack: item }) =>
+        item && { run: item.run, tenant: tenant ?? GLOBAL, object: item.object, row: item.id },
+    ),
+  )
+}
+
 /** An item for each, in their order. */
 export async function saveTakings(store: Store, target: Target, losses: readonly Taking[]): Promise<JournalItem[]> {
   const save = entrySaver(target)

@@ -1,6 +1,6 @@
 import { countingFrom } from '../../database/counting.js'
 import type { Session } from '../../database/dialect.js'
-import { addToJournal } from '../../ledger/runs.js'
+import { addToJournal, markPutBack } from '../../ledger/runs.js'
 import { putStandings, putTenants } from '../../ledger/tenants.js'
 import { addToTrail } from '../../ledger/trail.js'
 import { orderWrites } from '../../merge/order.js'
@@ -9,7 +9,7 @@ import { encodeStored } from '../../table/encode.js'
 import { type Column, isComputedOnInsert, type Table, type Value } from '../../table/table.js'
 import type { Target } from '../plan/target.js'
 import { ledgerEntries, writeEntries } from './entries.js'
-import { journalItems } from './journal.js'
+import { itemsPutBack, journalItems } from './journal.js'
 import { readBack } from './read-back.js'
 import { databaseRows } from './rows.js'
 import type { Store } from './store.js'
@@ -38,6 +38,7 @@ export function liveStore(session: Session, target: Target, blames: boolean): St
       await writeEntries(session, target, await readBack(store, await writer.finish()))
       await putStandings(session, standings)
       await addToJournal(session, run, journal)
+      await markPutBack(session, itemsPutBack(tenants))
       await addToTrail(session, trail)
     },
   }

@@ -4,6 +4,7 @@ import type { TrailItem } from '../../ledger/trail.js'
 import type { RowChange } from '../../merge/changes.js'
 import type { TenantFacts } from '../../merge/facts.js'
 import { noteOf, type TrailNote } from '../../merge/trail.js'
+import { columnAt } from '../../table/table.js'
 import type { PackageMove } from '../plan/moves.js'
 import type { Target } from '../plan/target.js'
 import { entrySaver } from './entries.js'
@@ -40,7 +41,7 @@ export async function trailItems(
       ),
     )
     for (const [at, item] of (await saveTakings(store, target, takings)).entries()) {
-      const { note, tenant, change } = takings[at] as Noted
+      const { note, tenant, change, facts, table } = takings[at] as Noted
       const { record, previous } = change.facts?.task ?? {}
       const known = note?.bases.size && change.facts?.entry
       const entry = known && record ? save(tenant, record, { ...known, bases: note.bases }) : item.change.entry
@@ -53,6 +54,9 @@ export async function trailItems(
           entry,
           from: from ?? '',
           inserted: note?.inserted,
+          reverted: note?.reverted?.map((column) => columnAt(table, column).name),
+          isJournaled:
+            ((change.kind === 'update' || change.kind === 'delete') && lossOf(facts, change) && true) || undefined,
           wasDropped: previous?.dataset.dropped || undefined,
         },
       })
@@ -69,7 +73,7 @@ function isOwnedBy({ package: id, exclusive }: PackageMove, { facts, table }: Ro
 
 function takingOf(facts: TenantFacts, change: RowChange, order: number, isAskedFor: boolean): Noted | undefined {
   if (change.kind === 'delete') return lossOf(facts, change)
-  const note = noteOf(change, order, isAskedFor)
+  const note = noteOf(facts, change, order, isAskedFor)
   if (!note) return undefined
   const values = change.table.columns.map((_, at) => (note.edits.includes(at) ? change.facts?.row?.[at] : undefined))
   return { facts, change, table: change.table, tenant: facts.tenant, values, note }
