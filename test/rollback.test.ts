@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { rolloutStatus, runWorker, startRollback, startRollout } from 'seedkeep/fleet'
 import { version as livedIn } from './fixtures/lived-in.js'
+import { access, BAD, dump, GOOD, ROLES, rollBack, SCHEMA } from './support/access.js'
 import { dialect } from './support/databases.js'
 import { addOrgs, FLEET, tenantId, useBatchesOf } from './support/fleet.js'
 import { cel, dataset, object, pack } from './support/packages.js'
@@ -16,50 +17,8 @@ import {
   isPostgres,
   it,
   onPostgres,
-  SERIAL,
   siteOn,
 } from './support/suite.js'
-
-const SCHEMA = `
-  create table perm (code text primary key, label text);
-  create table role (
-    id ${SERIAL}, organization_id text not null, name text not null, label text, token text,
-    can_export boolean not null default false, created_at timestamp, unique (organization_id, name));
-  create table may (role_id integer not null references role on delete cascade, code text not null references perm on update cascade, primary key (role_id, code));
-  create table member (organization_id text not null, role_id integer references role on delete cascade)`
-
-function access(number, roles, { grants = ['Admin read'], perms = { read: {} }, ...more } = {}) {
-  const links = grants.map((pair) => ({ role_id: pair.split(' ')[0], code: pair.split(' ')[1] }))
-  return pack({
-    version: `${number}.0.0`,
-    data: [
-      dataset(
-        'perm',
-        Object.entries(perms).map(([code, fields]) => ({ code, ...fields })),
-        { externalId: 'code' },
-      ),
-      dataset('role', roles, more),
-      dataset('may', links, { externalId: ['role_id', 'code'], onRemove: more.onRemove && 'delete' }),
-    ],
-  })
-}
-const GOOD = access(1, { Admin: { label: 'Admin' }, Viewer: { label: 'Viewer' } })
-const BAD = access(
-  2,
-  { Admin: { label: 'Admin' }, Viewer: { label: 'Wrong', can_export: true }, Junk: { label: 'Junk' } },
-  { grants: ['Admin read', 'Viewer delete_all'], perms: { read: {}, delete_all: {} } },
-)
-const ROLES = `select organization_id || ' ' || name || ' ' || label || case when can_export then '!' else '' end from role order by 1`
-const dump = (sql) =>
-  Promise.all(['perm order by 1', 'role order by 1', 'may order by 1, 2'].map((from) => sql(`select * from ${from}`)))
-
-/** Previews it, and confirms it with the token. */
-async function rollBack(site, options = {}, id = 'app') {
-  const plan = await site.rollback(id, { ...options, dryRun: true })
-  const report = await site.rollback(id, { ...options, confirm: plan.token })
-  expect(report).toMatchObject({ ok: true, totals: plan.totals })
-  return report
-}
 
 it('a bad release on 2,000 tenants is taken back with one command, and only edits and roles in use remain', async ({
   db,

@@ -13,6 +13,7 @@ import type { RowChange, TenantChanges } from './changes.js'
 import type { Base, Entry, Reversal } from './entry.js'
 import { type RowFacts, rowAt, slotOf, type TenantFacts, withRows } from './facts.js'
 import { isUnowned } from './row.js'
+import type { Task } from './tasks.js'
 import { type Insertion, shippedIn } from './trail.js'
 import { type Loss, restoreRows } from './undo.js'
 
@@ -37,7 +38,7 @@ export interface Past {
   /** It had no earlier release. */
   isNewcomer: boolean
   /** The record in each withdrawn release that ships it. Undefined where its package is not being rolled back. */
-  versionsOf(record: ShippedRecord): readonly ShippedRecord[] | undefined
+  versionsOf(task: Task): readonly ShippedRecord[] | undefined
 }
 
 /** Gives each record's facts what the rollback makes of its row, and lists the losses that are to be put back. */
@@ -45,7 +46,7 @@ export function withReversals(facts: TenantFacts, past: Past): TenantFacts & { l
   const bySlot = groupBy(past.steps, ({ one }) => one && slotOf(one))
   const losses: Loss[] = (bySlot.get(undefined) ?? []).filter(({ isRow, key }) => isRow && key === undefined)
   const rows = facts.rows.map((one) => {
-    const versions = one.task.goal === 'lookup' ? undefined : past.versionsOf(one.task.record)
+    const versions = one.task.goal === 'lookup' ? undefined : past.versionsOf(one.task)
     if (!versions) return one
     const result = reverseRow(one, bySlot.get(slotOf(one)) ?? [], versions, past.isNewcomer)
     losses.push(...result.losses)

@@ -42,8 +42,13 @@ export function noteOf(
     const was = absenceOf(facts, one)
     return entry || slotOf(one) < order ? { edits: [], bases: new Map(), inserted: was } : undefined
   }
-  const isTaken = ({ decision, base, shipped }: CellOutcome): boolean =>
-    decision === 'overwrite' ? !isAskedFor : decision === 'unchanged' && (isMatch || base !== shipped)
+  // What a customer's own row held in a column that is shipped for the first time is theirs too.
+  const isFilled = (column: number): boolean =>
+    entry?.status === 'matched' && task.previous?.cells[column] === undefined
+  const isTaken = ({ column, decision, base, shipped }: CellOutcome): boolean =>
+    (decision === 'overwrite' && !isAskedFor) ||
+    (decision === 'deliver' && isFilled(column)) ||
+    (decision === 'unchanged' && (isMatch || base !== shipped))
   const edits = cells.filter(isTaken).map(({ column }) => column)
   const { softDelete } = tableOf(one)
   if (placement?.kind === 'undelete' && isRestored && softDelete !== undefined) edits.push(softDelete)

@@ -92,8 +92,8 @@ function checkNothingLost(world, tenant, row, run) {
 
 function checkStaysDeleted({ author }, tenant, row, run) {
   if (!tenant.deleted.has(row.name) || !isLive(row) || isLive(run.before.find(tenant.id, row.name))) return
+  if (author.modes[row.table] === 'replace' && !row.isOwn) return void tenant.forced.add(row.name)
   const isAskedFor =
-    (author.modes[row.table] === 'replace' && !row.isOwn) ||
     (!isLive(run.before.find(tenant.id, row.name)) && row.isOwn && tenant.remade.has(row.name)) ||
     run.reseeds?.(author.shipped.get(row.name)) ||
     (run.undone?.before.find(tenant.id, row.name) && !run.undone.after.find(tenant.id, row.name))

@@ -6,6 +6,8 @@ export class Tenant {
   mayClash = false
   /** Rows that the customer deleted, and that must stay so. */
   deleted = new Set()
+  /** Those of them that `replace` has put back, which a rollback may delete again. */
+  forced = new Set()
   /** The ids that deleted rows had. */
   deletedIds = new Map()
   /** Records that may or may not have a row: their parent was deleted, or a customer's row may stand for them. */

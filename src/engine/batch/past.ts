@@ -4,6 +4,7 @@ import { GLOBAL } from '../../ledger/tables.js'
 import { readTrail } from '../../ledger/trail.js'
 import { advance, type TenantFacts } from '../../merge/facts.js'
 import { withReversals } from '../../merge/reversal.js'
+import type { Task } from '../../merge/tasks.js'
 import type { Batch } from './batch.js'
 import { columnSince, readLosses } from './losses.js'
 
@@ -21,10 +22,12 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
   const newSince = Math.min(...moves.map(({ withdrawn }) => withdrawn?.newSince ?? 0))
   const newcomers = new Set(items.flatMap(({ tenant, change }) => (change.from === undefined ? [tenant] : [])))
   const steps = groupBy(await readLosses(batch, tenants, items), ({ item }) => item.tenant)
-  const versionsOf = ({ dataset, identity }: ShippedRecord): ShippedRecord[] | undefined =>
-    moves.some((move) => move.package === dataset.package)
-      ? moves.flatMap(({ withdrawn }) => withdrawn?.versions.get(identity.slot) ?? [])
-      : undefined
+  const versionsOf = ({ record: { dataset, identity }, previous }: Task): ShippedRecord[] | undefined => {
+    if (!moves.some((move) => move.package === dataset.package)) return undefined
+    const own = moves.flatMap(({ withdrawn }) => withdrawn?.versions.get(identity.slot) ?? [])
+    // A withdrawn release may have left the record to another package, which has shipped it since.
+    return previous && previous.dataset.package !== dataset.package ? [...own, previous] : own
+  }
   return tenants.map((facts) => {
     const id = facts.tenant ?? GLOBAL
     const own = (steps.get(id) ?? []).map(({ item: { change }, ...loss }) => ({

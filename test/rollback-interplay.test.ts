@@ -1,0 +1,196 @@
+import { access, dump, GOOD, ROLES, rollBack, SCHEMA } from './support/access.js'
+import { dataset, lookup, object, pack } from './support/packages.js'
+import { codes, describe, expect, it, siteOn } from './support/suite.js'
+
+const SAME = { Admin: { label: 'Admin' }, Viewer: { label: 'Viewer' } }
+const OWN = `insert into role (organization_id, name, label) values ('a', 'Own', 'Own')`
+
+describe('a rollback and the repairs around it', () => {
+  it('does not bring back again a row that undo put back and the customer then deleted', async ({
+    db,
+    open,
+    column,
+  }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(GOOD)
+    await db.exec(OWN)
+    const { run } = await site.apply(access(2, SAME, { mode: 'replace' }), { confirm: true })
+    await site.undo(run)
+    expect(await column(ROLES)).toContain('a Own Own')
+    await db.exec(`delete from role where name = 'Own'`)
+    await rollBack(site)
+    expect(await column(ROLES)).not.toContain('a Own Own')
+  })
+
+  it('leaves undo nothing to bring back that the customer has deleted since', async ({ db, open, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(GOOD)
+    await db.exec(OWN)
+    const { run } = await site.apply(access(2, SAME, { mode: 'replace' }), { confirm: true })
+    await rollBack(site)
+    await db.exec(`delete from role where name = 'Own'`)
+    expect(codes((await site.undo(run)).warnings)).toContain('UNDO_SKIPPED')
+    expect(await column(ROLES)).not.toContain('a Own Own')
+  })
+
+  it('does not put back an edit that undo put back and the customer then gave up', async ({ db, open, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(GOOD)
+    await db.exec(`update role set label = 'Ours' where name = 'Viewer'`)
+    const { run } = await site.apply(access(2, SAME, { mode: 'upsert' }), { confirm: true })
+    await site.undo(run)
+    await db.exec(`update role set label = 'Viewer' where name = 'Viewer'`)
+    await rollBack(site)
+    expect(await column`select label from role where name = 'Viewer'`).toEqual(['Viewer', 'Viewer'])
+  })
+
+  it('does not put back an overwritten edit in a cell that an operator has reverted since', async ({
+    db,
+    open,
+    column,
+  }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(GOOD)
+    await db.exec(`update role set label = 'First' where name = 'Viewer'`)
+    await site.apply(access(2, SAME, { mode: 'upsert' }), { confirm: true })
+    await site.apply(access(3, SAME))
+    await db.exec(`update role set label = 'Second' where name = 'Viewer' and organization_id = 'a'`)
+    await site.revert('app', { object: 'role', key: 'Viewer', tenants: ['a'], confirm: true })
+    await rollBack(site, { to: '1.0.0' })
+    expect(await column`select label from role where name = 'Viewer' order by organization_id`).toEqual([
+      'Viewer',
+      'First',
+    ])
+  })
+
+  it('is marked finished on the runs that it withdrew when a second call finishes it', async ({ db, open }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(GOOD)
+    const { run } = await site.apply(access(2, { ...SAME, Junk: { label: 'Junk' } }))
+    await rollBack(site, { tenants: ['a'] })
+    await site.rollback('app', { confirm: true })
+    expect((await site.history({ operation: 'rollback' })).map(({ undid }) => undid)).toEqual([[run], [run]])
+  })
+})
+
+describe('what the withdrawn releases did to rows', () => {
+  it("a customer's row comes back although a later one shipped its key", async ({ db, open, sql }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(GOOD)
+    await db.exec(OWN)
+    const before = await dump(sql)
+    await site.apply(access(2, SAME, { mode: 'replace' }), { confirm: true })
+    await site.apply(access(3, { ...SAME, Own: { label: 'Theirs' } }))
+    await rollBack(site, { to: '1.0.0' })
+    expect(await dump(sql)).toEqual(before)
+  })
+
+  it("a customer's row that one matched and the next filled in is as it was", async ({ db, open, sql }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(GOOD)
+    await db.exec(OWN)
+    const before = await dump(sql)
+    await site.apply(access(2, { ...SAME, Own: { label: 'Own' } }))
+    await site.apply(access(3, { ...SAME, Own: { label: 'Own', token: 'bad' } }))
+    await rollBack(site, { to: '1.0.0' })
+    expect(await dump(sql)).toEqual(before)
+  })
+
+  it('a record that moved to another package comes back as it was, one package at a time', async ({
+    db,
+    open,
+    sql,
+  }) => {
+    const roles = (id, number, records) => pack({ id, version: `${number}.0.0`, data: [dataset('role', records)] })
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply([roles('app', 1, SAME), roles('extra', 1, { Editor: {} })])
+    const before = await dump(sql)
+    await site.apply([
+      roles('app', 2, { Admin: SAME.Admin }),
+      roles('extra', 2, { Editor: {}, Viewer: { label: 'bad', token: 'bad' } }),
+    ])
+    for (const id of ['extra', 'app']) await rollBack(site, {}, id)
+    expect(await dump(sql)).toEqual(before)
+  })
+
+  it('rows go that the earlier mode would not have inserted', async ({ db, open, sql }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(access(1, SAME, { mode: 'update', grants: [] }))
+    const before = await dump(sql)
+    await site.apply(access(2, SAME, { mode: 'upsert', grants: [] }))
+    await rollBack(site)
+    expect(await dump(sql)).toEqual(before)
+  })
+
+  it('links go that came back with a row that replace put back', async ({ db, open, sql }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(GOOD)
+    await db.exec(`delete from may; delete from role where name = 'Admin'`)
+    const before = await dump(sql)
+    await site.apply(access(2, SAME, { mode: 'replace' }), { confirm: true })
+    await rollBack(site)
+    expect(await dump(sql)).toEqual(before)
+  })
+
+  it('a key that only a withdrawn release gave a record is free for a new one', async ({ db, open, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(GOOD)
+    await site.apply(access(2, { Admin: SAME.Admin, Guest: { $was: 'Viewer', label: 'Viewer' } }))
+    await rollBack(site)
+    await site.apply(access(3, { Admin: SAME.Admin, Guest: { label: 'Guest' } }))
+    expect((await column(ROLES)).slice(0, 3)).toEqual(['a Admin Admin', 'a Guest Guest', 'a Viewer Viewer'])
+  })
+})
+
+describe('a tenant that signed up under the withdrawn release of declared objects', () => {
+  const plans = (number, fields, record) =>
+    pack({
+      version: `${number}.0.0`,
+      objects: [object('plan', { name: 'text', ...fields })],
+      data: [dataset('plan', { Free: record })],
+    })
+
+  it('gets the earlier secret and the earlier default', async ({ site, sql }) => {
+    const fields = (seats) => ({ token: 'secret', seats: { type: 'number', defaultValue: seats } })
+    await site.addTenant('old')
+    await site.apply(plans(1, fields(1), { token: 'one' }))
+    await site.apply(plans(2, fields(2), { token: 'two' }))
+    await site.addTenant('new')
+    await rollBack(site)
+    expect(await sql`select distinct token, seats from plan`).toEqual([{ token: 'one', seats: 1 }])
+  })
+})
+
+it('a field that an extension renamed is renamed back, and a list of links converts back to one', async ({
+  site,
+  sql,
+}) => {
+  const base = pack({
+    id: 'base',
+    objects: [object('plan', { name: 'text' })],
+    data: [dataset('plan', { Free: {}, Pro: {} })],
+  })
+  const extra = (number, fields, offers, next) =>
+    pack({
+      id: 'extra',
+      version: `${number}.0.0`,
+      objectExtensions: [{ extend: 'plan', fields }],
+      objects: [object('offer', { name: 'text', next })],
+      data: [dataset('offer', offers)],
+    })
+  await site.apply([base, extra(1, { note: { type: 'text' } }, { One: { next: 'Free' } }, lookup('plan'))])
+  await sql`update plan set note = 'Ours'`
+  const before = await sql`select next from offer`
+  await site.apply(
+    extra(
+      2,
+      { remark: { type: 'text', renamedFrom: 'note' } },
+      { One: { next: ['Free', 'Pro'] } },
+      lookup('plan', { multiple: true }),
+    ),
+    { confirm: true },
+  )
+  await rollBack(site, {}, 'extra')
+  expect(await sql`select distinct note from plan`).toEqual([{ note: 'Ours' }])
+  expect(await sql`select next from offer`).toEqual(before)
+})
