@@ -63,6 +63,16 @@ describe('a rollback and the repairs around it', () => {
     ])
   })
 
+  it('leaves a dropped row that undo had put back before the release', async ({ db, open, sql }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(GOOD)
+    await site.undo((await site.apply(access(2, { Admin: SAME.Admin }, { onRemove: 'delete' }))).run)
+    const before = await dump(sql)
+    await site.apply(access(3, SAME))
+    await rollBack(site)
+    expect(await dump(sql)).toEqual(before)
+  })
+
   it('is marked finished on the runs that it withdrew when a second call finishes it', async ({ db, open }) => {
     const site = await siteOn({ db, open }, SCHEMA)
     await site.apply(GOOD)

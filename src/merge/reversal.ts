@@ -80,13 +80,10 @@ function reverseRow(
   }
   if (presence !== 'present' && presence !== 'softDeleted') return { one, losses: [] }
   const withdraws = !isUnwanted || entry?.status !== 'seeded' ? undefined : (was ?? 'removed')
-  return withCells(
-    withdraws ? { ...one, task: { ...task, goal: 'drop', withdraws } } : one,
-    entry,
-    steps,
-    versions,
-    isNew,
-  )
+  // The earlier release had left the row there, as after an undo, so deleting it is no part of going back.
+  const stays = task.goal === 'drop' && task.record.dataset.onRemove === 'delete' && steps[0]?.wasDropped
+  const next: Task = withdraws ? { ...task, goal: 'drop', withdraws } : stays ? { ...task, goal: 'hold' } : task
+  return withCells({ ...one, task: next }, entry, steps, versions, isNew)
 }
 
 /** An id that the database made tells whether a step is about this row, and not that of a tenant that was forgotten since. */

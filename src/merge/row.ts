@@ -137,7 +137,8 @@ export function decideRow(state: RowState, policies: readonly Policy[] | undefin
     const wasEverShipped =
       shipped !== undefined || previous.cells[column] !== undefined || state.bases?.has(column) === true
     const reversal = policies?.[column] === 'overwrite' ? undefined : state.reversals?.get(column)
-    if (!reversal && isUntracked(table, column, wasEverShipped)) continue
+    const isTracked = !isUntracked(table, column, wasEverShipped)
+    if (!reversal && !isTracked) continue
     const base = baseOf(state, column, resolver)
     const isClaimable = column === table.owner && isUnowned(base.stored) && isUnowned(shipped)
     const { outcome, write, next } = reversal
@@ -146,7 +147,7 @@ export function decideRow(state: RowState, policies: readonly Policy[] | undefin
         ? unshipped(base, column, isClaimable ? base.seen : current)
         : merged(state, column, base, policies[column] ?? 'leave', resolver)
     decision.writes[column] = write
-    if (table.secrets.includes(column)) continue
+    if (!isTracked) continue
     if (outcome.shipped !== undefined || outcome.edited) decision.cells.push(outcome)
     const inConflict =
       outcome.decision === 'conflict' ||

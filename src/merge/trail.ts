@@ -55,7 +55,10 @@ export function noteOf(
   const bases = entry?.bases && change.entry && hasRow(change.entry) && !isMatch ? lostBases(change, one) : undefined
   const overwritten = isAskedFor ? cells.filter(({ decision }) => decision === 'overwrite') : []
   const reverted = overwritten.length > 0 ? overwritten.map(({ column }) => column) : undefined
-  return edits.length > 0 || bases?.size || reverted ? { edits, bases: bases ?? new Map(), reverted } : undefined
+  const isShippedAgain = task.goal === 'follow' && task.previous?.dataset.dropped && !isMatch && one.row
+  return edits.length > 0 || bases?.size || reverted || isShippedAgain
+    ? { edits, bases: bases ?? new Map(), reverted }
+    : undefined
 }
 
 function absenceOf(facts: TenantFacts, one: RowFacts, path: readonly RowFacts[] = []): Insertion['was'] {

@@ -19,7 +19,8 @@ export function wayBackTo({ author, moments }, moment) {
 
 /** Whether a run may take a row away because only a withdrawn release gave it to the tenant. */
 export function isWithdrawn(tenant, row) {
-  return tenant.rollbacks.some(({ rows }) => tenant.forced.has(row.name) || !isLive(rows.find(tenant.id, row.name)))
+  const isForced = [row, ...Object.values(row.targets)].some((one) => tenant.forced.has(one?.name))
+  return tenant.rollbacks.some(({ rows }) => isForced || !isLive(rows.find(tenant.id, row.name)))
 }
 
 /** A tenant that did nothing since has exactly the rows, values and ids that it had before the release. */
