@@ -1,6 +1,7 @@
 import Database from 'better-sqlite3'
 import pg from 'pg'
 import { onTestFinished } from 'vitest'
+import { appPool } from './support/databases.js'
 import { addOrgs, FLEET, release, tenantId, useBatchesOf, versionsOf } from './support/fleet.js'
 import { dataset, seeds } from './support/packages.js'
 import {
@@ -176,7 +177,7 @@ describe("the app's open transaction", () => {
     async ({ db, open, sql, column }) => {
       useBatchesOf(8)
       await addOrgs(db, 32)
-      const database = new pg.Pool({ connectionString: db.url })
+      const database = appPool(db.url)
       onTestFinished(() => database.end())
       // Adds up the lock_timeout that was in force for each statement that ran into it.
       let waited = 0

@@ -1,5 +1,6 @@
 import Database from 'better-sqlite3'
 import pg from 'pg'
+import { appPool } from './support/databases.js'
 import { dataset, object, pack, statuses } from './support/packages.js'
 import { counts, expect, isPostgres, it } from './support/suite.js'
 
@@ -7,7 +8,7 @@ it("gives the same results however the app has set its driver's types", async ({
   const { TEXT, INT2, INT4, INT8 } = pg.types.builtins
   const parsers = { [TEXT]: String, [INT2]: BigInt, [INT4]: BigInt, [INT8]: BigInt }
   const database = isPostgres
-    ? new pg.Pool({ connectionString: db.url, types: { getTypeParser: (oid) => parsers[oid] ?? (() => 'mangled') } })
+    ? appPool(db.url, { types: { getTypeParser: (oid) => parsers[oid] ?? (() => 'mangled') } })
     : new Database(db.url).defaultSafeIntegers(true)
   const site = await open({ database })
   await site.apply(statuses({ Open: { rate: 1.5, active: true, label: 'a' } }))

@@ -1,10 +1,9 @@
 import { statSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import fc from 'fast-check'
-import pg from 'pg'
 import { rolloutStatus, runWorker, startRollout } from 'seedkeep/fleet'
 import { afterEach, beforeEach } from 'vitest'
-import { createDatabase, dialect } from './support/databases.js'
+import { appPool, createDatabase, dialect } from './support/databases.js'
 import { addOrgs, FLEET, release, startReplica, tenantId, until, useBatchesOf, versionsOf } from './support/fleet.js'
 import { statuses } from './support/packages.js'
 import { startPostgres } from './support/postgres-server.js'
@@ -118,7 +117,7 @@ describe('every tenant is on the old data or the new, and a rerun finishes', {
   onPostgres('after the server crashes, which a worker outlasts', async ({ open, skip, onTestFinished }) => {
     const rounds = size(1, 20)
     const server = (await startPostgres()) ?? skip()
-    const pool = new pg.Pool({ connectionString: server.url }).on('error', () => undefined)
+    const pool = appPool(server.url)
     onTestFinished(() => pool.end().then(server.stop))
     const sql = async ([text]) => (await pool.query(text)).rows
     const site = await fleet({ exec: (text) => pool.query(text) }, () => open({ ...FLEET, database: server.url }))

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs'
 import Database from 'better-sqlite3'
-import pg from 'pg'
-import { counting } from './support/databases.js'
+import { appPool, counting } from './support/databases.js'
 import { dataset, object, pack, seeds, statuses } from './support/packages.js'
 import { codes, counts, describe, either, expect, failure, it, onPostgres, onSqlite, SERIAL } from './support/suite.js'
 
@@ -231,7 +230,7 @@ describe('connections', () => {
   it("close leaves the caller's own connection open, and later calls are refused", async ({ db, open }) => {
     const database = either({
       sqlite: () => new Database(db.url),
-      postgres: () => new pg.Pool({ connectionString: db.url }),
+      postgres: () => appPool(db.url),
     })()
     const site = await open({ database })
     const applying = site.apply(statuses({ Open: {} }))

@@ -15,6 +15,7 @@ import {
 } from 'kysely'
 import pg from 'pg'
 import { fromDrizzle, fromKnex, fromKysely } from 'seedkeep/adapters'
+import { appPool } from './support/databases.js'
 import { dataset, seeds, statuses } from './support/packages.js'
 import { findProgram, freePort, serverFolder } from './support/programs.js'
 import {
@@ -64,7 +65,7 @@ const DOORS = {
   },
   async Kysely(url, work) {
     const dialect = isPostgres
-      ? new PostgresDialect({ pool: new pg.Pool({ connectionString: url }) })
+      ? new PostgresDialect({ pool: appPool(url) })
       : new SqliteDialect({ database: new Database(url) })
     const db = new Kysely({
       dialect,

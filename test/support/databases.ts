@@ -110,6 +110,11 @@ export function trigger(name, event, table, body) {
   })
 }
 
+/** A pool's `end` resolves before its connections have closed, so emptying the database may still cut one off. */
+export function appPool(url: string, more = {}) {
+  return new pg.Pool({ connectionString: url, ...more }).on('error', () => undefined)
+}
+
 /** A connection of the app's own, and a way to count the statements that some work sends over it. */
 export function counting(url: string) {
   let statements = 0
@@ -117,9 +122,7 @@ export function counting(url: string) {
     const query = client.query.bind(client)
     client.query = (...args) => ++statements && query(...args)
   }
-  const database = isPostgres
-    ? new pg.Pool({ connectionString: url }).on('connect', watched)
-    : new Database(url, { verbose: () => statements++ })
+  const database = isPostgres ? appPool(url).on('connect', watched) : new Database(url, { verbose: () => statements++ })
   const sent = async (work) => {
     statements = 0
     await work()

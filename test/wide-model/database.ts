@@ -1,5 +1,5 @@
 import Database from 'better-sqlite3'
-import pg from 'pg'
+import { appPool } from '../support/databases.js'
 import { either, isPostgres } from '../support/suite.js'
 import { migrationOf } from './migrations.js'
 import { columnsOf, OTHER_TABLES, PRIMARY_KEYS, schemaOf, TABLES } from './schema.js'
@@ -24,7 +24,7 @@ function inMemory() {
 }
 
 async function onServer(db) {
-  const pool = new pg.Pool({ connectionString: db.url })
+  const pool = appPool(db.url)
   const tables = [...Object.keys(TABLES).reverse(), ...OTHER_TABLES]
   // Emptying the tables is quicker than making them.
   const emptied = `${tables.map((table) => `delete from ${table};`).join(' ')}
