@@ -15,6 +15,8 @@ const ARGUMENTS = {
   reseed: ['app'],
   purge: ['app'],
   revert: ['app', 'status'],
+  resolve: ['app', 'status'],
+  link: ['app', 'status', 'Open', '--row', '5d6f8c1e-0b7a-4c39-9a51-2f4e7d3b8a60'],
   undo: ['0my2tv3uyf90y'],
   uninstall: ['app'],
   rollback: ['app'],

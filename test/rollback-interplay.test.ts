@@ -123,6 +123,23 @@ describe('what the withdrawn releases did to rows', () => {
     expect(await dump(sql)).toEqual(before)
   })
 
+  it('a link goes whose earlier target the customer had deleted, and so does the new target', async ({
+    db,
+    open,
+    sql,
+  }) => {
+    const site = await siteOn(
+      { db, open },
+      `${SCHEMA}; alter table role add parent_id integer references role on delete set null`,
+    )
+    await site.apply(access(1, { ...SAME, Editor: { parent_id: 'Viewer' } }))
+    await db.exec(`update role set parent_id = null; delete from role where name = 'Viewer'`)
+    const before = await dump(sql)
+    await site.apply(access(2, { ...SAME, Junk: {}, Editor: { parent_id: 'Junk' } }))
+    await rollBack(site)
+    expect(await dump(sql)).toEqual(before)
+  })
+
   it('rows go that the earlier mode would not have inserted', async ({ db, open, sql }) => {
     const site = await siteOn({ db, open }, SCHEMA)
     await site.apply(access(1, SAME, { mode: 'update', grants: [] }))

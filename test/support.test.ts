@@ -22,7 +22,7 @@ describe('drift', () => {
     ])
     expect(rows[0].cells).toEqual([
       { column: 'label', shipped: 'Open', current: 'mine', conflict: false },
-      { column: 'color', shipped: 'blue', current: 'mine', conflict: true },
+      { column: 'color', shipped: 'blue', current: 'mine', conflict: true, ancestor: 'red' },
     ])
     expect([tenants, summary[0], next]).toEqual([
       3,

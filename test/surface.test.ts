@@ -85,8 +85,10 @@ async function routeFacts(site) {
 once('keeps all that was released, and pins all that is new', async ({ site }) => {
   const facts = new Set([...(await libraryFacts(site)), ...commandFacts(), ...(await routeFacts(site))])
   const released = new Set(read('test/fixtures/surface.txt').trim().split('\n'))
-  // An argument that has become optional can still be given.
-  const holds = (fact) => facts.has(fact) || facts.has(fact.replace(/( argument \d+): required$/, '$1: optional'))
+  // An argument or a parameter that has become optional can still be given.
+  const holds = (fact) =>
+    facts.has(fact) ||
+    facts.has(fact.replace(/( argument \d+): required$/, '$1: optional').replace(/( query\.\w+):/, '$1?:'))
   expect({
     gone: [...released].filter((fact) => !holds(fact)),
     unpinned: [...facts].filter((fact) => !released.has(fact)),

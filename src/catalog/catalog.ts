@@ -1,6 +1,7 @@
 import type { Place } from '../errors/problem.js'
 import type { ColumnChange, TypeOfStorage } from '../package/column-changes.js'
 import { type Dataset, placeOfRecord } from '../package/definition.js'
+import type { StrategyName } from '../package/modes.js'
 import type { Table, Value } from '../table/table.js'
 
 /** A package's records read against the tables that they go into. */
@@ -24,12 +25,24 @@ export interface BoundDataset {
   /** The columns that references name a record by. */
   nameColumns: number[]
   applyOn: Map<number, 'create' | 'always'>
+  /** The columns whose cells are merged inside. */
+  strategies: Map<number, StrategyName>
+  choices: Choice[]
   /** What a new row gets in each column that its record leaves out, where that is not the database's own default. */
   defaults: Cells
   onRemove: 'keep' | 'delete' | { set: Cells }
   records: ShippedRecord[]
   /** Those of its links with a target that the package doesn't ship. */
   outerLinks: Link[]
+}
+
+/** A column with `merge: { one }`: a flag that only one row has, among those that are alike in `parents`. */
+export interface Choice {
+  column: number
+  parents: number[]
+  /** The flag's values. */
+  on: string
+  off: Value
 }
 
 export interface ShippedRecord {

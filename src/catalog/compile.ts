@@ -10,6 +10,7 @@ import { claimPlainKeys } from './formatted-keys.js'
 import { shareIdentities } from './identities.js'
 import { keyOf, quotedKey } from './keys.js'
 import { resolveLinks } from './links.js'
+import { rivalChoices } from './merge-settings.js'
 import { keyWaves } from './waves.js'
 
 export interface Compiled {
@@ -48,6 +49,7 @@ export function compile(definition: Definition, tables: Tables): Compiled {
   claimPlainKeys(catalog.datasets)
   shareIdentities(catalog.datasets, problems)
   resolveLinks(catalog.datasets)
+  problems.push(...catalog.datasets.flatMap(rivalChoices))
   const { cycle } = keyWaves(
     catalog.datasets.flatMap((dataset) => dataset.records),
     (record) => record,

@@ -19,6 +19,7 @@ import { constantDefault, type Table, tenantColumn, type Value } from '../table/
 import { type Binding, bindField, Misfit } from './binding.js'
 import { type BoundDataset, type Cells, NO_SLOT, type ShippedRecord, type Tables } from './catalog.js'
 import { authoredKey, canonicalKey } from './cells.js'
+import { bindMerges } from './merge-settings.js'
 import { type Notation, notationOf, spellingHint } from './notation.js'
 
 interface Reader {
@@ -73,6 +74,8 @@ export function bindDataset(
     key: keyless || keyProblem ? [] : nameColumns,
     nameColumns: nameColumns.filter((column) => !table.secrets.includes(column)),
     applyOn: new Map(),
+    strategies: new Map(),
+    choices: [],
     defaults: readDefaults(table, declared, bindingOf),
     onRemove:
       typeof onRemove === 'string'
@@ -87,6 +90,7 @@ export function bindDataset(
   }
   const notation = notationOf(authored, (name) => (bindingOf(name) as Partial<Binding>).type)
   dataset.records = authored.records.map((record, index) => readRecord(dataset, record, index, notation, reader))
+  problems.push(...bindMerges(dataset, (name) => reader.bind(name, setting('columns'))?.column))
   return dataset
 }
 

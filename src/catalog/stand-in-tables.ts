@@ -2,8 +2,10 @@ import { groupBy, unique } from '../collections.js'
 import { type Dataset, type Definition, FORMER_KEYS, isSystemObject, LABEL } from '../package/definition.js'
 import { withExtensions } from '../package/extensions.js'
 import { valueTypeOf } from '../package/field-types.js'
+import { parentsOf } from '../package/modes.js'
 import { looseName } from '../table/names.js'
 import type { Column, Table } from '../table/table.js'
+import { UNKNOWN_STORAGE } from '../table/table.js'
 import type { Tables } from './catalog.js'
 import { columnsOf, describeDeclared, IDEAL_TYPES } from './declared-table.js'
 
@@ -38,9 +40,10 @@ function anythingTable(name: string, datasets: readonly Dataset[]): Table {
   for (const { records } of datasets)
     for (const record of records) for (const field of Object.keys(record)) given.add(field)
   const loose = new Set([...given].map(looseName))
-  const settings = datasets.flatMap(({ key, applyOn, onRemove }) => [
+  const settings = datasets.flatMap(({ key, applyOn, merges, onRemove }) => [
     ...key,
     ...applyOn.keys(),
+    ...[...merges].flatMap(([name, merge]) => [name, ...parentsOf(merge)]),
     ...(typeof onRemove === 'object' ? Object.keys(onRemove.set) : []),
   ])
   const tenant =
@@ -57,7 +60,7 @@ function anythingTable(name: string, datasets: readonly Dataset[]): Table {
     same.length > 1 && inOneRecord(same) ? same : same.slice(0, 1),
   )
   const columns = names.map(
-    (name): Column => ({ name, type: { kind: 'text', holdsJson: true }, storage: 'text', nullable: true }),
+    (name): Column => ({ name, type: { kind: 'text', holdsJson: true }, storage: UNKNOWN_STORAGE, nullable: true }),
   )
   const facts = {
     name,

@@ -205,6 +205,8 @@ function addTenants(program: Command): void {
   ).action(lazily(async () => (await commands()).forget))
 }
 
+const ROW_OPTION = ['--row <id>', "a row's id, in the place of the key", once] as const
+
 function addRepair(program: Command): void {
   const commands = () => import('./commands/repair.js')
   const repairing = (usage: string, summary: string, example: string): Command =>
@@ -238,13 +240,20 @@ function addRepair(program: Command): void {
     'delete seeded rows, and ship no more until reseed',
     'purge sample-data --tenant acme',
   ).action(lazily(async () => (await commands()).purge))
-  repairing(
-    'revert <package> <object> [key]',
-    'take the shipped value over an edit',
-    'revert helpdesk status Open --column color --tenant acme',
-  )
-    .option('--column <name>', 'only this column (repeatable)', collect)
-    .action(lazily(async () => (await commands()).revert))
+  const onCells = (name: string, summary: string): Command =>
+    repairing(`${name} <package> <object> [key]`, summary, `${name} helpdesk status Open --column color --tenant acme`)
+      .option(...ROW_OPTION)
+      .option('--column <name>', 'only this column (repeatable)', collect)
+      .option(
+        '--expect <column=value>',
+        'refuse unless the cell still holds this; COLUMN alone for null (repeatable)',
+        collect,
+      )
+  onCells('revert', 'take the shipped value over an edit').action(lazily(async () => (await commands()).revert))
+  onCells('resolve', "end a conflict with the customer's value").action(lazily(async () => (await commands()).resolve))
+  repairing('link <package> <object> <key>', "say that a row is a record's", 'link helpdesk status Open --row 17')
+    .requiredOption('--row <id>', "the row's id", once)
+    .action(lazily(async () => (await commands()).link))
   repairing('undo <run>', 'put back the customer values that a run overwrote or deleted', 'undo 0my2tv3uyf90y').action(
     lazily(async () => (await commands()).undo),
   )
@@ -279,15 +288,18 @@ function addSupport(program: Command): void {
   siteCommand(program, 'drift', 'list the rows that customers edited or deleted', 'drift --object status --tenant acme')
     .option('--tenant <id>', 'only this tenant', once)
     .option('--object <name>', 'only this object')
+    .option('--state <state>', 'only rows that are edited, conflict, deleted or undelivered (repeatable)', collect)
+    .option('--undelivered', "list the author's changes that tenants have not got, in the place of their edits")
     .option('--limit <rows>', 'rows per page', wholeNumber)
     .option('--cursor <cursor>', 'go on from an earlier page')
     .action(lazily(async () => (await commands()).drift))
   siteCommand(
     program,
-    'explain <object> <key>',
+    'explain <object> [key]',
     "tell why a record's row is as it is",
     'explain status Open --tenant acme',
   )
+    .option(...ROW_OPTION)
     .option('--tenant <id>', 'whose row', once)
     .action(lazily(async () => (await commands()).explain))
   siteCommand(program, 'history', 'list the runs that changed something', 'history --limit 10')

@@ -109,7 +109,7 @@ function describe(
       object: before.dataset.object !== dataset.object,
       records: added.length + removed.length + changed.length > 0,
       mode: before.dataset.mode !== dataset.mode,
-      columns: before.applyOn !== after.applyOn || !sameSet(before.fields, after.fields),
+      columns: before.columnSettings !== after.columnSettings || !sameSet(before.fields, after.fields),
       env: !sameSet(before.dataset.env, dataset.env),
       onRemove: canonicalJson(before.dataset.onRemove) !== canonicalJson(dataset.onRemove),
     }

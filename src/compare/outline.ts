@@ -2,6 +2,7 @@ import { authoredKey, unwrapReference } from '../catalog/cells.js'
 import type { Key } from '../catalog/keys.js'
 import { groupBy } from '../collections.js'
 import { type Dataset, type Definition, FORMER_KEYS } from '../package/definition.js'
+import { parentsOf } from '../package/modes.js'
 import { canonicalJson, type Json } from '../table/json.js'
 import { matchName } from '../table/names.js'
 import type { RenamedField } from './fields.js'
@@ -10,7 +11,8 @@ import type { RenamedField } from './fields.js'
 export interface Outline {
   dataset: Dataset
   key: string[]
-  applyOn: string
+  /** The columns' `applyOn` and `merge`. */
+  columnSettings: string
   /** The fields that some record gives. */
   fields: string[]
   keys: Key[]
@@ -48,7 +50,15 @@ export function outline(
   return {
     dataset,
     key,
-    applyOn: canonicalJson(Object.fromEntries([...dataset.applyOn].map(([name, when]) => [renamed(name), when]))),
+    columnSettings: canonicalJson(
+      Object.fromEntries([
+        ...[...dataset.applyOn].map(([name, when]) => [renamed(name), when]),
+        ...[...dataset.merges].map(([name, how]) => [
+          renamed(name),
+          typeof how === 'string' ? how : parentsOf(how).map(renamed),
+        ]),
+      ]),
+    ),
     fields: [...headers.keys()],
     keys: dataset.records.map((_, at) => asKey(key.map((field) => value(at, field) ?? null)) ?? `#${at + 1}`),
     value,

@@ -63,7 +63,7 @@ export function ReportView({ visit, report }: { visit: Visit; report: Report }):
           </Table>
         </Card>
       )}
-      {(['overwritten', 'conflict', 'kept'] as const).map((outcome) => (
+      {(['overwritten', 'conflict', 'merged', 'kept'] as const).map((outcome) => (
         <Edits visit={visit} report={report} outcome={outcome} />
       ))}
       {warnings.length > 0 && (

@@ -8,6 +8,8 @@ export type ErrorCode =
   | 'UNKNOWN_TENANT'
   | 'NOT_INSTALLED'
   | 'NOT_FOUND'
+  | 'CELL_CHANGED'
+  | 'ROW_TAKEN'
   | 'PACKAGE_NEEDED'
   | 'RELEASE_GONE'
   | 'ROLLOUT_ENDED'
@@ -78,6 +80,9 @@ export type ProblemCode =
   | 'SIGN_UP_WILL_FAIL'
   | 'RELEASE_LOST'
   | 'LEDGER_FORMAT'
+  | 'FLAG_KEPT'
+  | 'MERGE_SUGGESTED'
+  | 'CHANGES_HELD_BACK'
 
 /** Findings about a package that installs all the same. They stay warnings under `strict`. */
 const ADVICE: ProblemCode[] = [
@@ -88,6 +93,7 @@ const ADVICE: ProblemCode[] = [
   'SUSPECTED_RENAME',
   'UNDECLARED_REFERENCE',
   'SIGN_UP_WILL_FAIL',
+  'CHANGES_HELD_BACK',
 ]
 
 export function isAdvice({ code }: Problem): boolean {

@@ -19,7 +19,7 @@ export interface TableHistory {
 interface Detail<V = Value> {
   /** How many column changes the table had been through when this was saved. */
   changes?: number
-  bases?: Record<string, { shipped?: SavedShipped; stored?: V; conflict?: true }>
+  bases?: Record<string, { shipped?: SavedShipped; stored?: V; conflict?: true; ancestor?: V }>
   retired?: Record<string, [before: V, set: V]>
   birth?: [run: string, at: V]
   purged?: true
@@ -101,13 +101,14 @@ export function toEntry(
   if (!saved) return entry
   const bases = new Map<number, Base>()
   const since = changes.slice(saved.changes ?? 0)
-  for (const [name, { shipped, stored, conflict }] of Object.entries(saved.bases ?? {})) {
+  for (const [name, { shipped, stored, conflict, ancestor }] of Object.entries(saved.bases ?? {})) {
     const found = savedColumn(name, table, since, typeOf)
     if (!found) continue
     bases.set(found.column, {
       shipped: shipped === undefined ? undefined : found.shipped(shipped),
       stored: stored === undefined ? undefined : found.value(stored),
       conflict,
+      ancestor: ancestor === undefined ? undefined : found.value(ancestor),
     })
   }
   if (bases.size > 0) entry.bases = bases
@@ -139,10 +140,11 @@ export function detailOf({ bases, retired, birth, isPurged, former }: Entry, { t
   }
   const detail: Detail<Planned> = {
     changes: changes.length || undefined,
-    bases: byName(bases, ({ shipped, stored, conflict }) => ({
+    bases: byName(bases, ({ shipped, stored, conflict, ancestor }) => ({
       shipped: shipped === undefined ? undefined : saveShipped(shipped),
       stored,
       conflict,
+      ancestor,
     })),
     retired: byName(retired, ({ before, set }): [Planned, Planned] => [before, set]),
     birth: birth && [birth.run, birth.at],

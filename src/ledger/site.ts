@@ -54,6 +54,8 @@ export interface InstalledPackage {
   extends?: string[]
   /** The objects that any of its versions has named with `ref()`. */
   refersTo?: string[]
+  /** One of its versions has a column with `merge`. */
+  mergesInside?: true
   mode?: Mode
   uninstalled?: boolean
   /** The oldest first. */

@@ -2,7 +2,9 @@ import { NO_SLOT } from '../catalog/catalog.js'
 import { unique } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import { runBuilt } from '../database/run-built.js'
+import type { PastMerge } from '../merge/inside/unmerge.js'
 import type { Insertion } from '../merge/trail.js'
+import type { Value } from '../table/table.js'
 import { itemName, type JournalChange, type JournalItem, readJournal, timePart } from './runs.js'
 import { randomId } from './site.js'
 import { ledger, parseSaved, putRows, readLedger } from './tables.js'
@@ -22,6 +24,8 @@ export interface TrailChange extends JournalChange {
   inserted?: Insertion['was']
   /** The columns that an operator reverted. */
   reverted?: string[]
+  /** By column, what was merged into the customer's value. */
+  merges?: Record<string, Record<keyof PastMerge, Value>>
   /** The journal has an item for the same change. */
   isJournaled?: true
 }
@@ -82,7 +86,8 @@ export async function readTrail(
     if (!change.isJournaled || (twin && !twin.isPutBack)) return [item]
     if (!twin || change.slot === undefined) return []
     const before = Object.fromEntries(Object.entries(change.before).filter(([name]) => !(name in twin.before)))
-    return [{ ...item, change: { ...change, before } }]
+    const merges = Object.entries(change.merges ?? {}).filter(([name]) => !(name in twin.before))
+    return [{ ...item, change: { ...change, before, merges: Object.fromEntries(merges) } }]
   })
 }
 

@@ -1,12 +1,13 @@
 import { isExpression, isLink, labelColumn, type ShippedRecord, shippedOrDefault } from '../catalog/catalog.js'
 import { type Planned, rowId } from '../table/table.js'
+import type { KnownBase } from './base.js'
 import type { RowChange } from './changes.js'
 import { birthOf } from './decide.js'
 import type { Base, Entry } from './entry.js'
 import { type RowFacts, type TenantFacts, tableOf } from './facts.js'
 import { resolverFor } from './links.js'
 import { type Candidates, matched, onlyCandidate } from './placement.js'
-import { decideRow, type KnownBase } from './row.js'
+import { decideRow } from './row.js'
 
 /** What earlier scripts may have seeded. */
 export interface Past {

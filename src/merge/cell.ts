@@ -4,7 +4,7 @@ import type { Planned } from '../table/table.js'
 /** `fixed`: written on insert only, so an edit there is nothing to report. */
 export type Policy = CellPolicy | 'fixed'
 
-export type CellDecision = 'unchanged' | 'leave' | 'deliver' | 'keep' | 'conflict' | 'overwrite'
+export type CellDecision = 'unchanged' | 'leave' | 'deliver' | 'keep' | 'merged' | 'conflict' | 'overwrite'
 
 export interface Cell {
   /** What was last shipped to the cell. */

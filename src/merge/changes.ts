@@ -3,7 +3,7 @@ import type { Problem } from '../errors/problem.js'
 import { overwritten, type Planned, type Table, type Values } from '../table/table.js'
 import type { Entry } from './entry.js'
 import { attempt, problemAt, type RowFacts, type TenantFacts } from './facts.js'
-import type { CellOutcome } from './row.js'
+import type { CellOutcome } from './row-state.js'
 
 interface Change {
   readonly tenant: string | null

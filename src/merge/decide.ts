@@ -12,12 +12,14 @@ import {
   tenantColumn,
   type Values,
 } from '../table/table.js'
+import { baseOf } from './base.js'
 import type { Insert, RowChange } from './changes.js'
 import { type Entry, hasRow, withoutRow } from './entry.js'
 import { newIdOf, problemAt, type RowFacts, type TenantFacts, TenantFailure, tableOf, willHaveRow } from './facts.js'
 import { policiesOf, resolverFor, stateOf, targetRow } from './links.js'
 import { uncertainRowsInUse, uncertaintyWarning, unretired } from './presence.js'
-import { baseOf, decideInsert, decideReturn, decideRow, type Resolver, type RowDecision } from './row.js'
+import { decideInsert, decideReturn, decideRow, type RowDecision } from './row.js'
+import type { Resolver } from './row-state.js'
 import { linksToUnseen, mayReappear, wentWithTarget } from './withdrawal.js'
 
 /** What becomes of each record's row, short of deleting it. */
@@ -42,8 +44,15 @@ export function decideRows(facts: TenantFacts): RowChange[] {
     const waits = hasTrash && one.task.goal === 'follow' && one.presence !== 'gone' && linksToUnseen(facts, one)
     if (one.placement?.kind === 'skip' && one.placement.blocker !== undefined)
       return { ...change, isPending: true, warning: keyTakenWarning(facts, one, one.placement.blocker) }
-    const warning = doubts.has(one) && !isLost(one) ? uncertaintyWarning(facts, one) : change.warning
-    return waits || warning ? { ...change, isPending: waits || change.isPending, warning } : change
+    const flag = one.flags && [...one.flags.values()].find((turn) => turn.waits)?.waits
+    const warning =
+      doubts.has(one) && !isLost(one)
+        ? uncertaintyWarning(facts, one)
+        : flag?.warning
+          ? problemAt(one.task.record, facts, { code: 'FLAG_KEPT', message: flag.warning })
+          : change.warning
+    const isPending = waits || flag !== undefined || change.isPending
+    return isPending || warning ? { ...change, isPending, warning } : change
   })
 }
 
@@ -66,6 +75,19 @@ function newRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Insert {
       bases = (bases ?? new Map()).set(column, { stored: id })
     writes[column] = id
   }
+  const withheld = one.flags && [...one.flags]
+  for (const [column, { value, decision }] of withheld ?? []) {
+    writes[column] = value
+    if (decision === 'conflict')
+      bases = (bases ?? new Map()).set(column, { shipped: value, conflict: true, ancestor: value })
+  }
+  const cells = withheld?.map(([column, { value, decision }]) => ({
+    column,
+    decision,
+    base: value,
+    shipped: value,
+    edited: false,
+  }))
   const tenant = tenantColumn(table)
   if (tenant !== undefined) writes[tenant] = facts.tenant
   if (table.tenantCopy !== undefined) writes[table.tenantCopy] ??= facts.tenant
@@ -83,7 +105,7 @@ function newRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Insert {
     bases,
     birth: birthOf(facts, table, writes),
   }
-  return { kind: 'insert', tenant: facts.tenant, table, facts: one, values: writes, entry }
+  return { kind: 'insert', tenant: facts.tenant, table, facts: one, values: writes, cells, entry }
 }
 
 function assertComplete(facts: TenantFacts, { task: { record } }: RowFacts, values: Values): void {
@@ -179,16 +201,31 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
     retired,
     birth: known.former ? birthOf(facts, table, row) : known.birth,
   }
+  // Each later release tries a conflict again, since the customer may have given up the part that was in the way.
+  const isRetried =
+    follows &&
+    [...task.record.dataset.strategies.keys()].some((column) => merged.bases?.get(column)?.ancestor !== undefined)
   if (isWritten) {
     if (table.updatedAt !== undefined) values[table.updatedAt] = facts.run.timeFor(table, table.updatedAt)
     const counts = undeletes ? 'inserted' : follows || retired === known.retired ? 'updated' : 'removed'
-    return { kind: 'update', tenant, table, facts: one, row: current, values, counts, cells, entry }
+    return {
+      kind: 'update',
+      tenant,
+      table,
+      facts: one,
+      row: current,
+      values,
+      counts,
+      cells,
+      entry,
+      isPending: isRetried,
+    }
   }
   const isSkipped = task.goal === 'follow' && !isLive
   // The app may take the row out of its trash, and what it has missed must still reach it.
   const hasMissed = (): boolean =>
     [...(merged.bases ?? [])].some(([column, { shipped }]) => shipped !== undefined && policies?.[column] === 'merge')
-  const isPending = isSkipped && presence === 'softDeleted' && hasMissed()
+  const isPending = isRetried || (isSkipped && presence === 'softDeleted' && hasMissed())
   return { kind: isSkipped ? 'skip' : 'unchanged', tenant, table, facts: one, cells, entry, isPending }
 }
 
@@ -214,7 +251,7 @@ function retire(
       : isLink(shipped)
         ? resolver.link(shipped, record, column).after
         : shipped
-    if (set === undefined || set === before) continue
+    if (set === undefined || set === before || one.flags?.has(column)) continue
     if (cells.some((cell) => cell.column === column && cell.edited)) {
       const base = baseOf(state, column, resolver).seen
       cells = [

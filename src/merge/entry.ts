@@ -1,6 +1,9 @@
 import type { Shipped } from '../catalog/catalog.js'
 import type { FormerId } from '../table/id-shape.js'
-import type { Planned, RowId } from '../table/table.js'
+import type { Planned, RowId, Value } from '../table/table.js'
+import type { CellDecision } from './cell.js'
+import type { Merger } from './inside/inside.js'
+import type { PastMerge } from './inside/unmerge.js'
 
 /**
  * - `seeded`: Seedkeep inserted the row
@@ -38,6 +41,8 @@ export interface Base {
   stored?: Planned
   /** The author has changed the cell since the customer edited it. */
   conflict?: true
+  /** In a conflict: the shipped value from which the customer started. Absent where that is not known. */
+  ancestor?: Planned
 }
 
 /** What a rollback makes of a cell. Its base becomes this, and the cell follows unless it has been edited since. */
@@ -45,6 +50,8 @@ export interface Reversal extends Base {
   shipped: Shipped
   /** The customer's value that a withdrawn release took. */
   edit?: Planned
+  /** Where the cell is merged inside: how, and what the withdrawn releases merged into the customer's value. */
+  inside?: { merger: Merger; merges: readonly PastMerge[] }
 }
 
 /** What tells a referenced row from another that has taken its id. */
@@ -66,4 +73,14 @@ export function hasRow(entry: Entry | undefined): entry is Entry & { row: RowId 
 /** The entry once its row is gone. It keeps the row's id, and no bases. */
 export function withoutRow({ row, run }: Entry, status: EntryStatus): Entry {
   return { row, run, status }
+}
+
+/** What `merge: { one }` makes of a row's flag, in place of what its cell alone would come to. */
+export interface FlagTurn {
+  value: Value
+  decision: CellDecision
+  /** Absent where the base stays as it is. */
+  base?: Value
+  /** The author's wish is put off: why, if that is to be warned of. The next upgrade looks at the row again. */
+  waits?: { warning?: string }
 }

@@ -1,9 +1,10 @@
+import type { Choice } from '../catalog/catalog.js'
 import { type BoundDataset, type Link, placeOf, type ShippedRecord } from '../catalog/catalog.js'
 import { keyLabel, keyOf } from '../catalog/keys.js'
 import type { Problem } from '../errors/problem.js'
 import type { Refusal } from '../table/encode.js'
 import type { Planned, RowId, Table, Value, Values, ValueType } from '../table/table.js'
-import type { Entry, EntryStatus, Reversal } from './entry.js'
+import type { Entry, EntryStatus, FlagTurn, Reversal } from './entry.js'
 import type { Task } from './tasks.js'
 
 /**
@@ -36,6 +37,8 @@ export interface RowFacts {
   /** In a rollback: by column, what becomes of the cells, and the status that a deleted row had. */
   readonly reversals?: ReadonlyMap<number, Reversal>
   readonly returnsAs?: EntryStatus
+  /** By column, where its flag depends on other rows. */
+  readonly flags?: ReadonlyMap<number, FlagTurn>
 }
 
 /** What the key of a row that no package ships came to. */
@@ -45,12 +48,16 @@ export function externalName({ object, column }: Link, key: string): string {
   return JSON.stringify([object, column, key])
 }
 
+export type ChoiceIn = Choice & { dataset: BoundDataset }
+
 /** What is the same for all the tenants of a cohort. */
 export interface CohortFacts {
   /** By slot, the position of each record in `rows`. */
   readonly positions: ReadonlyMap<number, number>
   /** The datasets whose tables are to hold no other rows. */
   readonly exclusive: readonly BoundDataset[]
+  /** The flags that only one row may have, in the tables that there is work in. */
+  readonly choices: readonly ChoiceIn[]
   /** By package: it has never landed in these tenants, was adopted and not applied since, or was purged. */
   readonly history: ReadonlyMap<string, 'new' | 'adopted' | 'purged' | undefined>
 }
@@ -70,6 +77,8 @@ export interface TenantFacts {
   readonly newIds?: ReadonlyMap<number, Values>
   /** The rows of exclusive tables that no record has. */
   readonly strays?: readonly { table: Table; row: readonly Planned[] }[]
+  /** For each of the cohort's choices, the rows that have the flag. */
+  readonly flagged?: ReadonlyMap<ChoiceIn, readonly (readonly Planned[])[]>
   /** The slots of rows that this run is known to delete, whose keys are therefore free. */
   readonly leaving?: ReadonlySet<number>
   readonly run: { id: string; timeFor(table: Table, column: number): string }

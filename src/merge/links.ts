@@ -25,7 +25,8 @@ import {
   willHaveRow,
 } from './facts.js'
 import { policiesFor } from './policies.js'
-import { cellAfter, type LinkValues, type Resolver, type RowState } from './row.js'
+import { cellAfter } from './row.js'
+import type { LinkValues, Resolver, RowState } from './row-state.js'
 
 export function resolverFor(facts: TenantFacts): Resolver {
   return {
@@ -58,12 +59,12 @@ export function isOutOfReach({ cohort }: TenantFacts, { presence, task }: RowFac
 }
 
 export function stateOf(
-  { task: { record, previous }, entry, isMatch, row: found, reversals }: RowFacts,
+  { task: { record, previous, accepts }, entry, isMatch, row: found, reversals, flags }: RowFacts,
   row = found ?? [],
 ): RowState {
   return isMatch
-    ? { record, previous: undefined, bases: undefined, row }
-    : { record, previous, bases: entry?.bases, row, reversals }
+    ? { record, previous: undefined, bases: undefined, row, flags }
+    : { record, previous, bases: entry?.bases, row, reversals, flags, accepts }
 }
 
 /** A row that leaves the trash gets all that it has missed. */

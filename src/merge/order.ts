@@ -54,7 +54,9 @@ export function orderWrites(
   for (const { taker, giver, key } of transfers.filter(({ giver }) => !failed.has(giver.tenant))) {
     const [waiting, awaited] = [early.get(taker), early.get(giver)]
     const parking: WriteStep = { step: 'park', change: giver, columns: key.columns }
-    if (!awaited && (giver.kind === 'update' || giver.isLate)) (waiting ? steps : lateParkings).push(parking)
+    const release = giver.kind === 'delete' && giver.isLate ? flagsGivenUp(giver) : undefined
+    if (release) steps.push({ step: 'update', writes: [release] })
+    else if (!awaited && (giver.kind === 'update' || giver.isLate)) (waiting ? steps : lateParkings).push(parking)
     if (!waiting || !awaited) continue
     getOrAdd(waitsFor, waiting, () => []).push(awaited)
     getOrAdd(parkings, awaited, () => []).push(parking)
@@ -64,6 +66,12 @@ export function orderWrites(
   steps.push(...lateParkings)
   steps.push({ step: 'insert', inserts: changesOf(tenants, 'insert') }, { step: 'update', writes: [...late.values()] })
   return [...steps, { step: 'delete', writes: deletes(true) }]
+}
+
+/** A row that is deleted last gives up its flag first, if another row is to have it. */
+function flagsGivenUp(change: Deletion): RowWrite | undefined {
+  const flags = change.facts?.flags
+  return flags && { change, values: change.row.map((_, column) => flags.get(column)?.value) }
 }
 
 /** For an update, the columns in which it links to a value that another of the tenant's writes is yet to make. */

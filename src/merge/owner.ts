@@ -1,7 +1,8 @@
 import { overwritten } from '../table/table.js'
 import type { RowChange, TenantChanges } from './changes.js'
 import { resolverFor, stateOf } from './links.js'
-import { decideRow, isUnowned } from './row.js'
+import { decideRow } from './row.js'
+import { isUnowned } from './row-state.js'
 
 /** Also gives `owner` the seeded rows that have none. That is no edit: it moves no base and no `updated_at`. */
 export function withOwner(changes: TenantChanges, owner: string): TenantChanges {

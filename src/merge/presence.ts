@@ -3,10 +3,10 @@ import { groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import { idValues, isLimited, isSoftDeleted, type Planned } from '../table/table.js'
+import { baseOf } from './base.js'
 import { hasRow } from './entry.js'
 import { problemAt, type RowFacts, type TenantFacts, tableOf, unlessFailing, withRows } from './facts.js'
 import { resolverFor, stateOf, targetRow } from './links.js'
-import { baseOf } from './row.js'
 
 // Whether the row that an entry names is still there, and still the same row.
 

@@ -22,6 +22,7 @@ export function withRemovals(facts: TenantFacts, changes: readonly RowChange[]):
     if (facts.cohort.exclusive.some(({ table }) => table === change.table)) return deletion
     const isToGo = one.task.withdraws || one.task.record.dataset.onRemove === 'delete'
     if (one.entry?.status !== 'seeded' || !isToGo) return change
+    if ([...(one.flags?.values() ?? [])].some(({ waits }) => waits)) return { ...change, spared: 'reported' }
     return deletion.isCustomerData ? spare(change, 'the customer has edited it') : deletion
   }
   const strays = (facts.strays ?? []).map(({ table, row }): Deletion => {

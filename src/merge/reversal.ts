@@ -12,7 +12,8 @@ import { type Planned, tenantColumn } from '../table/table.js'
 import type { RowChange, TenantChanges } from './changes.js'
 import type { Base, Entry, Reversal } from './entry.js'
 import { type RowFacts, rowAt, slotOf, type TenantFacts, withRows } from './facts.js'
-import { isUnowned } from './row.js'
+import type { PastMerge } from './inside/unmerge.js'
+import { isUnowned, mergerOf } from './row-state.js'
 import type { Task } from './tasks.js'
 import { type Insertion, shippedIn } from './trail.js'
 import { type Loss, restoreRows } from './undo.js'
@@ -25,6 +26,7 @@ export interface Step extends Loss {
   inserted?: Insertion['was']
   /** The columns that an operator reverted. */
   reverted: readonly number[]
+  merges: ReadonlyMap<number, PastMerge>
   /** The earlier release had dropped the record already, and yet the row was there. */
   wasDropped?: boolean
   /** The tenant came from a release that is not withdrawn. */
@@ -37,6 +39,8 @@ export interface Past {
   steps: readonly Step[]
   /** It had no earlier release. */
   isNewcomer: boolean
+  /** The record is older than the withdrawn releases, and no upgrade was to look at it again. */
+  wasSettled(slot: number): boolean
   /** The record in each withdrawn release that ships it. Undefined where its package is not being rolled back. */
   versionsOf(task: Task): readonly ShippedRecord[] | undefined
 }
@@ -48,7 +52,7 @@ export function withReversals(facts: TenantFacts, past: Past): TenantFacts & { l
   const rows = facts.rows.map((one) => {
     const versions = one.task.goal === 'lookup' ? undefined : past.versionsOf(one.task)
     if (!versions) return one
-    const result = reverseRow(one, bySlot.get(slotOf(one)) ?? [], versions, past.isNewcomer)
+    const result = reverseRow(one, bySlot.get(slotOf(one)) ?? [], versions, past)
     losses.push(...result.losses)
     return result.one
   })
@@ -59,7 +63,7 @@ function reverseRow(
   one: RowFacts,
   all: readonly Step[],
   versions: readonly ShippedRecord[],
-  isNewcomer: boolean,
+  { isNewcomer, wasSettled }: Past,
 ): { one: RowFacts; losses: Loss[] } {
   const { task, entry, presence } = one
   // What befell an earlier row of the record says nothing of this one, unless that row only went for a while.
@@ -81,7 +85,8 @@ function reverseRow(
   if (presence !== 'present' && presence !== 'softDeleted') return { one, losses: [] }
   const withdraws = !isUnwanted || entry?.status !== 'seeded' ? undefined : (was ?? 'removed')
   // The earlier release had left the row there, as after an undo, so deleting it is no part of going back.
-  const stays = task.goal === 'drop' && task.record.dataset.onRemove === 'delete' && steps[0]?.wasDropped
+  const wasLeft = steps[0]?.wasDropped || (task.previous?.dataset.dropped && wasSettled(slotOf(one)))
+  const stays = task.goal === 'drop' && task.record.dataset.onRemove === 'delete' && wasLeft
   const next: Task = withdraws ? { ...task, goal: 'drop', withdraws } : stays ? { ...task, goal: 'hold' } : task
   return withCells({ ...one, task: next }, entry, steps, versions, isNew)
 }
@@ -149,6 +154,13 @@ function withCells(
       noted: first && { ...first.entry?.bases?.get(column), isFirst: first.isFirst },
       edit,
     })
+    const inside = insideOf([previous, ...versions.toReversed(), record], column, steps, edits.get(column)?.step)
+    if (inside && (reversal || inside.merges.length > 0)) {
+      const isReverted = steps.some(({ reverted }) => reverted.includes(column))
+      const known = reversal ?? { shipped: shippedIn(base, previous, column) }
+      reversals.set(column, { ...known, inside, conflict: isReverted ? undefined : known.conflict })
+      continue
+    }
     const isEmpty = reversal?.shipped === null && (reversal.stored ?? reversal.edit ?? null) === null
     if (reversal && (nullable || !isEmpty)) reversals.set(column, reversal)
   }
@@ -160,6 +172,19 @@ function withCells(
   }))
   const returnsAs = deletion?.entry?.status
   return { one: { ...one, reversals, returnsAs }, losses: losses.filter(({ parents }) => parents.length > 0) }
+}
+
+/** Undefined where none of the versions merges inside the column, or where a release that doesn't has taken the whole value. */
+function insideOf(
+  versions: readonly ShippedRecord[],
+  column: number,
+  steps: readonly Step[],
+  taker: Step | undefined,
+): Reversal['inside'] {
+  const merger = versions.map((record) => mergerOf({ record, previous: undefined }, column)).find(Boolean)
+  if (!merger || (taker && !taker.merges.has(column))) return undefined
+  const sinceRevert = steps.slice(steps.findLastIndex(({ reverted }) => reverted.includes(column)) + 1)
+  return { merger, merges: sinceRevert.flatMap(({ merges }) => merges.get(column) ?? []) }
 }
 
 export interface CellHistory {
@@ -189,10 +214,10 @@ export function reverseCell({
     !sameShipped(shipped, earlier) && withdrawn.some((other) => sameShipped(shipped, other))
   const holds = noted && (noted.isFirst || !isWithdrawn(noted.shipped))
   if (holds && (sameShipped(noted.shipped, earlier) || !delivers)) {
-    const { shipped = earlier, stored, conflict } = noted
+    const { shipped = earlier, stored, conflict, ancestor } = noted
     // A shipped text is written as it was shipped, and a trigger then does again what it did.
     const isMade = isExpression(shipped) || (!isShipped && !isLink(shipped))
-    return { shipped, stored: isMade ? stored : undefined, conflict, edit }
+    return { shipped, stored: isMade ? stored : undefined, conflict, ancestor, edit }
   }
   if (isWithdrawn(last) || (delivers && !sameShipped(last, earlier))) return { shipped: earlier, edit }
   return edit === undefined ? undefined : { shipped: last, edit }

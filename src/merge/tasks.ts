@@ -30,6 +30,8 @@ export interface Task {
   readonly policies: readonly Policy[] | undefined
   /** A deleted row comes back. */
   readonly restore: boolean
+  /** The columns in which a conflict ends with the customer's value. */
+  readonly accepts?: readonly number[] | 'all'
   /** A rollback deletes the row whatever `onRemove` says, and its entry gets this status. */
   readonly withdraws?: EntryStatus
 }
@@ -48,6 +50,8 @@ export interface Revisit {
   restore?(record: ShippedRecord): boolean
   /** Those with columns in which the shipped value replaces an edit. */
   overwrite?(record: ShippedRecord): readonly number[] | 'all' | undefined
+  /** Those with columns in which the customer's value is accepted. */
+  accept?(record: ShippedRecord): readonly number[] | 'all' | undefined
 }
 
 /** The datasets whose tables are to hold no other rows. */
@@ -84,7 +88,8 @@ export function tasksBetween(from: View | undefined, to: View, global: boolean, 
       continue
     }
     const [restore = false, columns] = [revisit.restore?.(record), revisit.overwrite?.(record)]
-    if (!isDue && !restore && !columns) continue
+    const accepts = revisit.accept?.(record)
+    if (!isDue && !restore && !columns && !accepts) continue
     const mode = to.modeOf(dataset)
     const own = isDue ? policiesOf(dataset) : leavingPolicies(dataset)
     const policies = columns ? overwriting(dataset, own, columns) : own
@@ -95,6 +100,7 @@ export function tasksBetween(from: View | undefined, to: View, global: boolean, 
       mode,
       isActive,
       policies,
+      accepts,
       restore: restore || (isDue && !revisit.isGentle && MODES[mode].exclusive),
     })
   }
@@ -131,7 +137,8 @@ function changeTest(from: View | undefined, to: View): (record: ShippedRecord) =
     from.active.has(before) !== to.active.has(after) ||
     (to.active.has(after) &&
       (from.modeOf(before) !== to.modeOf(after) ||
-        String(policiesFor(before, 'merge')) !== String(policiesFor(after, 'merge')))) ||
+        String(policiesFor(before, 'merge')) !== String(policiesFor(after, 'merge')) ||
+        String([...before.strategies]) !== String([...after.strategies]))) ||
     after.defaults.some((shipped, column) => !sameShipped(shipped, before.defaults[column]))
   return ({ dataset, cells, identity }) => {
     const previous = from.records.get(identity.slot)

@@ -1,10 +1,16 @@
 import { isLink, type Shipped, type ShippedRecord, sameShipped, shippedOrDefault } from '../catalog/catalog.js'
 import { MODES } from '../package/modes.js'
+import type { Value } from '../table/table.js'
+import { baseOf } from './base.js'
 import type { RowChange } from './changes.js'
 import { type Base, hasRow } from './entry.js'
 import { type RowFacts, slotOf, type TenantFacts, tableOf } from './facts.js'
-import { targetRow } from './links.js'
-import type { CellOutcome } from './row.js'
+import type { Merger } from './inside/inside.js'
+import { mergeInside } from './inside/inside.js'
+import type { PastMerge } from './inside/unmerge.js'
+import { resolverFor, stateOf, targetRow } from './links.js'
+import type { CellOutcome } from './row-state.js'
+import { mergerOf } from './row-state.js'
 
 // An earlier release tells what an unedited cell held before an upgrade. This file picks out what it cannot tell.
 
@@ -22,6 +28,8 @@ export interface TrailNote {
   inserted?: Insertion['was']
   /** The columns in which an operator chose to overwrite an edit. */
   reverted?: number[]
+  /** By column, what was merged into a customer's value, where the shipped values alone cannot take it out again. */
+  merges?: Map<number, PastMerge>
 }
 
 /**
@@ -56,9 +64,45 @@ export function noteOf(
   const overwritten = isAskedFor ? cells.filter(({ decision }) => decision === 'overwrite') : []
   const reverted = overwritten.length > 0 ? overwritten.map(({ column }) => column) : undefined
   const isShippedAgain = task.goal === 'follow' && task.previous?.dataset.dropped && !isMatch && one.row
-  return edits.length > 0 || bases?.size || reverted || isShippedAgain
-    ? { edits, bases: bases ?? new Map(), reverted }
+  const merges = mergesOf(facts, one, cells, edits)
+  const lost = withDisplacedFlags(bases ?? new Map(), one)
+  return edits.length > 0 || lost.size > 0 || reverted || isShippedAgain || merges
+    ? { edits, bases: lost, reverted, merges }
     : undefined
+}
+
+function mergesOf(
+  facts: TenantFacts,
+  one: RowFacts,
+  cells: readonly CellOutcome[],
+  edits: readonly number[],
+): TrailNote['merges'] {
+  const { record, previous = record } = one.task
+  const merges = cells.flatMap(({ column, merge, shipped = null }): [number, PastMerge][] => {
+    const merger = mergerOf({ record, previous }, column) ?? mergerOf({ record: previous, previous }, column)
+    if (!merger || one.isMatch) return []
+    if (merge) return isTold(merger, merge) ? [] : [[column, merge]]
+    const from = edits.includes(column) ? baseOf(stateOf(one), column, resolverFor(facts)).origin : undefined
+    return from === undefined
+      ? []
+      : [[column, { from, to: shipped, before: one.row?.[column] ?? null, after: shipped }]]
+  })
+  return merges.length > 0 ? new Map(merges) : undefined
+}
+
+/** Merging backwards gives the customer's text again. Texts are long and that is usual, so they are not saved then. */
+function isTold(merger: Merger, { from, to, before, after }: PastMerge): boolean {
+  return (
+    merger.strategy === 'lines' &&
+    mergeInside(merger, { ancestor: to, current: after, shipped: from })?.value === before
+  )
+}
+
+/** A dropped record's row that loses its flag has no release to tell that it had it. */
+function withDisplacedFlags(bases: Map<number, Base>, { task, flags, row }: RowFacts): Map<number, Base> {
+  for (const [column, { decision }] of task.isActive ? [] : (flags ?? []))
+    if (decision === 'deliver' && !bases.has(column)) bases.set(column, { shipped: row?.[column] as Value })
+  return bases
 }
 
 function absenceOf(facts: TenantFacts, one: RowFacts, path: readonly RowFacts[] = []): Insertion['was'] {
@@ -80,9 +124,11 @@ function lostBases({ entry: after, cells = [] }: RowChange, { task, entry }: Row
       shippedIn(next, task.record, column),
     ]
     const isInConflictAgain = cells.some((cell) => cell.column === column && cell.decision === 'conflict')
+    const hasLostAncestor = base.conflict && (!next?.conflict || next.ancestor !== base.ancestor)
     // A link's id is worked out afresh.
     const isTelling = !isLink(shipped) || base.shipped !== undefined || base.conflict
-    if (isTelling && (!sameShipped(shipped, nextShipped) || isInConflictAgain)) lost.set(column, { ...base, shipped })
+    if (isTelling && (!sameShipped(shipped, nextShipped) || isInConflictAgain || hasLostAncestor))
+      lost.set(column, { ...base, shipped })
   }
   return lost
 }

@@ -16,13 +16,15 @@ import {
   tupleText,
   type Values,
 } from '../table/table.js'
+import { baseOf } from './base.js'
 import type { RowChange, TenantChanges } from './changes.js'
 import { birthOf } from './decide.js'
 import { type Entry, hasRow, type ParentIdentity } from './entry.js'
 import { type RowFacts, rowAt, type TenantFacts } from './facts.js'
 import { resolverFor, stateOf, valueAfter } from './links.js'
 import { policiesFor } from './policies.js'
-import { baseOf, decideRow, isUntracked } from './row.js'
+import { decideRow } from './row.js'
+import { isUntracked } from './row-state.js'
 
 /** How a warning names a journal item. */
 interface Named {

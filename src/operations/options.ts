@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import type { Key, KeyInput } from '../catalog/keys.js'
+import { asList } from '../collections.js'
 import type { RenamedField } from '../compare/fields.js'
 import type { Transaction } from '../database/open.js'
 import type { Progress } from '../engine/request.js'
@@ -69,8 +70,20 @@ export interface ReadOptions extends TransactionOption {
   tenant?: TenantId
 }
 
+export const DRIFT_STATES = ['edited', 'conflict', 'deleted', 'undelivered'] as const
+export type DriftState = (typeof DRIFT_STATES)[number]
+
+export interface ExplainOptions extends ReadOptions {
+  /** A row's id, in the place of the key. */
+  row?: KeyInput
+}
+
 export interface DriftOptions extends ReadOptions {
   object?: string
+  /** Only the rows in these states. */
+  state?: DriftState | readonly DriftState[]
+  /** In the place of customers' edits, list the author's changes that a tenant has not got. */
+  undelivered?: boolean
   /** Rows per page. Default: 100. */
   limit?: number
   /** The last page's `next`. */
@@ -165,14 +178,22 @@ export const readOptions = z.strictObject({ ...transactionOption, tenant: tenant
 export const statusOptions = readOptions.extend({
   tenant: z.union([tenantIdSchema, z.array(tenantIdSchema)]).optional(),
 })
-export const driftOptions = readOptions.extend({ object: text.optional(), limit: limitSchema, cursor: text.optional() })
+export const driftOptions = readOptions.extend({
+  object: text.optional(),
+  state: z.preprocess((given) => asList(given), z.array(z.enum(DRIFT_STATES)).min(1)).optional(),
+  undelivered: z.boolean().optional(),
+  limit: limitSchema,
+  cursor: text.optional(),
+})
 const OPERATIONS = [
   'apply',
   'addTenant',
   'adopt',
   'claim',
+  'link',
   'purge',
   'reseed',
+  'resolve',
   'revert',
   'rollback',
   'undo',
@@ -213,3 +234,9 @@ export const keySchema: z.ZodType<Key, KeyInput> = z.union(
   ],
   "expected a record's key",
 )
+
+export const explainOptions = readOptions.extend({ row: keySchema.optional() })
+
+export function listsUndelivered({ undelivered, state }: Pick<DriftOptions, 'undelivered' | 'state'>): boolean {
+  return undelivered || asList(state).includes('undelivered')
+}

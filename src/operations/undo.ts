@@ -1,6 +1,7 @@
 import type { z } from 'zod'
 import { groupBy, unique } from '../collections.js'
 import type { Batch } from '../engine/batch/batch.js'
+import { withFlagged } from '../engine/batch/flags.js'
 import { readLosses } from '../engine/batch/losses.js'
 import type { Context } from '../engine/context.js'
 import type { Operation, Planning, Work } from '../engine/operation.js'
@@ -11,6 +12,7 @@ import { quoted } from '../errors/wording.js'
 import { journalOutline, readJournal } from '../ledger/runs.js'
 import { GLOBAL } from '../ledger/tables.js'
 import type { TenantFacts } from '../merge/facts.js'
+import { withoutSecondFlags } from '../merge/one.js'
 import { exclusiveDatasets, tasksAmong } from '../merge/tasks.js'
 import { type UndoFacts, undoLosses } from '../merge/undo.js'
 import { EMPTY_VIEW } from '../merge/view.js'
@@ -51,8 +53,8 @@ export async function undo(context: Context, id: string, options: z.output<typeo
           standing.purged && purged.includes(position.package) ? { ...standing, purged: false } : undefined,
         )
       },
-      load: (batch, found) => withLosses(batch, found, id),
-      decide: undoLosses,
+      load: async (batch, found) => withFlagged(batch, await withLosses(batch, found, id)),
+      decide: (facts) => withoutSecondFlags(undoLosses(facts)),
     }
   }
   const operation: Operation = { name: 'undo', terms: { id }, undoes: [id], missingColumns: 'tolerated', plan }

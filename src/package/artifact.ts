@@ -1,5 +1,5 @@
 import type { FieldType } from './field-types.js'
-import type { Env, Mode } from './modes.js'
+import type { Env, MergeSetting, Mode } from './modes.js'
 
 /** A package as authors write it: ObjectStack's compiled artifact, with a few additions. */
 export interface Package {
@@ -58,6 +58,8 @@ export interface FieldDefinition {
 
 export interface ColumnSettings {
   applyOn?: 'create' | 'always'
+  /** In `merge` mode: how the author's change reaches a cell that the customer has changed too. */
+  merge?: MergeSetting
   /** The name that an existing table's column had before one of the app's migrations. */
   renamedFrom?: string | readonly string[]
 }

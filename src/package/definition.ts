@@ -1,7 +1,7 @@
 import type { Place, Problem } from '../errors/problem.js'
 import type { Json, JsonObject } from '../table/json.js'
 import type { FieldType, Storage } from './field-types.js'
-import type { Env, Mode } from './modes.js'
+import type { Env, MergeSetting, Mode } from './modes.js'
 
 /** A package once read: extensions folded in, and every default made explicit. */
 export interface Definition {
@@ -67,6 +67,9 @@ export interface Dataset {
   locales: string[]
   scope?: 'tenant' | 'global'
   applyOn: Map<string, 'create' | 'always'>
+  merges: Map<string, MergeSetting>
+  /** The author gave no `mode`. */
+  hasDefaultMode?: boolean
   renamedFrom: string[]
   renamedColumns: { from: string; to: string }[]
   onRemove: OnRemove

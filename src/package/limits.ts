@@ -16,6 +16,9 @@ export const LIMITS = {
   /** For one evaluation. A step is a value, an element of one, or `CHARACTERS_PER_STEP` characters. */
   expressionSteps: 1_000_000,
   expressionMs: 1000,
+  /** A larger cell is not merged inside, but as one value. */
+  mergedCharacters: 1_000_000,
+  mergedLines: 5000,
 }
 
 export const CHARACTERS_PER_STEP = 10

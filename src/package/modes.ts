@@ -8,6 +8,17 @@ export type Env = (typeof ENV_NAMES)[number]
 /** What a run does with a cell of a row that is already there. */
 export type CellPolicy = 'leave' | 'merge' | 'overwrite'
 
+export const STRATEGY_NAMES = ['lines', 'json', 'set'] as const
+export type StrategyName = (typeof STRATEGY_NAMES)[number]
+
+/** How a column is merged where both sides changed it. `one`: only one row has it set, or one for each of these parents. */
+export type MergeSetting = StrategyName | { one: true | readonly string[] }
+
+/** The columns that `{ one }` names. */
+export function parentsOf(merge: MergeSetting): readonly string[] {
+  return typeof merge === 'string' || merge.one === true ? [] : merge.one
+}
+
 interface ModeRules {
   cells: CellPolicy
   /** A record that has no row gets one. */

@@ -116,6 +116,10 @@ function readDataset(
         applyOn ? [[name, applyOn] as const] : [],
       ),
     ),
+    merges: new Map(
+      Object.entries(parsed.columns ?? {}).flatMap(([name, { merge }]) => (merge ? [[name, merge] as const] : [])),
+    ),
+    hasDefaultMode: parsed.mode === undefined,
     renamedFrom: asList(parsed.renamedFrom),
     renamedColumns: Object.entries(parsed.columns ?? {}).flatMap(([to, { renamedFrom }]) =>
       asList(renamedFrom).map((from) => ({ from, to })),

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
 import { FIELD_TYPES } from './field-types.js'
-import { ENV_NAMES, MODE_NAMES } from './modes.js'
+import { ENV_NAMES, MODE_NAMES, STRATEGY_NAMES } from './modes.js'
 
 /** PostgreSQL cuts longer names short without a word. */
 export const NAME_BYTES = 63
@@ -80,7 +80,16 @@ export const datasetSchema = z.strictObject({
   columns: z
     .record(
       z.string(),
-      z.strictObject({ applyOn: z.enum(['create', 'always']).optional(), renamedFrom: names.optional() }),
+      z.strictObject({
+        applyOn: z.enum(['create', 'always']).optional(),
+        merge: z
+          .union(
+            [z.enum(STRATEGY_NAMES), z.strictObject({ one: z.union([z.literal(true), z.array(text).min(1)]) })],
+            "expected 'lines', 'json', 'set', { one: true } or { one: [COLUMN, …] }",
+          )
+          .optional(),
+        renamedFrom: names.optional(),
+      }),
     )
     .optional(),
   renamedFrom: names.optional(),

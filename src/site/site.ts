@@ -9,8 +9,12 @@ import { messageOf, SeedkeepError } from '../errors/error.js'
 import { addTenant } from '../operations/add-tenant.js'
 import { type AdoptOptions, adopt, adoptOptions } from '../operations/adopt.js'
 import { apply } from '../operations/apply.js'
+import type { CellOptions } from '../operations/chosen-cells.js'
+import { cellOptions } from '../operations/chosen-cells.js'
 import { claim } from '../operations/claim.js'
 import { forgetTenant } from '../operations/forget-tenant.js'
+import type { LinkOptions } from '../operations/link.js'
+import { link, linkOptions } from '../operations/link.js'
 import * as options from '../operations/options.js'
 import { checked, keySchema, ownerSchema, text } from '../operations/options.js'
 import { purge } from '../operations/purge.js'
@@ -20,7 +24,8 @@ import { history, type PastRun } from '../operations/queries/history.js'
 import { idOf, seededRecordIds } from '../operations/queries/ids.js'
 import { listTenants, readStatus, type Status, type Tenant } from '../operations/queries/status.js'
 import { type ReseedOptions, reseed, reseedOptions } from '../operations/reseed.js'
-import { type RevertOptions, revert, revertOptions } from '../operations/revert.js'
+import { resolve } from '../operations/resolve.js'
+import { revert } from '../operations/revert.js'
 import { packageIds, type RollbackOptions, rollback, rollbackOptions } from '../operations/rollback.js'
 import { undo } from '../operations/undo.js'
 import { uninstall } from '../operations/uninstall.js'
@@ -107,8 +112,18 @@ export class Site {
   }
 
   /** Takes the shipped value over an edit: for an object, a row or some cells. */
-  revert(id: string, given: RevertOptions): Promise<Report> {
-    return this.#perform(revertOptions, given, (context, request) => revert(context, checked(text, id, 'id'), request))
+  revert(id: string, given: CellOptions): Promise<Report> {
+    return this.#perform(cellOptions, given, (context, request) => revert(context, checked(text, id, 'id'), request))
+  }
+
+  /** Ends conflicts with the customer's value as it stands. Later fixes merge from there. */
+  resolve(id: string, given: CellOptions): Promise<Report> {
+    return this.#perform(cellOptions, given, (context, request) => resolve(context, checked(text, id, 'id'), request))
+  }
+
+  /** Says that a row is a record's, as for one that was renamed before `adopt`. It writes no app row. */
+  link(id: string, given: LinkOptions): Promise<Report> {
+    return this.#perform(linkOptions, given, (context, request) => link(context, checked(text, id, 'id'), request))
   }
 
   /** Gives the rows that are both seeded and unowned to `owner`. The first owner also gets those that land later. */
@@ -153,10 +168,23 @@ export class Site {
     return this.#perform(options.driftOptions, given, drift)
   }
 
-  /** Why a record's row is as it is, and what would change that. */
-  explain(object: string, key: KeyInput, given: options.ReadOptions = {}): Promise<Explanation> {
-    return this.#perform(options.readOptions, given, (context, { tenant }) =>
-      explain(context, checked(text, object, 'object'), checked(keySchema, key, 'key'), tenant),
+  /** Why a record's row is as it is, and what would change that. `{ row: ID }` may stand for the key. */
+  explain(
+    object: string,
+    key: KeyInput | (options.ExplainOptions & { row: KeyInput }) | undefined,
+    given: options.ExplainOptions = {},
+  ): Promise<Explanation> {
+    const isOptions = typeof key === 'object' && key !== null && 'row' in key
+    return this.#perform(
+      options.explainOptions,
+      isOptions ? { ...key, ...given } : given,
+      async (context, { tenant, row }) =>
+        explain(context, {
+          object: checked(text, object, 'object'),
+          key: isOptions ? undefined : checked(keySchema.optional(), key, 'key'),
+          row,
+          tenant,
+        }),
     )
   }
 

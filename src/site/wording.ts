@@ -7,6 +7,7 @@ import type { PastRun } from '../operations/queries/history.js'
 
 export const EDIT_HEADINGS: Record<EditReport['outcome'], string> = {
   kept: "Kept: the customer's edit stays",
+  merged: "Merged: the customer's edit stays, and the author's change has arrived too",
   conflict: "In conflict: the author changed it too, and the customer's edit stays",
   overwritten: "Overwritten: the author's value replaces the customer's edit",
 }

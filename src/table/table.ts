@@ -238,3 +238,6 @@ export function isSoftDeleted({ softDelete }: Table, row: Values): boolean {
   const mark = softDelete === undefined ? null : (row[softDelete] ?? null)
   return mark !== null && mark !== 'false' && mark !== '0'
 }
+
+/** The `storage` of a column whose table cannot be seen, as when a package is checked without a database. */
+export const UNKNOWN_STORAGE = 'unknown'

@@ -156,6 +156,14 @@ const back: fleet.FleetRollbackOptions = { to: '1.0.0', canary: 1, maxFailures: 
 export const rolledBack: fleet.RolloutReport = await fleet.startRollback(site, ['app'], back)
 await site.rollback('app', { to: '1.0.0', dryRun: true } satisfies import('seedkeep').RollbackOptions)
 await site.history({ operation: 'apply', tenant: 1 })
+const cells: types.CellOptions = { object: 'role', row: 1, columns: ['label'], expect: { label: 'Ours' } }
+await Promise.all([site.resolve('app', cells), site.revert('app', cells), site.explain('role', { row: 1 })])
+await site.link('app', { object: 'role', key: 'Admin', row: 1 } satisfies types.LinkOptions)
+await site.drift({ state: ['conflict'], undelivered: true })
+export const merged: types.DatasetDefinition['columns'] = {
+  body: { merge: 'lines' },
+  first: { merge: { one: ['board'] } },
+}
 for (const call of [fleet.rolloutStatus, fleet.pauseRollout, fleet.resumeRollout, fleet.cancelRollout])
   has<fleet.Rollout & { id: string; state: string; totals: Counts; failures: Failures }>()(await call(site, 'id'))
 

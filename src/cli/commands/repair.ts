@@ -1,3 +1,4 @@
+import type { CellOptions } from '../../operations/chosen-cells.js'
 import type { WriteFlags } from '../flags.js'
 import { write } from '../write.js'
 
@@ -22,13 +23,26 @@ export function purge(id: string, flags: WriteFlags): Promise<number> {
   return write(flags, (site, options) => site.purge(id, options))
 }
 
-export function revert(
-  id: string,
-  object: string,
-  key: string | undefined,
-  flags: WriteFlags & { column?: string[] },
-): Promise<number> {
-  return write(flags, (site, options) => site.revert(id, { ...options, object, key, columns: flags.column }))
+type CellFlags = WriteFlags & { row?: string; column?: string[]; expect?: string[] }
+
+function cellsOf(object: string, key: string | undefined, { row, column, expect }: CellFlags): CellOptions {
+  const pairs = expect?.map((pair) => {
+    const at = pair.indexOf('=')
+    return at < 0 ? [pair, null] : [pair.slice(0, at), pair.slice(at + 1)]
+  })
+  return { object, key, row, columns: column, expect: pairs && Object.fromEntries(pairs) }
+}
+
+export function revert(id: string, object: string, key: string | undefined, flags: CellFlags): Promise<number> {
+  return write(flags, (site, options) => site.revert(id, { ...options, ...cellsOf(object, key, flags) }))
+}
+
+export function resolve(id: string, object: string, key: string | undefined, flags: CellFlags): Promise<number> {
+  return write(flags, (site, options) => site.resolve(id, { ...options, ...cellsOf(object, key, flags) }))
+}
+
+export function link(id: string, object: string, key: string, flags: WriteFlags & { row: string }): Promise<number> {
+  return write(flags, (site, options) => site.link(id, { ...options, object, key, row: flags.row }))
 }
 
 export function undo(run: string, flags: WriteFlags): Promise<number> {

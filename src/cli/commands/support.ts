@@ -1,3 +1,5 @@
+import type { DriftOptions } from '../../operations/options.js'
+import { listsUndelivered } from '../../operations/options.js'
 import { EXIT, type SiteFlags } from '../flags.js'
 import { printStatus } from '../output/status.js'
 import { printDrift, printExplanation, printHistory } from '../output/support.js'
@@ -18,21 +20,23 @@ export function status(flags: SiteFlags & { tenant?: string[] }): Promise<number
   return show(flags, reading, printStatus)
 }
 
-export function drift(
-  flags: SiteFlags & { tenant?: string; object?: string; limit?: number; cursor?: string },
-): Promise<number> {
-  const { tenant, object, limit, cursor } = flags
+export function drift(flags: SiteFlags & Omit<DriftOptions, 'transaction'>): Promise<number> {
+  const { tenant, object, state, undelivered, limit, cursor } = flags
   return show(
     flags,
-    withSite(flags, (site) => site.drift({ tenant, object, limit, cursor })),
-    printDrift,
+    withSite(flags, (site) => site.drift({ tenant, object, state, undelivered, limit, cursor })),
+    (page) => printDrift(page, listsUndelivered(flags)),
   )
 }
 
-export function explain(object: string, key: string, flags: SiteFlags & { tenant?: string }): Promise<number> {
+export function explain(
+  object: string,
+  key: string | undefined,
+  flags: SiteFlags & { tenant?: string; row?: string },
+): Promise<number> {
   return show(
     flags,
-    withSite(flags, (site) => site.explain(object, key, { tenant: flags.tenant })),
+    withSite(flags, (site) => site.explain(object, key, { tenant: flags.tenant, row: flags.row })),
     printExplanation,
   )
 }

@@ -1,39 +1,52 @@
 import { keyLabel, quotedKey } from '../../catalog/keys.js'
-import { count, figure } from '../../errors/wording.js'
+import { count, figure, quoted } from '../../errors/wording.js'
+import type { CellDetails } from '../../operations/queries/cell-details.js'
 import type { Drift } from '../../operations/queries/drift.js'
 import type { Explanation } from '../../operations/queries/explain.js'
 import type { PastRun } from '../../operations/queries/history.js'
 import { countsText, runText, runTroubles, versionsText } from '../../site/wording.js'
+import type { Value } from '../../table/table.js'
 import { inline, print, shownValue, table } from './terminal.js'
 
 const SUMMARY_SHOWN = 10
 
-export function printDrift({ tenants, summary, rows, next }: Drift): void {
+export function printDrift({ tenants, summary, rows, next }: Drift, isUndelivered: boolean): void {
   const popular = (tenants > 1 ? summary.slice(0, SUMMARY_SHOWN) : []).map(({ object, key, column, tenants: some }) => {
-    const what = `${object} ${quotedKey(key)}`
-    return inline(
-      `${figure(some)} of ${count(tenants, 'tenant')} ${column === null ? `deleted ${what}` : `changed the ${column} of ${what}`}`,
-    )
+    const what = `${column === null ? '' : `the ${column} of `}${object} ${quotedKey(key)}`
+    const verb = isUndelivered ? 'did not get' : column === null ? 'deleted' : 'changed'
+    return inline(`${figure(some)} of ${count(tenants, 'tenant')} ${verb} ${what}`)
   })
-  const lines = rows.flatMap(({ tenant, object, key, cells }) => {
+  const lines = rows.flatMap(({ tenant, object, key, state, dropped, cells }) => {
     const row = [tenant ?? '(global)', object, keyLabel(key)]
-    if (cells.length === 0) return [[...row, 'deleted', '', '', '']]
-    return cells.map(({ column, shipped, current, conflict }) => [
+    if (cells.length === 0) return [[...row, state, '', '', '']]
+    return cells.map((cell) => [
       ...row,
-      conflict ? 'conflict' : 'edited',
-      column,
-      shownValue(shipped),
-      shownValue(current),
+      `${cell.undelivered ?? (cell.conflict ? 'conflict' : 'edited')}${overlapsOf(cell)}${dropped ? ', no longer shipped' : ''}`,
+      cell.column,
+      valueWithKeys(cell, 'shipped'),
+      valueWithKeys(cell, 'current'),
     ])
   })
-  if (lines.length === 0) print('No seeded row is edited or deleted.')
+  if (lines.length === 0) print(isUndelivered ? 'No change is undelivered.' : 'No seeded row is edited or deleted.')
   else
     print(
       ...popular,
       ...(popular.length > 0 ? [''] : []),
-      ...table(['tenant', 'object', 'key', 'state', 'column', 'shipped', 'current'], lines),
+      ...table(['tenant', 'object', 'key', isUndelivered ? 'why' : 'state', 'column', 'shipped', 'current'], lines),
     )
   if (next) print('', `There is more: --cursor ${next}`)
+}
+
+function overlapsOf({ overlaps }: CellDetails): string {
+  return overlaps ? ` in ${overlaps.join(', ')}` : ''
+}
+
+function valueWithKeys(cell: CellDetails & Record<'shipped' | 'current', Value>, side: 'shipped' | 'current'): string {
+  const keys = cell.keys?.[side] ?? []
+  const value = shownValue(cell[side])
+  return keys.some((key) => key !== null)
+    ? `${keys.map((key) => (key === null ? '?' : quoted(key))).join(', ')} (${value})`
+    : value
 }
 
 export function printExplanation({
@@ -67,14 +80,19 @@ export function printExplanation({
           ['column', 'base', 'current', 'shipped', ''],
           cells.map((cell) => [
             cell.column,
-            ...[cell.base, cell.current, cell.shipped].map(shownValue),
-            cell.edited ? 'edited' : '',
+            shownValue(cell.base),
+            valueWithKeys(cell, 'current'),
+            valueWithKeys(cell, 'shipped'),
+            cell.conflict ? `conflict${overlapsOf(cell)}` : cell.edited ? 'edited' : '',
           ]),
         )
       : table(
           ['column', 'shipped'],
           cells.map(({ column, shipped }) => [column, shownValue(shipped)]),
         )),
+    ...cells.flatMap(({ column, ancestor }) =>
+      typeof ancestor === 'string' ? [inline(`  the customer's ${column} started from ${shownValue(ancestor)}`)] : [],
+    ),
     '',
     ...(reasons.length === 0
       ? ['The row is just as shipped.']

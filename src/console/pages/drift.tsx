@@ -79,12 +79,13 @@ export function DriftRows({
 }): JSX.Element {
   return (
     <>
-      {rows.map(({ tenant, package: id, object, key, state, cells }) => {
+      {rows.map(({ tenant, package: id, object, key, state, dropped, cells }) => {
         const name = `${object} ${keyLabel(key)}`
         // A form would change the line breaks in a key.
         const row = JSON.stringify({ tenant, package: id, object, key })
         const repair = (operation: string, text: string, column?: string): JSX.Element | false =>
-          mayManage && (
+          mayManage &&
+          !dropped && (
             <Action
               to={link(`/${operation}`)}
               values={{ row, column }}
@@ -96,6 +97,7 @@ export function DriftRows({
         const title = (
           <>
             <span class="muted">{object}</span> <bdi>{keyLabel(key)}</bdi> <Badge state={state} />
+            {dropped && <span class="muted"> no longer shipped</span>}
           </>
         )
         return (
@@ -105,11 +107,11 @@ export function DriftRows({
               state === 'deleted' ? repair('reseed', 'Reseed') : cells.length > 1 && repair('revert', 'Revert all')
             }
           >
-            {cells.map(({ column, shipped, current, conflict }) => (
+            {cells.map(({ column, shipped, current, conflict, overlaps }) => (
               <div class="cell">
                 <div>
                   <code>{column}</code>
-                  {conflict && <small>The author changed it too</small>}
+                  {conflict && <small>The author changed {overlaps?.join(', ') ?? 'it'} too</small>}
                 </div>
                 <div class="side">
                   <small>Shipped</small>

@@ -2,12 +2,14 @@ import { filterMap } from '../../collections.js'
 import { changesOf, decideOrFail, type RowChange, type TenantChanges } from '../../merge/changes.js'
 import { decideRows } from '../../merge/decide.js'
 import { slotOf, type TenantFacts } from '../../merge/facts.js'
+import { withFlagTurns, withoutSecondFlags } from '../../merge/one.js'
 import { spareReferenced, withRemovals } from '../../merge/removals.js'
 import { decideReversal } from '../../merge/reversal.js'
 import type { Loss } from '../../merge/undo.js'
 import { rowId } from '../../table/table.js'
 import type { Work } from '../operation.js'
 import type { Batch } from './batch.js'
+import { withFlagged } from './flags.js'
 import { assignIds } from './ids.js'
 import { matchByKey, matchOrphans, withStrays } from './match.js'
 import { withPast } from './past.js'
@@ -19,13 +21,20 @@ export const merging = {
   async load(batch: Batch, found: TenantFacts[]): Promise<TenantFacts[]> {
     const matched = await matchByKey(batch, await withPast(batch, found))
     const spelled = await respell(batch, matched, ({ task, isMatch }) => (isMatch ? [task.record] : []))
-    return matchOrphans(batch, await assignIds(batch, await withStrays(batch, spelled)))
+    return withFlagged(batch, await matchOrphans(batch, await assignIds(batch, await withStrays(batch, spelled))))
   },
   decide(facts: TenantFacts & { losses?: readonly Loss[] }): TenantChanges {
-    const rowsOf = (known: TenantFacts): RowChange[] => withRemovals(known, decideRows(known))
     const { losses } = facts
-    return losses?.length ? decideReversal({ ...facts, losses }, rowsOf) : { facts, rows: rowsOf(facts) }
+    return losses?.length
+      ? withoutSecondFlags(decideReversal({ ...facts, losses }, rowsOf))
+      : { facts, rows: rowsOf(facts) }
   },
+}
+
+function rowsOf(facts: TenantFacts): RowChange[] {
+  const rows = withRemovals(facts, decideRows(facts))
+  const turned = withFlagTurns(facts, rows)
+  return turned === facts ? rows : withRemovals(turned, decideRows(turned))
 }
 
 /** The operation's changes, less the deletions of rows that others refer to. With `defers`, the sweep gets those. */

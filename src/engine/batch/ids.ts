@@ -4,7 +4,7 @@ import type { Problem } from '../../errors/problem.js'
 import { referenced } from '../../merge/cascade.js'
 import { problemAt, type RowFacts, slotOf, type TenantFacts, tableOf, unlessFailing } from '../../merge/facts.js'
 import { valueAfter } from '../../merge/links.js'
-import type { Writes } from '../../merge/row.js'
+import type { Writes } from '../../merge/row-state.js'
 import { isInteger } from '../../table/numbers.js'
 import {
   type Column,

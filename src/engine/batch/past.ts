@@ -1,10 +1,13 @@
 import type { ShippedRecord } from '../../catalog/catalog.js'
 import { groupBy } from '../../collections.js'
 import { GLOBAL } from '../../ledger/tables.js'
+import type { TrailChange } from '../../ledger/trail.js'
 import { readTrail } from '../../ledger/trail.js'
 import { advance, type TenantFacts } from '../../merge/facts.js'
+import type { PastMerge } from '../../merge/inside/unmerge.js'
 import { withReversals } from '../../merge/reversal.js'
 import type { Task } from '../../merge/tasks.js'
+import type { Table } from '../../table/table.js'
 import type { Batch } from './batch.js'
 import { columnSince, readLosses } from './losses.js'
 
@@ -28,15 +31,31 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
     // A withdrawn release may have left the record to another package, which has shipped it since.
     return previous && previous.dataset.package !== dataset.package ? [...own, previous] : own
   }
+  const wasSettled = (slot: number): boolean =>
+    slot < newSince && !moves.some(({ standing: { pending } }) => pending === 'all' || pending?.includes(slot))
   return tenants.map((facts) => {
     const id = facts.tenant ?? GLOBAL
     const own = (steps.get(id) ?? []).map(({ item: { change }, ...loss }) => ({
       ...loss,
       inserted: change.inserted,
       reverted: (change.reverted ?? []).flatMap((name) => columnSince(batch, loss.table, change, name)?.column ?? []),
+      merges: readMerges(batch, loss.table, change),
       wasDropped: change.wasDropped && (change.slot ?? 0) < newSince,
       isFirst: !releases.includes(change.from ?? ''),
     }))
-    return advance(facts, () => withReversals(facts, { steps: own, isNewcomer: newcomers.has(id), versionsOf }))
+    return advance(facts, () =>
+      withReversals(facts, { steps: own, isNewcomer: newcomers.has(id), wasSettled, versionsOf }),
+    )
   })
+}
+
+function readMerges(batch: Batch, table: Table, change: TrailChange): Map<number, PastMerge> {
+  return new Map(
+    Object.entries(change.merges ?? {}).flatMap(([name, { from, to, before, after }]): [number, PastMerge][] => {
+      const { column, value } = columnSince(batch, table, change, name) ?? {}
+      return column === undefined || !value
+        ? []
+        : [[column, { from: value(from), to: value(to), before: value(before), after: value(after) }]]
+    }),
+  )
 }

@@ -1,12 +1,16 @@
-import { type BoundDataset, placeOf } from '../../catalog/catalog.js'
+import type { ShippedRecord } from '../../catalog/catalog.js'
+import { type BoundDataset, placeOf, sameShipped, shippedOrDefault } from '../../catalog/catalog.js'
 import { externalReferences } from '../../catalog/external.js'
+import { keyOf, quotedKey } from '../../catalog/keys.js'
 import { similarKeys } from '../../catalog/similar-keys.js'
 import { undeclaredReferences } from '../../catalog/undeclared-references.js'
-import { getOrAdd } from '../../collections.js'
+import { getOrAdd, groupBy } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
-import { quoted } from '../../errors/wording.js'
-import { type Env, MODES } from '../../package/modes.js'
+import { count, quoted } from '../../errors/wording.js'
+import { policiesFor } from '../../merge/policies.js'
+import { DEFAULT_MODE, type Env, MODES } from '../../package/modes.js'
 import { columnAt, requiredColumns, tenantColumn } from '../../table/table.js'
+import type { CoveredPackage } from './packages.js'
 import type { Target } from './target.js'
 
 const known = new WeakMap<Target, Problem[]>()
@@ -26,6 +30,7 @@ export function adviceOn(target: Target): Problem[] {
           ...undeclaredReferences(own, all),
           ...own.flatMap((dataset) => incompleteRecords(dataset, tables.context.settings.env)),
           ...linksToDropped(target),
+          ...packages.flatMap(heldBackChanges),
         ]
   })
 }
@@ -39,6 +44,38 @@ function incompleteRecords({ table, records, global, authored }: BoundDataset, e
     if (!record) return []
     const message = 'a new tenant cannot get this record: it leaves out a NOT NULL column that has no default'
     return [{ code: 'SIGN_UP_WILL_FAIL', ...placeOf(record), field: columnAt(table, column).name, message }]
+  })
+}
+
+/** Changes to the records of a dataset that has no `mode`, whose author may not know that they reach only new tenants. */
+function heldBackChanges({ release, predecessor, incoming }: CoveredPackage): Problem[] {
+  const datasets = release.catalog.datasets.filter(({ authored, dropped }) => authored.hasDefaultMode && !dropped)
+  if (!predecessor || incoming?.restores || datasets.length === 0) return []
+  const earlier = groupBy(
+    predecessor.catalog.datasets.flatMap(({ records }) => records),
+    ({ identity }) => identity.slot,
+  )
+  return datasets.flatMap((dataset): Problem[] => {
+    const policies = policiesFor(dataset, DEFAULT_MODE)
+    const isLike = ({ cells }: ShippedRecord, other: ShippedRecord): boolean =>
+      policies.every(
+        (policy, at) =>
+          policy !== 'leave' || cells[at] === undefined || sameShipped(cells[at], shippedOrDefault(other, at)),
+      )
+    const changed = dataset.records.filter((record) =>
+      earlier.get(record.identity.slot)?.every((other) => !isLike(record, other)),
+    )
+    const [first] = changed
+    if (!first) return []
+    const what =
+      changed.length === 1
+        ? quotedKey(keyOf(first))
+        : `${quotedKey(keyOf(first))} and ${count(changed.length - 1, 'other record')}`
+    const who = dataset.global ? 'the rows that are there' : 'existing tenants'
+    const message = `${who} won't get the change to ${what}: the dataset has no mode, and the default is ${DEFAULT_MODE}`
+    const hint =
+      "Set mode: 'merge' to deliver it wherever the customer has not edited the cell, or mode: 'ignore' if that is meant."
+    return [{ code: 'CHANGES_HELD_BACK', ...placeOf(first), message, hint }]
   })
 }
 

@@ -3,7 +3,7 @@ import { concat, getOrAdd, groupBy } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { NO_STANDING, type Standing } from '../../ledger/tenants.js'
-import type { CohortFacts } from '../../merge/facts.js'
+import type { ChoiceIn, CohortFacts } from '../../merge/facts.js'
 import { followers, lookups } from '../../merge/linked-tasks.js'
 import type { Task } from '../../merge/tasks.js'
 import { withMovedRecords } from '../../merge/view.js'
@@ -104,11 +104,15 @@ export class Cohorts {
     const exclusive = moves.flatMap((move) => move.exclusive)
     const own = concat(moves.map(({ tasks }) => tasks))
     const working = own.concat(followers(own, moves, global))
+    const choices = choicesFor(moves, working, global)
     const isWanted = (dataset: BoundDataset): boolean =>
       work.needsRowsOf?.(dataset, global) ||
       moves.some(({ revisit, withdrawn }) => revisit && withdrawn?.parents.includes(dataset.table.label)) ||
       (dataset.global === global &&
         (exclusive.some(({ table }) => table === dataset.table) ||
+          choices.some(
+            (choice) => choice.dataset.table === dataset.table && working.some(({ goal }) => goal !== 'lookup'),
+          ) ||
           (this.findsAll && covered.some((move) => move.package === dataset.package))))
     const found = groupBy(lookups(working, moves, global, isWanted), ({ record }) => record.dataset.global === global)
     const [tasks, globalTasks] = [working.concat(found.get(true) ?? []), found.get(false) ?? []]
@@ -120,11 +124,23 @@ export class Cohorts {
       globalTasks,
       positions: positionsOf(tasks),
       exclusive,
+      choices,
       bytes: bytesOf(tasks),
       history: new Map(moves.map((move) => [move.package, historyOf(move.standing)])),
       isIdle: !work.isNeverIdle && tasks.length === 0 && exclusive.length === 0 && moves.every(({ next }) => !next),
     }
   }
+}
+
+/** One for each flag column of the tables that the tasks are in. A rollback keeps to the withdrawn release's too. */
+function choicesFor(moves: readonly PackageMove[], tasks: readonly Task[], global: boolean): ChoiceIn[] {
+  const views = moves.flatMap(({ from, to, withdrawn }) => (from && withdrawn?.releases.length ? [from, to] : [to]))
+  const choices = views
+    .flatMap(({ active }) => [...active])
+    .filter((dataset) => dataset.choices.length > 0 && dataset.global === global)
+    .filter(({ table }) => tasks.some(({ record }) => record.dataset.table === table))
+    .flatMap((dataset) => dataset.choices.map((choice) => ({ ...choice, dataset })))
+  return [...new Map(choices.map((choice) => [`${choice.column} ${choice.dataset.table.label}`, choice])).values()]
 }
 
 function bytesOf(tasks: readonly Task[]): number {

@@ -60,7 +60,9 @@ export function formatWarnings({ site, state }: Target): Problem[] {
   if (site.format === 0 || site.format >= format) return []
   const cause = state.packages.some(({ rollbacks }) => rollbacks)
     ? 'a release is rolled back'
-    : 'the package uses ref()'
+    : state.packages.some(({ refersTo }) => refersTo)
+      ? 'the package uses ref()'
+      : 'the package merges inside a column'
   const message = `${cause}, so the ledger moves to format ${format}, which Seedkeep 1.0 refuses`
   return [{ code: 'LEDGER_FORMAT', message, hint: 'Upgrade Seedkeep in every replica and worker first.' }]
 }

@@ -183,6 +183,8 @@ function recordInState(
     dependencies,
     extends: extensions.size > 0 ? [...extensions.keys()] : undefined,
     refersTo: refersTo.length > 0 ? refersTo : undefined,
+    mergesInside:
+      known?.mergesInside ?? (release.definition.datasets.some(({ merges }) => merges.size > 0) || undefined),
     mode: request.mode ?? known?.mode,
     rollbacks: withRollback(known?.rollbacks, incoming?.restores, release.id),
     uninstalled: incoming ? undefined : known?.uninstalled,

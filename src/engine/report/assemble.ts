@@ -43,6 +43,7 @@ export function reportOf(run: Run, { plan, tally, remaining = 0, confirmed = [] 
       ...plan.warnings,
       ...breaches.map(breachProblem),
       ...tally.warnings(),
+      ...tally.suggestions.values(),
       ...matchWarnings(tally),
       ...(operation.overwritesEdits ? [] : overwriteWarnings(datasets, run)),
     ],

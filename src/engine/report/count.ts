@@ -10,6 +10,7 @@ import type { Batch } from '../batch/batch.js'
 import { customersRowsIn } from '../consent.js'
 import type { Cohort } from '../plan/cohorts.js'
 import type { DatasetReport, EditReport } from './report.js'
+import { suggestionsFor } from './suggestions.js'
 import { countRow, noteEdit, Tally } from './tally.js'
 
 const shippedCounts = new WeakMap<Cohort, Map<BoundDataset, number>>()
@@ -69,7 +70,8 @@ export function countChanges(
       const { facts, table, warning, finding } = change
       if (isWrite(change)) getOrAdd(tally.changedObjects, tenant ?? GLOBAL, () => new Set()).add(table.label)
       if (warning) tally.warn(warning)
-      tally.historic ||= isWrite(change) || (change.entry !== undefined && (!facts?.entry || facts.isMatch))
+      tally.historic ||= belongsInHistory(change)
+      for (const [name, suggestion] of suggestionsFor(change)) tally.suggestions.set(name, suggestion)
       const dataset =
         facts?.task.record.dataset ?? shown.find((other) => other.table === table && other.global === cohort.global)
       if (!dataset) continue
@@ -84,6 +86,12 @@ export function countChanges(
     for (const row of customersRowsIn(changes)) tally.deletions.push(row)
     if (listsIds) listLandedIds(changes, (dataset) => (covered.has(dataset.package) ? reportOf(dataset) : undefined))
   }
+}
+
+function belongsInHistory(change: RowChange): boolean {
+  const { facts, entry, cells = [] } = change
+  const isLinked = entry !== undefined && (!facts?.entry || facts.isMatch)
+  return isWrite(change) || isLinked || cells.some(({ settled }) => settled === 'resolved')
 }
 
 function countFinding(report: DatasetReport, finding: NonNullable<RowChange['finding']>): void {
@@ -112,12 +120,13 @@ function countChange(report: DatasetReport, change: RowChange, wasCounted: boole
     if (columns.length > 0) noteEdit(report, { tenant, key: key(), columns, outcome })
     return columns.length > 0
   }
-  const [kept, conflict, overwritten] = [
+  const [kept, merged, conflict, overwritten] = [
     edit('kept', 'keep'),
+    edit('merged', 'merged'),
     edit('conflict', 'conflict'),
     edit('overwritten', 'overwrite'),
   ]
-  if (kept || conflict || change.spared === 'reported') countRow(report, 'kept', key)
+  if (kept || merged || conflict || change.spared === 'reported') countRow(report, 'kept', key)
   if (conflict) countRow(report, 'conflicts', key)
   if (overwritten) countRow(report, 'overwritten', key)
 }

@@ -62,7 +62,7 @@ export interface EditReport {
   tenant: string | null
   key: Key
   columns: string[]
-  outcome: 'kept' | 'conflict' | 'overwritten'
+  outcome: 'kept' | 'merged' | 'conflict' | 'overwritten'
 }
 
 /** The report of an operation that touches no row. */

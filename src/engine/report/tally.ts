@@ -25,6 +25,8 @@ export class Tally {
   /** How many records took a row that was there: on the first install, and in place of a row that they had. */
   readonly matched = { first: 0, again: 0 }
   readonly deletions: NamedRow[] = []
+  /** Warnings that are given once for a column, however many rows they are about. */
+  readonly suggestions = new Map<string, Problem>()
 
   /** That of a transaction which one tenant's failure has undone. */
   static ofFailure(tenant: string, error: Problem): Tally {
@@ -66,6 +68,7 @@ export class Tally {
       kind.count += count
     }
     for (const failure of other.failures) this.failures.push(failure)
+    for (const [name, suggestion] of other.suggestions) this.suggestions.set(name, suggestion)
     this.historic ||= other.historic
     this.changed ||= other.changed
     this.matched.first += other.matched.first

@@ -2,6 +2,7 @@ import { keyLabel, keyOf } from '../../catalog/keys.js'
 import { concat, filterMap } from '../../collections.js'
 import type { JournalChange, JournalItem } from '../../ledger/runs.js'
 import { GLOBAL } from '../../ledger/tables.js'
+import { baseOf } from '../../merge/base.js'
 import {
   changesOf,
   type Deletion,
@@ -12,7 +13,7 @@ import {
 } from '../../merge/changes.js'
 import type { TenantFacts } from '../../merge/facts.js'
 import { resolverFor, stateOf } from '../../merge/links.js'
-import { baseOf, isUntracked } from '../../merge/row.js'
+import { isUntracked } from '../../merge/row-state.js'
 import { columnAt, rowId, type Table, type Value, type Values } from '../../table/table.js'
 import { type Child, findParents } from '../batch/parents.js'
 import type { Target } from '../plan/target.js'

@@ -10,6 +10,7 @@ import { type Column, isComputedOnInsert, type Table, type Value } from '../../t
 import type { Target } from '../plan/target.js'
 import { ledgerEntries, writeEntries } from './entries.js'
 import { itemsPutBack, journalItems } from './journal.js'
+import { withCustomersLayout } from './json-layout.js'
 import { readBack } from './read-back.js'
 import { databaseRows } from './rows.js'
 import type { Store } from './store.js'
@@ -34,7 +35,7 @@ export function liveStore(session: Session, target: Target, blames: boolean): St
       const trail = await trailItems(store, target, changeset)
       const writer = new RowWriter(store, find, changeset, blames)
       await writer.begin()
-      for (const step of orderWrites(tenants, transfers, find)) await writer.do(step)
+      for (const step of await withCustomersLayout(store, orderWrites(tenants, transfers, find))) await writer.do(step)
       await writeEntries(session, target, await readBack(store, await writer.finish()))
       await putStandings(session, standings)
       await addToJournal(session, run, journal)

@@ -10,7 +10,7 @@ import {
 } from '../../merge/changes.js'
 import type { Entry } from '../../merge/entry.js'
 import { TenantFailure } from '../../merge/facts.js'
-import { isUnowned, isUntracked } from '../../merge/row.js'
+import { isUnowned, isUntracked } from '../../merge/row-state.js'
 import { columnAt, constantDefault, isComputedOnInsert, type Planned, pick, type Table } from '../../table/table.js'
 import { byId, findAll, type RowReader } from './store.js'
 
@@ -68,7 +68,11 @@ function entryAsStored(
     if (value === expected) continue
     const shipped = facts?.task.record.cells[column]
     const hasBase = shipped !== undefined || (computed.includes(column) && (isNew || entry.bases?.has(column) === true))
-    const isEdit = values[column] === undefined && cells.some((cell) => cell.column === column && cell.edited)
+    // What the customer wrote stays theirs, also where the author's change has been merged into it.
+    const isEdit = cells.some(
+      (cell) =>
+        cell.column === column && cell.edited && (values[column] === undefined || cell.decision !== 'overwrite'),
+    )
     if (isEdit || isUntracked(table, column, hasBase) || (column === table.owner && isUnowned(shipped))) continue
     const set = retired?.get(column)
     if (set) retired = new Map(retired).set(column, { ...set, set: value })

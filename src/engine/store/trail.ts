@@ -3,7 +3,9 @@ import { GLOBAL } from '../../ledger/tables.js'
 import type { TrailItem } from '../../ledger/trail.js'
 import type { RowChange } from '../../merge/changes.js'
 import type { TenantFacts } from '../../merge/facts.js'
+import type { PastMerge } from '../../merge/inside/unmerge.js'
 import { noteOf, type TrailNote } from '../../merge/trail.js'
+import type { Value } from '../../table/table.js'
 import { columnAt } from '../../table/table.js'
 import type { PackageMove } from '../plan/moves.js'
 import type { Target } from '../plan/target.js'
@@ -55,6 +57,14 @@ export async function trailItems(
           from: from ?? '',
           inserted: note?.inserted,
           reverted: note?.reverted?.map((column) => columnAt(table, column).name),
+          merges:
+            note?.merges &&
+            Object.fromEntries(
+              [...note.merges].map(([column, merge]) => [
+                columnAt(table, column).name,
+                merge as Record<keyof PastMerge, Value>,
+              ]),
+            ),
           isJournaled:
             ((change.kind === 'update' || change.kind === 'delete') && lossOf(facts, change) && true) || undefined,
           wasDropped: previous?.dataset.dropped || undefined,

@@ -1,13 +1,21 @@
 import { type Key, keyOf } from '../../catalog/keys.js'
-import { getOrAdd } from '../../collections.js'
+import { filterMap, getOrAdd } from '../../collections.js'
 import type { Context } from '../../engine/context.js'
 import { compareTenantIds } from '../../engine/plan/tenants.js'
 import { SeedkeepError } from '../../errors/error.js'
 import type { RowFacts } from '../../merge/facts.js'
+import { tableOf } from '../../merge/facts.js'
+import { MODES } from '../../package/modes.js'
 import { tryJson } from '../../table/encode.js'
-import { columnAt, type Value } from '../../table/table.js'
+import { columnAt, columnIndex, type Value } from '../../table/table.js'
+import type { DriftState } from '../options.js'
+import { listsUndelivered } from '../options.js'
 import { select } from '../selection.js'
-import { cellsOf, factsOf, type Inspected, idOfRow, inspect, shown } from './inspect.js'
+import type { CellDetails, JudgedCell } from './cell-details.js'
+import { judgeCells } from './cell-details.js'
+import type { Inspection } from './inspect.js'
+import { factsOf, type Inspected, idOfRow, inspect, shown } from './inspect.js'
+import { linkKeys } from './link-keys.js'
 
 const SUMMARY_ITEMS = 100
 
@@ -24,7 +32,7 @@ export interface Drift {
 export interface DriftSummary {
   object: string
   key: Key
-  /** Null where the row was deleted. */
+  /** Null where there is no row. */
   column: string | null
   tenants: number
 }
@@ -36,21 +44,36 @@ export interface DriftRow {
   object: string
   key: Key
   id: string | null
-  /** `conflict`: the author has changed an edited cell too. */
-  state: 'edited' | 'conflict' | 'deleted'
-  /** The edited cells, in canonical text. A secret is never compared, so it is never here. */
-  cells: { column: string; shipped: Value; current: Value; conflict: boolean }[]
+  /** `conflict`: the author has changed an edited cell too. `undelivered` occurs only where that is asked for. */
+  state: DriftState
+  /** The author no longer ships the record. */
+  dropped?: true
+  /** The edited cells, or the undelivered ones, in canonical text. A secret is never compared, so it is never here. */
+  cells: DriftCell[]
+}
+
+export interface DriftCell extends CellDetails {
+  column: string
+  shipped: Value
+  current: Value
+  conflict: boolean
+  /** Where `undelivered` is asked for: why the author's change has not arrived. */
+  undelivered?: JudgedCell['heldUpBy']
 }
 
 export interface DriftQuery {
   tenant?: string
   object?: string
+  state?: DriftState[]
+  undelivered?: boolean
   limit: number
   cursor?: string
 }
 
 /** The first page looks at every tenant, for the summary. Later ones stop when they are full. */
-export function drift(context: Context, { tenant, object, limit, cursor }: DriftQuery): Promise<Drift> {
+export function drift(context: Context, query: DriftQuery): Promise<Drift> {
+  const { tenant, object, limit, cursor, state: states } = query
+  const isUndelivered = listsUndelivered(query)
   const [first, skipped] = cursor === undefined ? [undefined, 0] : readCursor(cursor)
   return inspect(context, tenant, async (inspection) => {
     const { target, tenants, global } = inspection
@@ -61,11 +84,14 @@ export function drift(context: Context, { tenant, object, limit, cursor }: Drift
     const summary = new Map<string, DriftSummary>()
     for await (const inspected of factsOf(inspection, scopes, select(target, { object }).includes)) {
       const { id } = inspected.scope
-      const rows = inspected.rows.flatMap((one) => driftOf(inspected, one) ?? [])
-      for (const [at, row] of rows.entries()) {
+      const rows = filterMap(inspected.rows, (one) => {
+        const row = driftOf(inspected, one, isUndelivered)
+        return row && (states?.includes(row.state) ?? true) ? { one, row } : undefined
+      })
+      for (const [at, { one, row }] of rows.entries()) {
         if (cursor === undefined && row.tenant !== null) summarize(summary, row)
         if (id === first && at < skipped) continue
-        if (page.rows.length < limit) page.rows.push(row)
+        if (page.rows.length < limit) page.rows.push(await withKeys(inspection, inspected, one, row))
         else page.next ??= Buffer.from(JSON.stringify([id, at])).toString('base64url')
       }
       if (cursor !== undefined && page.next) break
@@ -84,34 +110,46 @@ function readCursor(cursor: string): [string, number] {
   throw new SeedkeepError('INVALID_REQUEST', 'The cursor is not one that drift gave out.')
 }
 
-function driftOf({ scope, facts }: Inspected, one: RowFacts): DriftRow | undefined {
+function driftOf({ scope, facts }: Inspected, one: RowFacts, isUndelivered: boolean): DriftRow | undefined {
   const { task, entry, presence } = one
-  const { package: id, authored, table } = task.record.dataset
-  if (
-    !entry ||
-    entry.status === 'removed' ||
-    presence === 'hidden' ||
-    !task.isActive ||
-    scope.standings.get(id)?.purged
-  )
-    return undefined
+  const { package: id, authored, table, dropped } = task.record.dataset
+  const isListed = task.isActive || (dropped && presence === 'present' && entry?.status === 'seeded')
+  if (!isListed || presence === 'hidden' || scope.standings.get(id)?.purged) return undefined
   const row = { tenant: facts.tenant, package: id, object: authored.object, key: keyOf(task.record), id: idOfRow(one) }
-  if (presence !== 'present') return { ...row, state: 'deleted', cells: [] }
-  const cells = cellsOf(facts, one)
-    .filter(({ edited }) => edited)
-    .map(({ column, shipped, decision }) => ({
-      column: columnAt(table, column).name,
-      shipped: shown(shipped),
-      current: shown(one.row?.[column]),
-      conflict: decision === 'conflict' || entry.bases?.get(column)?.conflict === true,
-    }))
-  return cells.length === 0
-    ? undefined
-    : { ...row, state: cells.some(({ conflict }) => conflict) ? 'conflict' : 'edited', cells }
+  if (!entry || entry.status === 'removed')
+    return isUndelivered && MODES[task.mode].inserts ? { ...row, state: 'undelivered', cells: [] } : undefined
+  if (presence !== 'present') return isUndelivered ? undefined : { ...row, state: 'deleted', cells: [] }
+  const listed = judgeCells(facts, one).filter((cell) =>
+    isUndelivered ? cell.heldUpBy : cell.edited || cell.isConflict,
+  )
+  if (listed.length === 0) return undefined
+  const cells = listed.map(({ column, shipped, isConflict, heldUpBy, details }) => ({
+    column: columnAt(table, column).name,
+    shipped: shown(shipped),
+    current: shown(one.row?.[column]),
+    conflict: isConflict,
+    ...details,
+    ...(isUndelivered && { undelivered: heldUpBy }),
+  }))
+  const state = listed.some(({ isConflict }) => isConflict)
+    ? 'conflict'
+    : listed.some(({ edited }) => edited)
+      ? 'edited'
+      : 'undelivered'
+  return { ...row, state, ...(dropped && { dropped }), cells }
 }
 
-function summarize(summary: Map<string, DriftSummary>, { object, key, state, cells }: DriftRow): void {
-  for (const column of state === 'deleted' ? [null] : cells.map(({ column }) => column)) {
+async function withKeys(inspection: Inspection, { facts }: Inspected, one: RowFacts, row: DriftRow): Promise<DriftRow> {
+  const cells: DriftCell[] = []
+  for (const cell of row.cells) {
+    const keys = await linkKeys(inspection, facts, one, columnIndex(tableOf(one), cell.column) as number)
+    cells.push(keys ? { ...cell, keys } : cell)
+  }
+  return { ...row, cells }
+}
+
+function summarize(summary: Map<string, DriftSummary>, { object, key, cells }: DriftRow): void {
+  for (const column of cells.length === 0 ? [null] : cells.map(({ column }) => column)) {
     getOrAdd(summary, JSON.stringify([object, key, column]), () => ({ object, key, column, tenants: 0 })).tenants++
   }
 }

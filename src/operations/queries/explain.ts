@@ -1,14 +1,20 @@
+import type { ShippedRecord } from '../../catalog/catalog.js'
 import { type Key, keyOf, shippedText } from '../../catalog/keys.js'
 import type { Context } from '../../engine/context.js'
+import { SeedkeepError } from '../../errors/error.js'
 import { releaseVersions } from '../../ledger/releases.js'
 import { readRuns } from '../../ledger/runs.js'
 import type { InstalledPackage } from '../../ledger/site.js'
+import { GLOBAL } from '../../ledger/tables.js'
 import type { RowFacts } from '../../merge/facts.js'
-import type { CellOutcome } from '../../merge/row.js'
 import type { Value } from '../../table/table.js'
 import { notFound, select } from '../selection.js'
-import { cellsOf, factsOf, type Inspected, type Inspection, idOfRow, inspect, scopesWith, shown } from './inspect.js'
+import type { CellDetails, JudgedCell } from './cell-details.js'
+import { judgeCells } from './cell-details.js'
+import { factsOf, type Inspected, type Inspection, idOfRow, inspect, scopesWith, shown } from './inspect.js'
+import { linkKeys } from './link-keys.js'
 import { type Reason, reasonsFor } from './reasons.js'
+import { recordOfRow } from './row-record.js'
 
 const MASK = '***'
 
@@ -28,15 +34,40 @@ export interface Explanation {
   version: string | null
   lastWrite: { run: string; at: string; operation: string; version: string | null } | null
   /** In canonical text. `base` and `current` are null where there is no row, and a secret is masked. */
-  cells: { column: string; base: Value; current: Value; shipped: Value; edited: boolean }[]
+  cells: ExplainedCell[]
   /** Why the row is not simply what the installed version ships. Empty if it is. */
   reasons: Reason[]
 }
 
-export function explain(context: Context, object: string, key: Key, tenant: string | undefined): Promise<Explanation> {
+export interface ExplainedCell extends CellDetails {
+  column: string
+  base: Value
+  current: Value
+  shipped: Value
+  edited: boolean
+  /** The author has changed it too. */
+  conflict?: true
+}
+
+/** A record by its key, or by the id of its row. */
+export interface ExplainQuery {
+  object: string
+  key?: Key
+  row?: Key
+  tenant?: string
+}
+
+export function explain(context: Context, { object, key, row, tenant }: ExplainQuery): Promise<Explanation> {
+  if ((key === undefined) === (row === undefined))
+    throw new SeedkeepError('INVALID_REQUEST', 'Give either a key or a row.')
   return inspect(context, tenant, async (inspection) => {
-    const { includes } = select(inspection.target, { object, key })
-    for await (const inspected of factsOf(inspection, scopesWith(inspection, includes), includes)) {
+    const all = [inspection.global, ...inspection.tenants]
+    const found = row === undefined ? undefined : await recordOfRow(inspection, all, object, row)
+    const includes = found
+      ? ({ identity }: ShippedRecord) => identity.slot === found.record.identity.slot
+      : select(inspection.target, { object, key }).includes
+    const scopes = found ? all.filter(({ id }) => id === (found.tenant ?? GLOBAL)) : scopesWith(inspection, includes)
+    for await (const inspected of factsOf(inspection, scopes, includes)) {
       const one = inspected.rows.find(({ task }) => task.isActive) ?? inspected.rows[0]
       if (one) return explainRow(inspection, inspected, one)
     }
@@ -44,17 +75,18 @@ export function explain(context: Context, object: string, key: Key, tenant: stri
   })
 }
 
-async function explainRow(
-  { session, target, context }: Inspection,
-  { scope, facts }: Inspected,
-  one: RowFacts,
-): Promise<Explanation> {
+async function explainRow(inspection: Inspection, { scope, facts }: Inspected, one: RowFacts): Promise<Explanation> {
+  const { session, target, context } = inspection
   const { entry } = one
   const { record } = one.task
   const { package: id, authored } = record.dataset
   const installed = target.state.packages.find((known) => known.id === id) as InstalledPackage
   const [run] = entry ? await readRuns(session, { id: entry.run, limit: 1 }) : []
-  const cells = one.row && one.presence !== 'uncertain' ? cellsOf(facts, one) : undefined
+  const cells = one.row && one.presence !== 'uncertain' ? judgeCells(facts, one) : undefined
+  for (const { column, details } of cells ?? []) {
+    const keys = await linkKeys(inspection, facts, one, column)
+    if (keys) details.keys = keys
+  }
   const wroteVersion = run?.packages.find((known) => known.id === id)?.version ?? null
   return {
     tenant: facts.tenant,
@@ -73,7 +105,7 @@ async function explainRow(
 
 function describeCells(
   { task: { record }, row }: RowFacts,
-  outcomes: readonly CellOutcome[] | undefined,
+  outcomes: readonly JudgedCell[] | undefined,
 ): Explanation['cells'] {
   const { table } = record.dataset
   return table.columns.flatMap(({ name: column }, at) => {
@@ -82,6 +114,17 @@ function describeCells(
     if (shipped === undefined) return []
     if (table.secrets.includes(at)) return [{ column, base: MASK, current: MASK, shipped: MASK, edited: false }]
     if (!outcome) return [{ column, base: null, current, shipped: shippedText(shipped), edited: false }]
-    return [{ column, base: shown(outcome.base), current, shipped: shown(outcome.shipped), edited: outcome.edited }]
+    const { base, edited, isConflict, details } = outcome
+    return [
+      {
+        column,
+        base: shown(base),
+        current,
+        shipped: shown(outcome.shipped),
+        edited,
+        ...(isConflict && { conflict: true as const }),
+        ...details,
+      },
+    ]
   })
 }

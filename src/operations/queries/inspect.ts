@@ -1,4 +1,5 @@
 import type { ShippedRecord } from '../../catalog/catalog.js'
+import { asList } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import { NO_CARRY, startClock } from '../../engine/batch/batch.js'
 import { loadFacts } from '../../engine/batch/load.js'
@@ -15,7 +16,8 @@ import { GLOBAL } from '../../ledger/tables.js'
 import { attempt, type RowFacts, type TenantFacts } from '../../merge/facts.js'
 import { resolverFor, stateOf } from '../../merge/links.js'
 import { unretired } from '../../merge/presence.js'
-import { type CellOutcome, decideRow } from '../../merge/row.js'
+import { decideRow } from '../../merge/row.js'
+import type { CellOutcome } from '../../merge/row-state.js'
 import { taskFor } from '../../merge/tasks.js'
 import { type Planned, rowId, type Value } from '../../table/table.js'
 
@@ -37,13 +39,18 @@ type Wanted = (record: ShippedRecord) => boolean
 
 export function inspect<T>(
   context: Context,
-  tenant: string | undefined,
+  tenant: string | readonly string[] | undefined,
   work: (inspection: Inspection) => Promise<T>,
 ): Promise<T> {
   return context.database.read(async (session) => {
     const target = await resolveTarget(session, context, { incoming: [] })
     const hasLedger = target.site.format > 0
-    const found = await readTenantSet(session, target.tables, hasLedger, tenant === undefined ? undefined : [tenant])
+    const found = await readTenantSet(
+      session,
+      target.tables,
+      hasLedger,
+      tenant === undefined ? undefined : [...asList(tenant)],
+    )
     await refuseUnknown(session, target.tables, hasLedger, found.unknown)
     return work({ ...found, session, context, target })
   })

@@ -6,11 +6,10 @@ import { commandLine, quoted } from '../../errors/wording.js'
 import type { InstalledPackage } from '../../ledger/site.js'
 import { type RowFacts, type TenantFacts, tableOf } from '../../merge/facts.js'
 import { targetRow } from '../../merge/links.js'
-import { policiesFor } from '../../merge/policies.js'
-import type { CellOutcome } from '../../merge/row.js'
 import { MODES } from '../../package/modes.js'
 import type { ResolvedSettings } from '../../settings.js'
 import { columnAt } from '../../table/table.js'
+import type { JudgedCell } from './cell-details.js'
 import { tenantState } from './status.js'
 
 export const REASONS = [
@@ -27,6 +26,8 @@ export const REASONS = [
   'uncertain',
   'unmatched',
   'key_taken',
+  'conflict',
+  'one',
 ] as const
 
 export interface Reason {
@@ -46,7 +47,7 @@ interface Setting {
   facts: TenantFacts
 }
 
-export function reasonsFor(setting: Setting, one: RowFacts, cells: readonly CellOutcome[]): Reason[] {
+export function reasonsFor(setting: Setting, one: RowFacts, cells: readonly JudgedCell[]): Reason[] {
   const { installed, scope, facts } = setting
   const { task } = one
   const command: Command = (...words) =>
@@ -141,40 +142,51 @@ function absenceReason(scope: Scope, { presence, task }: RowFacts, about: Comman
   return { reason: 'lagging', message: 'no run with this env and locale has covered it yet', command: command('apply') }
 }
 
-function cellReasons(one: RowFacts, cells: readonly CellOutcome[], about: Command): Reason[] {
-  const { task, row } = one
-  const policies = policiesFor(task.record.dataset, task.mode)
-  const names = (wanted: (cell: CellOutcome) => boolean): string[] =>
-    cells.filter(wanted).map(({ column }) => columnAt(tableOf(one), column).name)
-  const revert = (columns: string[]): string => about('revert', ...columns.flatMap((column) => ['--column', column]))
-  const edited = names((cell) => cell.edited)
-  const held = names(
-    ({ edited, column, shipped }) =>
-      !edited &&
-      shipped !== row?.[column] &&
-      !tableOf(one).id.includes(column) &&
-      ['leave', 'fixed'].includes(policies[column] ?? ''),
-  )
-  const why = MODES[task.mode].cells === 'leave' ? `its authored's mode is ${task.mode}` : "applyOn is 'create'"
+function cellReasons(one: RowFacts, cells: readonly JudgedCell[], about: Command): Reason[] {
+  const { mode } = one.task
+  const nameOf = ({ column }: JudgedCell): string => columnAt(tableOf(one), column).name
+  const reason = (
+    kind: Reason['reason'],
+    verb: string | null,
+    applies: (cell: JudgedCell) => unknown,
+    say: (names: string) => string,
+  ): Reason[] => {
+    const own = cells.filter(applies)
+    const places = own.map(
+      (cell) => nameOf(cell) + (kind === 'conflict' && cell.overlaps ? ` (${cell.overlaps.join(', ')})` : ''),
+    )
+    const command = verb && about(verb, ...own.flatMap((cell) => ['--column', nameOf(cell)]))
+    return own.length > 0 ? [{ reason: kind, message: say(places.join(', ')), command }] : []
+  }
+  const why = MODES[mode].cells === 'leave' ? `its dataset's mode is ${mode}` : "applyOn is 'create'"
+  const isHeld = ({ edited, heldUpBy }: JudgedCell): boolean =>
+    !edited && (heldUpBy === 'ignore' || heldUpBy === 'applyOn')
   return [
-    ...(edited.length > 0
-      ? [
-          {
-            reason: 'edited' as const,
-            message: `the customer has edited ${edited.join(', ')}`,
-            command: revert(edited),
-          },
-        ]
-      : []),
-    ...(held.length > 0
-      ? [
-          {
-            reason: 'ignore' as const,
-            message: `${why}, so the author's change to ${held.join(', ')} is not delivered`,
-            command: revert(held),
-          },
-        ]
-      : []),
+    ...reason(
+      'edited',
+      'revert',
+      ({ edited }) => edited,
+      (names) => `the customer has edited ${names}`,
+    ),
+    ...reason(
+      'conflict',
+      'resolve',
+      ({ overlaps }) => overlaps,
+      (names) => `the author has changed ${names} too`,
+    ),
+    ...reason(
+      'one',
+      'revert',
+      ({ edited, isConflict }) => isConflict && !edited,
+      (names) => `the customer has given ${names} to another row`,
+    ),
+    ...reason(
+      'one',
+      null,
+      ({ heldUpBy }) => heldUpBy === 'one',
+      (names) => `it keeps ${names}, since the row that is to have it is missing`,
+    ),
+    ...reason('ignore', 'revert', isHeld, (names) => `${why}, so the author's change to ${names} is not delivered`),
   ]
 }
 

@@ -8,6 +8,8 @@ import type { Problem, ProblemCode } from '../../errors/problem.js'
 import type { Rollout } from '../../fleet/status.js'
 import { ROLLOUT_STATES } from '../../ledger/rollouts.js'
 import { OUTCOMES, type Outcome } from '../../merge/counts.js'
+import { DRIFT_STATES } from '../../operations/options.js'
+import { HOLD_UPS } from '../../operations/queries/cell-details.js'
 import type { Drift } from '../../operations/queries/drift.js'
 import type { Explanation } from '../../operations/queries/explain.js'
 import type { PastRun } from '../../operations/queries/history.js'
@@ -112,7 +114,12 @@ export const reportSchema = z
       locales: strings,
       ...counts.shape,
       keys: z.object(each<Outcome, z.ZodArray<typeof key>>(OUTCOMES, z.array(key))),
-      edits: list({ tenant: value, key, columns: strings, outcome: z.enum(['kept', 'conflict', 'overwritten']) }),
+      edits: list({
+        tenant: value,
+        key,
+        columns: strings,
+        outcome: z.enum(['kept', 'merged', 'conflict', 'overwritten']),
+      }),
       landedIds: strings.optional(),
     }),
     failures,
@@ -146,13 +153,27 @@ export const packageStatusSchema = z.object({
 
 const row = { tenant: value, package: string, object: string, key, id: value }
 
+const cellDetails = {
+  ancestor: value.optional(),
+  overlaps: strings.optional(),
+  keys: z.object({ shipped: strings, current: z.array(value) }).optional(),
+}
+
 export const driftSchema = z.object({
   tenants: int,
   summary: list({ object: string, key, column: value, tenants: int }),
   rows: list({
     ...row,
-    state: z.enum(['edited', 'conflict', 'deleted']),
-    cells: list({ column: string, shipped: value, current: value, conflict: boolean }),
+    state: z.enum(DRIFT_STATES),
+    dropped: z.literal(true).optional(),
+    cells: list({
+      column: string,
+      shipped: value,
+      current: value,
+      conflict: boolean,
+      ...cellDetails,
+      undelivered: z.enum(HOLD_UPS).optional(),
+    }),
   }),
   next: value,
 }) satisfies z.ZodType<Drift>
@@ -163,7 +184,13 @@ export const explanationSchema = z.object({
   installedVersion: string,
   version: value,
   lastWrite: z.object({ run: string, at: string, operation: string, version: value }).nullable(),
-  cells: list({ column: string, ...each(['base', 'current', 'shipped'], value), edited: boolean }),
+  cells: list({
+    column: string,
+    ...each(['base', 'current', 'shipped'], value),
+    edited: boolean,
+    conflict: z.literal(true).optional(),
+    ...cellDetails,
+  }),
   reasons: list({ reason: z.enum(REASONS), message: string, command: value }),
 }) satisfies z.ZodType<Explanation>
 

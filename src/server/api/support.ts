@@ -1,10 +1,12 @@
 import { z } from 'zod'
 import type { Door } from '../../http/door.js'
 import { pageOfRuns, pageQuery } from '../../http/paging.js'
-import { historyFilters, text } from '../../operations/options.js'
-import { revertOptions } from '../../operations/revert.js'
+import { cellOptions } from '../../operations/chosen-cells.js'
+import { linkOptions } from '../../operations/link.js'
+import type { DriftState } from '../../operations/options.js'
+import { DRIFT_STATES, historyFilters, text } from '../../operations/options.js'
 import { rollbackOptions } from '../../operations/rollback.js'
-import { NOT_SENT, packagesToRollBack, writeBody } from './requests.js'
+import { flag, NOT_SENT, packagesToRollBack, writeBody } from './requests.js'
 import { route } from './route.js'
 import { driftSchema, explanationSchema, pageSchema, reportSchema, runSchema } from './schemas.js'
 
@@ -17,10 +19,18 @@ export function addSupportRoutes(door: Door): void {
       path: '/api/v1/drift',
       summary: 'List the rows that customers edited or deleted',
       role: 'read',
-      query: pageQuery.extend({ tenant: text.optional(), object: text.optional() }),
+      query: pageQuery.extend({
+        tenant: text.optional(),
+        object: text.optional(),
+        state: z
+          .union([text, z.array(text)])
+          .optional()
+          .describe(`Any of ${DRIFT_STATES.join(', ')}.`),
+        undelivered: flag,
+      }),
       data: driftSchema,
     },
-    ({ query }) => site.drift(query),
+    ({ query }) => site.drift({ ...query, state: query.state as DriftState[] | undefined }),
   )
   route(
     door,
@@ -31,12 +41,13 @@ export function addSupportRoutes(door: Door): void {
       role: 'read',
       query: z.strictObject({
         object: text,
-        key: text.describe('A composite key is a JSON list.'),
+        key: text.optional().describe('A composite key is a JSON list.'),
+        row: text.optional().describe("A row's id, in the place of the key."),
         tenant: text.optional(),
       }),
       data: explanationSchema,
     },
-    ({ query: { object, key, tenant } }) => site.explain(object, key, { tenant }),
+    ({ query: { object, key, ...options } }) => site.explain(object, key, options),
   )
   route(
     door,
@@ -45,10 +56,34 @@ export function addSupportRoutes(door: Door): void {
       path: '/api/v1/revert',
       summary: 'Take the shipped value over an edit',
       role: 'manage',
-      body: revertOptions.omit(NOT_SENT).extend({ package: text }),
+      body: cellOptions.omit(NOT_SENT).extend({ package: text }),
       data: reportSchema,
     },
     ({ body: { package: id, ...options }, actor }) => site.revert(id, { ...options, actor }),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: '/api/v1/resolve',
+      summary: "End a conflict with the customer's value",
+      role: 'manage',
+      body: cellOptions.omit(NOT_SENT).extend({ package: text }),
+      data: reportSchema,
+    },
+    ({ body: { package: id, ...options }, actor }) => site.resolve(id, { ...options, actor }),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: '/api/v1/link',
+      summary: "Say that a row is a record's",
+      role: 'manage',
+      body: linkOptions.omit(NOT_SENT).extend({ package: text }),
+      data: reportSchema,
+    },
+    ({ body: { package: id, ...options }, actor }) => site.link(id, { ...options, actor }),
   )
   route(
     door,

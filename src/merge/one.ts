@@ -1,0 +1,192 @@
+import { groupBy } from '../collections.js'
+import type { Value, Values } from '../table/table.js'
+import { columnAt, columnsRead, isSoftDeleted, rowId, textIn } from '../table/table.js'
+import { baseOf } from './base.js'
+import type { RowChange, TenantChanges } from './changes.js'
+import { problemAtRow, rowAfter } from './changes.js'
+import type { FlagTurn } from './entry.js'
+import { hasRow } from './entry.js'
+import type { ChoiceIn, RowFacts, TenantFacts } from './facts.js'
+import { rowAt, slotOf, tableOf, willHaveRow, withRows } from './facts.js'
+import { resolverFor, stateOf } from './links.js'
+
+// `merge: { one }` is about several rows at once. So each cell is first decided alone, and this file then finds the rows
+// whose flag must be decided otherwise, for there to be neither two nor none.
+
+/** One row's flag, as its cell alone would have it. */
+interface Member {
+  /** Absent for a row that the run does not look at, which may be the customer's own. */
+  change?: RowChange
+  row: Values
+  isLive: boolean
+  had: boolean
+  has: boolean
+}
+
+/** The rows that have the flag, had it, or are shipped with it, by their parents after the run. */
+function groupsOf(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowChange[]): Member[][] {
+  const {
+    column,
+    parents,
+    on,
+    dataset: { table },
+  } = choice
+  const own = changes.filter(
+    (change) => change.table === table && (change.kind === 'insert' || change.facts?.presence !== 'uncertain'),
+  )
+  const members = own.flatMap((change): Member[] => {
+    const before = change.kind === 'insert' ? undefined : 'row' in change ? change.row : change.facts?.row
+    const row = 'values' in change ? rowAfter(change) : before
+    if (!row) return []
+    const isSamePlace = before && textIn(table, parents, before) === textIn(table, parents, row)
+    const isBack = change.kind === 'update' && change.counts === 'inserted'
+    const has = change.kind !== 'delete' && row[column] === on
+    return [
+      {
+        change,
+        row,
+        isLive: !isSoftDeleted(table, row),
+        had: Boolean(isSamePlace && before[column] === on && !(isBack && has)),
+        has,
+      },
+    ]
+  })
+  const known = new Set(
+    own.flatMap((change) => (change.kind !== 'insert' && change.facts?.row ? [rowId(table, change.facts.row)] : [])),
+  )
+  for (const row of facts.flagged?.get(choice) ?? [])
+    if (!known.has(rowId(table, row))) members.push({ row, isLive: !isSoftDeleted(table, row), had: true, has: true })
+  return [...groupBy(members, ({ row }) => textIn(table, parents, row)).values()]
+}
+
+/** The members of a group by what becomes of their flags. */
+function movesIn(group: readonly Member[]): Record<'arriving' | 'staying' | 'leaving', Member[]> {
+  return {
+    arriving: group.filter(({ had, has }) => has && !had),
+    staying: group.filter(({ had, has }) => has && had),
+    leaving: group.filter(({ had, has, change }) => had && !has && change?.facts?.presence === 'present'),
+  }
+}
+
+/** A row in the app's trash counts only where a unique index counts it. */
+function isInTheWay({ column, dataset: { table } }: ChoiceIn, { isLive }: Member): boolean {
+  const counts = (read: number[]): boolean => read.includes(column) && !read.includes(table.softDelete ?? -1)
+  return isLive || table.uniqueKeys.map(columnsRead).some(counts)
+}
+
+/** The facts with the turns that the flags need, given the changes that they come to without. The same facts if none does. */
+export function withFlagTurns<F extends TenantFacts>(facts: F, changes: readonly RowChange[]): F {
+  let turned = facts
+  for (const choice of facts.cohort.choices) {
+    const rows = groupsOf(facts, choice, changes).flatMap((group) =>
+      turnsIn(facts, choice, group).flatMap(([{ change }, turn]): RowFacts[] => {
+        const one = change?.facts && rowAt(turned, slotOf(change.facts))
+        if (!one) return []
+        const task = one.task.goal === 'lookup' ? ({ ...one.task, goal: 'hold' } as const) : one.task
+        return [{ ...one, task, flags: new Map(one.flags).set(choice.column, turn) }]
+      }),
+    )
+    turned = withRows(turned, rows)
+  }
+  return turned
+}
+
+type Turn = [Member, FlagTurn]
+
+function turnsIn(facts: TenantFacts, choice: ChoiceIn, group: readonly Member[]): Turn[] {
+  const { column, on, dataset } = choice
+  const { arriving, staying, leaving } = movesIn(group)
+  const factsOf = ({ change }: Member): RowFacts | undefined =>
+    change?.facts?.task.record.dataset.package === dataset.package ? change.facts : undefined
+  const isChosenByAuthor = (one: RowFacts | undefined): boolean =>
+    one?.task.isActive === true && one.task.record.cells[column] === on
+  // Reverting one row's flag reverts the choice.
+  const isReverted = [...arriving, ...leaving].some(
+    (member) => factsOf(member)?.task.policies?.[column] === 'overwrite',
+  )
+  const authors = group.find((member) => isChosenByAuthor(factsOf(member)) && member.isLive)
+  const winner = isReverted && authors && !authors.had ? authors : arriving[0]
+
+  const isLeftOver = (member: Member): boolean => {
+    const one = factsOf(member)
+    if (!one?.entry || one.isMatch || isChosenByAuthor(one)) return false
+    return isReverted || baseOf(stateOf(one), column, resolverFor(facts)).seen === on
+  }
+  const blockers = staying.filter((member) => !isLeftOver(member) && isInTheWay(choice, member))
+  const isTaken = winner !== undefined && blockers.length === 0
+  const turns = arriving
+    .filter((member) => !isTaken || member !== winner)
+    .map((member) => withheld(choice, member, isReverted))
+  if (isTaken || staying.some(({ isLive }) => isLive)) {
+    // A row that is to be deleted may yet be spared.
+    const doomed = leaving.filter(({ change }) => change?.kind === 'delete')
+    const displaced = [...(isTaken ? staying : []), ...doomed].filter(isLeftOver)
+    const decision = isReverted ? 'overwrite' : 'deliver'
+    turns.push(...displaced.map((member): Turn => [member, { ...offFor(choice, member), decision }]))
+    return isTaken && isReverted ? [...turns, [winner, { value: on, base: on, decision }]] : turns
+  }
+  const [last] = leaving
+  const one = last && factsOf(last)
+  if (!last || !one) return turns
+  // A rollback takes the flag away, unless the row that is to have it again has been deleted since.
+  const isNeeded = one.reversals
+    ? facts.rows.some(
+        (other) =>
+          isChosenByAuthor(other) && hasRow(other.entry) && tableOf(other) === dataset.table && !willHaveRow(other),
+      )
+    : last.change?.kind !== 'delete' || group.some((member) => member.change?.facts?.task.isActive)
+  const warning = `it keeps its ${columnAt(dataset.table, column).name}, since no other row can take it`
+  return isNeeded
+    ? [...turns, [last, { value: on, decision: isReverted ? 'keep' : 'leave', waits: { warning } }]]
+    : turns
+}
+
+/** What a row holds without the flag: what its record ships, unless that is the flag. */
+function offFor({ column, on, off }: ChoiceIn, { change }: Member): { value: Value; base: Value } {
+  const shipped = change?.facts?.task.record.cells[column]
+  const value = typeof shipped === 'string' && shipped !== on ? shipped : off
+  return { value, base: value }
+}
+
+/** The turn of a row that was to get the flag, which another row has. */
+function withheld(choice: ChoiceIn, member: Member, isReverted: boolean): Turn {
+  const { column, on, off, dataset } = choice
+  const one = member.change?.facts
+  const current = member.change?.kind === 'insert' ? undefined : one?.row?.[column]
+  const value = current === undefined || current === on ? off : (current as Value)
+  if (one?.reversals)
+    return [member, { value, base: one.task.record.cells[column] === on ? on : undefined, decision: 'keep' }]
+  const warning = isReverted
+    ? `it does not get its ${columnAt(dataset.table, column).name}, since a row of the customer's own has it`
+    : undefined
+  return [member, { value, base: value === current ? undefined : value, decision: 'conflict', waits: { warning } }]
+}
+
+/** Leaves the flag out of the customers' values that are put back, where it would make a second or leave none. */
+export function withoutSecondFlags(changes: TenantChanges): TenantChanges {
+  let { rows } = changes
+  for (const choice of changes.facts.cohort.choices) {
+    const { column, off, dataset } = choice
+    const refused = new Set(
+      groupsOf(changes.facts, choice, rows).flatMap((group) => {
+        const { arriving, staying, leaving } = movesIn(group)
+        const isTaken =
+          staying.some((member) => isInTheWay(choice, member)) || arriving.some(({ change }) => !change?.putsBack)
+        const extra = arriving.slice(isTaken ? 0 : 1)
+        const isLeftBare = !staying.some(({ isLive }) => isLive) && extra.length === arriving.length
+        return [...extra, ...(isLeftBare ? leaving : [])].map(({ change }) => change)
+      }),
+    )
+    rows = rows.map((change) => {
+      if (!refused.has(change) || !change.putsBack || !('values' in change)) return change
+      const field = columnAt(dataset.table, column).name
+      const warning = problemAtRow(change, {
+        code: 'UNDO_SKIPPED',
+        field,
+        message: 'it is not put back: another row has been chosen since',
+      })
+      return { ...change, warning, values: change.values.with(column, change.kind === 'insert' ? off : undefined) }
+    })
+  }
+  return rows === changes.rows ? changes : { ...changes, rows }
+}

@@ -1,0 +1,90 @@
+import { isLink, sameShipped } from '../catalog/catalog.js'
+import type { Planned } from '../table/table.js'
+import { columnAt } from '../table/table.js'
+import type { FullBase, KnownBase } from './base.js'
+import { asShipped } from './base.js'
+import type { Reversal } from './entry.js'
+import { mergeInside } from './inside/inside.js'
+import { unmerge } from './inside/unmerge.js'
+import type { Resolver, RowState } from './row-state.js'
+import { isUnowned } from './row-state.js'
+import type { DecidedCell } from './shipped-cell.js'
+import { merged } from './shipped-cell.js'
+
+/** Merges the reversal's value in as if it were shipped, in any mode, and then puts the customer's own back over it. */
+export function reversed(
+  state: RowState,
+  column: number,
+  known: FullBase,
+  reversal: Reversal,
+  resolver: Resolver,
+): DecidedCell {
+  const { shipped, edit } = reversal
+  const [{ table }, current] = [state.record.dataset, state.row[column] ?? null]
+  const base = table.secrets.includes(column)
+    ? { ...known, shipped: String(current), stored: current, seen: current }
+    : known
+  const record = { ...state.record, cells: state.record.cells.with(column, shipped) }
+  const own = merged({ ...state, record }, column, base, 'merge', resolver)
+  // Where the earlier link's target has been deleted, the withdrawn release's link gives way to none.
+  const isUnlinked =
+    isLink(shipped) &&
+    !sameShipped(shipped, base.shipped) &&
+    columnAt(table, column).nullable &&
+    resolver.link(shipped, record, column).after === undefined
+  const noted = reversal.stored === undefined && isUnlinked ? null : reversal.stored
+  const stored = noted === undefined ? own.next.stored : noted
+  const inside = reversedInside(own, base, current, { ...reversal, stored })
+  if (inside) return inside
+  const isEdited = current !== base.seen || own.outcome.edited
+  const wanted = edit === undefined ? noted : edit
+  const write = isEdited ? undefined : wanted === undefined ? own.write : wanted === base.seen ? undefined : wanted
+  const edited = isEdited ? own.outcome.edited : edit !== undefined
+  const decision = !edited ? own.outcome.decision : reversal.conflict ? 'conflict' : 'keep'
+  const isClaimed = column === table.owner && write !== undefined && isUnowned(write) && resolver.owner !== null
+  return {
+    outcome: {
+      column,
+      base: own.outcome.base,
+      shipped: own.outcome.shipped,
+      decision,
+      edited,
+      ancestor: reversal.ancestor,
+    },
+    write: isClaimed ? resolver.owner : write,
+    next: { shipped, stored },
+  }
+}
+
+/** Takes just the withdrawn releases' own changes out of a cell that is merged inside. Undefined where it holds nothing else. */
+function reversedInside(
+  { outcome: { column, base: seen, shipped: wanted } }: DecidedCell,
+  base: FullBase,
+  current: Planned,
+  { inside, shipped, stored, conflict, ancestor }: Reversal & KnownBase,
+): DecidedCell | undefined {
+  const isEdited = current !== base.seen
+  const origin = isEdited ? base.origin : asShipped(base)
+  const target = conflict ? ancestor : asShipped({ shipped, stored })
+  if (!inside || (!isEdited && inside.merges.length === 0) || origin === undefined || target === undefined)
+    return undefined
+  const { merger, merges } = inside
+  const { value, isWhole } = unmerge(merger, { current, origin, target, merges })
+  const left = isWhole ? undefined : mergeInside(merger, { ancestor: origin, current, shipped: target })
+  const write = value === current ? undefined : value
+  const edited = value !== stored
+  const isConflict = edited && (conflict || (!isWhole && left?.overlaps.length !== 0))
+  const decision = isConflict ? 'conflict' : !edited ? 'deliver' : write === undefined ? 'keep' : 'merged'
+  return {
+    outcome: {
+      column,
+      base: seen,
+      shipped: wanted,
+      decision,
+      edited,
+      ancestor: isWhole ? target : (left?.ancestor ?? origin),
+    },
+    write,
+    next: { shipped, stored },
+  }
+}

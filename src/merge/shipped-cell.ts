@@ -1,0 +1,112 @@
+import { isExpression, isLink, type Shipped, sameShipped } from '../catalog/catalog.js'
+import type { Planned } from '../table/table.js'
+import type { FullBase, KnownBase } from './base.js'
+import { asShipped, baseOf } from './base.js'
+import { mergeCell, type Policy } from './cell.js'
+import type { Merger } from './inside/inside.js'
+import { isRespelling, mergeInside } from './inside/inside.js'
+import type { CellOutcome, LinkValues, Resolver, RowState } from './row-state.js'
+import { mergerOf } from './row-state.js'
+
+/** What becomes of one cell of a row that is there. */
+export interface DecidedCell {
+  outcome: CellOutcome
+  write?: Planned
+  next: KnownBase
+}
+
+/** A link of several columns is one value: where the customer has changed a part, the author's change to another is a conflict. */
+export function merged(
+  state: RowState,
+  column: number,
+  base: FullBase,
+  policy: Policy,
+  resolver: Resolver,
+): DecidedCell {
+  const own = mergedAlone(state, column, base, policy, resolver)
+  const { cells, dataset } = state.record
+  if (own.outcome.decision !== 'deliver' || policy !== 'merge' || sameShipped(base.shipped, cells[column])) return own
+  const isEdited = (other: number): boolean =>
+    other !== column &&
+    cells[other] !== undefined &&
+    mergedAlone(state, other, baseOf(state, other, resolver), policy, resolver).outcome.edited
+  const isSplit = dataset.table.references.some(({ columns }) => columns.includes(column) && columns.some(isEdited))
+  return isSplit
+    ? { outcome: { ...own.outcome, decision: 'conflict', edited: true, ancestor: base.origin }, next: own.next }
+    : own
+}
+
+function mergedAlone(state: RowState, column: number, base: FullBase, asked: Policy, resolver: Resolver): DecidedCell {
+  const { record, row } = state
+  const shipped = record.cells[column] as Shipped
+  // A row whose shipped id was taken has another one, and keeps it.
+  const hasFreshId =
+    typeof base.shipped === 'string' && base.stored !== base.shipped && record.dataset.table.id.includes(column)
+  const policy = hasFreshId ? 'fixed' : asked
+  const isNews = !sameShipped(base.shipped, shipped)
+  const isLeft = policy === 'leave' || policy === 'fixed'
+  const link = isLink(shipped) ? resolver.link(shipped, record, column) : undefined
+  if (isNews && !isLeft) link?.assertResolved()
+
+  const plain = (): Planned =>
+    isExpression(shipped) ? resolver.evaluate(shipped, record, column) : (shipped as Planned)
+  const seen = base.isRespelled ? base.stored : base.seen
+  const wanted = link ? linkWanted(link, { ...base, seen }, isNews) : isNews ? plain() : seen
+  const [held, merger] = [row[column] ?? null, mergerOf(state, column)]
+  const isWanted = merger && isNews && wanted !== undefined && held !== seen && isRespelling(merger, wanted, held)
+  const current = isWanted ? wanted : base.isRespelled ? seen : held
+  // A target that came back or took another id is no news from the author, so its links follow in every mode.
+  const follows = link !== undefined && !isNews && wanted !== undefined && wanted !== seen
+  // A withdrawn link has nothing to overwrite an edit with.
+  const merges = (follows && isLeft) || (wanted === undefined && policy === 'overwrite')
+  const isHomonym = link?.isAwaited && current === link.after
+  const cell = { base: seen, current, shipped: wanted === undefined ? seen : wanted, isHomonym }
+  const { decision, write, nextBase } = mergeCell(merges ? 'merge' : policy, cell)
+  const whole: DecidedCell = {
+    outcome: {
+      column,
+      decision: follows && decision === 'conflict' ? 'keep' : decision,
+      base: seen,
+      shipped: cell.shipped,
+      edited: current !== seen && (current !== cell.shipped || isHomonym === true),
+    },
+    write,
+    next: nextBase === undefined ? base : { shipped, stored: nextBase },
+  }
+  if (merger && base.isRespelled && write !== undefined) {
+    const { value = write } = mergeInside(merger, { ancestor: seen, current: held, shipped: write }) ?? {}
+    return { ...whole, write: value === held ? undefined : value }
+  }
+  const isDisputed = whole.outcome.decision === 'conflict' || (base.isInConflict && whole.outcome.decision === 'keep')
+  return isDisputed && policy === 'merge' ? fromAncestor(whole, base.origin, held, merger) : whole
+}
+
+/** Both sides have changed the cell, now or in an earlier release. This compares both with what the customer started from. */
+function fromAncestor(
+  whole: DecidedCell,
+  ancestor: Planned | undefined,
+  current: Planned,
+  merger: Merger | undefined,
+): DecidedCell {
+  const { outcome, next } = whole
+  const shipped = asShipped(next)
+  if (ancestor === undefined) return whole
+  if (ancestor === shipped) return { next, outcome: { ...outcome, decision: 'keep', settled: 'merged' } }
+  const inside = merger && mergeInside(merger, { ancestor, current, shipped })
+  if (!inside) return { next, outcome: { ...outcome, ancestor } }
+  const { value, overlaps } = inside
+  const write = value === current ? undefined : value
+  const ending: Partial<CellOutcome> =
+    overlaps.length > 0
+      ? { decision: 'conflict', ancestor: inside.ancestor, overlaps }
+      : { decision: write === undefined ? 'keep' : 'merged', settled: 'merged' }
+  const hasMoved = write !== undefined || inside.ancestor !== ancestor
+  const merge = hasMoved ? { from: ancestor, to: inside.ancestor, before: current, after: value } : undefined
+  return { next, write, outcome: { ...outcome, ...ending, merge } }
+}
+
+/** Undefined where the link is withdrawn. */
+function linkWanted(link: LinkValues, base: FullBase, isNews: boolean): Planned | undefined {
+  if (isNews || link.after === undefined || link.isLeftover(base.seen)) return link.after
+  return link.isExternal || link.after === link.withoutDeleted(base.stored) ? base.seen : link.after
+}

@@ -1,0 +1,172 @@
+import { rollBack } from './support/access.js'
+import { dataset, pack } from './support/packages.js'
+import { codes, describe, expect, failure, it, planAndApply, SERIAL, siteOn } from './support/suite.js'
+
+const SCHEMA = `
+  create table board (id ${SERIAL}, organization_id text not null, name text not null);
+  create table stage (
+    id ${SERIAL}, organization_id text not null, name text not null, board_id integer references board, next_id integer references stage,
+    is_default boolean not null default false, deleted_at timestamp);
+  create unique index one_default on stage (organization_id, coalesce(board_id, 0)) where is_default`
+
+/** The default is the name that ends in a star. The others leave the column out. */
+function stages(number, names, more = {}) {
+  const records = names.split(' ').map((name) => (name.endsWith('*') ? { name: name[0], is_default: true } : { name }))
+  return pack({
+    version: `${number}.0.0`,
+    data: [dataset('stage', records, { columns: { is_default: { merge: { one: true } } }, ...more })],
+  })
+}
+
+const DEFAULTS = `select organization_id || name from stage where is_default order by 1`
+const IN_A = `and organization_id = 'a'`
+const NONE = `update stage set is_default = false where is_default ${IN_A};`
+const choose = (name) => `${NONE} update stage set is_default = true where name = '${name}' ${IN_A};`
+const OWN = `${NONE} insert into stage (organization_id, name, is_default) values ('a', 'Own', true);`
+const remove = (name) => `delete from stage where name = '${name}' ${IN_A};`
+
+async function start(fixtures, doing = '') {
+  const site = await siteOn(fixtures, SCHEMA)
+  await site.apply(stages(1, 'A* B C'))
+  await fixtures.db.exec(doing)
+  return site
+}
+
+describe('under a unique index, the default ends with one row, and a rollback puts it back, where', () => {
+  it.for([
+    ['the customer did nothing', '', stages(2, 'A B* C'), 'aB bB'],
+    ['the customer chose another', choose('C'), stages(2, 'A B* C'), 'aC bB'],
+    ['the customer chose their own', OWN, stages(2, 'A B* C'), 'aOwn bB'],
+    ['the customer chose the same', choose('B'), stages(2, 'A B* C'), 'aB bB'],
+    ['the customer has none', NONE, stages(2, 'A B* C'), 'aB bB'],
+    ['the customer deleted the old one', remove('A'), stages(2, 'A B* C'), 'aB bB'],
+    [
+      'the customer trashed the old one',
+      `update stage set deleted_at = '2026-01-01' where name = 'A' ${IN_A}`,
+      stages(2, 'A B* C'),
+      'aB bB',
+    ],
+    ['the customer deleted the new one', remove('B'), stages(2, 'A B* C'), 'aA bB'],
+    ['it goes to a new row', OWN, stages(2, 'A B C D*'), 'aOwn bD'],
+    ['the old one is dropped and kept', '', stages(2, 'B* C'), 'aB bB'],
+    ['the old one is dropped and deleted', remove('B'), stages(2, 'B* C', { onRemove: 'delete' }), 'aA bB'],
+    [
+      'the old one is dropped and in use',
+      `update stage set next_id = id where name = 'A'; insert into stage (organization_id, name, next_id) select 'a', 'Own', id from stage where name = 'A' ${IN_A}`,
+      stages(2, 'B* C', { onRemove: 'delete' }),
+      'aB bB',
+    ],
+    ['the author names none', '', stages(2, 'A B C'), 'aA bA'],
+  ])('%s', async ([, doing, second, expected], { db, open, sql, column }) => {
+    const site = await start({ db, open }, doing)
+    const rows = () => sql`select * from stage order by id`
+    const before = await rows()
+    expect((await planAndApply(site, second)).ok).toBe(true)
+    expect((await column(DEFAULTS)).join(' ')).toBe(expected)
+    expect((await site.apply()).changed).toBe(false)
+    await rollBack(site)
+    expect(await rows()).toEqual(before)
+  })
+})
+
+it('a default that could not move still follows the author later, by a reseed or a release', async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await start({ db, open }, `delete from stage where name = 'B'`)
+  expect(codes((await site.apply(stages(2, 'A B* C'))).warnings)).toEqual(['FLAG_KEPT', 'FLAG_KEPT'])
+  await site.reseed('app', { object: 'stage', key: 'B', tenants: ['a'] })
+  expect(await column(DEFAULTS)).toEqual(['aB', 'bA'])
+  await site.apply(stages(3, 'A B C*'))
+  expect(await column(DEFAULTS)).toEqual(['aC', 'bC'])
+})
+
+it('takes the flag from a row that was dropped some releases ago', async ({ db, open, column }) => {
+  const site = await start({ db, open })
+  await site.apply(stages(2, 'B C'))
+  await site.apply(stages(3, 'B C*'))
+  expect(await column(DEFAULTS)).toEqual(['aC', 'bC'])
+  await rollBack(site)
+  expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
+})
+
+it('takes the flag from a dropped row that can go only after a link has left it', async ({ db, open, column }) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  const linked = (number, names, next) => {
+    const version = stages(number, names, { onRemove: 'delete' })
+    version.data[0].records.push({ name: 'Z', next_id: next })
+    return version
+  }
+  await site.apply(linked(1, 'A*', 'A'))
+  expect(await planAndApply(site, linked(2, 'B*', 'B'))).toMatchObject({ ok: true, totals: { removed: 2 } })
+  expect(await column(DEFAULTS)).toEqual(['aB', 'bB'])
+})
+
+it("shows the customer's choice as a conflict, which revert gives up as a whole, and undo brings back", async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await start({ db, open }, choose('C'))
+  expect((await site.apply(stages(2, 'A B* C'))).totals.conflicts).toBe(1)
+  expect((await site.drift({ state: 'conflict' })).rows).toMatchObject([{ tenant: 'a', key: 'B' }])
+  for (const key of ['B', 'C']) {
+    const { run } = await site.revert('app', { object: 'stage', key, tenants: ['a'] })
+    expect(await column(DEFAULTS)).toEqual(['aB', 'bB'])
+    await site.undo(run)
+    expect(await column(DEFAULTS)).toEqual(['aC', 'bB'])
+  }
+  const { run } = await site.revert('app', { object: 'stage', tenants: ['a'] })
+  await db.exec(OWN)
+  expect(await site.undo(run)).toMatchObject({ ok: true, warnings: [{ code: 'UNDO_SKIPPED' }] })
+  expect(codes((await site.revert('app', { object: 'stage', tenants: ['a'] })).warnings)).toEqual(['FLAG_KEPT'])
+  expect(await column(DEFAULTS)).toEqual(['aOwn', 'bB'])
+})
+
+it("resolve keeps the customer's choice, and ends the conflict", async ({ db, open, column }) => {
+  const site = await start({ db, open }, OWN)
+  await site.apply(stages(2, 'A B* C'))
+  await site.resolve('app', { object: 'stage', key: 'B', tenants: ['a'] })
+  expect((await site.drift({ undelivered: true })).rows).toEqual([])
+  expect(await column(DEFAULTS)).toEqual(['aOwn', 'bB'])
+})
+
+it('a rollback keeps a choice that the customer made since, and leaves one where the old is gone', async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await start({ db, open })
+  await site.apply(stages(2, 'A B* C'))
+  await db.exec(`${choose('C')} delete from stage where name = 'A' and organization_id = 'b'`)
+  await rollBack(site)
+  expect(await column(DEFAULTS)).toEqual(['aC', 'bB'])
+})
+
+it('holds for each parent by itself', async ({ db, open, column }) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  const version = (number, chosen, one = ['board_id']) =>
+    pack({
+      version: `${number}.0.0`,
+      data: [
+        dataset('board', { X: {}, Y: {} }),
+        dataset(
+          'stage',
+          [...'XY'].flatMap((board) =>
+            [...'123'].map((at) => ({ name: board + at, board_id: board, is_default: at === chosen })),
+          ),
+          { columns: { is_default: { merge: { one } } } },
+        ),
+      ],
+    })
+  expect((await failure(site.apply(version(1, '1', true)))).problems).toMatchObject([
+    { message: expect.stringContaining('"X1" has it too') },
+  ])
+  await site.apply(version(1, '1'))
+  await db.exec(
+    `update stage set is_default = false where name = 'X1' ${IN_A}; update stage set is_default = true where name = 'X3' ${IN_A}`,
+  )
+  await planAndApply(site, version(2, '2'))
+  expect(await column(DEFAULTS)).toEqual(['aX3', 'aY2', 'bX2', 'bY2'])
+})
