@@ -94,5 +94,6 @@ once('the demo shows what was kept and what arrived', async () => {
   const acme = stdout.slice(stdout.lastIndexOf('acme now has'), stdout.lastIndexOf('globex now has'))
   expect(acme).toMatch(/Inbox +#2563eb/)
   expect(acme).toContain('Escalated')
+  expect(acme).toMatch(/Howdy,.*example.com\/survey/s)
   expect(acme).not.toContain('On hold')
 })

@@ -24,6 +24,9 @@ onPostgres(
       '  editor: Can read and write (read, write)',
       '  digest: Your week in review / Here is what happened.',
       '  welcome: Welcome to Globex / Hello! Start with the tour.',
+      'Update available: Your week in review',
+      'Kept: no update is waiting',
+      'Reset: Your week in review',
     ])
     expect((await run(...PUSH)).status).toBe(0)
     expect((await run(CLI, 'plan', 'seeds/v2.ts', '--check')).status).toBe(0)

@@ -3,6 +3,7 @@ import { db, pool, signUp, site } from './app.js'
 import { emailTemplates, permissions, rolePermissions, roles } from './schema.js'
 import v1 from './seeds/v1.js'
 import v2 from './seeds/v2.js'
+import { templateScreen } from './template-screen.js'
 
 await site.boot(v1)
 const acme = await signUp('Acme', 'admin@acme.example')
@@ -39,6 +40,16 @@ for (const [name, id] of Object.entries({ Acme: acme, Globex: globex })) {
     console.log(`  ${template.name}: ${template.subject} / ${template.body}`)
   }
 }
+
+// Acme's settings screen offers the new subject. They keep their own, and later change their mind.
+const digest = String(await site.idOf('emailTemplates', 'digest', { tenant: acme }))
+const screen = await templateScreen(acme, digest)
+console.log(screen.notice)
+await screen.keepMine()
+console.log((await templateScreen(acme, digest)).notice || 'Kept: no update is waiting')
+await screen.resetToDefault()
+const [{ subject }] = await db.select().from(emailTemplates).where(eq(emailTemplates.id, digest))
+console.log(`Reset: ${subject}`)
 
 await site.close()
 await pool.end()
