@@ -108,6 +108,7 @@ export function tenant(versions, states = {}, { tables, restore = [], ...more } 
   const cohort = {
     positions: new Map(rows.map(({ task }, at) => [task.record.identity.slot, at])),
     exclusive: [...to.active].filter(({ authored }) => authored.mode === 'replace'),
+    choices: [],
     history: new Map([['app', from ? undefined : 'new']]),
   }
   return { tenant: 't1', owner: null, cohort, rows, external: new Map(), run: { id: 'r2' }, ...more }

@@ -10,6 +10,7 @@ const ARGUMENTS = {
   diff: ['seeds.json', 'seeds.json'],
   export: ['status'],
   'tenant add': ['globex'],
+  'tenant sync': ['acme'],
   'tenant forget': ['acme'],
   claim: ['user'],
   reseed: ['app'],

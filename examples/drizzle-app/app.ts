@@ -13,10 +13,8 @@ export const site = await openSite({ ...settings, database: pool })
 export function signUp(name: string, email: string): Promise<string> {
   return db.transaction(async (tx) => {
     const [{ id }] = await tx.insert(workspaces).values({ name }).returning()
-    const transaction = fromDrizzle(tx)
-    await site.addTenant(id, { owner: email, transaction })
-    const admin = await site.idOf('roles', 'admin', { tenant: id, transaction })
-    await tx.insert(members).values({ workspaceId: id, email, roleId: Number(admin) })
+    const { ids } = await site.addTenant(id, { owner: email, ids: true, transaction: fromDrizzle(tx) })
+    await tx.insert(members).values({ workspaceId: id, email, roleId: Number(ids?.roles.admin) })
     return id
   })
 }

@@ -5,6 +5,7 @@ import type { KeyInput } from '../catalog/keys.js'
 import { invalidPackage } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import type {
+  CelCondition,
   ColumnSettings,
   DatasetDefinition,
   FieldDefinition,
@@ -130,7 +131,11 @@ export interface SeedDefinition<Row>
   externalId?: KeyField<Row> | readonly KeyField<Row>[]
   columns?: { readonly [Name in keyof Row]?: ColumnSettings }
   onRemove?: 'keep' | 'delete' | { set: Cells<Row> }
-  records?: readonly (Cells<Row> & { readonly $key?: string; readonly $was?: KeyInput | readonly KeyInput[] })[]
+  records?: readonly (Cells<Row> & {
+    readonly $key?: string
+    readonly $when?: CelCondition
+    readonly $was?: KeyInput | readonly KeyInput[]
+  })[]
 }
 
 /** The key defaults to `name`, so a row without that column must name its own, unless it needs none. */

@@ -1,3 +1,4 @@
+import { filterMap } from '../collections.js'
 import type { Place } from '../errors/problem.js'
 import type { ColumnChange, TypeOfStorage } from '../package/column-changes.js'
 import { type Dataset, placeOfRecord } from '../package/definition.js'
@@ -20,6 +21,8 @@ export interface BoundDataset {
   table: Table
   global: boolean
   dropped: boolean
+  /** In one tenant's view: it holds the records that a condition keeps away. They count as `dropped` there. */
+  isUnmet?: true
   /** The key's columns. Empty where a record's content is its identity. */
   key: number[]
   /** The columns that references name a record by. */
@@ -54,6 +57,20 @@ export interface ShippedRecord {
   cells: Cells
   /** The keys that `$was` lists. */
   was?: Value[][]
+  /** What a tenant must meet to get it: its dataset's `when`, and its own. */
+  conditions?: readonly Condition[]
+  /** In a dataset that `isUnmet`: the condition that keeps it away, or the record that it needs and the tenant doesn't get. */
+  keptAwayBy?: Condition | ShippedRecord
+}
+
+export interface Condition {
+  source: string
+  /** A digest of the source, by which the ledger notes that a tenant meets it. */
+  id: string
+  /** The columns of the tenant's row that it reads. */
+  columns: string[]
+  /** Where it first stands. */
+  place: Place
 }
 
 /** A record's number in the ledger. It stays the same through renames, key changes and drops. */
@@ -122,6 +139,14 @@ export function isLink(shipped: Shipped | undefined): shipped is Link {
 /** The links that each lead to one object. */
 export function simpleLinks(link: Link): Link[] {
   return link.parts ?? [link]
+}
+
+/** The links that a record's row cannot be without: those in its key, or in a NOT NULL column. */
+export function requiredLinks({ cells, dataset: { table, key } }: ShippedRecord): Link[] {
+  return filterMap(table.columns.entries(), ([column, { nullable, type }]) => {
+    const link = cells[column]
+    return isLink(link) && !link.parts && type.kind !== 'json' && (!nullable || key.includes(column)) ? link : undefined
+  })
 }
 
 export function templateLink(template: string, parts: Link[]): Link {

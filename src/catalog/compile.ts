@@ -1,16 +1,19 @@
 import type { Problem } from '../errors/problem.js'
+import { isAdvice } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import type { Dataset, DeclaredObject, Definition } from '../package/definition.js'
 import { columnAt, columnIndex, type Table, tenantColumn } from '../table/table.js'
 import { adviseOn } from './advice.js'
 import { bindField, Misfit } from './binding.js'
 import { type BoundDataset, type Catalog, NO_ORDER, placeOf, type ShippedRecord, type Tables } from './catalog.js'
+import { conditionProblems } from './conditions.js'
 import { bindDataset } from './dataset.js'
 import { claimPlainKeys } from './formatted-keys.js'
 import { shareIdentities } from './identities.js'
+import { inheritColumns } from './inheritance.js'
 import { keyOf, quotedKey } from './keys.js'
 import { resolveLinks } from './links.js'
-import { rivalChoices } from './merge-settings.js'
+import { readFlags } from './merge-settings.js'
 import { keyWaves } from './waves.js'
 
 export interface Compiled {
@@ -43,13 +46,17 @@ export function compile(definition: Definition, tables: Tables): Compiled {
       const dataset = bindDataset(definition, authored, table, tables, problems)
       catalog.datasets.push(dataset)
       problems.push(...scopeProblems(dataset))
-      if (declared) for (const warning of adviseOn(dataset, declared)) warnings.push(warning)
     } else if (!declared) compiled.tableless.push(authored)
   }
   claimPlainKeys(catalog.datasets)
   shareIdentities(catalog.datasets, problems)
+  for (const problem of inheritColumns(catalog.datasets)) (isAdvice(problem) ? warnings : problems).push(problem)
   resolveLinks(catalog.datasets)
-  problems.push(...catalog.datasets.flatMap(rivalChoices))
+  for (const dataset of catalog.datasets) {
+    const declared = definition.objects.get(dataset.authored.object)
+    for (const problem of [...readFlags(dataset), ...conditionProblems(dataset)]) problems.push(problem)
+    if (declared) for (const warning of adviseOn(dataset, declared)) warnings.push(warning)
+  }
   const { cycle } = keyWaves(
     catalog.datasets.flatMap((dataset) => dataset.records),
     (record) => record,

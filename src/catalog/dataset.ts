@@ -3,6 +3,7 @@ import type { Place, Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import { nullsHint, skipColumnsHint } from '../package/cleaning.js'
 import {
+  CONDITION,
   type Dataset,
   type DeclaredObject,
   type Definition,
@@ -19,6 +20,7 @@ import { constantDefault, type Table, tenantColumn, type Value } from '../table/
 import { type Binding, bindField, Misfit } from './binding.js'
 import { type BoundDataset, type Cells, NO_SLOT, type ShippedRecord, type Tables } from './catalog.js'
 import { authoredKey, canonicalKey } from './cells.js'
+import { bindConditions } from './conditions.js'
 import { bindMerges } from './merge-settings.js'
 import { type Notation, notationOf, spellingHint } from './notation.js'
 
@@ -90,7 +92,10 @@ export function bindDataset(
   }
   const notation = notationOf(authored, (name) => (bindingOf(name) as Partial<Binding>).type)
   dataset.records = authored.records.map((record, index) => readRecord(dataset, record, index, notation, reader))
-  problems.push(...bindMerges(dataset, (name) => reader.bind(name, setting('columns'))?.column))
+  problems.push(
+    ...bindConditions(dataset),
+    ...bindMerges(dataset, (name) => reader.bind(name, setting('columns'))?.column),
+  )
   return dataset
 }
 
@@ -194,7 +199,7 @@ function readCells(
   const cells: Cells = new Array(table.columns.length + 1).fill(undefined)
   for (const field of Object.keys(written)) {
     const value = written[field]
-    const binding = value === undefined || field === FORMER_KEYS ? undefined : bind(field, place)
+    const binding = value === undefined || field === FORMER_KEYS || field === CONDITION ? undefined : bind(field, place)
     if (value === undefined || !binding) continue
     const shipped =
       cells[binding.column] === undefined

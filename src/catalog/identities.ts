@@ -3,6 +3,7 @@ import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import { type Dataset, LABEL } from '../package/definition.js'
 import { type BoundDataset, placeOf, type ShippedRecord } from './catalog.js'
+import { areAlternatives } from './conditions.js'
 import { identityText, keyLabel, keyOf } from './keys.js'
 
 /** Checks that keys are there and differ, and gives one identity to a record's versions for other locales and envs. */
@@ -49,7 +50,7 @@ function identify(
   }
   for (const { records, isRival } of siblings) {
     const twin = records.get(text)
-    if (twin && isRival) problems.push(duplicate(record, twin))
+    if (twin && isRival && !areAlternatives(record, twin)) problems.push(duplicate(record, twin))
     if (twin) record.identity = twin.identity
   }
   if (!own.has(text)) own.set(text, record)

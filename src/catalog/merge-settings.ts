@@ -11,6 +11,7 @@ import {
   type ValueType,
 } from '../table/table.js'
 import { type BoundDataset, type Choice, isLink, placeOf, type ShippedRecord, shippedOrDefault } from './catalog.js'
+import { areAlternatives } from './conditions.js'
 import { keyOf, quotedKey } from './keys.js'
 
 /** The kinds of column that each `merge` setting is for. */
@@ -41,7 +42,7 @@ export function bindMerges(dataset: BoundDataset, columnOf: (name: string) => nu
       ...flagValues(columnAt(table, column)),
     }
     dataset.choices.push(choice)
-    return dataset.records.flatMap((record) => readFlag(record, choice, field))
+    return []
   })
 }
 
@@ -84,6 +85,15 @@ function flagValues(column: Column): Pick<Choice, 'on' | 'off'> {
   return { on: on as string, off: column.nullable && constantDefault(column) === null ? null : (off as string) }
 }
 
+/** Gives every record a value in each flag column, and returns what is wrong with the flags. */
+export function readFlags(dataset: BoundDataset): Problem[] {
+  const { choices, records, table } = dataset
+  const problems = choices.flatMap((choice) =>
+    records.flatMap((record) => readFlag(record, choice, columnAt(table, choice.column).name)),
+  )
+  return [...problems, ...rivalChoices(dataset)]
+}
+
 /** A record that leaves the flag out does not have it, so that the flag moves with it. */
 function readFlag(record: ShippedRecord, { column, on, off }: Choice, field: string): Problem[] {
   const shipped = record.cells[column]
@@ -100,15 +110,16 @@ function readFlag(record: ShippedRecord, { column, on, off }: Choice, field: str
 }
 
 /** The records that have a flag which an earlier one with the same parents has. */
-export function rivalChoices({ choices, records, table }: BoundDataset): Problem[] {
+function rivalChoices({ choices, records, table }: BoundDataset): Problem[] {
   return choices.flatMap(({ column, parents, on }) => {
     const holders = new Map<string, ShippedRecord>()
     return records.flatMap((record): Problem[] => {
       if (record.cells[column] !== on) return []
       const cells = parents.map((parent) => shippedOrDefault(record, parent))
       const group = JSON.stringify(cells.map((cell) => (isLink(cell) ? cell.targets.map(({ key }) => key) : cell)))
-      const rival = holders.get(group)
-      holders.set(group, rival ?? record)
+      const earlier = holders.get(group)
+      const rival = earlier && !areAlternatives(record, earlier) ? earlier : undefined
+      holders.set(group, earlier ?? record)
       const message = rival && `${quotedKey(keyOf(rival))} has it too, and merge: { one } allows only one`
       const hint = 'If there is one for each parent, name that column: { one: [COLUMN] }.'
       return message

@@ -1,5 +1,5 @@
 import { groupBy, unique } from '../collections.js'
-import { type Dataset, type Definition, FORMER_KEYS, isSystemObject, LABEL } from '../package/definition.js'
+import { CONDITION, type Dataset, type Definition, FORMER_KEYS, isSystemObject, LABEL } from '../package/definition.js'
 import { withExtensions } from '../package/extensions.js'
 import { valueTypeOf } from '../package/field-types.js'
 import { parentsOf } from '../package/modes.js'
@@ -53,7 +53,7 @@ function anythingTable(name: string, datasets: readonly Dataset[]): Table {
   const inOneRecord = (names: string[]): boolean =>
     datasets.some(({ records }) => records.some((record) => names.every((field) => field in record)))
   const spellings = groupBy(
-    unique([tenant, ...given, ...settings]).filter((field) => field !== LABEL && field !== FORMER_KEYS),
+    unique([tenant, ...given, ...settings]).filter((field) => ![LABEL, FORMER_KEYS, CONDITION].includes(field)),
     looseName,
   )
   const names = [...spellings.values()].flatMap((same) =>

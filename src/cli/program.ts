@@ -191,7 +191,16 @@ function addTenants(program: Command): void {
   )
     .option('--owner <user>', "the tenant's first admin, who owns its seeded rows")
     .option('--locale <locale>', "the tenant's own locale")
+    .option('--ids', 'with --json: give the ids of its rows, by object and key')
     .action(lazily(async () => (await commands()).add))
+  writing(
+    siteCommand(
+      tenant,
+      'sync <ids...>',
+      'give tenants the rows for the conditions that they meet now',
+      'tenant sync acme',
+    ),
+  ).action(lazily(async () => (await commands()).sync))
   siteCommand(tenant, 'list', 'list the tenants', 'tenant list --json').action(
     lazily(async () => (await commands()).list),
   )

@@ -20,7 +20,7 @@ export interface DatasetChange {
   /** The installed version's mode, where it differs. */
   previousMode?: Mode
   /** `columns` stands for the fields that the records give, and for the `columns` setting. */
-  changes: ('object' | 'records' | 'mode' | 'columns' | 'env' | 'onRemove')[]
+  changes: ('object' | 'records' | 'mode' | 'columns' | 'env' | 'onRemove' | 'when' | 'inherit')[]
   /** A record with no key goes by its position, as `#3`. A key renamed with `$was` is a changed record. */
   records: { added: Key[]; removed: Key[]; changed: Key[] }
   /** The cells that differ in the changed records. */
@@ -58,8 +58,9 @@ export function compareDatasets(
   const datasets: DatasetComparison = { added: [], removed: [], changed: [] }
   const suspects = versions.incoming.flatMap((after) => {
     const twins = before.get(identity(after)) ?? []
-    const sameEnv = twins.findIndex(({ dataset }) => sameSet(dataset.env, after.dataset.env))
-    const [twin] = twins.splice(Math.max(sameEnv, 0), 1)
+    const sameEnv = twins.filter(({ dataset }) => sameSet(dataset.env, after.dataset.env))
+    const closest = sameEnv.find(({ dataset }) => dataset.when === after.dataset.when) ?? sameEnv[0]
+    const [twin] = twins.splice(closest ? twins.indexOf(closest) : 0, 1)
     const pairing = pairRecords(twin, after)
     const found = twin ? suspectsIn(twin, after, pairing, versions) : []
     const change = describe(twin, after, pairing, found, terms.room)
@@ -112,6 +113,8 @@ function describe(
       columns: before.columnSettings !== after.columnSettings || !sameSet(before.fields, after.fields),
       env: !sameSet(before.dataset.env, dataset.env),
       onRemove: canonicalJson(before.dataset.onRemove) !== canonicalJson(dataset.onRemove),
+      when: before.dataset.when !== dataset.when,
+      inherit: Boolean(before.dataset.inherit) !== Boolean(dataset.inherit),
     }
   const changes = Object.entries(differs ?? {}).flatMap(([what, does]) =>
     does ? [what as DatasetChange['changes'][number]] : [],

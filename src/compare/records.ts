@@ -1,6 +1,6 @@
 import { type Key, keyLabel } from '../catalog/keys.js'
 import { groupBy, unique } from '../collections.js'
-import { FORMER_KEYS } from '../package/definition.js'
+import { CONDITION, FORMER_KEYS } from '../package/definition.js'
 import { canonicalJson, type Json } from '../table/json.js'
 import { asKey, isSameValue, type Outline } from './outline.js'
 
@@ -30,7 +30,10 @@ export function pairRecords(before: Outline | undefined, after: Outline | undefi
     changed.push(at)
   }
   const unmatched = all(after).filter((at) => {
-    const twin = left.get(identity(after, at))?.shift()
+    // Records may share a key under different conditions.
+    const twins = left.get(identity(after, at)) ?? []
+    const alike = twins.findIndex((other) => isSameValue(before.value(other, CONDITION), after.value(at, CONDITION)))
+    const [twin] = twins.splice(Math.max(alike, 0), 1)
     if (twin === undefined) return true
     if (fields.some((field) => !isSameValue(before.value(twin, field), after.value(at, field)))) noteChange(twin, at)
     return false

@@ -40,6 +40,8 @@ export interface Request extends PackageRequest {
   confirm?: string | boolean
   strict?: boolean
   landedIds?: boolean
+  /** The run is about one tenant, and its report gives that one's rows by object and key. */
+  ids?: boolean
   actor?: string
   signal?: AbortSignal
   onProgress?: (progress: Progress) => void

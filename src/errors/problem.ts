@@ -83,6 +83,8 @@ export type ProblemCode =
   | 'FLAG_KEPT'
   | 'MERGE_SUGGESTED'
   | 'CHANGES_HELD_BACK'
+  | 'NOT_INHERITED'
+  | 'CONDITION_FAILED'
 
 /** Findings about a package that installs all the same. They stay warnings under `strict`. */
 const ADVICE: ProblemCode[] = [
@@ -94,6 +96,7 @@ const ADVICE: ProblemCode[] = [
   'UNDECLARED_REFERENCE',
   'SIGN_UP_WILL_FAIL',
   'CHANGES_HELD_BACK',
+  'NOT_INHERITED',
 ]
 
 export function isAdvice({ code }: Problem): boolean {

@@ -49,7 +49,7 @@ const MIGRATIONS: ((session: Session) => RawBuilder<unknown>[])[] = [
       create('worker', `id ${id} not null primary key, seen bigint not null`),
     ]
   },
-  // Format 2 has the same tables. It keeps out older code, which would misread `ref()`, a column's `merge` or a rollback.
+  // Format 2 has the same tables. It keeps out older code, which would misread a package's new syntax or a rollback.
   () => [],
 ]
 
@@ -63,9 +63,9 @@ export const FORMAT = MIGRATIONS.length
 
 /** The oldest format that can hold a site's packages. A ledger moves on only when it must, since older code refuses it then. */
 export function formatFor(
-  packages: readonly Partial<Record<'refersTo' | 'mergesInside' | 'rollbacks', unknown>>[],
+  packages: readonly Partial<Record<'refersTo' | 'hasNewSyntax' | 'rollbacks', unknown>>[],
 ): number {
-  return packages.some(({ refersTo, mergesInside, rollbacks }) => refersTo || mergesInside || rollbacks) ? 2 : 1
+  return packages.some(({ refersTo, hasNewSyntax, rollbacks }) => refersTo || hasNewSyntax || rollbacks) ? 2 : 1
 }
 
 /** Brings the ledger up to a format. Format 0 is no ledger at all. The caller holds the site's lock. */

@@ -54,8 +54,8 @@ export interface InstalledPackage {
   extends?: string[]
   /** The objects that any of its versions has named with `ref()`. */
   refersTo?: string[]
-  /** One of its versions has a column with `merge`. */
-  mergesInside?: true
+  /** One of its versions has a column's `merge`, a condition or `inherit`, none of which Seedkeep 1.0 can read. */
+  hasNewSyntax?: true
   mode?: Mode
   uninstalled?: boolean
   /** The oldest first. */

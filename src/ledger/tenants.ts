@@ -17,6 +17,8 @@ export interface Inputs {
   layout: string
   /** A digest of the tables' changed ids and undeclared references, if they have any. When it changes, every record is looked at. */
   keys?: string
+  /** The ids of the conditions that the tenant meets, if the release has any. */
+  met?: string[]
 }
 
 /** One tenant's state for one package: the release that it is on, and what is left to do. */

@@ -50,7 +50,9 @@ export function adoptRows(facts: TenantFacts, past: Past, missing: 'insert' | 'd
           : { ...change, entry, finding: isEdited ? 'edited' : 'unedited' },
       ]
     }
-    const wasDeleted = (past.isInEveryVersion(record) || missing === 'deleted') && (record.dataset.dropped || isActive)
+    const wasDeleted =
+      (past.isInEveryVersion(record) || missing === 'deleted') &&
+      ((record.dataset.dropped && !record.dataset.isUnmet) || isActive)
     return [wasDeleted ? { ...change, entry: { row: null, status: 'deleted', run: facts.run.id } } : change]
   })
 }

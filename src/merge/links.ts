@@ -55,7 +55,7 @@ export function targetRow(facts: TenantFacts, { identity }: LinkTarget): RowFact
 export function isOutOfReach({ cohort }: TenantFacts, { presence, task }: RowFacts): boolean {
   const { global, package: id } = task.record.dataset
   const isAhead = task.goal === 'lookup' && !task.previous && !global && cohort.history.get(id) !== 'purged'
-  return presence === 'none' && (!task.isActive || isAhead)
+  return presence === 'none' && !task.record.dataset.isUnmet && (!task.isActive || isAhead)
 }
 
 export function stateOf(
@@ -100,6 +100,8 @@ interface Resolved {
   /** What a global target was shipped with in the tenant's release, if that is another value. */
   formerly?: Planned
   wasDeleted: boolean
+  /** A condition keeps its record away, so links to it are withdrawn even while its row is there. */
+  isTakenAway?: boolean
   /** Its row is yet to get `after`. */
   isAwaited?: boolean
   /** Absent for a row that no package ships. */
@@ -118,8 +120,10 @@ function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
   const { record, previous } = row.task
   const column = columnIndex(tableOf(row), link.column) ?? 0
   const then = record.dataset.global && facts.tenant !== null ? previous?.cells[column] : undefined
-  const after = valueAfter(facts, row, column)
+  const isTakenAway = record.dataset.isUnmet && record.dataset.onRemove !== 'keep'
+  const after = isTakenAway ? undefined : valueAfter(facts, row, column)
   return {
+    isTakenAway,
     before: valueBefore(row, column),
     after,
     isAwaited: after !== undefined && after !== row.row?.[column],
@@ -160,7 +164,7 @@ function wasStoredAsWritten({ targets: [target], column }: Link, row: RowFacts |
 function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, column: number): LinkValues {
   const targets = link.targets.map((target, at) => resolve(facts, link.parts?.[at] ?? link, target))
   const { table } = record.dataset
-  const { name, type } = columnAt(table, column)
+  const { name, type, nullable } = columnAt(table, column)
   const isList = type.kind === 'json'
   const combine = (valueOfTarget: (target: Resolved) => Planned | undefined): Planned | undefined =>
     link.template
@@ -174,10 +178,11 @@ function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, colum
   const cascades = (): boolean => table.references.some(({ columns, cascades }) => cascades && columns.includes(column))
   const isUndeclared = (): boolean =>
     !table.declared && table.references.some(({ columns, enforced }) => !enforced && columns.includes(column))
+  const isOptional = nullable && !link.template && !record.dataset.key.includes(column)
   const before = combine((target) => target.before) ?? null
   return {
     before,
-    after: combine(({ after }) => after),
+    after: combine(({ after, isTakenAway }) => (isTakenAway && isOptional ? null : after)),
     // Another package may be uninstalled, so links to its rows are stored.
     derived: link.targets.every(({ identity, foreign }) => identity && !foreign)
       ? combine((target) => (target.after === undefined ? target.before : target.after))

@@ -1,8 +1,10 @@
+import type { Condition } from '../catalog/catalog.js'
 import { type BoundDataset, type Catalog, NO_ORDER, type ShippedRecord } from '../catalog/catalog.js'
 import { owningRecords } from '../catalog/owners.js'
 import { groupBy } from '../collections.js'
 import { type Env, effectiveMode, type Mode } from '../package/modes.js'
 import type { Table } from '../table/table.js'
+import { withUnmet } from './unmet.js'
 
 /** A catalog as one tenant sees it. */
 export interface View {
@@ -10,26 +12,50 @@ export interface View {
   order: number
   /** Every slot, with the version of its record that counts here. */
   records: Map<number, ShippedRecord>
-  /** The datasets that the env and the locale let through. */
+  /** The datasets that the env, the locale and their own condition let through. */
   active: Set<BoundDataset>
+  /** Records with one key whose conditions the tenant both meets. */
+  rivals: [ShippedRecord, ShippedRecord][]
   modeOf(dataset: BoundDataset): Mode
 }
 
-export function viewOf(catalog: Catalog, { env, locale, mode }: { env: Env; locale: string; mode: Mode | null }): View {
-  const active = activeDatasets(catalog, env, locale)
-  const rank = (dataset: BoundDataset): number =>
-    active.has(dataset) ? 1 + Number(dataset.authored.locales.length > 0) : 0
-  const records = new Map<number, ShippedRecord>()
+/** What a tenant's view depends on. `met` has the ids of the conditions that it meets. */
+export interface Viewpoint {
+  env: Env
+  locale: string
+  mode: Mode | null
+  met?: readonly string[]
+}
+
+export function viewOf(catalog: Catalog, { env, locale, mode, met = [] }: Viewpoint): View {
+  const reached = activeDatasets(catalog, env, locale)
+  const unmetOf = ({ conditions }: ShippedRecord): Condition | undefined =>
+    conditions?.find(({ id }) => !met.includes(id))
+  const rank = (record: ShippedRecord): number =>
+    reached.has(record.dataset) ? 1 + Number(record.dataset.authored.locales.length > 0) + (unmetOf(record) ? 0 : 2) : 0
+  const [records, rivals] = [new Map<number, ShippedRecord>(), new Map<number, [ShippedRecord, ShippedRecord]>()]
+  const unmet = new Map<number, Condition>()
   for (const dataset of catalog.datasets) {
     for (const record of dataset.records) {
-      const rival = records.get(record.identity.slot)
-      if (!rival || rank(dataset) > rank(rival.dataset)) records.set(record.identity.slot, record)
+      const { slot } = record.identity
+      const rival = records.get(slot)
+      if (rival?.conditions && rank(record) === rank(rival) && rank(record) > 2) rivals.set(slot, [rival, record])
+      if (rival && rank(record) <= rank(rival)) continue
+      records.set(slot, record)
+      const condition = reached.has(dataset) && unmetOf(record)
+      if (condition) unmet.set(slot, condition)
+      else if (rival) unmet.delete(slot)
     }
   }
+  // A dataset that the tenant gets nothing of has no say over its table.
+  const isMet = ({ authored, records: own }: BoundDataset): boolean =>
+    authored.when === undefined || met.includes(own[0]?.conditions?.[0]?.id ?? '')
+  const active = new Set([...reached].filter(isMet))
   return {
     order: catalog.order,
-    records,
+    records: unmet.size > 0 ? withUnmet(records, unmet, reached) : records,
     active,
+    rivals: [...rivals.values()],
     modeOf: (dataset) => effectiveMode(dataset.authored.mode, mode ?? undefined),
   }
 }
@@ -57,6 +83,7 @@ export const EMPTY_VIEW: View = {
   order: NO_ORDER,
   records: new Map(),
   active: new Set(),
+  rivals: [],
   modeOf: ({ authored }) => authored.mode,
 }
 

@@ -1,6 +1,5 @@
-import { isLink } from '../catalog/catalog.js'
+import { isLink, requiredLinks } from '../catalog/catalog.js'
 import { getOrAdd } from '../collections.js'
-import { columnAt } from '../table/table.js'
 import { hasRow } from './entry.js'
 import { externalName, placed, type RowFacts, type TenantFacts, tableOf, willHaveRow, withRows } from './facts.js'
 import { isOutOfReach, targetRow } from './links.js'
@@ -60,13 +59,8 @@ export function linksToUnseen(facts: TenantFacts, { task }: RowFacts): boolean {
 
 /** A target that is out of reach is not among them: that is an error, which the insert reports. */
 function requiredTargets(facts: TenantFacts, { task: { record } }: RowFacts): (RowFacts | 'softDeleted')[] {
-  const { table, key } = record.dataset
   const targets: (RowFacts | 'softDeleted')[] = []
-  for (let column = 0; column < table.columns.length; column++) {
-    const link = record.cells[column]
-    if (!isLink(link)) continue
-    const { nullable, type } = columnAt(table, column)
-    if (link.parts || type.kind === 'json' || (nullable && !key.includes(column))) continue
+  for (const link of record.cells.some(isLink) ? requiredLinks(record) : []) {
     for (const target of link.targets) {
       const row = targetRow(facts, target)
       if (row && !isOutOfReach(facts, row)) targets.push(row)

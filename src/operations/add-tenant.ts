@@ -44,7 +44,7 @@ export async function addTenant(
           return upgrade(position, { enforce: !position.global, restore: isReset ? () => true : undefined })
         },
         needsRowsOf: (dataset, global) =>
-          owner !== undefined && !global && !dataset.global && dataset.table.owner !== undefined,
+          !global && !dataset.global && (options.ids || (owner !== undefined && dataset.table.owner !== undefined)),
         load: merging.load,
         decide: (facts) =>
           owner === undefined || facts.tenant === null

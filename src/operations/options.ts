@@ -56,6 +56,8 @@ export interface AddTenantOptions extends Omit<WriteOptions, 'tenants'> {
   /** The tenant's first admin, who owns its seeded rows. */
   owner?: TenantId
   locale?: string
+  /** Give the ids of the tenant's rows in the report, by object and key. */
+  ids?: boolean
 }
 
 export interface BootOptions extends Omit<ApplyOptions, 'ifNewer'> {
@@ -160,7 +162,7 @@ export const applyOptions = writeOptions.extend({
 
 export const addTenantOptions = writeOptions
   .omit({ tenants: true })
-  .extend({ owner: ownerSchema.optional(), locale: text.optional() })
+  .extend({ owner: ownerSchema.optional(), locale: text.optional(), ids: z.boolean().optional() })
 
 export const bootOptions = applyOptions.omit({ ifNewer: true }).extend({
   budgetMs: z
@@ -196,6 +198,7 @@ const OPERATIONS = [
   'resolve',
   'revert',
   'rollback',
+  'sync',
   'undo',
   'uninstall',
 ]

@@ -56,6 +56,9 @@ export interface FieldDefinition {
   [other: string]: unknown
 }
 
+/** A CEL expression over `os.org`, or its source. */
+export type CelCondition = string | { readonly dialect: 'cel'; readonly source: string }
+
 export interface ColumnSettings {
   applyOn?: 'create' | 'always'
   /** In `merge` mode: how the author's change reaches a cell that the customer has changed too. */
@@ -71,6 +74,10 @@ export interface DatasetDefinition {
   env?: Env | readonly Env[]
   locale?: string | readonly string[]
   scope?: 'tenant' | 'global'
+  /** Only the tenants for whose row this holds get the records. */
+  when?: CelCondition
+  /** With `locale`: a record takes the columns that it leaves out from its version without one. */
+  inherit?: boolean
   columns?: Readonly<Record<string, ColumnSettings>>
   /** The name that an existing table had before one of the app's migrations. */
   renamedFrom?: string | readonly string[]

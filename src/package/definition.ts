@@ -66,10 +66,15 @@ export interface Dataset {
   /** Empty: every locale. */
   locales: string[]
   scope?: 'tenant' | 'global'
+  /** The source of the condition that a tenant must meet to get its records. */
+  when?: string
+  /** Its records take what they leave out from their versions without a locale. Absent where the author has not said. */
+  inherit?: boolean
   applyOn: Map<string, 'create' | 'always'>
   merges: Map<string, MergeSetting>
-  /** The author gave no `mode`. */
+  /** The author gave no `mode`, or no `onRemove`. */
   hasDefaultMode?: boolean
+  hasDefaultOnRemove?: boolean
   renamedFrom: string[]
   renamedColumns: { from: string; to: string }[]
   onRemove: OnRemove
@@ -101,6 +106,7 @@ export const DEFAULT_KEY = 'name'
 /** A record's own label, which can key it and is stored in no column. */
 export const LABEL = '$key'
 export const FORMER_KEYS = '$was'
+export const CONDITION = '$when'
 
 export function placeOfRecord({ object, place, source }: Dataset, record: number): Place {
   if (source) return { file: source.file, line: source.lines[record], record, object }

@@ -9,6 +9,8 @@ import { causeWithoutValues, firstLine, TooCostly } from './expressions/failure.
 import { addFunctions } from './expressions/functions.js'
 import { instrument } from './expressions/instrument.js'
 import { Meter } from './expressions/meter.js'
+import type { Reads } from './expressions/reads.js'
+import { readsOf } from './expressions/reads.js'
 import { encodeResult } from './expressions/result.js'
 import { LIMITS } from './limits.js'
 import type { Env } from './modes.js'
@@ -50,6 +52,10 @@ class Compiler {
   constructor(clock: Date) {
     for (const name of VARIABLES) this.#instrumented.registerVariable(name, 'map')
     addFunctions(this.#instrumented, clock)
+  }
+
+  reads(written: string): Reads {
+    return readsOf(this.#written.parse(written).ast)
   }
 
   /** Throws if the source is not well formed, or its types don't fit. */
@@ -104,6 +110,12 @@ export function checkExpression(source: string, type: ValueType): Refusal | unde
     if (needsTenant && !(error instanceof TooCostly)) return undefined
     return { reason: `fails: ${firstLine(error)}`, hint: FAILURE_HINT }
   }
+}
+
+/** What an expression reads. It must be one that `checkExpression` takes. */
+export function expressionReads(source: string): Reads {
+  checker ??= new Compiler(new Date())
+  return checker.reads(source)
 }
 
 /** The problem is that an expression failed when `checkExpression` tried it. */

@@ -111,6 +111,8 @@ function readDataset(
     env: asList(parsed.env ?? ENV_NAMES),
     locales: asList(parsed.locale),
     scope: parsed.scope,
+    when: typeof parsed.when === 'object' ? parsed.when.source : parsed.when,
+    inherit: parsed.inherit,
     applyOn: new Map(
       Object.entries(parsed.columns ?? {}).flatMap(([name, { applyOn }]) =>
         applyOn ? [[name, applyOn] as const] : [],
@@ -120,6 +122,7 @@ function readDataset(
       Object.entries(parsed.columns ?? {}).flatMap(([name, { merge }]) => (merge ? [[name, merge] as const] : [])),
     ),
     hasDefaultMode: parsed.mode === undefined,
+    hasDefaultOnRemove: parsed.onRemove === undefined,
     renamedFrom: asList(parsed.renamedFrom),
     renamedColumns: Object.entries(parsed.columns ?? {}).flatMap(([to, { renamedFrom }]) =>
       asList(renamedFrom).map((from) => ({ from, to })),

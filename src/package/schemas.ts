@@ -77,6 +77,13 @@ export const datasetSchema = z.strictObject({
   env: z.union([z.enum(ENV_NAMES), z.array(z.enum(ENV_NAMES))], 'expected an env or a list of them').optional(),
   locale: names.optional(),
   scope: z.enum(['tenant', 'global']).optional(),
+  when: z
+    .union(
+      [z.string(), z.object({ dialect: z.literal('cel'), source: z.string() })],
+      'expected a condition, as cel`…` gives it',
+    )
+    .optional(),
+  inherit: z.boolean().optional(),
   columns: z
     .record(
       z.string(),

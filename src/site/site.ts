@@ -27,6 +27,7 @@ import { type ReseedOptions, reseed, reseedOptions } from '../operations/reseed.
 import { resolve } from '../operations/resolve.js'
 import { revert } from '../operations/revert.js'
 import { packageIds, type RollbackOptions, rollback, rollbackOptions } from '../operations/rollback.js'
+import { sync, syncOptions } from '../operations/sync.js'
 import { undo } from '../operations/undo.js'
 import { uninstall } from '../operations/uninstall.js'
 import type { PackageSource } from '../package/load.js'
@@ -78,6 +79,13 @@ export class Site {
   addTenant(id: options.TenantId, given: options.AddTenantOptions = {}): Promise<Report> {
     return this.#perform(options.addTenantOptions, given, (context, request) =>
       addTenant(context, checked(tenantIdSchema, id, 'id'), request),
+    )
+  }
+
+  /** Gives a tenant the rows for the conditions that it meets now. Call it as the app changes its plan. Throws if that fails. */
+  sync(id: options.TenantId, given: Omit<options.WriteOptions, 'tenants'> = {}): Promise<Report> {
+    return this.#perform(syncOptions, given, (context, request) =>
+      sync(context, checked(tenantIdSchema, id, 'id'), request),
     )
   }
 

@@ -159,6 +159,9 @@ await site.history({ operation: 'apply', tenant: 1 })
 const cells: types.CellOptions = { object: 'role', row: 1, columns: ['label'], expect: { label: 'Ours' } }
 await Promise.all([site.resolve('app', cells), site.revert('app', cells), site.explain('role', { row: 1 })])
 await site.link('app', { object: 'role', key: 'Admin', row: 1 } satisfies types.LinkOptions)
+await site.sync(1, { dryRun: true })
+has<string | undefined>()((await site.addTenant(1, { ids: true })).ids?.role?.Admin)
+export const paid: types.DatasetDefinition = { object: 'report', when: 'os.org.paid', locale: 'de', inherit: true }
 await site.drift({ state: ['conflict'], undelivered: true })
 export const merged: types.DatasetDefinition['columns'] = {
   body: { merge: 'lines' },

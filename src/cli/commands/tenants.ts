@@ -4,13 +4,25 @@ import { print, printJson, table } from '../output/terminal.js'
 import { withSite } from '../site.js'
 import { writeEach } from '../write.js'
 
-export function add(ids: string[], flags: WriteFlags & { owner?: string; locale?: string }): Promise<number> {
+export function add(
+  ids: string[],
+  flags: WriteFlags & { owner?: string; locale?: string; ids?: boolean },
+): Promise<number> {
   const { owner, locale } = flags
   return writeEach(
     ids,
     flags,
-    (id) => (site, options) => site.addTenant(id, { ...options, owner, locale }),
+    (id) => (site, options) => site.addTenant(id, { ...options, owner, locale, ids: flags.ids }),
     (id) => `Add tenant ${id}`,
+  )
+}
+
+export function sync(ids: string[], flags: WriteFlags): Promise<number> {
+  return writeEach(
+    ids,
+    flags,
+    (id) => (site, options) => site.sync(id, options),
+    (id) => `Sync tenant ${id}`,
   )
 }
 

@@ -84,7 +84,17 @@ async function withEntries(
     })
     const evaluate: TenantFacts['evaluate'] = (source, type) =>
       isOffLimits(source) ? (0 as NewId) : run.evaluate(source, type, { org, env })
-    return { tenant: id === GLOBAL ? null : id, owner, cohort, rows, globals, external: new Map(), run, evaluate }
+    return {
+      tenant: id === GLOBAL ? null : id,
+      owner,
+      cohort,
+      rows,
+      globals,
+      external: new Map(),
+      run,
+      evaluate,
+      failure: cohort.failure && { ...cohort.failure, tenant: id },
+    }
   })
 }
 

@@ -1,13 +1,17 @@
 import type { BoundDataset } from '../../catalog/catalog.js'
 import { concat, getOrAdd, groupBy } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
+import type { Problem } from '../../errors/problem.js'
 import { GLOBAL } from '../../ledger/tables.js'
+import type { Inputs } from '../../ledger/tenants.js'
 import { NO_STANDING, type Standing } from '../../ledger/tenants.js'
 import type { ChoiceIn, CohortFacts } from '../../merge/facts.js'
 import { followers, lookups } from '../../merge/linked-tasks.js'
 import type { Task } from '../../merge/tasks.js'
 import { withMovedRecords } from '../../merge/view.js'
+import { rivalry, Verdicts } from './conditions.js'
 import { inputsOf, type PackageMove, type Position, stay, upgrade } from './moves.js'
+import type { Release } from './release.js'
 import type { Target } from './target.js'
 import type { Scope } from './tenants.js'
 import { withdrawnFor } from './withdrawn.js'
@@ -21,6 +25,8 @@ export interface Cohort extends CohortFacts {
   /** Lookups of the global rows that a tenant's records link to. */
   globalTasks: Task[]
   isIdle: boolean
+  /** Why its tenants fail, whatever their rows hold. */
+  failure: Problem | undefined
   /** About how many bytes of values the tasks move for one tenant. */
   bytes: number
 }
@@ -32,6 +38,8 @@ export interface CohortWork {
   needsRowsOf?(dataset: BoundDataset, global: boolean): boolean
   /** It has work for each tenant that it covers, also where no record has. */
   isNeverIdle?: boolean
+  /** It leaves each tenant on the release that it has, and needs that one's conditions evaluated. */
+  keepsReleases?: boolean
 }
 
 /** Sorts scopes into cohorts, and works each cohort out once. */
@@ -39,6 +47,9 @@ export class Cohorts {
   readonly #known = new Map<string, Cohort>()
   readonly #kinds = new Map<Standing | string, number>()
   readonly #packages: Target['related']
+  readonly #verdicts: Verdicts
+  /** By id, the tenants' own releases, where the work keeps those. */
+  readonly #own = new Map<string | null | undefined, Release | undefined>()
 
   /** With `findsAll`, the row of each record of the covered packages is looked up. */
   constructor(
@@ -47,11 +58,17 @@ export class Cohorts {
     readonly findsAll = false,
   ) {
     this.#packages = [...target.packages, ...target.related]
+    this.#verdicts = new Verdicts(target.tables.context.settings.env)
   }
 
   /** Each group keeps the scopes' order. */
   async group(session: Session, scopes: readonly Scope[]): Promise<Map<Cohort, Scope[]>> {
     const groups = new Map<Cohort, Scope[]>()
+    for (const { standings } of this.work.keepsReleases ? scopes : [])
+      for (const { installed } of this.#packages) {
+        const id = standings.get(installed.id)?.release
+        if (id) this.#own.set(id, await this.target.loadRelease(session, id))
+      }
     for (const [key, alike] of groupBy(scopes, (scope) => this.#keyOf(scope))) {
       const [first] = alike as [Scope]
       if (!this.#known.has(key))
@@ -62,9 +79,14 @@ export class Cohorts {
   }
 
   /** It holds all that `inputsOf` reads of a scope. */
-  #keyOf({ id, locale, standings }: Scope): string {
+  #keyOf(scope: Scope): string {
+    const { id, locale, standings } = scope
     let key = id === GLOBAL ? 'global' : ''
-    for (const { installed } of this.#packages) key += `${this.#kindOf(standings.get(installed.id) ?? NO_STANDING)} `
+    for (const { installed, release } of this.#packages) {
+      const standing = standings.get(installed.id) ?? NO_STANDING
+      const { met = '', failure } = this.#verdicts.of(this.#own.get(standing.release) ?? release, scope)
+      key += `${this.#kindOf(standing)} ${met}${failure?.message ?? ''} `
+    }
     return locale ? `${key}:${locale}` : key
   }
 
@@ -80,12 +102,15 @@ export class Cohorts {
     for (const one of this.#packages) {
       const { release } = one
       const standing = scope.standings.get(release.package) ?? NO_STANDING
-      const inputs = inputsOf(tables.context.settings, one, scope)
+      const { met, failure } = this.#verdicts.of(release, scope)
+      const inputs = inputsOf(tables.context.settings, one, scope, met)
       const own = standing.release && standing.inputs ? await loadRelease(session, standing.release) : null
       positions.push({
         isReleaseLost: own === undefined,
         version: own?.definition.version,
-        withdrawn: await withdrawnFor(session, this.target, one, standing.release, inputs),
+        withdrawn: await withdrawnFor(session, this.target, one, standing, inputs),
+        failure,
+        own: own && this.work.keepsReleases ? this.#asOwn(own, standing.inputs ?? inputs, scope) : undefined,
         package: release.package,
         global: scope.id === GLOBAL,
         standing,
@@ -95,6 +120,12 @@ export class Cohorts {
       })
     }
     return sharedTables.size > 0 ? withMovedRecords(positions, sharedTables) : positions
+  }
+
+  #asOwn(release: Release, known: Inputs, scope: Scope): Position['own'] {
+    const { met, failure } = this.#verdicts.of(release, scope)
+    const inputs = { ...known, met }
+    return { view: release.view(inputs), inputs, failure }
   }
 
   #cohortOf(positions: Position[], global: boolean): Cohort {
@@ -117,8 +148,10 @@ export class Cohorts {
     const found = groupBy(lookups(working, moves, global, isWanted), ({ record }) => record.dataset.global === global)
     const [tasks, globalTasks] = [working.concat(found.get(true) ?? []), found.get(false) ?? []]
     for (const table of new Set(tasks.map(({ record }) => record.dataset.table))) target.tables.assertReadable(table)
+    const failure = moves.map((move) => move.revisit && (move.failure ?? rivalry(move.to))).find(Boolean)
     return {
       global,
+      failure,
       moves,
       tasks,
       globalTasks,
@@ -127,7 +160,12 @@ export class Cohorts {
       choices,
       bytes: bytesOf(tasks),
       history: new Map(moves.map((move) => [move.package, historyOf(move.standing)])),
-      isIdle: !work.isNeverIdle && tasks.length === 0 && exclusive.length === 0 && moves.every(({ next }) => !next),
+      isIdle:
+        !work.isNeverIdle &&
+        !failure &&
+        tasks.length === 0 &&
+        exclusive.length === 0 &&
+        moves.every(({ next }) => !next),
     }
   }
 }

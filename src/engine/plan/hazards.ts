@@ -62,7 +62,7 @@ export function formatWarnings({ site, state }: Target): Problem[] {
     ? 'a release is rolled back'
     : state.packages.some(({ refersTo }) => refersTo)
       ? 'the package uses ref()'
-      : 'the package merges inside a column'
+      : "the package uses a column's merge, a condition or inherit"
   const message = `${cause}, so the ledger moves to format ${format}, which Seedkeep 1.0 refuses`
   return [{ code: 'LEDGER_FORMAT', message, hint: 'Upgrade Seedkeep in every replica and worker first.' }]
 }

@@ -1,7 +1,9 @@
 import type { BoundDataset } from '../../catalog/catalog.js'
+import type { Problem } from '../../errors/problem.js'
 import type { Inputs, Standing } from '../../ledger/tenants.js'
 import type { Move } from '../../merge/linked-tasks.js'
 import { exclusiveDatasets, type Revisit, type Task, tasksBetween } from '../../merge/tasks.js'
+import type { View } from '../../merge/view.js'
 import { EMPTY_VIEW, type PackageViews } from '../../merge/view.js'
 import type { ResolvedSettings } from '../../settings.js'
 import type { RunPackage } from './packages.js'
@@ -21,6 +23,10 @@ export interface Position extends PackageViews {
   version: string | undefined
   /** Set where a rollback has yet to reach the tenant. Whichever run upgrades it next does that. */
   withdrawn: Withdrawn | undefined
+  /** Why the tenant cannot be given the installed view: a condition has no value for it. */
+  failure: Problem | undefined
+  /** For work that `keepsReleases`: the tenant's own release, under the conditions that it meets now. */
+  own?: { view: View; inputs: Inputs; failure: Problem | undefined }
 }
 
 /** One package's part in a cohort's work. */
@@ -33,9 +39,14 @@ export interface PackageMove extends Move, Position {
 }
 
 /** Everything besides the release that decides what a tenant gets of a package. */
-export function inputsOf(settings: ResolvedSettings, { release, installed }: RunPackage, { locale }: Scope): Inputs {
+export function inputsOf(
+  settings: ResolvedSettings,
+  { release, installed }: RunPackage,
+  { locale }: Scope,
+  met: Inputs['met'],
+): Inputs {
   const { layout, keys } = release
-  return { env: settings.env, locale: locale || settings.locale, mode: installed.mode ?? null, layout, keys }
+  return { env: settings.env, locale: locale || settings.locale, mode: installed.mode ?? null, layout, keys, met }
 }
 
 /** The tenant stays on its release. */

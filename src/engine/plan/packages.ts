@@ -11,6 +11,7 @@ import type { Problem } from '../../errors/problem.js'
 import type { StoredRelease } from '../../ledger/releases.js'
 import { type InstalledPackage, randomId, type SiteState } from '../../ledger/site.js'
 import type { Definition } from '../../package/definition.js'
+import { CONDITION } from '../../package/definition.js'
 import { referredObjects } from '../../package/refs.js'
 import type { SiteTables } from '../../schema/site-tables.js'
 import type { Table } from '../../table/table.js'
@@ -183,8 +184,7 @@ function recordInState(
     dependencies,
     extends: extensions.size > 0 ? [...extensions.keys()] : undefined,
     refersTo: refersTo.length > 0 ? refersTo : undefined,
-    mergesInside:
-      known?.mergesInside ?? (release.definition.datasets.some(({ merges }) => merges.size > 0) || undefined),
+    hasNewSyntax: known?.hasNewSyntax ?? ((release !== current && usesNewSyntax(release.definition)) || undefined),
     mode: request.mode ?? known?.mode,
     rollbacks: withRollback(known?.rollbacks, incoming?.restores, release.id),
     uninstalled: incoming ? undefined : known?.uninstalled,
@@ -211,4 +211,11 @@ function recordInState(
     arrival: { id: release.id, package: id, version, lineage: JSON.stringify(lineage), body: incoming.body },
     predecessor: current,
   }
+}
+
+function usesNewSyntax({ datasets }: Definition): boolean {
+  return datasets.some(
+    ({ merges, when, inherit, records }) =>
+      merges.size > 0 || when !== undefined || inherit !== undefined || records.some((record) => CONDITION in record),
+  )
 }

@@ -8,6 +8,7 @@ import { assertUnclaimed } from '../../schema/homes.js'
 import { enrolled, type Planning, type Run, type Work } from '../operation.js'
 import type { Workload } from '../schedule.js'
 import { type Cohort, Cohorts } from './cohorts.js'
+import { conditionColumns } from './conditions.js'
 import { departureWarnings, formatWarnings, lostReleaseWarnings, packageHazards, staleWarnings } from './hazards.js'
 import { areHomesOutdated, newlySeeded } from './homes.js'
 import { resolveTarget, type Target } from './target.js'
@@ -112,7 +113,13 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
 }
 
 async function withTenants(session: Session, { operation, request }: Run, target: Target): Promise<Planning> {
-  const found = await readTenantSet(session, target.tables, target.site.format > 0, request.tenants)
+  const found = await readTenantSet(
+    session,
+    target.tables,
+    target.site.format > 0,
+    request.tenants,
+    conditionColumns(target),
+  )
   const planning = { ...found, session, target, request }
   const newcomers = (await operation.newcomers?.(planning)) ?? (await noNewcomers(planning))
   const tenants = [...found.tenants, ...newcomers.map((id) => ({ ...newScope(id), isEnrolling: true }))]

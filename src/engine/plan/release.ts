@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
-import type { Catalog } from '../../catalog/catalog.js'
+import type { Catalog, Condition } from '../../catalog/catalog.js'
 import { type Compiled, compile } from '../../catalog/compile.js'
+import { conditionsIn } from '../../catalog/conditions.js'
 import { restoreLineage } from '../../catalog/lineage.js'
 import { getOrAdd, unique } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
@@ -24,6 +25,7 @@ export class Release {
   readonly layout: string
   /** See `Inputs`. */
   readonly keys: string | undefined
+  readonly conditions: Condition[]
 
   constructor(
     readonly id: string,
@@ -31,6 +33,7 @@ export class Release {
     readonly compiled: Compiled,
   ) {
     this.catalog = compiled.catalog
+    this.conditions = conditionsIn(this.catalog)
     const shipped = this.catalog.datasets.filter((dataset) => !dataset.dropped)
     const meaning = shipped.map(({ table, global }) => [
       table.label,
@@ -52,8 +55,10 @@ export class Release {
 
   view(inputs: Omit<Inputs, 'layout'>): View {
     const isLocalized = this.catalog.datasets.some(({ authored }) => authored.locales.length > 0)
-    return getOrAdd(this.#views, JSON.stringify([inputs.env, isLocalized && inputs.locale, inputs.mode]), () =>
-      viewOf(this.catalog, inputs),
+    return getOrAdd(
+      this.#views,
+      JSON.stringify([inputs.env, isLocalized && inputs.locale, inputs.mode, inputs.met]),
+      () => viewOf(this.catalog, inputs),
     )
   }
 }

@@ -1,3 +1,4 @@
+import { asList } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import { isFailure } from '../../database/failure.js'
 import { SeedkeepError } from '../../errors/error.js'
@@ -8,7 +9,16 @@ import { configuredColumn } from '../../schema/existing/describe.js'
 import type { SiteTables } from '../../schema/site-tables.js'
 import { invalidSettings, type ResolvedSettings } from '../../settings.js'
 import { encodeStored, encodeText, isRefusal, tryJson } from '../../table/encode.js'
-import { columnAt, isLimited, type Row, type Table, type Value, type ValueType } from '../../table/table.js'
+import type { Column } from '../../table/table.js'
+import {
+  columnAt,
+  columnIndex,
+  isLimited,
+  type Row,
+  type Table,
+  type Value,
+  type ValueType,
+} from '../../table/table.js'
 import { enterTenant } from '../row-security.js'
 
 /** A tenant, or the global rows. */
@@ -36,16 +46,19 @@ interface Source {
   table: Table
   id: number
   locale: number | undefined
+  /** The other columns that a listing of all tenants reads. */
+  listed: number[]
 }
 
-/** The tenants with these ids or, with none given, all that runs cover. */
+/** The tenants with these ids or, with none given, all that runs cover. Those come with just the `columns` of their rows. */
 export async function readTenantSet(
   session: Session,
   tables: SiteTables,
   hasLedger: boolean,
   asked?: readonly string[],
+  columns: readonly string[] = [],
 ): Promise<TenantSet> {
-  const source = sourceOf(tables)
+  const source = sourceOf(tables, columns)
   const ids = source ? asked?.map((id) => encodeStored(columnAt(source.table, source.id).type, id)) : asked
   // The ledger comes first: a tenant that signs up between the two reads must not look departed.
   const known = hasLedger ? await readTenants(session, ids && [GLOBAL, ...ids]) : new Map<string, TenantState>()
@@ -119,7 +132,7 @@ export async function refuseUnknown(
   throw new SeedkeepError('UNKNOWN_TENANT', `${count(ids.length, 'tenant')} not found:`, { problems })
 }
 
-function sourceOf(tables: SiteTables): Source | undefined {
+function sourceOf(tables: SiteTables, names: readonly string[]): Source | undefined {
   const { tenantSource } = tables.context.settings
   if (!tenantSource) return undefined
   const table = tables.find(tenantSource.table)
@@ -138,7 +151,13 @@ function sourceOf(tables: SiteTables): Source | undefined {
     tenantSource.id === undefined && table.primaryKey.length === 1
       ? (table.primaryKey[0] as number)
       : column('id', tenantSource.id ?? 'id')
-  return { table, id, locale: tenantSource.locale === undefined ? undefined : column('locale', tenantSource.locale) }
+  const listed = names.flatMap((name) => (name === 'id' ? [] : (columnIndex(table, name) ?? [])))
+  return {
+    table,
+    id,
+    listed,
+    locale: tenantSource.locale === undefined ? undefined : column('locale', tenantSource.locale),
+  }
 }
 
 interface SourceTenant {
@@ -150,12 +169,12 @@ interface SourceTenant {
 /** A tenant that is asked for by id is covered even where `where` hides it. Only those come with their whole row. */
 async function sourceTenants(
   session: Session,
-  { table, id, locale }: Source,
+  { table, id, locale, listed }: Source,
   ids: readonly string[] | undefined,
   where: string | undefined,
 ): Promise<SourceTenant[]> {
   if (!ids) {
-    const columns = (locale === undefined ? [id] : [id, locale]).map((column) => columnAt(table, column))
+    const columns = [id, ...asList(locale), ...listed].map((column) => columnAt(table, column))
     const rows = await session.dialect.flaggedRows(session.query, table, columns, where).catch((error: unknown) => {
       throw where && isFailure(error, 'rejected')
         ? invalidSettings([{ code: 'INVALID_SETTINGS', path: 'tenantSource.where', message: error.reason }])
@@ -164,8 +183,10 @@ async function sourceTenants(
     const byId = new Map<string, SourceTenant>()
     for (const { row, flagged } of rows) {
       const id = row[0]
-      if (id && !byId.get(id)?.covered)
-        byId.set(id, { id, covered: flagged, more: locale === undefined ? undefined : { locale: row[1] } })
+      if (!id || byId.get(id)?.covered) continue
+      const more: Partial<Scope> = locale === undefined ? {} : { locale: row[1] }
+      if (listed.length > 0) more.org = { ...asOrg(columns, row), id }
+      byId.set(id, { id, covered: flagged, more })
     }
     return [...byId.values()]
   }
@@ -182,7 +203,10 @@ async function sourceTenants(
       {
         id: row[id],
         covered: true,
-        more: { org: { ...asOrg(table, row), id: row[id] }, ...(locale !== undefined && { locale: row[locale] }) },
+        more: {
+          org: { ...asOrg(table.columns, row), id: row[id] },
+          ...(locale !== undefined && { locale: row[locale] }),
+        },
       },
     ]
   })
@@ -200,7 +224,8 @@ async function hiddenTenants(
   knows: readonly string[],
 ): Promise<SourceTenant[]> {
   const where = settings.tenantSource?.where
-  if (!asked && source.locale === undefined && where === undefined) return knows.map((id) => ({ id, covered: true }))
+  const needsRows = asked || source.locale !== undefined || where !== undefined || source.listed.length > 0
+  if (!needsRows) return knows.map((id) => ({ id, covered: true }))
   const tenants: SourceTenant[] = []
   for (const id of asked ?? knows) {
     await enterTenant(session, settings, id)
@@ -210,8 +235,8 @@ async function hiddenTenants(
   return tenants
 }
 
-function asOrg(table: Table, row: Row): Record<string, unknown> {
-  return Object.fromEntries(table.columns.map(({ name, type }, at) => [name, forExpressions(type, row[at] ?? null)]))
+function asOrg(columns: readonly Column[], row: Row): Record<string, unknown> {
+  return Object.fromEntries(columns.map(({ name, type }, at) => [name, forExpressions(type, row[at] ?? null)]))
 }
 
 function forExpressions({ kind }: ValueType, value: Value): unknown {

@@ -18,6 +18,7 @@ import { findExternal } from '../batch/external.js'
 import type { Request } from '../request.js'
 import { rowsAfterSchemaSteps } from '../store/rows.js'
 import { adviceOn } from './advice.js'
+import { unknownConditionColumns } from './conditions.js'
 import type { CoveredPackage } from './packages.js'
 import type { Release } from './release.js'
 import type { Target } from './target.js'
@@ -71,6 +72,7 @@ export async function validate(validation: Validation, request: Request): Promis
     const references = one.arrival && !request.takesOverFrom ? await referenceProblems(validation, one) : undefined
     found.push(
       idProblems(one.release),
+      unknownConditionColumns(one.release, target.tables),
       tableless.filter(({ code }) => code !== 'OBJECT_SKIPPED'),
       references?.problems ?? [],
     )

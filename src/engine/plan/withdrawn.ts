@@ -1,7 +1,7 @@
 import { type ShippedRecord, sameShipped } from '../../catalog/catalog.js'
 import { getOrAdd, unique } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
-import type { Inputs } from '../../ledger/tenants.js'
+import type { Inputs, Standing } from '../../ledger/tenants.js'
 import { trailOutline } from '../../ledger/trail.js'
 import type { RunPackage } from './packages.js'
 import type { Target } from './target.js'
@@ -24,7 +24,7 @@ export async function withdrawnFor(
   session: Session,
   { tables, loadRelease }: Target,
   { installed, release }: RunPackage,
-  own: string | null,
+  { release: own, inputs: then }: Standing,
   inputs: Inputs,
 ): Promise<Withdrawn | undefined> {
   const { rollbacks = [] } = installed
@@ -39,7 +39,7 @@ export async function withdrawnFor(
   const [versions, differing] = [new Map<number, ShippedRecord[]>(), new Set<number>()]
   const earlier = release.view(inputs)
   for (const id of releases) {
-    const view = (await loadRelease(session, id))?.view(inputs)
+    const view = (await loadRelease(session, id))?.view({ ...inputs, met: then?.met })
     for (const [slot, record] of view?.records ?? []) {
       const restored = earlier.records.get(slot)
       const isAlike =

@@ -1,3 +1,4 @@
+import { groupBy } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
 import { count } from '../../errors/wording.js'
 import { breachProblem } from '../../schema/declared/unique-indexes.js'
@@ -50,7 +51,15 @@ export function reportOf(run: Run, { plan, tally, remaining = 0, confirmed = [] 
     totals: tally.totals(),
     datasets: request.landedIds ? datasets.map((dataset) => ({ landedIds: [], ...dataset })) : datasets,
     failures: tally.failures,
+    ...(request.ids && !dryRun && { ids: idsByObject(tally) }),
   }
+}
+
+function idsByObject({ ids }: Tally): Report['ids'] {
+  const objects = [...groupBy(ids, ({ object }) => object)]
+  return Object.fromEntries(
+    objects.map(([object, own]) => [object, Object.fromEntries(own.map(({ key, id }) => [key, id]))]),
+  )
 }
 
 /** A package that `ifNewer` turned away is listed too. */

@@ -1,10 +1,11 @@
-import type { BoundDataset } from '../../catalog/catalog.js'
-import { type Key, keyOf } from '../../catalog/keys.js'
+import type { BoundDataset, ShippedRecord } from '../../catalog/catalog.js'
+import { type Key, keyLabel, keyOf } from '../../catalog/keys.js'
 import { getOrAdd, groupBy } from '../../collections.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { isWrite, type RowChange, type TenantChanges } from '../../merge/changes.js'
 import type { Outcome } from '../../merge/counts.js'
 import { type RowFacts, willHaveRow } from '../../merge/facts.js'
+import type { RowId } from '../../table/table.js'
 import { columnAt } from '../../table/table.js'
 import type { Batch } from '../batch/batch.js'
 import { customersRowsIn } from '../consent.js'
@@ -35,7 +36,7 @@ function shippedTo(cohort: Cohort): Map<BoundDataset, number> {
 function reportFor(tally: Tally, { moves }: Cohort, dataset: BoundDataset): DatasetReport {
   const { to } = moves.find((move) => move.package === dataset.package) ?? (moves[0] as Cohort['moves'][number])
   const isSibling = ({ table, global }: BoundDataset): boolean => table === dataset.table && global === dataset.global
-  const shown = (dataset.dropped && [...to.active].find(isSibling)) || dataset
+  const shown = (dataset.dropped && !dataset.isUnmet && [...to.active].find(isSibling)) || dataset
   return tally.dataset(shown, to.modeOf(shown))
 }
 
@@ -131,13 +132,22 @@ function countChange(report: DatasetReport, change: RowChange, wasCounted: boole
   if (overwritten) countRow(report, 'overwritten', key)
 }
 
-function listLandedIds({ rows }: TenantChanges, reportOf: (dataset: BoundDataset) => DatasetReport | undefined): void {
-  const landed = rows.flatMap(({ kind, facts, entry = facts?.entry }) =>
+/** The records that have a row after the run, with its id. */
+function landedIn({ rows }: TenantChanges): (ShippedRecord & { id: RowId })[] {
+  return rows.flatMap(({ kind, facts, entry = facts?.entry }) =>
     facts?.task.isActive && willHaveRow(facts) && kind !== 'delete' && entry?.row
       ? [{ ...facts.task.record, id: entry.row }]
       : [],
   )
-  for (const { dataset, id } of landed.sort((one, other) => one.index - other.index)) {
+}
+
+export function noteIds({ ids }: Tally, tenants: readonly TenantChanges[]): void {
+  for (const record of tenants.flatMap(landedIn))
+    ids.push({ object: record.dataset.authored.object, key: keyLabel(keyOf(record)), id: String(record.id) })
+}
+
+function listLandedIds(changes: TenantChanges, reportOf: (dataset: BoundDataset) => DatasetReport | undefined): void {
+  for (const { dataset, id } of landedIn(changes).sort((one, other) => one.index - other.index)) {
     const report = reportOf(dataset)
     if (!report) continue
     report.landedIds ??= []

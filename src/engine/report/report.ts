@@ -34,6 +34,8 @@ export interface Report {
   totals: Counts
   datasets: DatasetReport[]
   failures: { tenant: string; error: Problem }[]
+  /** From `addTenant`, on request: the ids of the tenant's rows, by object and key. A composite one is a JSON list. */
+  ids?: Record<string, Record<string, string>>
 }
 
 export interface PackageVersion {

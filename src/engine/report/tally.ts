@@ -25,6 +25,7 @@ export class Tally {
   /** How many records took a row that was there: on the first install, and in place of a row that they had. */
   readonly matched = { first: 0, again: 0 }
   readonly deletions: NamedRow[] = []
+  readonly ids: { object: string; key: string; id: string }[] = []
   /** Warnings that are given once for a column, however many rows they are about. */
   readonly suggestions = new Map<string, Problem>()
 
@@ -35,13 +36,13 @@ export class Tally {
     return tally
   }
 
-  dataset({ package: id, authored, table, dropped }: BoundDataset, mode: Mode): DatasetReport {
+  dataset({ package: id, authored, table, dropped, isUnmet }: BoundDataset, mode: Mode): DatasetReport {
     const { index, locales, object } = authored
     return getOrAdd(this.#datasets, JSON.stringify([id, index, table.label]), () => {
       const keys = Object.fromEntries(OUTCOMES.map((outcome) => [outcome, [] as Key[]])) as DatasetReport['keys']
       return {
         package: id,
-        object: dropped ? table.label : object,
+        object: dropped && !isUnmet ? table.label : object,
         mode,
         locales,
         ...zeroCounts(),
@@ -69,6 +70,7 @@ export class Tally {
     }
     for (const failure of other.failures) this.failures.push(failure)
     for (const [name, suggestion] of other.suggestions) this.suggestions.set(name, suggestion)
+    for (const id of other.ids) this.ids.push(id)
     this.historic ||= other.historic
     this.changed ||= other.changed
     this.matched.first += other.matched.first

@@ -5,6 +5,7 @@ import { NO_CARRY, startClock } from '../../engine/batch/batch.js'
 import { loadFacts } from '../../engine/batch/load.js'
 import type { Context } from '../../engine/context.js'
 import { Cohorts } from '../../engine/plan/cohorts.js'
+import { conditionColumns } from '../../engine/plan/conditions.js'
 import { type PackageMove, type Position, stay } from '../../engine/plan/moves.js'
 import { splitByWork } from '../../engine/plan/plan.js'
 import { resolveTarget, type Target } from '../../engine/plan/target.js'
@@ -50,6 +51,7 @@ export function inspect<T>(
       target.tables,
       hasLedger,
       tenant === undefined ? undefined : [...asList(tenant)],
+      conditionColumns(target),
     )
     await refuseUnknown(session, target.tables, hasLedger, found.unknown)
     return work({ ...found, session, context, target })

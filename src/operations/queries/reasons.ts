@@ -1,5 +1,6 @@
+import type { Condition, ShippedRecord } from '../../catalog/catalog.js'
 import { isLink } from '../../catalog/catalog.js'
-import { keyLabel, keyOf } from '../../catalog/keys.js'
+import { keyLabel, keyOf, quotedKey } from '../../catalog/keys.js'
 import type { Scope } from '../../engine/plan/tenants.js'
 import { formatProblem } from '../../errors/problem.js'
 import { commandLine, quoted } from '../../errors/wording.js'
@@ -28,6 +29,7 @@ export const REASONS = [
   'key_taken',
   'conflict',
   'one',
+  'condition',
 ] as const
 
 export interface Reason {
@@ -72,11 +74,26 @@ export function reasonsFor(setting: Setting, one: RowFacts, cells: readonly Judg
     })
   if (state === 'lagging')
     behind.push({ reason: 'lagging', message: `no run has brought it to ${version} yet`, command: command('apply') })
+  const ownOf = (record: ShippedRecord | undefined): unknown => record && !record.dataset.isUnmet && record.cells
+  if (
+    state === 'current' &&
+    ownOf(task.previous) !== ownOf(task.record) &&
+    (task.record.conditions || task.record.keptAwayBy || task.previous?.keptAwayBy)
+  )
+    behind.push({
+      reason: 'lagging',
+      message: 'the conditions that the tenant meets have changed, and no run has noticed yet',
+      command: commandLine(['seedkeep', 'tenant', 'sync', scope.id]),
+    })
   const filtered = filterReason(setting, one, command)
   if (filtered) return [...behind, filtered]
   const about: Command = (verb, ...words) =>
     command(verb, id, task.record.dataset.authored.object, keyLabel(keyOf(task.record)), ...words)
-  const isAwaited = behind.length > 0 && one.presence === 'none' && !task.previous
+  const isAwaited =
+    behind.length > 0 &&
+    one.presence !== 'present' &&
+    (one.entry?.status ?? 'removed') === 'removed' &&
+    (!task.previous || task.previous.dataset.isUnmet)
   const withdrawn = withdrawnLinks(facts, one, command)
   if (one.presence === 'present') return [...behind, ...cellReasons(one, cells, about), ...withdrawn]
   const isWithdrawn = withdrawn.length > 0 && (one.presence === 'none' || one.entry?.status === 'withdrawn')
@@ -89,6 +106,7 @@ function filterReason(
   command: Command,
 ): Reason | undefined {
   const { authored, dropped } = record.dataset
+  if (record.keptAwayBy) return { reason: 'condition', message: whyKeptAway(record.keptAwayBy), command: null }
   if (dropped) return { reason: 'dropped', message: 'the author no longer ships this record', command: null }
   if (isActive) return undefined
   if (!authored.env.includes(settings.env)) {
@@ -107,6 +125,12 @@ function filterReason(
       ? commandLine(['seedkeep', 'tenant', 'add', scope.id, '--locale', authored.locales[0] ?? ''])
       : null,
   }
+}
+
+function whyKeptAway(cause: Condition | ShippedRecord): string {
+  if ('source' in cause) return `the tenant does not meet the condition ${quoted(cause.source)}`
+  const name = `${cause.dataset.authored.object} ${quotedKey(keyOf(cause))}`
+  return `it needs ${name}, and ${whyKeptAway(cause.keptAwayBy as Condition | ShippedRecord)}`
 }
 
 function absenceReason(scope: Scope, { presence, task }: RowFacts, about: Command, command: Command): Reason {
@@ -198,6 +222,15 @@ function withdrawnLinks(facts: TenantFacts, { task: { record } }: RowFacts, comm
       const { dataset } = other.task.record
       const key = keyLabel(keyOf(other.task.record))
       const words = ['reseed', dataset.package, dataset.authored.object, key]
+      const { keptAwayBy } = other.task.record
+      if (keptAwayBy)
+        return [
+          {
+            reason: 'condition',
+            message: `it links to ${dataset.authored.object} ${quoted(key)}, and ${whyKeptAway(keptAwayBy)}`,
+            command: null,
+          },
+        ]
       const message = `it links to ${dataset.authored.object} ${quoted(key)}, which ${other.presence === 'none' ? 'has no row' : 'was deleted'}`
       return [
         {

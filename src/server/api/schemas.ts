@@ -57,7 +57,7 @@ const datasetChange = z.object({
   mode,
   previousMode: mode.optional(),
   previousObject: string.optional(),
-  changes: z.array(z.enum(['object', 'records', 'mode', 'columns', 'env', 'onRemove'])),
+  changes: z.array(z.enum(['object', 'records', 'mode', 'columns', 'env', 'onRemove', 'when', 'inherit'])),
   records: z.object(each(['added', 'removed', 'changed'], z.array(key))),
   cells: list({ key, column: string, ...fromAndTo }),
   newRecords: list({ key, values: z.record(string, shipped) }),
@@ -123,6 +123,7 @@ export const reportSchema = z
       landedIds: strings.optional(),
     }),
     failures,
+    ids: z.record(string, z.record(string, string)).optional(),
   })
   .meta({ id: 'Report' }) satisfies z.ZodType<Report>
 

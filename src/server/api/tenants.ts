@@ -3,6 +3,7 @@ import type { Door } from '../../http/door.js'
 import { pageOfTenants, pageQuery, standingsOf } from '../../http/paging.js'
 import { addTenantOptions, ownerSchema, text } from '../../operations/options.js'
 import { TENANT_STATES } from '../../operations/queries/status.js'
+import { syncOptions } from '../../operations/sync.js'
 import { tenantIdSchema } from '../../settings.js'
 import { flag, NOT_SENT, writeBody } from './requests.js'
 import { route } from './route.js'
@@ -35,6 +36,18 @@ export function addTenantRoutes(door: Door): void {
       data: reportSchema,
     },
     ({ body: { id, ...options }, actor }) => site.addTenant(id, { ...options, actor }),
+  )
+  route(
+    door,
+    {
+      method: 'post',
+      path: `${TENANTS}/{id}/sync`,
+      summary: 'Give a tenant the rows for the conditions that it meets now',
+      role: 'manage',
+      body: syncOptions.omit(NOT_SENT),
+      data: reportSchema,
+    },
+    ({ id, body, actor }) => site.sync(id, { ...body, actor }),
   )
   route(
     door,

@@ -1,0 +1,94 @@
+import { createHash } from 'node:crypto'
+import { getOrAdd, unique } from '../collections.js'
+import type { Place, Problem } from '../errors/problem.js'
+import { quoted } from '../errors/wording.js'
+import { CONDITION } from '../package/definition.js'
+import { checkExpression, expressionReads, expressionSource } from '../package/expression.js'
+import { asWritten } from '../package/literal.js'
+import type { Refusal } from '../table/encode.js'
+import type { BoundDataset, Catalog, Condition, ShippedRecord } from './catalog.js'
+import { placeOf } from './catalog.js'
+
+const ID_LENGTH = 10
+
+/** Gives a dataset's records their conditions, and returns what is wrong with those. */
+export function bindConditions({ authored, records }: BoundDataset): Problem[] {
+  const problems: Problem[] = []
+  const known = new Map<string, Condition[]>()
+  const read = (source: string | undefined, place: () => Place): Condition[] => {
+    if (source === undefined) return []
+    return getOrAdd(known, source, () => {
+      const refusal = whyNoCondition(source)
+      if (refusal)
+        problems.push({
+          code: 'INVALID_VALUE',
+          ...place(),
+          message: `the condition ${quoted(source)} ${refusal.reason}`,
+          hint: refusal.hint,
+        })
+      const id = createHash('sha256').update(source).digest('hex').slice(0, ID_LENGTH)
+      return [{ source, id, columns: refusal ? [] : unique(expressionReads(source).columns), place: place() }]
+    })
+  }
+  const shared = read(authored.when, () => ({ ...authored.place, path: `${authored.place.path}.when` }))
+  for (const record of records) {
+    const written = authored.records[record.index]?.[CONDITION] ?? ''
+    if (written === '' && shared.length === 0) continue
+    const place = (): Place => ({ ...placeOf(record), field: CONDITION })
+    const source = expressionSource(written) ?? asWritten(written)
+    if (typeof source !== 'string')
+      problems.push({ code: 'INVALID_VALUE', ...place(), message: 'expected a condition, as cel`…` gives it' })
+    else record.conditions = [...shared, ...read(source || undefined, place)]
+  }
+  return problems
+}
+
+function whyNoCondition(source: string): Refusal | undefined {
+  const refusal = checkExpression(source, { kind: 'boolean' })
+  if (refusal) return refusal
+  const { readsAny, readsClock } = expressionReads(source)
+  if (readsClock)
+    return {
+      reason: 'reads the clock, and nothing would notice when it comes true',
+      hint: "Have the app keep the answer in a column of the tenant's row.",
+    }
+  return readsAny ? { reason: 'must name each column that it reads', hint: 'Write it as os.org.plan.' } : undefined
+}
+
+/** A dataset with conditions is per tenant, and says what becomes of a row as they change. */
+export function conditionProblems({ authored, records, global }: BoundDataset): Problem[] {
+  if (!records.some(({ conditions }) => conditions)) return []
+  const problem = (message: string, hint?: string): Problem[] => [
+    { code: 'INVALID_SHAPE', ...authored.place, message, hint },
+  ]
+  if (global) return problem("a condition is about a tenant, and these rows are no tenant's")
+  const unsaid = [authored.hasDefaultMode && 'mode', authored.hasDefaultOnRemove && 'onRemove'].filter(Boolean)
+  return unsaid.length === 0
+    ? []
+    : problem(
+        `a dataset with conditions must state its ${unsaid.join(' and its ')}, since by default no row would change with them`,
+        "Most want mode: 'merge', with onRemove: 'delete' or { set: { active: false } }.",
+      )
+}
+
+/** Each of a catalog's conditions once. */
+export function conditionsIn({ datasets }: Catalog): Condition[] {
+  const found = new Map<string, Condition>()
+  for (const { records } of datasets)
+    for (const { conditions } of records)
+      for (const condition of conditions ?? []) getOrAdd(found, condition.id, () => condition)
+  return [...found.values()]
+}
+
+/** Equal for records with the same conditions, and empty for one with none. */
+export function conditionText({ conditions = [] }: ShippedRecord): string {
+  return conditions
+    .map(({ id }) => id)
+    .sort()
+    .join()
+}
+
+/** Their conditions may keep two records with one key apart. Only a tenant can tell. */
+export function areAlternatives(one: ShippedRecord, other: ShippedRecord): boolean {
+  return Boolean(one.conditions && other.conditions) && conditionText(one) !== conditionText(other)
+}

@@ -1,0 +1,77 @@
+import { groupBy } from '../collections.js'
+import type { Problem } from '../errors/problem.js'
+import type { BoundDataset, ShippedRecord } from './catalog.js'
+import { placeOf } from './catalog.js'
+import { conditionText } from './conditions.js'
+/**
+ * Fills in what the records of a localized dataset with `inherit` leave out, from their versions without a locale.
+ * Returns what is wrong with that, and advice where a dataset that says nothing leaves something out.
+ */
+export function inheritColumns(datasets: readonly BoundDataset[]): Problem[] {
+  const isLocalized = ({ authored }: BoundDataset): boolean => authored.locales.length > 0
+  const heirs = datasets.filter((dataset) => dataset.authored.inherit ?? isLocalized(dataset))
+  if (heirs.length === 0) return []
+  const originals = groupBy(
+    datasets.filter((dataset) => !isLocalized(dataset)).flatMap(({ records }) => records),
+    ({ identity }) => identity,
+  )
+  return heirs.flatMap((dataset): Problem[] => {
+    const { authored, records } = dataset
+    if (!isLocalized(dataset))
+      return [{ code: 'INVALID_SHAPE', ...authored.place, message: 'inherit is for a dataset with a locale' }]
+    const versionsOf = (record: ShippedRecord): ShippedRecord[] => {
+      const all = (originals.get(record.identity) ?? []).filter((other) =>
+        other.dataset.authored.env.some((env) => authored.env.includes(env)),
+      )
+      const alike = all.filter((other) => conditionText(other) === conditionText(record))
+      return alike.length > 0 ? alike : all
+    }
+    return authored.inherit
+      ? records.flatMap((record) => inherit(record, versionsOf(record)))
+      : omissions(dataset, versionsOf)
+  })
+}
+
+function inherit(record: ShippedRecord, [original, ...others]: readonly ShippedRecord[]): Problem[] {
+  if (others.length > 0) {
+    const message = 'it could inherit from several records with its key'
+    return [
+      {
+        code: 'INVALID_SHAPE',
+        ...placeOf(record),
+        message,
+        hint: 'Give it the condition and the env of the one that it translates.',
+      },
+    ]
+  }
+  if (!original) return []
+  record.cells = record.cells.map((cell, column) => (cell === undefined ? original.cells[column] : cell))
+  record.conditions ??= original.conditions
+  return []
+}
+
+/** One warning for a dataset, at its first record that leaves something out. */
+function omissions(
+  { records, table }: BoundDataset,
+  versionsOf: (record: ShippedRecord) => ShippedRecord[],
+): Problem[] {
+  for (const record of records) {
+    const [original] = versionsOf(record)
+    const columns = table.columns.filter((_, at) => record.cells[at] === undefined && original?.cells[at] !== undefined)
+    const names = [
+      ...columns.map(({ name }) => name),
+      ...(original?.conditions && !record.conditions ? ['the condition'] : []),
+    ]
+    if (names.length === 0) continue
+    const message = `it leaves out ${names.join(', ')}, which its version without a locale has, so tenants of this locale go without`
+    return [
+      {
+        code: 'NOT_INHERITED',
+        ...placeOf(record),
+        message,
+        hint: 'Set inherit: true on the dataset, or inherit: false if that is meant.',
+      },
+    ]
+  }
+  return []
+}

@@ -1,0 +1,97 @@
+import type { Condition } from '../../catalog/catalog.js'
+import { placeOf } from '../../catalog/catalog.js'
+import { keyLabel, keyOf } from '../../catalog/keys.js'
+import { getOrAdd, unique } from '../../collections.js'
+import type { Problem } from '../../errors/problem.js'
+import { didYouMean, quoted } from '../../errors/wording.js'
+import type { View } from '../../merge/view.js'
+import { evaluatorAt } from '../../package/expression.js'
+import type { Env } from '../../package/modes.js'
+import type { SiteTables } from '../../schema/site-tables.js'
+import type { Refusal } from '../../table/encode.js'
+import { isRefusal } from '../../table/encode.js'
+import type { Value } from '../../table/table.js'
+import type { Release } from './release.js'
+import type { Target } from './target.js'
+import type { Scope } from './tenants.js'
+/** How a tenant fares with one release's conditions. */
+export interface Verdict {
+  /** Undefined where there are none. */
+  met?: string[]
+  /** A condition that has no value for the tenant's row. It counts as unmet, and the tenant cannot be upgraded. */
+  failure?: Problem
+}
+
+const NO_CONDITIONS: Verdict = {}
+
+/** Evaluates conditions once for all the tenants that are alike in the columns that those read. */
+export class Verdicts {
+  readonly #known = new Map<Condition, Map<string, Value | Refusal>>()
+  /** No condition reads the clock. */
+  readonly #evaluate = evaluatorAt(new Date(0))
+
+  constructor(readonly env: Env) {}
+
+  of({ conditions }: Release, { org }: Scope): Verdict {
+    if (conditions.length === 0 || !org) return NO_CONDITIONS
+    const verdict: Verdict & { met: string[] } = { met: [] }
+    for (const condition of conditions) {
+      const { source, columns, id, place } = condition
+      const values = JSON.stringify(
+        columns.map((name) => org[name]),
+        (_, value) => (typeof value === 'bigint' ? String(value) : value),
+      )
+      const known = getOrAdd(this.#known, condition, () => new Map<string, Value | Refusal>())
+      if (!known.has(values)) known.set(values, this.#evaluate(source, { kind: 'boolean' }, { org, env: this.env }))
+      const result = known.get(values)
+      if (result === 'true') verdict.met.push(id)
+      else if (isRefusal(result))
+        verdict.failure ??= {
+          code: 'CONDITION_FAILED',
+          ...place,
+          message: `the condition ${quoted(source)} ${result.reason}`,
+        }
+    }
+    return verdict
+  }
+}
+
+/** The problem with a tenant that would get two records with one key. */
+export function rivalry({ rivals: [pair] }: View): Problem | undefined {
+  if (!pair) return undefined
+  const [one, other] = pair.map(({ conditions = [] }) => quoted(conditions.map(({ source }) => source).join(' && ')))
+  return {
+    code: 'CONDITION_FAILED',
+    ...placeOf(pair[1]),
+    key: keyLabel(keyOf(pair[1])),
+    message: `two records have this key, and the tenant meets the conditions of both: ${one} and ${other}`,
+    hint: 'Make them exclude each other.',
+  }
+}
+
+/** The columns of the tenants' table that the run's conditions read. */
+export function conditionColumns({ packages, related }: Target): string[] {
+  return unique(
+    [...packages, ...related].flatMap(({ release }) => release.conditions.flatMap(({ columns }) => columns)),
+  )
+}
+
+/** The columns that a release's conditions name, and a tenant's row does not have. */
+export function unknownConditionColumns({ conditions }: Release, tables: SiteTables): Problem[] {
+  const { tenantSource } = tables.context.settings
+  const names = ['id', ...(tables.find(tenantSource?.table ?? '')?.columns ?? []).map(({ name }) => name)]
+  return conditions.flatMap(({ source, columns, place }) =>
+    columns
+      .filter((name) => !names.includes(name))
+      .map(
+        (name): Problem => ({
+          code: 'UNKNOWN_COLUMN',
+          ...place,
+          field: name,
+          object: tenantSource?.table,
+          message: `the condition ${quoted(source)} reads a column that ${tenantSource ? 'the table' : 'a tenant'} does not have`,
+          hint: tenantSource ? didYouMean(name, names) : "Set tenantSource to the app's table of tenants.",
+        }),
+      ),
+  )
+}

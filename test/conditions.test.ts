@@ -1,0 +1,307 @@
+import { comparePackageVersions } from 'seedkeep'
+import { rollBack } from './support/access.js'
+import { counting } from './support/databases.js'
+import { cel, dataset, pack, seeds } from './support/packages.js'
+import { startServer } from './support/server.js'
+import { codes, counts, describe, expect, failure, it, once, planAndApply, SERIAL } from './support/suite.js'
+
+const SCHEMA = `
+  create table org (id text primary key, plan text, seats integer, locale text);
+  insert into org values ('a', 'free', 1, 'en'), ('b', 'pro', 50, 'en');
+  create table report (id ${SERIAL}, organization_id text not null, name text not null, label text, active boolean not null default true);
+  create table page (id ${SERIAL}, organization_id text not null, name text not null, report_id integer references report);
+  create table pin (page_id integer not null references page, report_id integer not null references report, primary key (page_id, report_id))`
+const SETTINGS = { tenantSource: { table: 'org', locale: 'locale' } }
+const [PAID, FREE] = [cel("os.org.plan != 'free'"), cel("os.org.plan == 'free'")]
+const REPORTS = `select name || coalesce(' ' || label, '') || case when active then '' else ' off' end from report where organization_id = 'a' order by 1`
+
+function reports(number, more = {}, label = undefined) {
+  const paid = { Audit: { label, $when: PAID }, Costs: { $when: PAID }, Usage: { $when: PAID } }
+  return pack({
+    version: `${number}.0.0`,
+    data: [dataset('report', { Basic: {}, ...paid }, { onRemove: 'delete', ...more })],
+  })
+}
+
+async function start({ db, open }, first) {
+  await db.exec(SCHEMA)
+  const site = await open(SETTINGS)
+  await planAndApply(site, first)
+  const change = async (plan) => {
+    await db.exec(`update org set plan = '${plan}' where id = 'a'`)
+    const foreseen = await site.sync('a', { dryRun: true })
+    const report = await site.sync('a')
+    expect(report.totals).toEqual(foreseen.totals)
+    return report
+  }
+  return { site, change }
+}
+
+describe('a tenant that goes free, pro, free and pro', () => {
+  it.for([
+    ['delete', ['Audit Ours', 'Basic']],
+    [{ set: { active: false } }, ['Audit Ours off', 'Basic', 'Usage off']],
+    ['keep', ['Audit Ours', 'Basic', 'Usage']],
+  ])(
+    'under onRemove %j gets the rows, keeps its edits, and never sees a deleted row again',
+    async ([onRemove, asFree], { db, open, column }) => {
+      const { site, change } = await start({ db, open }, reports(1, { onRemove }))
+      expect(await column(REPORTS)).toEqual(['Basic'])
+      expect(counts(await change('pro'))).toEqual({ inserted: 3, unchanged: 1 })
+      const usage = await site.idOf('report', 'Usage', { tenant: 'a' })
+      await db.exec(`update report set label = 'Ours' where name = 'Audit'; delete from report where name = 'Costs'`)
+      await change('free')
+      expect(await column(REPORTS)).toEqual(asFree)
+      await change('pro')
+      expect(await column(REPORTS)).toEqual(['Audit Ours', 'Basic', 'Usage'])
+      expect(await site.idOf('report', 'Usage', { tenant: 'a' })).toBe(usage)
+      expect([(await site.sync('a')).changed, (await site.boot()).changed]).toEqual([false, false])
+    },
+  )
+
+  it('loses its links to what it does not get, and gets them back, but for one that it deleted', async ({
+    db,
+    open,
+    column,
+  }) => {
+    const version = reports(1)
+    const pins = ['Basic', 'Audit', 'Costs'].map((name) => ({ page_id: 'Home', report_id: name }))
+    version.data.push(
+      dataset('page', { Home: { report_id: 'Audit' } }, { mode: 'ignore' }),
+      dataset('pin', pins, { externalId: ['page_id', 'report_id'] }),
+    )
+    const { site, change } = await start({ db, open }, version)
+    const links = () =>
+      column`select 'pin ' || r.name from pin join report r on r.id = report_id where organization_id = 'a'
+        union all select 'home ' || r.name from page p join report r on r.id = report_id where p.organization_id = 'a' order by 1`
+    expect(await links()).toEqual(['pin Basic'])
+    expect((await site.explain('pin', ['Home', 'Audit'], { tenant: 'a' })).reasons).toMatchObject([
+      { reason: 'condition', message: expect.stringMatching(/needs report "Audit".*os.org.plan != 'free'/) },
+    ])
+    await change('pro')
+    expect(await links()).toEqual(['home Audit', 'pin Audit', 'pin Basic', 'pin Costs'])
+    await db.exec(`delete from pin where report_id in (select id from report where name = 'Costs')`)
+    await change('free')
+    expect([await links(), await column(REPORTS)]).toEqual([['pin Basic'], ['Basic']])
+    await change('pro')
+    expect(await links()).toEqual(['home Audit', 'pin Audit', 'pin Basic'])
+    expect((await site.drift({ tenant: 'a' })).rows).toMatchObject([{ key: ['Home', 'Costs'], state: 'deleted' }])
+  })
+})
+
+describe('records that share a key', () => {
+  const seats = (big = PAID) =>
+    seeds(
+      dataset(
+        'report',
+        [
+          { name: 'Seats', label: '5', $when: FREE },
+          { name: 'Seats', label: '50', $when: big },
+        ],
+        { onRemove: 'keep' },
+      ),
+    )
+
+  it("go from one to the other as an author's change does", async ({ db, open, column }) => {
+    const { change } = await start({ db, open }, seats())
+    expect(counts(await change('pro'))).toEqual({ updated: 1 })
+    expect(await column(REPORTS)).toEqual(['Seats 50'])
+    await db.exec(`update report set label = '7'`)
+    expect((await change('free')).totals.conflicts).toBe(1)
+    expect(await column(REPORTS)).toEqual(['Seats 7'])
+  })
+
+  it.for([
+    ['meets both', `plan = 'free', seats = 99`, 'conditions of both'],
+    ['gives one no value', 'seats = null', 'os.org.seats > 10'],
+  ])('fail just the tenant that %s', async ([, row, cause], { db, open }) => {
+    const { site } = await start({ db, open }, seats(cel('os.org.seats > 10')))
+    await db.exec(`update org set ${row} where id = 'a'; insert into org values ('c', 'free', 1, 'en')`)
+    const error = { code: 'CONDITION_FAILED', tenant: 'a', message: expect.stringContaining(cause) }
+    expect(await planAndApply(site)).toMatchObject({ failures: [{ tenant: 'a', error }], totals: { inserted: 1 } })
+    expect((await failure(site.sync('a'))).problems).toMatchObject([error])
+    await db.exec(`update org set seats = 1 where id = 'a'`)
+    await site.apply()
+    expect((await site.status()).packages[0].counts.current).toBe(3)
+  })
+
+  once('are paired by their conditions in a diff', () => {
+    const [before, after] = [seats(), seats()]
+    after.data[0].records.reverse()
+    after.data[0].when = cel('os.org.seats > 0')
+    expect(comparePackageVersions(before, after).datasets.changed).toMatchObject([{ changes: ['when'] }])
+  })
+})
+
+describe('sync', () => {
+  it('keeps to the release that the tenant has', async ({ db, open, column }) => {
+    const { site, change } = await start({ db, open }, reports(1, {}, 'one'))
+    await site.apply(reports(2, {}, 'two'), { tenants: ['b'] })
+    await change('pro')
+    expect(await column(REPORTS)).toContain('Audit one')
+    expect((await site.status({ tenant: 'a' })).packages[0].tenants).toMatchObject([
+      { state: 'lagging', version: '1.0.0' },
+    ])
+    await site.apply()
+    expect(await column(REPORTS)).toContain('Audit two')
+  })
+
+  it("spares what replace would ask about, and goes with the caller's transaction", async ({ db, open, column }) => {
+    const { site, change } = await start({ db, open }, reports(1, { mode: 'replace' }))
+    await change('pro')
+    await db.exec(
+      `update report set label = 'Ours' where name in ('Audit', 'Basic'); begin; update org set plan = 'free'`,
+    )
+    await site.sync('a', { transaction: db.connect() })
+    expect(await column(REPORTS)).toEqual(['Audit Ours', 'Basic Ours'])
+    await db.exec('rollback')
+    expect(await column(REPORTS)).toHaveLength(4)
+  })
+
+  it('is what explain names until a run has noticed, and works from the command line and over HTTP', async ({
+    db,
+    open,
+    cli,
+    file,
+    column,
+  }) => {
+    const { site } = await start({ db, open }, reports(1))
+    await db.exec(`update org set plan = 'pro'`)
+    expect((await site.explain('report', 'Audit', { tenant: 'a' })).reasons).toMatchObject([
+      { command: 'seedkeep tenant sync a' },
+    ])
+    expect((await cli('tenant', 'sync', 'a', 'b', '--config', file('settings.json', SETTINGS))).status).toBe(0)
+    expect(await column(REPORTS)).toHaveLength(4)
+    await db.exec(`update org set plan = 'free'`)
+    expect((await (await startServer(site)).post('/api/v1/tenants/a/sync', {})).data.totals.removed).toBe(3)
+    expect(await site.history({ operation: 'sync' })).toMatchObject([{ tenant: 'a' }, { tenant: 'a' }])
+  })
+})
+
+it('boot notices a changed plan, and with none sends as many statements for many tenants as for two', async ({
+  db,
+  open,
+  column,
+}) => {
+  await start({ db, open }, reports(1))
+  const { database, sent, close } = counting(db.url)
+  const site = await open({ ...SETTINGS, database })
+  await site.boot(reports(1))
+  const few = await sent(() => site.boot(reports(1)))
+  await db.exec(
+    `update org set plan = 'pro'; insert into org (id, plan) values ${Array.from({ length: 30 }, (_, at) => `('t${at}', 'plan${at}')`)}`,
+  )
+  await site.boot(reports(1))
+  expect(await column(REPORTS)).toHaveLength(4)
+  expect(await sent(() => site.boot(reports(1)))).toBe(few)
+  await close()
+})
+
+it("replace leaves alone the rows of a tenant that does not meet its dataset's condition", async ({
+  db,
+  open,
+  column,
+}) => {
+  const { site } = await start(
+    { db, open },
+    seeds(dataset('report', { Audit: {} }, { mode: 'replace', when: PAID, onRemove: 'delete' })),
+  )
+  await db.exec(`insert into report (organization_id, name) values ('a', 'Own')`)
+  await site.apply()
+  expect(await column(REPORTS)).toEqual(['Own'])
+})
+
+it('a rollback takes back a condition that let everyone in, and keeps a change of plan', async ({
+  db,
+  open,
+  column,
+}) => {
+  const { site } = await start({ db, open }, reports(1, { onRemove: 'keep' }))
+  const bad = reports(2, { onRemove: 'keep' })
+  bad.data[0].records[1].$when = cel('true')
+  await site.apply(bad)
+  await db.exec(`insert into org values ('c', 'free', 1, 'en')`)
+  await site.addTenant('c')
+  await db.exec(`update org set plan = 'pro' where id = 'c'`)
+  await site.sync('c')
+  await rollBack(site)
+  expect(await column`select organization_id from report where name = 'Audit' order by 1`).toEqual(['b', 'c'])
+})
+
+it('adopt does not take a row for deleted that the tenant was never to get', async ({ db, open, column }) => {
+  await db.exec(`${SCHEMA}; insert into report (organization_id, name) values ('a', 'Basic')`)
+  const site = await open(SETTINGS)
+  await site.adopt(reports(1))
+  await db.exec(`update org set plan = 'pro'`)
+  await site.apply()
+  expect(await column(REPORTS)).toHaveLength(4)
+})
+
+it.for([
+  [{ when: cel("os.org.pln == 'pro'") }, 'Did you mean "plan"'],
+  [{ when: cel('os.org.seats > 1 && now() > today()') }, 'the clock'],
+  [{ when: cel('size(os.org) > 1') }, 'name each column'],
+  [{ when: cel('os.org.plan ==') }, 'no valid expression'],
+  [{ when: cel('"pro"') }, 'not true or false'],
+  [{ when: PAID, onRemove: undefined, mode: undefined }, 'its mode and its onRemove'],
+  [{ records: [{ name: 'A', $when: 5 }] }, 'expected a condition'],
+  [{ records: [{ name: 'A', $when: PAID }, { name: 'A' }] }, 'is also that of'],
+  [{ inherit: true }, 'with a locale'],
+])('a dataset with %j is refused before anything is written', async ([settings, cause], { db, open, column }) => {
+  await db.exec(SCHEMA)
+  const site = await open(SETTINGS)
+  expect(
+    await failure(site.apply(seeds(dataset('report', { A: {} }, { onRemove: 'keep', ...settings })))),
+  ).toMatchObject({
+    code: 'INVALID_PACKAGE',
+    message: expect.stringContaining(cause),
+  })
+  expect(await column`select name from report`).toEqual([])
+})
+
+it('a record file gives conditions as text', async ({ db, open, file, column }) => {
+  file('reports.csv', "name,$when\nBasic,\nAudit,os.org.plan != 'free'\n")
+  await start(
+    { db, open },
+    file('seeds.json', seeds({ object: 'report', mode: 'merge', onRemove: 'keep', file: 'reports.csv' })),
+  )
+  expect(await column`select organization_id || name from report order by 1`).toEqual(['aBasic', 'bAudit', 'bBasic'])
+})
+
+it('a localized record inherits its columns and its condition, and is warned of them otherwise', async ({
+  db,
+  open,
+  column,
+}) => {
+  const version = (inherit, active) =>
+    seeds(
+      dataset(
+        'report',
+        { Basic: { label: 'Basic', active }, Audit: { label: 'Audit', $when: PAID } },
+        { onRemove: 'keep' },
+      ),
+      dataset(
+        'report',
+        { Basic: { label: 'Einfach' }, Audit: { label: 'Prüfung' } },
+        { onRemove: 'keep', locale: 'de', inherit },
+      ),
+    )
+  await db.exec(`${SCHEMA}; update org set locale = 'de' where id = 'a'`)
+  const site = await open(SETTINGS)
+  expect((await site.apply(version(undefined, true), { dryRun: true, strict: true })).warnings).toMatchObject([
+    { code: 'NOT_INHERITED', message: expect.stringContaining('active') },
+  ])
+  expect(codes((await site.apply(version(true, true))).warnings)).toEqual([])
+  await site.apply(version(true, false))
+  expect(await column(REPORTS)).toEqual(['Basic Einfach off'])
+})
+
+it("a sign-up's report gives the ids of the tenant's rows", async ({ db, open, sql }) => {
+  const { site } = await start({ db, open }, reports(1))
+  await db.exec(`insert into org values ('c', 'free', 1, 'en')`)
+  for (const changed of [true, false]) {
+    const report = await site.addTenant('c', { ids: true })
+    const [{ id }] = await sql`select id from report where organization_id = 'c'`
+    expect([report.changed, report.ids]).toEqual([changed, { report: { Basic: String(id) } }])
+  }
+})
