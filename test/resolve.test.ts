@@ -108,6 +108,43 @@ describe("a row's id in the place of the key", () => {
   })
 })
 
+describe('expect', () => {
+  it('is not passed over where the record is no longer shipped to the tenant', async ({ db, open }) => {
+    const { site } = await inConflict({ db, open })
+    const refusal = (tenant) =>
+      failure(site.revert('app', { object: 'template', key: 'Welcome', tenants: [tenant], expect: { body: 'x' } }))
+    await site.purge('app', { tenants: ['b'] })
+    expect((await refusal('b')).code).toBe('NOT_FOUND')
+    await site.apply(pack({ version: '3.0.0', data: [dataset('template', { Other: {} })] }))
+    expect((await refusal('a')).code).toBe('NOT_FOUND')
+  })
+})
+
+it('undoing a revert brings its conflict back, and merges in what was shipped meanwhile', async ({
+  db,
+  open,
+  column,
+}) => {
+  const { site, row } = await inConflict({ db, open })
+  const before = await site.drift()
+  await site.undo((await site.revert('app', { object: 'template', row })).run)
+  expect(await site.drift()).toEqual(before)
+  await site.resolve('app', { object: 'template', row })
+  const { run } = await site.revert('app', { object: 'template', row })
+  await site.apply(mail(3, { body: FIXED.replace('Hi', 'Hello') }))
+  await site.undo(run)
+  expect((await column(body))[0]).toBe(OURS.replace('Hi', 'Hello'))
+})
+
+it('adopt merges from the version that an edited text is closest to', async ({ db, open, sql, column }) => {
+  const site = await siteOn({ db, open }, TEMPLATES)
+  const [edited, posted] = [(text) => text.replace('Hi', 'Howdy'), (text) => text.replaceAll('\n', '\r\n')]
+  await sql`insert into template (organization_id, name, body) values ('a', 'Welcome', ${edited(BODY)}), ('b', 'Welcome', ${posted(BODY)})`
+  await site.adopt([mail(1, { body: BODY }), mail(2, { body: FIXED })])
+  await site.apply()
+  expect(await column(body)).toEqual([edited(FIXED), posted(FIXED)])
+})
+
 describe('link', () => {
   const SCHEMA = `
     create table role (id ${SERIAL}, organization_id text not null, name text not null, label text);
@@ -144,6 +181,25 @@ describe('link', () => {
       'ViewerTwo',
     ])
     expect(await column`select note from may where role_id = 1`).toEqual(['Two'])
+  })
+
+  it('after an upgrade lets the next apply deliver what the rows missed, also where ids are reused', async ({
+    db,
+    open,
+    column,
+  }) => {
+    const schema = SCHEMA.replace(' autoincrement', '').replace(
+      "('a', 'Boss', 'One'), ('a', 'Viewer', 'One')",
+      "('a', 'Viewer', 'One'), ('a', 'Boss', 'One')",
+    )
+    const site = await siteOn({ db, open }, schema.replace("(1, 'read'", "(2, 'read'"))
+    await site.adopt(version(1, 'One'))
+    await site.apply(version(2, 'Two'))
+    await site.link('app', { object: 'role', key: 'Admin', row: 2 })
+    expect((await site.boot(version(2, 'Two'))).warnings).toEqual([])
+    expect(await column`select name || label || note from role join may on role_id = id where id = 2`).toEqual([
+      'BossTwoTwo',
+    ])
   })
 
   it.for([

@@ -54,7 +54,8 @@ export function compile(definition: Definition, tables: Tables): Compiled {
   resolveLinks(catalog.datasets)
   for (const dataset of catalog.datasets) {
     const declared = definition.objects.get(dataset.authored.object)
-    for (const problem of [...readFlags(dataset), ...conditionProblems(dataset)]) problems.push(problem)
+    for (const problem of [...readFlags(dataset, catalog.datasets), ...conditionProblems(dataset)])
+      problems.push(problem)
     if (declared) for (const warning of adviseOn(dataset, declared)) warnings.push(warning)
   }
   const { cycle } = keyWaves(

@@ -29,6 +29,8 @@ interface Reader {
   problems: Problem[]
   /** Reports a field that has no column the first time it is asked for. */
   bind(name: string, place: () => Place): Binding | undefined
+  /** It is under `merge: { one }`, where an empty cell means that the record does not have it. */
+  isFlag(column: number): boolean
 }
 
 export function bindDataset(
@@ -48,6 +50,10 @@ export function bindDataset(
   const reader: Reader = {
     table,
     problems,
+    isFlag: (column) =>
+      [...authored.merges].some(
+        ([name, merge]) => typeof merge === 'object' && (bindingOf(name) as Binding).column === column,
+      ),
     bind(name, place) {
       const binding = bindingOf(name)
       if ('column' in binding) return binding
@@ -193,7 +199,7 @@ function readFormerKeys(was: Json, { key, table }: BoundDataset): Value[][] | un
 function readCells(
   written: JsonObject,
   notation: Notation | undefined,
-  { table, bind, problems }: Reader,
+  { table, bind, isFlag, problems }: Reader,
   place: () => Place,
 ): Cells {
   const cells: Cells = new Array(table.columns.length + 1).fill(undefined)
@@ -206,7 +212,7 @@ function readCells(
         ? binding.read(value, notation)
         : new Misfit({ reason: 'is the second value for its column' })
     if (!(shipped instanceof Misfit)) cells[binding.column] = shipped
-    else {
+    else if (!(isFlag(binding.column) && (value === null || value === ''))) {
       const isSecret = table.secrets.includes(binding.column)
       problems.push({
         code: 'INVALID_VALUE',

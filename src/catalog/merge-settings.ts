@@ -12,6 +12,7 @@ import {
 } from '../table/table.js'
 import { type BoundDataset, type Choice, isLink, placeOf, type ShippedRecord, shippedOrDefault } from './catalog.js'
 import { areAlternatives } from './conditions.js'
+import { overlap } from './identities.js'
 import { keyOf, quotedKey } from './keys.js'
 
 /** The kinds of column that each `merge` setting is for. */
@@ -86,12 +87,12 @@ function flagValues(column: Column): Pick<Choice, 'on' | 'off'> {
 }
 
 /** Gives every record a value in each flag column, and returns what is wrong with the flags. */
-export function readFlags(dataset: BoundDataset): Problem[] {
+export function readFlags(dataset: BoundDataset, all: readonly BoundDataset[]): Problem[] {
   const { choices, records, table } = dataset
   const problems = choices.flatMap((choice) =>
     records.flatMap((record) => readFlag(record, choice, columnAt(table, choice.column).name)),
   )
-  return [...problems, ...rivalChoices(dataset)]
+  return [...problems, ...rivalChoices(dataset, all.slice(0, all.indexOf(dataset)))]
 }
 
 /** A record that leaves the flag out does not have it, so that the flag moves with it. */
@@ -104,27 +105,32 @@ function readFlag(record: ShippedRecord, { column, on, off }: Choice, field: str
   }
   const flag = typeof shipped === 'string' ? encodeText({ kind: 'boolean' }, shipped) : shipped
   if (flag === null || typeof flag === 'string') return []
+  if (typeof shipped === 'string' && columnAt(record.dataset.table, column).storage === UNKNOWN_STORAGE) return []
   return [
     { code: 'INVALID_VALUE', ...placeOf(record), field, message: 'under merge: { one }, it must be true or false' },
   ]
 }
 
 /** The records that have a flag which an earlier one with the same parents has. */
-function rivalChoices({ choices, records, table }: BoundDataset): Problem[] {
+function rivalChoices(dataset: BoundDataset, before: readonly BoundDataset[]): Problem[] {
+  const { choices, table, global, authored } = dataset
+  const others = before.filter((one) => one.table === table && one.global === global && overlap(one.authored, authored))
   return choices.flatMap(({ column, parents, on }) => {
     const holders = new Map<string, ShippedRecord>()
-    return records.flatMap((record): Problem[] => {
-      if (record.cells[column] !== on) return []
-      const cells = parents.map((parent) => shippedOrDefault(record, parent))
-      const group = JSON.stringify(cells.map((cell) => (isLink(cell) ? cell.targets.map(({ key }) => key) : cell)))
-      const earlier = holders.get(group)
-      const rival = earlier && !areAlternatives(record, earlier) ? earlier : undefined
-      holders.set(group, earlier ?? record)
-      const message = rival && `${quotedKey(keyOf(rival))} has it too, and merge: { one } allows only one`
-      const hint = 'If there is one for each parent, name that column: { one: [COLUMN] }.'
-      return message
-        ? [{ code: 'INVALID_VALUE', ...placeOf(record), field: columnAt(table, column).name, message, hint }]
-        : []
-    })
+    return [...others, dataset]
+      .flatMap(({ records }) => records)
+      .flatMap((record): Problem[] => {
+        if (record.cells[column] !== on) return []
+        const cells = parents.map((parent) => shippedOrDefault(record, parent))
+        const group = JSON.stringify(cells.map((cell) => (isLink(cell) ? cell.targets.map(({ key }) => key) : cell)))
+        const earlier = holders.get(group)
+        const rival = earlier && record.dataset === dataset && !areAlternatives(record, earlier) ? earlier : undefined
+        holders.set(group, earlier ?? record)
+        const message = rival && `${quotedKey(keyOf(rival))} has it too, and merge: { one } allows only one`
+        const hint = 'If there is one for each parent, name that column: { one: [COLUMN] }.'
+        return message
+          ? [{ code: 'INVALID_VALUE', ...placeOf(record), field: columnAt(table, column).name, message, hint }]
+          : []
+      })
   })
 }

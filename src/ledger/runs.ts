@@ -34,6 +34,8 @@ export interface JournalChange {
   entry?: Omit<StoredEntry, 'tenant' | 'slot'>
   /** The rows that `before` referred to, by each reference's first column. Null where there was none. */
   parents?: Record<string, ParentIdentity | null>
+  /** For overwritten edits: the shipped values that they were based on. Absent for a conflict without an ancestor. */
+  origins?: Record<string, { value?: Value }>
   /** An undo or a rollback has put it back. */
   isPutBack?: true
 }

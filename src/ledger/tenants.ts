@@ -19,6 +19,8 @@ export interface Inputs {
   keys?: string
   /** The ids of the conditions that the tenant meets, if the release has any. */
   met?: string[]
+  /** Makes the inputs differ from any run's, so that the next one looks at the pending records. */
+  isStale?: true
 }
 
 /** One tenant's state for one package: the release that it is on, and what is left to do. */

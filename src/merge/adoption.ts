@@ -57,7 +57,7 @@ export function adoptRows(facts: TenantFacts, past: Past, missing: 'insert' | 'd
   })
 }
 
-/** A cell's base is the newest version's value that it equals or, if it is edited, the newest version's. */
+/** A cell's base is the newest version's value that it equals or, if it is edited, what `closest` picks. */
 function adoptRow(
   facts: TenantFacts,
   record: ShippedRecord,
@@ -74,7 +74,9 @@ function adoptRow(
       // What an expression gave back then cannot be known, so the row's value is taken for it.
       return { shipped, stored: isExpression(shipped) ? current : shipped }
     })
-    const base = options.find(({ stored }) => stored === current) ?? (options[0] as KnownBase)
+    const base =
+      options.find(({ stored }) => stored === current) ??
+      closest(options, current, record.dataset.strategies.has(column))
     const isOwnId = table.id.includes(column) && typeof base.shipped === 'string'
     if ([record, ...versions].some(({ cells }) => cells[column] !== undefined) || isExpression(base.shipped))
       bases.set(column, isOwnId ? { ...base, stored: current } : base)
@@ -90,4 +92,14 @@ function adoptRow(
     },
     isEdited: decision.cells.some(({ column, edited }) => edited && bases.has(column)),
   }
+}
+
+/** The newest version's value. Where fixes are merged into the cell, it is the one that has the most in common with it. */
+function closest(options: readonly KnownBase[], current: Planned, isMerged: boolean): KnownBase {
+  const partsOf = (value: Planned): Set<string> => new Set(String(value).split(/\s*[\n,{}[\]]\s*/))
+  const distanceTo = ({ stored }: KnownBase): number => {
+    const [own, other] = [partsOf(current), partsOf(stored)]
+    return 2 * new Set([...own, ...other]).size - own.size - other.size
+  }
+  return (isMerged ? options.toSorted((one, other) => distanceTo(one) - distanceTo(other)) : options)[0] as KnownBase
 }

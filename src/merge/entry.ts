@@ -30,7 +30,7 @@ export interface Entry {
   bases?: ReadonlyMap<number, Base>
   /** By column, what `onRemove` set and what was there before. */
   retired?: ReadonlyMap<number, { before: Planned; set: Planned }>
-  /** Where ids are reused: the run that first met the row, and the row's creation time. */
+  /** Where ids are reused: the run that first met the row, and the row's creation time, or else its key when `link` named it. */
   birth?: { run: string; at: Planned }
 }
 

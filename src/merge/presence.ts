@@ -2,7 +2,7 @@ import { isLink, type Link, labelColumn } from '../catalog/catalog.js'
 import { groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
-import { idValues, isLimited, isSoftDeleted, type Planned } from '../table/table.js'
+import { idValues, isLimited, isSoftDeleted, type Planned, textIn } from '../table/table.js'
 import { baseOf } from './base.js'
 import { hasRow } from './entry.js'
 import { problemAt, type RowFacts, type TenantFacts, tableOf, unlessFailing, withRows } from './facts.js'
@@ -88,12 +88,19 @@ function unvouched(facts: TenantFacts, siblings: readonly RowFacts[]): RowFacts[
     .filter((one) => {
       const { birth } = one.entry ?? {}
       const { createdAt } = tableOf(one)
-      const sameBirth = createdAt === undefined || !birth?.at ? undefined : one.row?.[createdAt] === birth.at
+      const isAsLinked = (birth?.at && birth.at === keyTextOf(one)) || undefined
+      const sameBirth =
+        isAsLinked ?? (createdAt === undefined || !birth?.at ? undefined : one.row?.[createdAt] === birth.at)
       const isCovered = birth !== undefined && oldestAbove !== undefined && oldestAbove <= birth.run
       if (!isCovered && !(sameBirth ?? hasItsKey(facts, one))) return true
       if (birth && (oldestAbove === undefined || birth.run < oldestAbove)) oldestAbove = birth.run
       return false
     })
+}
+
+/** What the row holds in its record's key. */
+export function keyTextOf({ task: { record }, row = [] }: RowFacts): string {
+  return textIn(record.dataset.table, record.dataset.key, row)
 }
 
 /**

@@ -16,15 +16,18 @@ import {
   tupleText,
   type Values,
 } from '../table/table.js'
-import { baseOf } from './base.js'
+import { asShipped, baseOf } from './base.js'
 import type { RowChange, TenantChanges } from './changes.js'
 import { birthOf } from './decide.js'
+import type { Base } from './entry.js'
 import { type Entry, hasRow, type ParentIdentity } from './entry.js'
 import { type RowFacts, rowAt, type TenantFacts } from './facts.js'
+import type { CellSides, Merger } from './inside/inside.js'
+import { mergeInside } from './inside/inside.js'
 import { resolverFor, stateOf, valueAfter } from './links.js'
 import { policiesFor } from './policies.js'
 import { decideRow } from './row.js'
-import { isUntracked } from './row-state.js'
+import { isUntracked, mergerOf } from './row-state.js'
 
 /** How a warning names a journal item. */
 interface Named {
@@ -40,6 +43,8 @@ export interface Loss extends Named {
   table: Table
   isRow: boolean
   values: Values
+  /** By column, the shipped value that an overwritten edit was based on. Undefined for a conflict without an ancestor. */
+  origins?: ReadonlyMap<number, Planned | undefined>
   /** Its record as things stand now, and the entry that a deleted row had. */
   one: RowFacts | undefined
   entry: Entry | undefined
@@ -258,7 +263,16 @@ function restoreCells(facts: UndoFacts, loss: Loss, one: RowFacts, lost: Values,
   )
     warnings.push(willRepeat(facts, loss, 'overwrite it'))
   if (table.updatedAt !== undefined) values[table.updatedAt] = facts.run.timeFor(table, table.updatedAt)
-  const next = { ...entry, run: facts.run.id, row: rowId(table, overwritten(row, values)) }
+  const bases = new Map(entry.bases)
+  for (const [column, origin] of loss.origins ?? []) {
+    const edit = values[column]
+    if (edit === undefined) continue
+    const shipped = asShipped(baseOf(stateOf(one), column, resolverFor(facts)))
+    const { value, ...conflict } = rebased({ ancestor: origin, current: edit, shipped }, mergerOf(task, column))
+    values[column] = value
+    if (conflict.conflict) bases.set(column, { ...bases.get(column), ...conflict })
+  }
+  const next = { ...entry, run: facts.run.id, row: rowId(table, overwritten(row, values)), bases }
   return {
     change: {
       kind: 'update',
@@ -274,6 +288,15 @@ function restoreCells(facts: UndoFacts, loss: Loss, one: RowFacts, lost: Values,
     },
     warnings,
   }
+}
+
+/** An edit that comes back meets what has been shipped since it was made, as it would have in an upgrade. */
+function rebased(sides: CellSides & { current: Planned }, merger: Merger | undefined): Base & { value: Planned } {
+  const { ancestor, current: value, shipped } = sides
+  if (ancestor === shipped) return { value }
+  const merged = merger && mergeInside(merger, sides)
+  if (merged?.overlaps.length === 0) return { value: merged.value }
+  return { value: merged?.value ?? value, conflict: true, ancestor: merged?.ancestor ?? ancestor }
 }
 
 /** A reference that the row can do without comes back empty where its target is gone. */
@@ -293,11 +316,15 @@ function restoreRow(
   const { record } = one.task
   const row = overwritten(values, [])
   // An unedited link that follows a renamed key, or comes back empty, is still unedited.
-  const rebased = [...(entry.bases ?? [])].map(
+  const relinked = [...(entry.bases ?? [])].map(
     ([column, base]) =>
       [column, base.stored === loss.values[column] ? { ...base, stored: row[column] } : base] as const,
   )
-  const { bases } = decideRow({ record, previous: record, bases: new Map(rebased), row }, undefined, resolverFor(facts))
+  const { bases } = decideRow(
+    { record, previous: record, bases: new Map(relinked), row },
+    undefined,
+    resolverFor(facts),
+  )
   const next = { ...entry, row: rowId(table, row), run: facts.run.id, bases, birth: birthOf(facts, table, row) }
   return { change: { ...change, facts: one, entry: next }, warnings }
 }

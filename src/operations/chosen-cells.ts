@@ -67,16 +67,22 @@ export async function runOnCells(
       )
       if (seen && ((key ?? row) === undefined || (isPerTenant && tenants.length > 1)))
         throw new SeedkeepError('INVALID_REQUEST', 'expect is about one row: give its id, or its key and its tenant.')
+      if (seen && !isPerTenant && options.tenants)
+        throw notFound(`That ${object} is a global row, and no tenant's own.`, 'Name no tenant to change it for all.')
       return {
         ...merging,
         coversGlobal: found && found.tenant === null,
         hazards: manyTenantsHazards(identity.name, tenants),
         move(position, current) {
           const chosen = columns ? selectColumns(current, object, columns) : 'all'
-          return upgrade(
+          const move = upgrade(
             position,
             revisit((record) => (includes(record) ? chosen : undefined)),
           )
+          const isReached = move.tasks.some(({ record, goal }) => goal === 'follow' && includes(record))
+          if ((seen || found) && !isReached && position.global !== isPerTenant)
+            throw notFound(`That ${object} is not shipped there: it is dropped, purged, or not meant for the tenant.`)
+          return move
         },
         decide(facts) {
           for (const one of seen || found ? facts.rows : [])

@@ -1,12 +1,14 @@
 import { keyOf, quotedKey } from '../catalog/keys.js'
 import type { Target } from '../engine/plan/target.js'
 import { SeedkeepError } from '../errors/error.js'
+import type { Problem } from '../errors/problem.js'
 import type { RowFacts } from '../merge/facts.js'
 import { tableOf } from '../merge/facts.js'
 import { isRespelling } from '../merge/inside/inside.js'
 import { mergerOf } from '../merge/row-state.js'
+import { asValues } from '../package/literal.js'
+import { toJson } from '../package/to-json.js'
 import { encode, encodeStored, isRefusal } from '../table/encode.js'
-import { parseJson } from '../table/json.js'
 import type { Table, Value } from '../table/table.js'
 import { columnAt, rowId } from '../table/table.js'
 import { selectColumns } from './selection.js'
@@ -23,7 +25,9 @@ export function readExpected(target: Target, object: string, expect: Record<stri
     if (given === undefined)
       throw new SeedkeepError('INVALID_REQUEST', `expect.${name}: it is undefined. An empty cell is null.`)
     const { type } = columnAt(table, column)
-    const json = typeof given === 'bigint' ? String(given) : parseJson(JSON.stringify(given) ?? 'null')
+    const problems: Problem[] = []
+    const json = asValues(toJson(given, { path: `expect.${name}` }, problems) ?? null)
+    if (problems.length > 0) throw new SeedkeepError('INVALID_REQUEST', 'The request is not valid:', { problems })
     const readings = [encode(type, json), ...(typeof json === 'string' ? [encodeStored(type, json)] : [])]
     return [column, readings.flatMap((value) => (isRefusal(value) ? [] : [value]))]
   })

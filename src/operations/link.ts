@@ -17,19 +17,25 @@ import { databaseRows } from '../engine/store/rows.js'
 import { byId, findAll } from '../engine/store/store.js'
 import { SeedkeepError } from '../errors/error.js'
 import { quoted } from '../errors/wording.js'
+import { releasesBefore } from '../ledger/archive.js'
+import type { Inputs } from '../ledger/tenants.js'
+import { NO_STANDING } from '../ledger/tenants.js'
 import type { Past } from '../merge/adoption.js'
 import { adoptRows, settleAdoption } from '../merge/adoption.js'
+import type { RowChange } from '../merge/changes.js'
 import type { RowFacts, TenantFacts } from '../merge/facts.js'
 import { tableOf } from '../merge/facts.js'
 import type { Candidates } from '../merge/placement.js'
 import { matched } from '../merge/placement.js'
+import { keyTextOf } from '../merge/presence.js'
 import { tasksAmong } from '../merge/tasks.js'
+import type { View } from '../merge/view.js'
 import type { Planned, Table } from '../table/table.js'
-import { idValues, textIn, tupleText } from '../table/table.js'
+import { idValues, isLimited } from '../table/table.js'
 import type { WriteOptions } from './options.js'
 import { keySchema, text, writeOptions } from './options.js'
-import { idOfRow } from './queries/inspect.js'
-import { canonicalId } from './queries/row-record.js'
+import { idOfRow, inspect } from './queries/inspect.js'
+import { canonicalId, findRecordOfRow } from './queries/row-record.js'
 import type { Selected } from './selection.js'
 import { notFound, select } from './selection.js'
 
@@ -44,15 +50,15 @@ export const linkOptions = writeOptions
   .omit({ landedIds: true })
   .extend({ object: text, key: keySchema, row: keySchema })
 
-/** Each record has only its present version, and none that is missing counts as deleted. */
-const NO_PAST: Past = { versionsOf: (record) => [record], isInEveryVersion: () => false }
-
 /** Adopts one row as a record's, whatever its key is now, and with it the rows whose keys refer to it. It writes no app row. */
-export function link(
+export async function link(
   context: Context,
   id: string,
   { object, key, row, ...options }: z.output<typeof linkOptions>,
 ): Promise<Report> {
+  const linked = await inspect(context, options.tenants, (all) =>
+    findRecordOfRow(all, [all.global, ...all.tenants], object, row),
+  )
   const operation: Operation = {
     name: 'link',
     terms: { object, key, row },
@@ -65,18 +71,19 @@ export function link(
       const scopes = isGlobal ? (request.tenants ? [] : [global]) : tenants
       const searches = scopes.map((scope) => ({ scope, ...byId(table, values, isGlobal ? null : scope.id) }))
       const isId = canonicalId(table, row) !== undefined
-      // A policy may show a tenant's rows only once the run has entered that tenant.
+      if (scopes.length > 1 && isLimited(table))
+        throw new SeedkeepError('INVALID_REQUEST', `Policies hide the rows of ${table.label}, so name the tenant.`)
       const [found] = isId && scopes.length > 1 ? (await findAll(databaseRows(session), searches)).keys() : searches
       if (!found || !isId) throw noSuchRow(table, row)
       return {
         tenants: isGlobal ? [] : [found.scope],
         coversGlobal: isGlobal,
-        move: (position) => move(position, includes),
-        load: (batch, known) => findLinked(batch, known, includes, values, row),
-        decide: (facts) => ({
-          facts,
-          rows: adoptRows(facts, NO_PAST, 'insert').filter(({ facts: one }) => one?.isMatch),
-        }),
+        move: (position) => (linked && includes(linked.record) ? stay(position) : move(position, includes)),
+        load: async (batch, known) => {
+          const past = await pastOf(batch, id)
+          return (await findLinked(batch, known, includes, values, row)).map((facts) => ({ ...facts, past }))
+        },
+        decide: (facts: TenantFacts & { past: Past }) => ({ facts, rows: linkedRows(facts, facts.past) }),
       }
     },
   }
@@ -110,7 +117,7 @@ function move(position: Position, includes: Wanted): PackageMove {
   const tasks = tasksAmong(view, global, 'hold', ({ identity }) => slots.has(identity.slot))
   return standing.release === null
     ? { ...stay(position, tasks, { ...current, pending: 'all' }), to: installed }
-    : stay(position, tasks)
+    : stay(position, tasks, { ...standing, inputs: standing.inputs && { ...standing.inputs, isStale: true } })
 }
 
 async function findLinked(
@@ -124,8 +131,6 @@ async function findLinked(
   const one = facts.rows.find(({ task }) => includes(task.record)) as RowFacts
   const [{ record }, table] = [one.task, tableOf(one)]
   const name = `${table.label} ${quotedKey(keyOf(record))}`
-  if (one.presence === 'present' && textIn(table, table.id, one.row ?? []) === tupleText(table, table.id, values))
-    return known
   if (one.presence === 'present')
     throw new SeedkeepError(
       'ROW_TAKEN',
@@ -151,4 +156,28 @@ async function findLinked(
   // The rows that were there all along have not been replaced, so links to them are as they were.
   const adopted = tenants.map((own) => ({ ...own, rows: own.rows.map((each) => ({ ...each, hasNewRow: false })) }))
   return respell(batch, adopted, ({ task, isMatch }) => (isMatch ? [task.record] : []))
+}
+
+/** Each record as the tenant has it, and then as the earlier releases that the ledger keeps shipped it. */
+async function pastOf({ store: { session }, target, cohort }: Batch, id: string): Promise<Past> {
+  const { release, inputs } = cohort.moves.find((one) => one.package === id)?.standing ?? NO_STANDING
+  const views: View[] = []
+  for (const earlier of release && inputs && target.state.keepsPast ? await releasesBefore(session, id, release) : []) {
+    const view = (await target.loadRelease(session, earlier.id))?.view(inputs as Inputs)
+    if (view) views.push(view)
+  }
+  return {
+    versionsOf: (record) => [record, ...views.flatMap(({ records }) => records.get(record.identity.slot) ?? [])],
+    isInEveryVersion: () => false,
+  }
+}
+
+/** The next apply gives them what they have missed. Where ids are reused, a row's key as it is now vouches for it. */
+function linkedRows(facts: TenantFacts, past: Past): RowChange[] {
+  return adoptRows(facts, past, 'insert').flatMap((change) => {
+    const { facts: one, entry } = change
+    if (!one?.isMatch || !entry) return []
+    const birth = entry.birth && { ...entry.birth, at: entry.birth.at ?? keyTextOf(one) }
+    return [{ ...change, entry: { ...entry, birth }, isPending: true }]
+  })
 }

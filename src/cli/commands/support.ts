@@ -1,5 +1,4 @@
 import type { DriftOptions } from '../../operations/options.js'
-import { listsUndelivered } from '../../operations/options.js'
 import { EXIT, type SiteFlags } from '../flags.js'
 import { printStatus } from '../output/status.js'
 import { printDrift, printExplanation, printHistory } from '../output/support.js'
@@ -25,7 +24,7 @@ export function drift(flags: SiteFlags & Omit<DriftOptions, 'transaction'>): Pro
   return show(
     flags,
     withSite(flags, (site) => site.drift({ tenant, object, state, undelivered, limit, cursor })),
-    (page) => printDrift(page, listsUndelivered(flags)),
+    (page) => printDrift(page, flags),
   )
 }
 

@@ -1,5 +1,7 @@
 import { keyLabel, quotedKey } from '../../catalog/keys.js'
 import { count, figure, quoted } from '../../errors/wording.js'
+import type { DriftOptions } from '../../operations/options.js'
+import { listsUndelivered } from '../../operations/options.js'
 import type { CellDetails } from '../../operations/queries/cell-details.js'
 import type { Drift } from '../../operations/queries/drift.js'
 import type { Explanation } from '../../operations/queries/explain.js'
@@ -10,7 +12,13 @@ import { inline, print, shownValue, table } from './terminal.js'
 
 const SUMMARY_SHOWN = 10
 
-export function printDrift({ tenants, summary, rows, next }: Drift, isUndelivered: boolean): void {
+export function printDrift({ tenants, summary, rows, next }: Drift, asked: DriftOptions): void {
+  const isUndelivered = listsUndelivered(asked)
+  const none = asked.state
+    ? 'No row is in that state.'
+    : isUndelivered
+      ? 'No change is undelivered.'
+      : 'No seeded row is edited or deleted.'
   const popular = (tenants > 1 ? summary.slice(0, SUMMARY_SHOWN) : []).map(({ object, key, column, tenants: some }) => {
     const what = `${column === null ? '' : `the ${column} of `}${object} ${quotedKey(key)}`
     const verb = isUndelivered ? 'did not get' : column === null ? 'deleted' : 'changed'
@@ -27,7 +35,7 @@ export function printDrift({ tenants, summary, rows, next }: Drift, isUndelivere
       valueWithKeys(cell, 'current'),
     ])
   })
-  if (lines.length === 0) print(isUndelivered ? 'No change is undelivered.' : 'No seeded row is edited or deleted.')
+  if (lines.length === 0) print(none)
   else
     print(
       ...popular,

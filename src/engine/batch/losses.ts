@@ -7,6 +7,7 @@ import { rowAt, type TenantFacts, tableOf } from '../../merge/facts.js'
 import type { Writes } from '../../merge/row-state.js'
 import type { Loss } from '../../merge/undo.js'
 import { encodeText, isRefusal } from '../../table/encode.js'
+import type { Planned } from '../../table/table.js'
 import { columnAt, isSoftDeleted, pick, rowId, type Table, type Values } from '../../table/table.js'
 import { findAll } from '../store/store.js'
 import type { Batch } from './batch.js'
@@ -74,10 +75,13 @@ function readItem(batch: Batch, facts: TenantFacts, { object, row, change, run }
   const history = tables.history(table)
   const values: Writes = table.columns.map(() => undefined)
   const identities: ReadItem['identities'] = new Map()
+  const origins = new Map<number, Planned | undefined>()
   for (const [name, value] of Object.entries(change.before)) {
     const saved = columnSince(batch, table, change, name)
     if (saved) values[saved.column] = saved.value(value)
     if (saved) identities.set(saved.column, change.parents?.[name])
+    const origin = change.origins?.[name]
+    if (saved && origin) origins.set(saved.column, origin.value === undefined ? undefined : saved.value(origin.value))
   }
   const ids = [...table.id, ...table.references.flatMap(({ columns }) => columns)]
   const isStale = (at: number): boolean =>
@@ -96,6 +100,7 @@ function readItem(batch: Batch, facts: TenantFacts, { object, row, change, run }
       table,
       values,
       identities,
+      origins,
       one,
       entry,
       isRow: !change.after,

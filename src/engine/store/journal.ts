@@ -1,3 +1,4 @@
+import { isLink } from '../../catalog/catalog.js'
 import { keyLabel, keyOf } from '../../catalog/keys.js'
 import { concat, filterMap } from '../../collections.js'
 import type { JournalChange, JournalItem } from '../../ledger/runs.js'
@@ -37,7 +38,18 @@ export async function journalItems(
       filterMap(changesOf([changes], 'update', 'delete'), (change) => lossOf(changes.facts, change)),
     ),
   )
-  return saveTakings(store, target, losses)
+  const items = await saveTakings(store, target, losses)
+  return items.map((item, at) => ({ ...item, change: { ...item.change, origins: originsOf(losses[at] as Taking) } }))
+}
+
+function originsOf({ facts, change, table, values }: Taking): JournalChange['origins'] {
+  if (change.kind !== 'update') return undefined
+  const originOf = (column: number): Value | undefined =>
+    baseOf(stateOf(change.facts), column, resolverFor(facts)).origin as Value | undefined
+  const taken = [...values.keys()].filter(
+    (at) => values[at] !== undefined && !isLink(change.facts.task.record.cells[at]),
+  )
+  return Object.fromEntries(taken.map((column) => [columnAt(table, column).name, { value: originOf(column) }]))
 }
 
 export function itemsPutBack(tenants: readonly TenantChanges[]): (Omit<JournalItem, 'change'> & { run: string })[] {

@@ -31,13 +31,13 @@ export function canonicalId(table: Table, given: Key): string | undefined {
   return rowId(table, row)
 }
 
-/** Finds it among the rows of `scopes`, and throws if it is no record's there. */
-export async function recordOfRow(
+/** Undefined where it is no record's among the rows of `scopes`. */
+export async function findRecordOfRow(
   inspection: Inspection,
   scopes: readonly Scope[],
   object: string,
   given: Key,
-): Promise<RowRecord> {
+): Promise<RowRecord | undefined> {
   const { session, target } = inspection
   const table = select(target, { object }).table as Table
   const id = canonicalId(table, given)
@@ -51,6 +51,18 @@ export async function recordOfRow(
     const one = rows.find((row) => row.presence === 'present' && idOfRow(row) === id)
     if (one) return { tenant: facts.tenant, id: id as string, record: one.task.record }
   }
+  return undefined
+}
+
+/** The same, but it throws. */
+export async function recordOfRow(
+  inspection: Inspection,
+  scopes: readonly Scope[],
+  object: string,
+  given: Key,
+): Promise<RowRecord> {
+  const found = await findRecordOfRow(inspection, scopes, object, given)
+  if (found) return found
   throw notFound(
     `${object} has no row ${quotedKey(given)} that is a shipped record's.`,
     "It may be the customer's own, another tenant's, or deleted.",
