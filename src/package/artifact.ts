@@ -76,6 +76,8 @@ export interface DatasetDefinition {
   renamedFrom?: string | readonly string[]
   onRemove?: 'keep' | 'delete' | { set: Readonly<Record<string, unknown>> }
   records?: readonly Readonly<Record<string, unknown>>[]
+  /** The fields of the records that hold other tables' records, by name. */
+  nested?: Readonly<Record<string, NestedDefinition>>
   /** A CSV, TSV, JSON, JSON Lines, YAML or xlsx file of records, relative to the package. */
   file?: string
   /** `text`: every value is spelled as text and read by its column's type. Inlining a CSV file sets it. */
@@ -93,4 +95,13 @@ export interface DatasetDefinition {
   nulls?: readonly string[]
   /** The file's columns that go into no table. */
   skipColumns?: readonly string[]
+}
+
+/** Records that are written inside their parents. They take the parent's settings, unless they have their own. */
+export interface NestedDefinition
+  extends Omit<DatasetDefinition, 'records' | 'file' | 'encoding' | 'sheet' | 'formulaGuard'> {
+  /** The column that refers to the parent, or the columns of a composite foreign key. */
+  parent: string | readonly string[]
+  /** The column that a child fills if it is written as a bare value. It is then the default `externalId`. */
+  value?: string
 }

@@ -88,8 +88,10 @@ export interface Dataset {
 }
 
 export interface RecordSource {
-  file: string
+  file?: string
   lines: number[]
+  /** For nested records: where each stands inside its parent. */
+  places?: Place[]
   /** It is a record file, and the dataset has not said that text such as `NULL` is meant. */
   mayHideNulls?: boolean
   /** It has quotes around every field, and so no way to tell null from the empty string. */
@@ -103,6 +105,7 @@ export const LABEL = '$key'
 export const FORMER_KEYS = '$was'
 
 export function placeOfRecord({ object, place, source }: Dataset, record: number): Place {
+  if (source?.places) return { ...source.places[record], record, object }
   if (source) return { file: source.file, line: source.lines[record], record, object }
   return { ...place, path: `${place.path}.records[${record}]`, record, object }
 }

@@ -9,6 +9,7 @@ import { type Dataset, DEFAULT_KEY, type Definition, placeOfRecord, type RecordS
 import { inInstallOrder } from './dependencies.js'
 import { LIMITS, TOO_MANY_RECORDS } from './limits.js'
 import { DEFAULT_MODE, ENV_NAMES } from './modes.js'
+import { expandNested } from './nested/expand.js'
 import { ignoredSettings } from './objectstack/ignored-settings.js'
 import { ignoredInRecords } from './objectstack/ignored-values.js'
 import { withManifestData } from './objectstack/manifest-data.js'
@@ -28,8 +29,9 @@ export interface Origin {
  */
 export function readArtifact(artifact: Json | undefined, origin: Origin, problems: Problem[]): Definition[] {
   const place = origin.file ? { file: origin.file } : {}
-  const bodies = isJsonObject(artifact) ? bodiesOf(artifact, place, problems) : []
-  const written = bodies.flatMap((body) => readBody(body, origin, place, problems) ?? [])
+  const nested = isJsonObject(artifact) ? bodiesOf(artifact, place, problems) : []
+  const [bodies, flatOrigin] = expandNested(nested, origin, problems)
+  const written = bodies.flatMap((body) => readBody(body, flatOrigin, place, problems) ?? [])
   const definitions = written.map((definition) => translateRecords(definition, written, problems))
   for (const one of definitions) problems.push(...ignoredSettings(one, written), ...ignoredInRecords(one, written))
   const found = problems.splice(0)

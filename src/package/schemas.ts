@@ -100,6 +100,7 @@ export const datasetSchema = z.strictObject({
     )
     .optional(),
   records: list.optional(),
+  nested: jsonObject.optional(),
   file: text.optional(),
   values: z.literal('text').optional(),
   decimal: z.enum(['.', ',']).optional(),

@@ -1,10 +1,12 @@
 import { createScanner } from 'jsonc-parser/lib/umd/impl/scanner.js'
 import { parse } from 'lossless-json'
+import { getOrAdd } from '../../collections.js'
 import { messageOf } from '../../errors/error.js'
+import { pathText } from '../../errors/shape.js'
 import { quoted } from '../../errors/wording.js'
 import { isJsonObject, type Json, parseJson } from '../../table/json.js'
 import { LIMITS, TOO_MANY_RECORDS } from '../limits.js'
-import type { FileRecords } from './reader.js'
+import type { FileRecords, FileSettings } from './reader.js'
 import { FileProblem, unreadable } from './text-file.js'
 
 const LINE_BREAK = /\r\n?|\n/
@@ -88,9 +90,31 @@ export function recordsIn(file: string, value: Json, keyFields: readonly string[
   throw unreadable(file, 'it holds no list of records', { line: 1 })
 }
 
-export function readJsonRecords(file: string, text: string, keyFields: readonly string[]): FileRecords {
-  const { records, key } = recordsIn(file, readJson(file, text), keyFields)
-  return { records, lines: elementLines(text, key === undefined ? '[' : '{[') }
+export function readJsonRecords(file: string, text: string, settings: FileSettings): FileRecords {
+  const { records, key } = recordsIn(file, readJson(file, text), settings.key)
+  const lines = elementLines(text, key === undefined ? '[' : '{[')
+  return { records, lines, innerLines: settings.isNested ? innerLines(text, key === undefined ? 0 : 1) : undefined }
+}
+
+/** The lines of the elements of each list inside the records, which are `depth` steps down, by its path from there. */
+function innerLines(text: string, depth: number): Map<string, number[]> {
+  const scanner = createScanner(text, true)
+  const lists = new Map<string, number[]>()
+  const path: (string | number)[] = []
+  let isDue = false
+  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+    const [mark, step] = [text[scanner.getTokenOffset()], path.at(-1)]
+    if (mark === ']' || mark === '}') path.pop()
+    else if (isDue && typeof step === 'string') path[path.length - 1] = scanner.getTokenValue()
+    else if (isDue && typeof step === 'number') {
+      path[path.length - 1] = step + 1
+      if (path.length > depth + 1)
+        getOrAdd(lists, pathText('', path.slice(depth, -1)), () => []).push(scanner.getTokenStartLine() + 1)
+    }
+    if (mark === '[' || mark === '{') path.push(mark === '[' ? -1 : '')
+    isDue = mark === '[' || mark === '{' || mark === ','
+  }
+  return lists
 }
 
 /** The line on which each element of the list at `path` starts. `path` is the brackets that are open there. */

@@ -5,6 +5,8 @@ import type { Cleaning } from '../cleaning.js'
 export interface FileRecords {
   records: Json[]
   lines: number[]
+  /** The lines of the items of the lists inside the records, by paths such as `[2].hints`. */
+  innerLines?: Map<string, number[]>
   /** The values are spelled as text, for their columns to read. */
   isText?: boolean
   delimiter?: string
@@ -17,6 +19,8 @@ export interface FileSettings extends Cleaning {
   object: string
   /** The header is known by the key's fields. */
   key: string[]
+  /** The records hold others, whose lines are wanted too. */
+  isNested?: boolean
   delimiter?: string
   encoding?: string
   sheet?: string

@@ -6,6 +6,7 @@ import { unnested } from '../bodies.js'
 import { cleaned } from '../cleaning.js'
 import { DEFAULT_KEY, type RecordSource } from '../definition.js'
 import { LIMITS } from '../limits.js'
+import { hasNested } from '../nested/expand.js'
 import { datasetSchema } from '../schemas.js'
 import { toJson } from '../to-json.js'
 import { assumedEncoding, decode } from './encoding.js'
@@ -30,7 +31,7 @@ function ofText(read: TextReader, limit?: number): Reader {
 const delimited = ofText(async (file, text, settings) => (await import('./csv.js')).readDelimited(file, text, settings))
 const jsonLines = ofText(readJsonLines)
 const yaml = ofText(
-  async (file, text, { key }) => (await import('./yaml.js')).readYamlRecords(file, text, key),
+  async (file, text, settings) => (await import('./yaml.js')).readYamlRecords(file, text, settings),
   LIMITS.yamlBytes,
 )
 
@@ -39,7 +40,7 @@ const READERS = new Map<string, Reader>([
   ['.csv', delimited],
   ['.tsv', delimited],
   ['.txt', delimited],
-  ['.json', ofText((file, text, { key }) => readJsonRecords(file, text, key))],
+  ['.json', ofText(readJsonRecords)],
   ['.jsonl', jsonLines],
   ['.ndjson', jsonLines],
   ['.yaml', yaml],
@@ -77,11 +78,13 @@ export async function inlineRecordFiles(
     const file = isAbsolute(dataset.file) ? dataset.file : join(folder, dataset.file)
     files.push(file)
     try {
-      const read = await readRecords(file, { ...settings, key: asList(settings.externalId ?? DEFAULT_KEY) }, problems)
+      const key = asList(settings.externalId ?? DEFAULT_KEY)
+      const read = await readRecords(file, { ...settings, key, isNested: hasNested(dataset) }, problems)
       inline(dataset, read)
       advice.push(...(read.advice ?? []))
       const { lines, isAllQuoted } = read
       sources.set(path, { file, lines, isAllQuoted, mayHideNulls: settings.nulls?.length !== 0 })
+      for (const [list, lines] of read.innerLines ?? []) sources.set(`${path}.records${list}`, { file, lines })
     } catch (error) {
       if (!(error instanceof FileProblem)) throw error
       if (!problems.some(({ file, message }) => file === error.problem.file && message === error.problem.message))
@@ -101,6 +104,9 @@ async function readRecords(file: string, settings: FileSettings, problems: Probl
 
 /** Only a semicolon is kept of how the file was written: it casts doubt on what a point in a number means. */
 function inline(dataset: JsonObject, { records, isText, delimiter }: FileRecords): void {
+  // Nested records are cleaned later, so they keep the `nulls` that they inherit.
+  for (const child of hasNested(dataset) && dataset.nulls ? Object.values(dataset.nested) : [])
+    if (isJsonObject(child)) child.nulls ??= dataset.nulls
   for (const setting of ['file', ...Object.keys(FILE_SETTINGS)]) delete dataset[setting]
   Object.assign(dataset, isText && { values: 'text' }, delimiter === ';' && { delimiter }, { records })
 }

@@ -1,4 +1,4 @@
-import { type Document, isScalar, isSeq, LineCounter, type Node, parseDocument, type Scalar, visit } from 'yaml'
+import { type Document, isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, type Scalar, visit } from 'yaml'
 import { messageOf } from '../../errors/error.js'
 import { pathText } from '../../errors/shape.js'
 import { figure } from '../../errors/wording.js'
@@ -6,7 +6,7 @@ import type { Json } from '../../table/json.js'
 import { LIMITS } from '../limits.js'
 import { literal } from '../literal.js'
 import { recordsIn } from './json.js'
-import type { FileRecords } from './reader.js'
+import type { FileRecords, FileSettings } from './reader.js'
 import { FileProblem, unreadable } from './text-file.js'
 
 /** The keys under which a package holds cell values. */
@@ -22,6 +22,9 @@ interface Yaml {
   value: Json
   /** The lines of the items of the list at a path. */
   linesAt(path: readonly (string | number)[]): number[] | undefined
+  /** The same for each list inside those items, by its path from there, such as `[2].hints`. */
+  innerLinesAt(path: readonly (string | number)[]): [string, number[]][]
+  has(path: readonly (string | number)[]): boolean
 }
 
 /** YAML 1.2's core schema, whatever the file declares: `NO` and `2024-01-02` are text. */
@@ -56,11 +59,17 @@ function readYaml(file: string, source: string, isAllValues: boolean): Yaml {
           hint: 'Put it in quotes.',
         })
     })
-    const linesAt: Yaml['linesAt'] = (path) => {
-      const list = path.length === 0 ? document.contents : document.getIn(path, true)
-      return isSeq(list) ? list.items.map(lineOf) : undefined
+    const nodeAt = (path: readonly (string | number)[]): unknown =>
+      path.length === 0 ? document.contents : document.getIn(path, true)
+    return {
+      value: document.toJS({ maxAliasCount: LIMITS.yamlAliases }) as Json,
+      linesAt(path) {
+        const list = nodeAt(path)
+        return isSeq(list) ? list.items.map(lineOf) : undefined
+      },
+      innerLinesAt: (path) => listsInside(nodeAt(path), '').map(([at, items]) => [at, items.map(lineOf)]),
+      has: (path) => document.hasIn(path),
     }
-    return { value: document.toJS({ maxAliasCount: LIMITS.yamlAliases }) as Json, linesAt }
   } catch (error) {
     if (error instanceof FileProblem) throw error
     if (error instanceof RangeError) throw unreadable(file, `it is nested more than ${LIMITS.nesting} levels deep`)
@@ -71,6 +80,16 @@ function readYaml(file: string, source: string, isAllValues: boolean): Yaml {
         : `it is not valid YAML: ${messageOf(error)}`,
     )
   }
+}
+
+/** The lists that the items of a list hold, at any depth, each with its path. */
+function listsInside(list: unknown, path: string): [string, unknown[]][] {
+  return (isSeq(list) ? list.items : []).flatMap((item, at) =>
+    (isMap(item) ? item.items : []).flatMap(({ key, value }): [string, unknown[]][] => {
+      const inner = `${path}[${at}].${isScalar(key) ? String(key.value) : ''}`
+      return isSeq(value) ? [[inner, value.items], ...listsInside(value, inner)] : []
+    }),
+  )
 }
 
 /** The parser seldom names such white space as the cause. It stumbles on the line that has it, or on the one before. */
@@ -100,23 +119,28 @@ function keepSpellings(document: Document, isAllValues: boolean, checkEmpty: (no
   })
 }
 
-export function readYamlRecords(file: string, text: string, keyFields: readonly string[]): FileRecords {
-  const { value, linesAt } = readYaml(file, text, true)
-  const { records, key } = recordsIn(file, value, keyFields)
-  return { records, lines: linesAt(key === undefined ? [] : [key]) ?? [] }
+export function readYamlRecords(file: string, text: string, settings: FileSettings): FileRecords {
+  const { value, linesAt, innerLinesAt } = readYaml(file, text, true)
+  const { records, key } = recordsIn(file, value, settings.key)
+  const path = key === undefined ? [] : [key]
+  return { records, lines: linesAt(path) ?? [], innerLines: new Map(settings.isNested ? innerLinesAt(path) : []) }
 }
 
-/** A package, and by each dataset's path the lines of its records. */
+/** A package, and by each dataset's path the lines of its records. Those of nested records go by their list's path. */
 export function readYamlPackage(file: string, text: string): { value: Json; lines: Map<string, number[]> } {
-  const { value, linesAt } = readYaml(file, text, false)
+  const { value, linesAt, innerLinesAt, has } = readYaml(file, text, false)
   const bodies = [[], ...(linesAt(['packages']) ?? []).map((_, at) => ['packages', at, 'manifest'])]
   const datasets = bodies.flatMap((body) => (linesAt([...body, 'data']) ?? []).map((_, at) => [...body, 'data', at]))
   return {
     value,
     lines: new Map(
-      datasets.flatMap((path) =>
-        [linesAt([...path, 'records'])].flatMap((lines) => (lines ? [[pathText('', path), lines] as const] : [])),
-      ),
+      datasets.flatMap((path): [string, number[]][] => {
+        const [name, lines] = [pathText('', path), linesAt([...path, 'records'])]
+        const inner = has([...path, 'nested']) ? innerLinesAt([...path, 'records']) : []
+        return lines
+          ? [[name, lines], ...inner.map(([list, lines]): [string, number[]] => [`${name}.records${list}`, lines])]
+          : []
+      }),
     ),
   }
 }
