@@ -1,3 +1,4 @@
+export type { Children } from './authoring/define.js'
 export { cel, defineObject, definePackage, defineSeed, ref } from './authoring/define.js'
 export { loadPackage } from './authoring/load-package.js'
 export type { Key } from './catalog/keys.js'
@@ -17,7 +18,13 @@ export type { Explanation } from './operations/queries/explain.js'
 export type { PastRun } from './operations/queries/history.js'
 export type { Status, Tenant } from './operations/queries/status.js'
 export type { RollbackOptions } from './operations/rollback.js'
-export type { DatasetDefinition, FieldDefinition, ObjectDefinition, Package } from './package/artifact.js'
+export type {
+  DatasetDefinition,
+  FieldDefinition,
+  NestedDefinition,
+  ObjectDefinition,
+  Package,
+} from './package/artifact.js'
 export type { Mode } from './package/modes.js'
 export type { Readings } from './schema/declared/readings.js'
 export { defineConfig, type Settings, type TableSettings } from './settings.js'

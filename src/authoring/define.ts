@@ -4,22 +4,14 @@ import { checkWithoutDatabase } from '../catalog/check.js'
 import type { KeyInput } from '../catalog/keys.js'
 import { invalidPackage } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
-import type {
-  ColumnSettings,
-  DatasetDefinition,
-  FieldDefinition,
-  ObjectDefinition,
-  Package,
-} from '../package/artifact.js'
-import type { FieldTypeOf } from '../package/field-types.js'
+import type { DatasetDefinition, ObjectDefinition, Package } from '../package/artifact.js'
 import { FOLDER } from '../package/files/source-file.js'
 import { readArtifact } from '../package/read.js'
 import { toJson } from '../package/to-json.js'
+import { isJsonObject } from '../table/json.js'
+import type { CelExpression, ChildrenIn, Ref, Seed } from './seed-types.js'
 
-export interface CelExpression {
-  dialect: 'cel'
-  source: string
-}
+export type { CelExpression, Children, Ref } from './seed-types.js'
 
 /** An expression that is evaluated when its cell is first written. What you interpolate goes in as a value, never as code. */
 export function cel(
@@ -34,12 +26,6 @@ export function cel(
         : String(value),
   )
   return { dialect: 'cel', source: String.raw(parts, ...spelled) }
-}
-
-export interface Ref {
-  dialect: 'ref'
-  object: string
-  key: KeyInput
 }
 
 /** The id of a record's row in each tenant. It may stand in any column, and at any depth of a JSON value. */
@@ -73,80 +59,21 @@ export function defineObject<const Definition extends ObjectDefinition>(definiti
   return definition
 }
 
-type Reference = KeyInput | { externalId: KeyInput } | Ref
-type JsonValue =
-  | string
-  | number
-  | bigint
-  | boolean
-  | null
-  | Ref
-  | readonly JsonValue[]
-  | { readonly [key: string]: JsonValue | undefined }
-
-type OneValue<Field extends FieldDefinition> = Field['type'] extends 'lookup' | 'master_detail' | 'tree' | 'user'
-  ? Reference
-  : Field extends {
-        type: 'select' | 'radio' | 'multiselect' | 'checkboxes'
-        options: readonly [unknown, ...unknown[]] & readonly { value: infer Option }[]
-      }
-    ? Option
-    : Field['type'] extends FieldTypeOf<'decimal'>
-      ? number | bigint | `${number}`
-      : Field['type'] extends FieldTypeOf<'boolean'>
-        ? boolean
-        : Field['type'] extends FieldTypeOf<'date' | 'timestamp'>
-          ? string | Date
-          : Field['type'] extends FieldTypeOf<'json'>
-            ? JsonValue
-            : string
-
-type FieldValue<Field extends FieldDefinition> = Field extends { multiple: true } | { type: FieldTypeOf<'list'> }
-  ? readonly OneValue<Field>[]
-  : OneValue<Field>
-
-/** A declared object's row, without its computed fields. */
-type RowOf<Definition extends ObjectDefinition> = {
-  [Name in keyof Definition['fields'] as Definition['fields'][Name]['type'] extends 'formula' | 'summary'
-    ? never
-    : Name]: FieldValue<Definition['fields'][Name]> | null
-} & Omit<
-  { id: string; owner_id: string | null; created_at: string | Date; updated_at: string | Date },
-  keyof Definition['fields']
->
-
-/** A foreign key is written as its target's key. Its column's type can't tell that it is one, so its name does. */
-type ExistingRow<Row> = {
-  [Name in keyof Row]: Name extends `${string}${'Id' | '_id' | 'ID'}`
-    ? Row[Name] | Reference
-    : Row[Name] | { externalId: KeyInput }
-}
-
-type Cells<Row> = { readonly [Name in keyof Row]?: Row[Name] | CelExpression | Ref }
-type KeyField<Row> = (keyof Row & string) | '$key'
-
-export interface SeedDefinition<Row>
-  extends Omit<DatasetDefinition, 'object' | 'externalId' | 'columns' | 'onRemove' | 'records'> {
-  externalId?: KeyField<Row> | readonly KeyField<Row>[]
-  columns?: { readonly [Name in keyof Row]?: ColumnSettings }
-  onRemove?: 'keep' | 'delete' | { set: Cells<Row> }
-  records?: readonly (Cells<Row> & { readonly $key?: string; readonly $was?: KeyInput | readonly KeyInput[] })[]
-}
-
-/** The key defaults to `name`, so a row without that column must name its own, unless it needs none. */
-type Keyed<Row> = SeedDefinition<Row> &
-  ('name' extends keyof Row ? unknown : { externalId: unknown } | { mode: 'insert' })
-
-/** A table's name alone infers a type with no keys, and any column goes. */
-type RowFor<Source> = Source extends ObjectDefinition
-  ? RowOf<Source>
-  : ExistingRow<keyof Source extends never ? Record<string, unknown> : Source>
-
 // One signature, since with overloads the compiler blames the object for a fault in a record.
 /** A dataset for a declared object or, given the type of its rows, for an existing table. */
-export function defineSeed<const Source extends object>(
+export function defineSeed<const Source extends object, const Nested = unknown>(
   object: (Source & ObjectDefinition) | string,
-  seed: NoInfer<Keyed<RowFor<Source>>>,
+  seed: { nested?: Nested } & NoInfer<Seed<Source & ChildrenIn<Nested>>>,
 ): DatasetDefinition {
-  return { object: typeof object === 'string' ? object : object.name, ...(seed as object) }
+  return withNames({ object, ...(seed as object) })
+}
+
+/** The settings with each declared object's name in its place, also in `nested`. */
+function withNames(settings: { object?: unknown; nested?: unknown }): DatasetDefinition {
+  const { object, nested } = settings
+  const children = isJsonObject(nested)
+    ? Object.entries(nested).map(([name, child]) => [name, isJsonObject(child) ? withNames(child) : child])
+    : undefined
+  const name = (isJsonObject(object) ? object.name : object) as string
+  return { ...(settings as object), object: name, ...(children && { nested: Object.fromEntries(children) }) }
 }

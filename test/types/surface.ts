@@ -178,3 +178,6 @@ const options: AppOptions = {
 }
 export const response: Response = await createApp(site, options).fetch(new Request('http://localhost/health'))
 await site.close()
+export const grants: types.NestedDefinition = { object: 'grant', parent: 'role_id', value: 'right_id', mode: 'merge' }
+export const nested: types.DatasetDefinition['nested'] = { grants: { ...grants, nested: { grants } } }
+export type Hints = types.Children<{ name: string; text: string }, 'name'>
