@@ -79,6 +79,7 @@ function addAuthoring(program: Command): void {
     .option('--tenant <id>', 'whose rows', once)
     .option('--out <path>', 'a file, or for CSV a folder (default: stdout)')
     .addOption(new Option('--format <format>', 'default: ts for a .ts file, else json').choices(['ts', 'json', 'csv']))
+    .option('--nested', 'write child and link tables inside their parents')
     .option('--id <id>', "the package's id", 'exported')
     .option('--force', 'replace files that are there')
     .action(lazily(async () => (await import('./commands/export.js')).exportRows))

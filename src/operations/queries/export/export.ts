@@ -31,11 +31,23 @@ export interface ExportedDataset {
   /** A reference is a text column of keys, or a JSON one of lists of them. */
   columns: Pick<Column, 'name' | 'type' | 'default'>[]
   records: Row[]
+  references: ExportedReference[]
   secrets: string[]
   /** The columns that a package fills with `ref()`. Their ids are this tenant's, and mean nothing in another. */
   refs: string[]
   /** The object's definition, if a package declared it. */
   declaration?: JsonObject
+}
+
+export interface ExportedReference {
+  column: string
+  object: string
+  /** It holds one key, and not a list of them. */
+  isSingle: boolean
+  /** A row can't be without it. */
+  isRequired: boolean
+  /** The row that it refers to is the tenant's own, and no global one. */
+  isWithinTenant: boolean
 }
 
 interface Source {
@@ -172,6 +184,19 @@ function toDataset(
       ...label.map(() => keyOfRow(source, row)),
       ...readers.map(({ read }, at) => read(row[columns[at] as number] ?? null)),
     ]),
+    references: table.references.flatMap((reference) => {
+      const [first, target] = [reference.columns[0] as number, sourceOf(reference.object)]
+      const { name, nullable } = columnAt(table, first)
+      // A composite foreign key is written as values, and a column that is left out refers to nothing.
+      if (!target || reference.columns.length > 1 || !columns.includes(first)) return []
+      return {
+        column: name,
+        object: target.table.label,
+        isSingle: !reference.many,
+        isRequired: !nullable || fields?.find((field) => field.name === name)?.type === 'master_detail',
+        isWithinTenant: table.tenancy.by !== 'nothing' && target.table.tenancy.by !== 'nothing',
+      }
+    }),
     secrets: table.columns.filter((_, column) => isSecret(table, column)).map(({ name }) => name),
     declaration: definitions && {
       name: table.label,

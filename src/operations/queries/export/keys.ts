@@ -9,7 +9,7 @@ import {
   tupleText,
 } from '../../../table/table.js'
 
-const KEY_NAMES = ['name', 'code', 'slug', 'key', 'email', 'title', 'sku']
+export const KEY_NAMES = ['name', 'code', 'slug', 'key', 'email', 'title', 'sku']
 const AUDIT = /^(created|updated|modified|deleted|inserted|last(update|modified)d?)(at|on|by|byid|date|time)?$/
 const SECRET = /passw(or)?d|secret|token|apikey|privatekey/
 
