@@ -121,7 +121,7 @@ describe('records that share a key', () => {
     expect(await planAndApply(site)).toMatchObject({ failures: [{ tenant: 'a', error }], totals: { inserted: 1 } })
     expect((await failure(site.sync('a'))).problems).toMatchObject([error])
     await db.exec(`update org set seats = 1 where id = 'a'`)
-    await site.apply()
+    await site.sync('a')
     expect((await site.status()).packages[0].counts.current).toBe(3)
   })
 
@@ -283,7 +283,7 @@ it('a localized record inherits its columns and its condition, and is warned of 
       dataset(
         'report',
         { Basic: { label: 'Einfach' }, Audit: { label: 'Prüfung' } },
-        { onRemove: 'keep', locale: 'de', inherit },
+        { onRemove: 'keep', locale: 'de', inherit, when: cel('os.org.seats > 0') },
       ),
     )
   await db.exec(`${SCHEMA}; update org set locale = 'de' where id = 'a'`)
@@ -304,4 +304,52 @@ it("a sign-up's report gives the ids of the tenant's rows", async ({ db, open, s
     const [{ id }] = await sql`select id from report where organization_id = 'c'`
     expect([report.changed, report.ids]).toEqual([changed, { report: { Basic: String(id) } }])
   }
+})
+
+it("nested records go by their parent's condition, and go when it is retired", async ({ db, open, column }) => {
+  const nested = { pages: { object: 'pin', parent: 'report_id', value: 'page_id' } }
+  const records = { Basic: { pages: ['Home'] }, Audit: { pages: ['Home'], $when: PAID } }
+  const { change } = await start(
+    { db, open },
+    seeds(dataset('page', { Home: {} }), dataset('report', records, { nested, onRemove: { set: { active: false } } })),
+  )
+  const pinned = () => column`select name from pin join report on id = report_id where organization_id = 'a' order by 1`
+  await change('pro')
+  expect(await pinned()).toEqual(['Audit', 'Basic'])
+  await change('free')
+  expect([await pinned(), await column(REPORTS)]).toEqual([['Basic'], ['Audit off', 'Basic']])
+})
+
+it('a condition without a value fails no tenant that it does not concern', async ({ db, open }) => {
+  const big = cel('os.org.seats > 3')
+  const { site } = await start(
+    { db, open },
+    seeds(
+      dataset('report', { Audit: { $when: big } }, { when: PAID, onRemove: 'keep' }),
+      dataset('page', { Debug: {} }, { when: big, env: 'dev', onRemove: 'keep' }),
+    ),
+  )
+  await db.exec(`update org set seats = null where id = 'a'`)
+  expect((await site.apply()).ok).toBe(true)
+})
+
+it('a row that was purged comes with the plan, once the tenant has been reseeded', async ({ db, open, column }) => {
+  const { site, change } = await start({ db, open }, reports(1))
+  await change('pro')
+  await site.purge('app', { tenants: ['a'] })
+  await change('free')
+  await site.reseed('app', { tenants: ['a'] })
+  await change('pro')
+  expect(await column(REPORTS)).toHaveLength(4)
+})
+
+it('a retired row follows a rename that frees its key, and takes no other value', async ({ db, open, column }) => {
+  const version = (number, records) =>
+    pack({ version: `${number}.0.0`, data: [dataset('report', records, { onRemove: { set: { active: false } } })] })
+  const { site, change } = await start({ db, open }, version(1, { Audit: { label: 'one', $when: PAID } }))
+  await db.exec('create unique index one_name on report (organization_id, name)')
+  await change('pro')
+  await change('free')
+  await site.apply(version(2, { Deep: { $was: 'Audit', label: 'two', $when: PAID }, Audit: { label: 'new' } }))
+  expect(await column(REPORTS)).toEqual(['Audit new', 'Deep one off'])
 })

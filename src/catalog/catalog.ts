@@ -59,6 +59,8 @@ export interface ShippedRecord {
   was?: Value[][]
   /** What a tenant must meet to get it: its dataset's `when`, and its own. */
   conditions?: readonly Condition[]
+  /** Another record has its key, under other conditions. */
+  hasAlternative?: true
   /** In a dataset that `isUnmet`: the condition that keeps it away, or the record that it needs and the tenant doesn't get. */
   keptAwayBy?: Condition | ShippedRecord
 }

@@ -54,10 +54,10 @@ export function compile(definition: Definition, tables: Tables): Compiled {
   resolveLinks(catalog.datasets)
   for (const dataset of catalog.datasets) {
     const declared = definition.objects.get(dataset.authored.object)
-    for (const problem of [...readFlags(dataset, catalog.datasets), ...conditionProblems(dataset)])
-      problems.push(problem)
+    for (const problem of readFlags(dataset, catalog.datasets)) problems.push(problem)
     if (declared) for (const warning of adviseOn(dataset, declared)) warnings.push(warning)
   }
+  for (const problem of conditionProblems(catalog.datasets)) problems.push(problem)
   const { cycle } = keyWaves(
     catalog.datasets.flatMap((dataset) => dataset.records),
     (record) => record,

@@ -1,13 +1,14 @@
 import { createHash } from 'node:crypto'
-import { getOrAdd, unique } from '../collections.js'
+import { getOrAdd, groupBy, unique } from '../collections.js'
 import type { Place, Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import { CONDITION } from '../package/definition.js'
 import { checkExpression, expressionReads, expressionSource } from '../package/expression.js'
 import { asWritten } from '../package/literal.js'
 import type { Refusal } from '../table/encode.js'
+import { canonicalJson } from '../table/json.js'
 import type { BoundDataset, Catalog, Condition, ShippedRecord } from './catalog.js'
-import { placeOf } from './catalog.js'
+import { placeOf, requiredLinks } from './catalog.js'
 
 const ID_LENGTH = 10
 
@@ -55,14 +56,39 @@ function whyNoCondition(source: string): Refusal | undefined {
   return readsAny ? { reason: 'must name each column that it reads', hint: 'Write it as os.org.plan.' } : undefined
 }
 
+/** What is wrong with the settings of the datasets that have conditions. Their links must have been resolved. */
+export function conditionProblems(datasets: readonly BoundDataset[]): Problem[] {
+  const conditional = datasets.flatMap(({ records }) => records.filter(({ conditions }) => conditions))
+  const versions = groupBy(conditional, ({ identity }) => identity)
+  // Such a record goes with the one that it needs, so it may leave `onRemove` out.
+  const hangsOnAnother = (record: ShippedRecord): boolean =>
+    requiredLinks(record).some(({ targets }) => targets.some(({ identity }) => identity && versions.has(identity)))
+  return [
+    ...[...groupBy(conditional, ({ dataset }) => dataset)].flatMap(([dataset, own]) =>
+      settingProblems(dataset, !own.every(hangsOnAnother)),
+    ),
+    ...[...versions.values()].flatMap(differingOnRemove),
+  ]
+}
+
+/** Once a tenant meets none of their conditions, nothing tells which of the records its row was. */
+function differingOnRemove(versions: readonly ShippedRecord[]): Problem[] {
+  const [first, ...others] = versions.filter(({ hasAlternative }) => hasAlternative)
+  const textOf = (record: ShippedRecord | undefined): string => canonicalJson(record?.dataset.authored.onRemove)
+  const odd = others.find((record) => textOf(record) !== textOf(first))
+  const message = 'records that share a key must have the same onRemove'
+  return odd ? [{ code: 'INVALID_SHAPE', ...placeOf(odd), message }] : []
+}
+
 /** A dataset with conditions is per tenant, and says what becomes of a row as they change. */
-export function conditionProblems({ authored, records, global }: BoundDataset): Problem[] {
-  if (!records.some(({ conditions }) => conditions)) return []
+function settingProblems({ authored, global }: BoundDataset, needsOnRemove: boolean): Problem[] {
   const problem = (message: string, hint?: string): Problem[] => [
     { code: 'INVALID_SHAPE', ...authored.place, message, hint },
   ]
   if (global) return problem("a condition is about a tenant, and these rows are no tenant's")
-  const unsaid = [authored.hasDefaultMode && 'mode', authored.hasDefaultOnRemove && 'onRemove'].filter(Boolean)
+  const unsaid = [authored.hasDefaultMode && 'mode', needsOnRemove && authored.hasDefaultOnRemove && 'onRemove'].filter(
+    Boolean,
+  )
   return unsaid.length === 0
     ? []
     : problem(

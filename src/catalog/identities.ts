@@ -50,7 +50,8 @@ function identify(
   }
   for (const { records, isRival } of siblings) {
     const twin = records.get(text)
-    if (twin && isRival && !areAlternatives(record, twin)) problems.push(duplicate(record, twin))
+    if (twin && isRival && areAlternatives(record, twin)) for (const one of [record, twin]) one.hasAlternative = true
+    else if (twin && isRival) problems.push(duplicate(record, twin))
     if (twin) record.identity = twin.identity
   }
   if (!own.has(text)) own.set(text, record)

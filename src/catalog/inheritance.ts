@@ -46,7 +46,8 @@ function inherit(record: ShippedRecord, [original, ...others]: readonly ShippedR
   }
   if (!original) return []
   record.cells = record.cells.map((cell, column) => (cell === undefined ? original.cells[column] : cell))
-  record.conditions ??= original.conditions
+  const own = (record.conditions ?? []).filter(({ id }) => !original.conditions?.some((other) => other.id === id))
+  if (original.conditions) record.conditions = [...original.conditions, ...own]
   return []
 }
 

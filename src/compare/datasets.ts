@@ -4,7 +4,7 @@ import type { Dataset, Definition } from '../package/definition.js'
 import type { Mode } from '../package/modes.js'
 import { canonicalJson } from '../table/json.js'
 import type { RenamedField } from './fields.js'
-import { type Outline, outline } from './outline.js'
+import { type Outline, outline, withKey } from './outline.js'
 import { type Pairing, pairRecords } from './records.js'
 import { type Secret, secretTest } from './secrets.js'
 import { type Suspect, type SuspectedRecordRename, suspectsIn } from './suspects.js'
@@ -52,7 +52,7 @@ export function compareDatasets(
   const objectOf = ({ object }: Dataset): string =>
     incoming.datasets.find(({ renamedFrom }) => renamedFrom.includes(object))?.object ?? object
   const identity = ({ dataset, key }: Outline): string =>
-    JSON.stringify([objectOf(dataset), key, dataset.locales.toSorted()])
+    JSON.stringify([objectOf(dataset), key.toSorted(), dataset.locales.toSorted()])
   const versions = { ...outlinesOf(installed, incoming, objectOf, terms), definition: incoming }
   const before = groupBy(versions.installed, identity)
   const datasets: DatasetComparison = { added: [], removed: [], changed: [] }
@@ -60,7 +60,7 @@ export function compareDatasets(
     const twins = before.get(identity(after)) ?? []
     const sameEnv = twins.filter(({ dataset }) => sameSet(dataset.env, after.dataset.env))
     const closest = sameEnv.find(({ dataset }) => dataset.when === after.dataset.when) ?? sameEnv[0]
-    const [twin] = twins.splice(closest ? twins.indexOf(closest) : 0, 1)
+    const [twin] = twins.splice(closest ? twins.indexOf(closest) : 0, 1).map((one) => withKey(one, after.key))
     const pairing = pairRecords(twin, after)
     const found = twin ? suspectsIn(twin, after, pairing, versions) : []
     const change = describe(twin, after, pairing, found, terms.room)

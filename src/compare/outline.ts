@@ -60,9 +60,18 @@ export function outline(
       ]),
     ),
     fields: [...headers.keys()],
-    keys: dataset.records.map((_, at) => asKey(key.map((field) => value(at, field) ?? null)) ?? `#${at + 1}`),
+    keys: keysIn({ dataset, value }, key),
     value,
   }
+}
+
+function keysIn({ dataset, value }: Pick<Outline, 'dataset' | 'value'>, key: readonly string[]): Key[] {
+  return dataset.records.map((_, at) => asKey(key.map((field) => value(at, field) ?? null)) ?? `#${at + 1}`)
+}
+
+/** The outline with its key's fields in another order, which makes no record another. */
+export function withKey(one: Outline, key: string[]): Outline {
+  return String(one.key) === String(key) ? one : { ...one, key, keys: keysIn(one, key) }
 }
 
 export function asKey(authored: Json): Key | undefined {

@@ -54,7 +54,7 @@ export interface InstalledPackage {
   extends?: string[]
   /** The objects that any of its versions has named with `ref()`. */
   refersTo?: string[]
-  /** One of its versions has a column's `merge`, a condition or `inherit`, none of which Seedkeep 1.0 can read. */
+  /** One of its versions has a dataset that Seedkeep 1.0 would misread. */
   hasNewSyntax?: true
   mode?: Mode
   uninstalled?: boolean

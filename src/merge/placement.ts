@@ -55,7 +55,10 @@ export function placeMissing(found: TenantFacts): TenantFacts {
     ({ task, presence }) => task.goal === 'follow' && presence !== 'present' && presence !== 'hidden',
   )
   const needsRow = ({ task, presence, entry }: RowFacts): boolean =>
-    presence === 'none' || task.restore || entry?.status === 'removed' || (entry?.isPurged === true && hasMoved(task))
+    presence === 'none' ||
+    task.restore ||
+    entry?.status === 'removed' ||
+    (entry?.isPurged === true && isPastPurge(task))
   let deleted = missing.filter((one) => one.presence === 'gone' && !needsRow(one))
   let facts = found
   // Each row that returns may bring others with it.
@@ -68,9 +71,9 @@ export function placeMissing(found: TenantFacts): TenantFacts {
   return withRows(facts, missing.filter(needsRow).map(place))
 }
 
-/** A purge keeps one package's rows away. It has no say over a record that has gone to another package. */
-function hasMoved({ record, previous = record }: Task): boolean {
-  return previous.dataset.package !== record.dataset.package
+/** A purge keeps one package's rows away. It has no say over a record that has gone to another package, or that a reseed could not bring for a condition. */
+function isPastPurge({ record, previous = record }: Task): boolean {
+  return previous.dataset.package !== record.dataset.package || previous.dataset.isUnmet === true
 }
 
 /** Whether to look for a row with its key. After the first install, an auto-increment id says nothing of what a row is. */

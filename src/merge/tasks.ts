@@ -79,7 +79,9 @@ export function tasksBetween(from: View | undefined, to: View, global: boolean, 
     if (dataset.global !== global || (!isActive && !previous)) continue
     const isEnforced =
       revisit.enforce &&
-      (isActive ? policiesOf(dataset).includes('overwrite') : dataset.dropped && exclusive.has(dataset.table))
+      (isActive
+        ? policiesOf(dataset).includes('overwrite')
+        : dataset.dropped && !dataset.isUnmet && exclusive.has(dataset.table))
     const isDue = isEnforced || pending.has(identity.slot) || isChanged(record)
     if (!isActive) {
       const policies = dataset.dropped && previous ? catchingUp(record, previous, to, shipped, isChanged) : undefined
@@ -182,7 +184,7 @@ function catchingUp(
     shipped
       .datasetsOf(table.label)
       .map((other) => shipped.find(other, columns, values))
-      .find(Boolean)
+      .find((found) => found && !view.records.get(found.identity.slot)?.keptAwayBy)
   const uniques = [table.primaryKey, ...table.uniqueKeys.map(({ columns }) => columns)].map((columns) =>
     columns.filter((column) => column !== tenantColumn(table)),
   )
@@ -200,7 +202,10 @@ function catchingUp(
       link.targets.some(({ identity }) => view.records.get(identity?.slot ?? -1)?.dataset.dropped !== false)
     )
   }
+  // The other values of a record that a condition keeps away are not for this tenant.
+  const isWithheld = (column: number): boolean =>
+    Boolean(dataset.isUnmet) && ![...dataset.key, ...uniques.flat()].includes(column)
   return policiesFor(dataset, 'merge').map((policy, column) =>
-    taken.includes(column) || mayBeMissing(column) ? 'leave' : policy,
+    isWithheld(column) || taken.includes(column) || mayBeMissing(column) ? 'leave' : policy,
   )
 }

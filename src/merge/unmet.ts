@@ -37,8 +37,10 @@ export function withUnmet(
   for (const target of away) {
     for (const record of needing.get(target.identity.slot) ?? []) {
       // A row that would stay by default goes with the row that it hangs on.
-      const goesAlong = record.dataset.onRemove === 'keep' && target.dataset.onRemove !== 'keep'
-      if (!records.get(record.identity.slot)?.keptAwayBy) keepAway(record, target, goesAlong ? 'delete' : undefined)
+      const goesAlong = record.dataset.authored.hasDefaultOnRemove && target.dataset.onRemove !== 'keep'
+      const { keptAwayBy, dataset } = records.get(record.identity.slot) as ShippedRecord
+      if (!keptAwayBy || (goesAlong && dataset.onRemove === 'keep'))
+        keepAway(record, keptAwayBy ?? target, goesAlong ? 'delete' : undefined)
     }
   }
   return records

@@ -16,6 +16,8 @@ export interface View {
   active: Set<BoundDataset>
   /** Records with one key whose conditions the tenant both meets. */
   rivals: [ShippedRecord, ShippedRecord][]
+  /** The ids of the conditions that keep a record away: for each, the first that the tenant does not meet. */
+  deciding: ReadonlySet<string>
   modeOf(dataset: BoundDataset): Mode
 }
 
@@ -34,28 +36,30 @@ export function viewOf(catalog: Catalog, { env, locale, mode, met = [] }: Viewpo
   const rank = (record: ShippedRecord): number =>
     reached.has(record.dataset) ? 1 + Number(record.dataset.authored.locales.length > 0) + (unmetOf(record) ? 0 : 2) : 0
   const [records, rivals] = [new Map<number, ShippedRecord>(), new Map<number, [ShippedRecord, ShippedRecord]>()]
-  const unmet = new Map<number, Condition>()
+  const [unmet, deciding] = [new Map<number, Condition>(), new Set<string>()]
   for (const dataset of catalog.datasets) {
     for (const record of dataset.records) {
       const { slot } = record.identity
       const rival = records.get(slot)
       if (rival?.conditions && rank(record) === rank(rival) && rank(record) > 2) rivals.set(slot, [rival, record])
+      const condition = reached.has(dataset) && unmetOf(record)
+      if (condition) deciding.add(condition.id)
       if (rival && rank(record) <= rank(rival)) continue
       records.set(slot, record)
-      const condition = reached.has(dataset) && unmetOf(record)
       if (condition) unmet.set(slot, condition)
       else if (rival) unmet.delete(slot)
     }
   }
   // A dataset that the tenant gets nothing of has no say over its table.
   const isMet = ({ authored, records: own }: BoundDataset): boolean =>
-    authored.when === undefined || met.includes(own[0]?.conditions?.[0]?.id ?? '')
+    own.length === 0 ? authored.when === undefined : own.some((record) => !unmetOf(record))
   const active = new Set([...reached].filter(isMet))
   return {
     order: catalog.order,
     records: unmet.size > 0 ? withUnmet(records, unmet, reached) : records,
     active,
     rivals: [...rivals.values()],
+    deciding,
     modeOf: (dataset) => effectiveMode(dataset.authored.mode, mode ?? undefined),
   }
 }
@@ -84,6 +88,7 @@ export const EMPTY_VIEW: View = {
   records: new Map(),
   active: new Set(),
   rivals: [],
+  deciding: new Set(),
   modeOf: ({ authored }) => authored.mode,
 }
 

@@ -1,11 +1,13 @@
 import type { z } from 'zod'
 import { merging } from '../engine/batch/decide.js'
 import type { Context } from '../engine/context.js'
-import type { Operation } from '../engine/operation.js'
+import type { Operation, Planning } from '../engine/operation.js'
 import type { PackageMove, Position } from '../engine/plan/moves.js'
 import { stay, upgrade } from '../engine/plan/moves.js'
 import type { Report } from '../engine/report/report.js'
 import { runOperation, tenantsFailed } from '../engine/run.js'
+import type { Problem } from '../errors/problem.js'
+import { quoted } from '../errors/wording.js'
 import type { View } from '../merge/view.js'
 import { writeOptions } from './options.js'
 
@@ -22,20 +24,31 @@ export async function sync(
     tenant: id,
     // It raises no hazard, and someone is waiting for it.
     skipsPreview: true,
-    plan: () => ({ ...merging, keepsReleases: true, move }),
+    plan: (planning) => ({ ...merging, keepsReleases: true, move, warnings: unseededWarnings(planning) }),
   }
   const report = await runOperation(context, operation, { incoming: [], tenants: [id], ...options })
   if (report.failures.length > 0 && !report.dryRun) throw tenantsFailed(report)
   return report
 }
 
+function unseededWarnings({ target, tenants: [scope] }: Planning): Problem[] {
+  return target.packages
+    .filter(({ installed }) => !scope?.standings.get(installed.id)?.release)
+    .map(({ installed }) => ({
+      code: 'NOT_INSTALLED',
+      tenant: scope?.id,
+      message: `the tenant has never had ${quoted(installed.id)}, so there is nothing to sync`,
+      hint: 'addTenant or apply seeds it.',
+    }))
+}
+
 /** An upgrade to the same release that overwrites no edit, and deletes no row of the customer's. */
 function move(position: Position): PackageMove {
   const { own, from, standing, installed } = position
-  const isSame =
-    own && !own.failure && own.view.rivals.length === 0 && String(own.inputs.met) === String(standing.inputs?.met)
-  if (!own || !from || isSame) return stay(position)
-  const current = { ...standing, inputs: own.inputs, pending: null }
+  if (!own || !from) return stay(position)
+  const isMended = standing.failure?.code === 'CONDITION_FAILED'
+  if (!own.failure && !isMended && String(own.inputs.met) === String(standing.inputs?.met)) return stay(position)
+  const current = { ...standing, inputs: own.inputs, pending: null, failure: isMended ? null : standing.failure }
   const to = withRecordsOf(from, own.view, position.package)
   const { failure } = own
   return {

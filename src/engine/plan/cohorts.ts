@@ -9,7 +9,7 @@ import type { ChoiceIn, CohortFacts } from '../../merge/facts.js'
 import { followers, lookups } from '../../merge/linked-tasks.js'
 import type { Task } from '../../merge/tasks.js'
 import { withMovedRecords } from '../../merge/view.js'
-import { rivalry, Verdicts } from './conditions.js'
+import { failureIn, Verdicts } from './conditions.js'
 import { inputsOf, type PackageMove, type Position, stay, upgrade } from './moves.js'
 import type { Release } from './release.js'
 import type { Target } from './target.js'
@@ -84,8 +84,8 @@ export class Cohorts {
     let key = id === GLOBAL ? 'global' : ''
     for (const { installed, release } of this.#packages) {
       const standing = standings.get(installed.id) ?? NO_STANDING
-      const { met = '', failure } = this.#verdicts.of(this.#own.get(standing.release) ?? release, scope)
-      key += `${this.#kindOf(standing)} ${met}${failure?.message ?? ''} `
+      const { met = '', failures } = this.#verdicts.of(this.#own.get(standing.release) ?? release, scope)
+      key += `${this.#kindOf(standing)} ${met}${failures ? JSON.stringify([...failures]) : ''} `
     }
     return locale ? `${key}:${locale}` : key
   }
@@ -102,14 +102,14 @@ export class Cohorts {
     for (const one of this.#packages) {
       const { release } = one
       const standing = scope.standings.get(release.package) ?? NO_STANDING
-      const { met, failure } = this.#verdicts.of(release, scope)
-      const inputs = inputsOf(tables.context.settings, one, scope, met)
+      const verdict = this.#verdicts.of(release, scope)
+      const inputs = inputsOf(tables.context.settings, one, scope, verdict.met)
       const own = standing.release && standing.inputs ? await loadRelease(session, standing.release) : null
       positions.push({
         isReleaseLost: own === undefined,
         version: own?.definition.version,
         withdrawn: await withdrawnFor(session, this.target, one, standing, inputs),
-        failure,
+        failure: failureIn(release.view(inputs), verdict),
         own: own && this.work.keepsReleases ? this.#asOwn(own, standing.inputs ?? inputs, scope) : undefined,
         package: release.package,
         global: scope.id === GLOBAL,
@@ -123,9 +123,10 @@ export class Cohorts {
   }
 
   #asOwn(release: Release, known: Inputs, scope: Scope): Position['own'] {
-    const { met, failure } = this.#verdicts.of(release, scope)
-    const inputs = { ...known, met }
-    return { view: release.view(inputs), inputs, failure }
+    const verdict = this.#verdicts.of(release, scope)
+    const inputs = { ...known, met: verdict.met }
+    const view = release.view(inputs)
+    return { view, inputs, failure: failureIn(view, verdict) }
   }
 
   #cohortOf(positions: Position[], global: boolean): Cohort {
@@ -148,7 +149,7 @@ export class Cohorts {
     const found = groupBy(lookups(working, moves, global, isWanted), ({ record }) => record.dataset.global === global)
     const [tasks, globalTasks] = [working.concat(found.get(true) ?? []), found.get(false) ?? []]
     for (const table of new Set(tasks.map(({ record }) => record.dataset.table))) target.tables.assertReadable(table)
-    const failure = moves.map((move) => move.revisit && (move.failure ?? rivalry(move.to))).find(Boolean)
+    const failure = moves.map((move) => move.revisit && move.failure).find(Boolean)
     return {
       global,
       failure,

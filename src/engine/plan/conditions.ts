@@ -18,8 +18,8 @@ import type { Scope } from './tenants.js'
 export interface Verdict {
   /** Undefined where there are none. */
   met?: string[]
-  /** A condition that has no value for the tenant's row. It counts as unmet, and the tenant cannot be upgraded. */
-  failure?: Problem
+  /** By id, the conditions that have no value for the tenant's row. They count as unmet. */
+  failures?: Map<string, Problem>
 }
 
 const NO_CONDITIONS: Verdict = {}
@@ -46,19 +46,20 @@ export class Verdicts {
       const result = known.get(values)
       if (result === 'true') verdict.met.push(id)
       else if (isRefusal(result))
-        verdict.failure ??= {
+        verdict.failures = new Map(verdict.failures).set(id, {
           code: 'CONDITION_FAILED',
           ...place,
           message: `the condition ${quoted(source)} ${result.reason}`,
-        }
+        })
     }
     return verdict
   }
 }
 
-/** The problem with a tenant that would get two records with one key. */
-export function rivalry({ rivals: [pair] }: View): Problem | undefined {
-  if (!pair) return undefined
+/** Why a tenant cannot be given a view: a condition that it depends on has no value, or two records have one key. */
+export function failureIn({ rivals: [pair], deciding }: View, { failures }: Verdict): Problem | undefined {
+  const failed = [...(failures ?? [])].find(([id]) => deciding.has(id))?.[1]
+  if (failed || !pair) return failed
   const [one, other] = pair.map(({ conditions = [] }) => quoted(conditions.map(({ source }) => source).join(' && ')))
   return {
     code: 'CONDITION_FAILED',

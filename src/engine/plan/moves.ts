@@ -23,7 +23,7 @@ export interface Position extends PackageViews {
   version: string | undefined
   /** Set where a rollback has yet to reach the tenant. Whichever run upgrades it next does that. */
   withdrawn: Withdrawn | undefined
-  /** Why the tenant cannot be given the installed view: a condition has no value for it. */
+  /** Why the tenant cannot be given the installed view. */
   failure: Problem | undefined
   /** For work that `keepsReleases`: the tenant's own release, under the conditions that it meets now. */
   own?: { view: View; inputs: Inputs; failure: Problem | undefined }

@@ -11,7 +11,7 @@ import type { Problem } from '../../errors/problem.js'
 import type { StoredRelease } from '../../ledger/releases.js'
 import { type InstalledPackage, randomId, type SiteState } from '../../ledger/site.js'
 import type { Definition } from '../../package/definition.js'
-import { CONDITION } from '../../package/definition.js'
+import { usesNewSyntax } from '../../package/new-syntax.js'
 import { referredObjects } from '../../package/refs.js'
 import type { SiteTables } from '../../schema/site-tables.js'
 import type { Table } from '../../table/table.js'
@@ -211,11 +211,4 @@ function recordInState(
     arrival: { id: release.id, package: id, version, lineage: JSON.stringify(lineage), body: incoming.body },
     predecessor: current,
   }
-}
-
-function usesNewSyntax({ datasets }: Definition): boolean {
-  return datasets.some(
-    ({ merges, when, inherit, records }) =>
-      merges.size > 0 || when !== undefined || inherit !== undefined || records.some((record) => CONDITION in record),
-  )
 }

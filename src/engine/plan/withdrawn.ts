@@ -46,8 +46,11 @@ export async function withdrawnFor(
         restored &&
         earlier.active.has(restored.dataset) === view?.active.has(record.dataset) &&
         record.cells.every((cell, column) => sameShipped(cell, restored.cells[column]))
-      if (!isAlike) differing.add(slot)
-      if (view?.active.has(record.dataset) && slot < newSince) getOrAdd(versions, slot, () => []).push(record)
+      // The tenant may have met a condition earlier, and still have the row.
+      const { isUnmet } = record.dataset
+      if (!isAlike || (isUnmet && slot >= newSince)) differing.add(slot)
+      if ((isUnmet || view?.active.has(record.dataset)) && slot < newSince)
+        getOrAdd(versions, slot, () => []).push(record)
     }
   }
   const { slots, objects } = await trailOutline(session, releases)
