@@ -57,10 +57,28 @@ export interface TenantSource {
   locale?: string
 }
 
+/** `uuid` is version 4, `cuid` is version 1, and `nanoid` has 21 characters unless it is given a length. */
+export type IdFormat = (typeof ID_FORMATS)[number] | `nanoid(${number})`
+
+/** What the app's own code knows of a column, and the database doesn't. */
+export interface ColumnSettings {
+  /** The column's name in the database, where it differs from its name here. */
+  column?: string
+  /** By the app's name for each value of an enum, what the database holds. */
+  labels?: Readonly<Record<string, string>>
+  /** What a new row gets where its record has no value. */
+  default?: unknown
+  /** Likewise, but made anew for each row. */
+  generate?: IdFormat | 'now'
+}
+
 /** Null for a column says that the table has none, whatever its columns are called. */
 export interface TableSettings {
+  /** The table's name in the database, where it differs from its name here. */
+  table?: string
+  columns?: Readonly<Record<string, ColumnSettings>>
   /** How to make an id that the database has no default for. Default: `uuid`. */
-  id?: 'uuid' | 'cuid2' | 'ulid' | (() => string | number | bigint)
+  id?: IdFormat | (() => string | number | bigint)
   tenantColumn?: string | null
   softDelete?: string | null
   owner?: string | null
@@ -78,10 +96,28 @@ export const DEFAULT_DATABASE = './seedkeep.db'
 export const DEFAULT_LEDGER = 'seedkeep'
 export const DEFAULT_TENANT_COLUMN = 'organization_id'
 
+const ID_FORMATS = ['uuid', 'uuid7', 'cuid', 'cuid2', 'ulid', 'nanoid'] as const
+const ID_FORMAT_LIST = [...ID_FORMATS, 'nanoid(LENGTH)'].map((format) => `'${format}'`).join(', ')
+
 const name = z.string().min(1)
 const column = name.nullable().optional()
 const isHandle = (value: unknown): boolean =>
   typeof value === 'object' && value !== null && ('totalCount' in value || 'inTransaction' in value)
+
+const isIdFormat = (value: unknown): boolean =>
+  typeof value === 'string' && (ID_FORMATS.some((format) => format === value) || /^nanoid\([1-9]\d{0,2}\)$/.test(value))
+
+const columnSchema = z
+  .strictObject({
+    column: name.optional(),
+    labels: z.record(name, z.string()).optional(),
+    // A rollout stores the settings as JSON.
+    default: z.custom<unknown>((value) => z.json().safeParse(value).success, 'expected a JSON value').optional(),
+    generate: z
+      .custom<IdFormat | 'now'>((value) => value === 'now' || isIdFormat(value), `expected ${ID_FORMAT_LIST} or 'now'`)
+      .optional(),
+  })
+  .refine((own) => own.default === undefined || own.generate === undefined, 'give either default or generate')
 
 export const tenantIdSchema = z
   .union([z.string(), z.number().int(), z.bigint()], 'expected a tenant id')
@@ -130,10 +166,12 @@ const settingsSchema = z.strictObject({
     .record(
       z.string(),
       z.strictObject({
+        table: name.optional(),
+        columns: z.record(name, columnSchema).optional(),
         id: z
-          .union(
-            [z.enum(['uuid', 'cuid2', 'ulid']), z.custom<() => string>((value) => typeof value === 'function')],
-            "expected 'uuid', 'cuid2', 'ulid' or a function",
+          .custom<IdFormat | (() => string)>(
+            (value) => typeof value === 'function' || isIdFormat(value),
+            `expected ${ID_FORMAT_LIST} or a function`,
           )
           .optional(),
         tenantColumn: column,
@@ -143,7 +181,7 @@ const settingsSchema = z.strictObject({
         updatedAt: column,
         secret: z.array(name).optional(),
         references: z.record(name, name).optional(),
-        timestamps: z.enum(['text', 'iso', 'seconds', 'milliseconds']).optional(),
+        timestamps: z.enum(['text', 'iso', 'iso-offset', 'seconds', 'milliseconds']).optional(),
       }),
     )
     .default({}),

@@ -1,4 +1,4 @@
-import { getOrAdd } from '../collections.js'
+import { asList, getOrAdd } from '../collections.js'
 import { didYouMean, quoted } from '../errors/wording.js'
 import { convert, traceColumn } from '../package/column-changes.js'
 import { type DeclaredObject, LABEL } from '../package/definition.js'
@@ -8,8 +8,8 @@ import { asWritten, unformatted } from '../package/literal.js'
 import { withRefs } from '../package/refs.js'
 import { isRefusal, type Refusal } from '../table/encode.js'
 import type { Json } from '../table/json.js'
-import { matchName } from '../table/names.js'
-import { columnAt, type Reference, type Table, tenantColumn, type ValueType } from '../table/table.js'
+import { matchColumn } from '../table/names.js'
+import { columnAt, columnIndex, type Reference, type Table, tenantColumn, type ValueType } from '../table/table.js'
 import { type Link, labelColumn, type Shipped, type Tables } from './catalog.js'
 import { encodeField, referencedKeys, type Spelling, unwrapReference } from './cells.js'
 import { isNumeric, type Notation } from './notation.js'
@@ -132,15 +132,13 @@ function readFormattedLink(target: Omit<Link, 'targets'>, authored: Json, type: 
 }
 
 export function findColumn(table: Table, name: string): number | Refusal {
-  const names = table.columns.map((column) => column.name)
-  const [match, ...others] = table.declared ? names.filter((other) => other === name) : matchName(name, names, String)
-  if (match === undefined) return { reason: 'the table has no such column', hint: didYouMean(name, names) }
-  if (others.length > 0)
-    return {
-      reason: `it could mean ${[match, ...others].map(quoted).join(' or ')}`,
-      hint: "Write the column's exact name.",
-    }
-  return names.indexOf(match)
+  const matches = table.declared ? asList(columnIndex(table, name)) : matchColumn(name, table.columns)
+  if (matches.length === 1) return matches[0] as number
+  const names = table.columns.map((column) => column.alias ?? column.name)
+  if (matches.length === 0) return { reason: 'the table has no such column', hint: didYouMean(name, names) }
+  // One column's alias may be another's name. Each is then told by the other name that it has.
+  const choices = matches.map((at) => (names[at] === name ? columnAt(table, at).name : (names[at] as string)))
+  return { reason: `it could mean ${choices.map(quoted).join(' or ')}`, hint: "Write the column's exact name." }
 }
 
 function singleReference(table: Table, column: number): Reference | undefined {

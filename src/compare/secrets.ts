@@ -10,10 +10,20 @@ export interface Secret {
 }
 
 /** The part of the `tables` setting that names secrets. */
-export type SecretSettings = Readonly<Record<string, { secret?: readonly string[] }>>
+export type SecretSettings = Readonly<
+  Record<
+    string,
+    { secret?: readonly string[]; table?: string; columns?: Readonly<Record<string, { column?: string }>> }
+  >
+>
 
+/** Under the settings' names and the database's, since a package may use either. */
 export function secretsInSettings(tables: SecretSettings = {}): Secret[] {
-  return Object.entries(tables).flatMap(([object, { secret = [] }]) => secret.map((column) => ({ object, column })))
+  return Object.entries(tables).flatMap(([name, { secret = [], table = name, columns = {} }]) => {
+    const pairs = Object.entries(columns).map(([alias, { column = alias }]) => [alias, column])
+    const others = pairs.filter((pair) => pair.some((one) => secret.map(looseName).includes(looseName(one))))
+    return [name, table].flatMap((object) => [...secret, ...others.flat()].map((column) => ({ object, column })))
+  })
 }
 
 export function declaredSecrets({ objects, extensions }: Definition): Secret[] {

@@ -52,7 +52,7 @@ export interface Referrer {
 }
 
 /** How an app keeps times in a database that has no type for them. */
-export type TimeFormat = 'text' | 'iso' | 'seconds' | 'milliseconds'
+export type TimeFormat = 'text' | 'iso' | 'iso-offset' | 'seconds' | 'milliseconds'
 
 /** One change to a declared table. None drops a column or a table. */
 export type SchemaStep =

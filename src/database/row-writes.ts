@@ -102,18 +102,22 @@ export function inForeignKeyOrder<T extends { table: Table }>(rows: readonly T[]
 
 /**
  * Groups rows into as few inserts as possible. A row that leaves out a column with a constant default is sent that
- * constant, so only leaving out a column that the database computes calls for another insert.
+ * constant, so only leaving out a column that the database computes calls for another insert. A default that only
+ * the app knows is always sent.
  */
 function insertsInto(table: Table, rows: readonly RowInsert[]): Insert[] {
-  const used = [...table.columns.keys()].filter((column) => rows.some(({ values }) => values[column] !== undefined))
-  const computed = used.filter((column) => isComputedOnInsert(columnAt(table, column)))
+  const makers = table.columns.map((column) => column.default?.make)
+  const used = [...table.columns.keys()].filter(
+    (column) => makers[column] || rows.some(({ values }) => values[column] !== undefined),
+  )
+  const computed = used.filter((column) => !makers[column] && isComputedOnInsert(columnAt(table, column)))
   const defaults = table.columns.map(constantDefault)
   return [...groupBy(rows, ({ values }) => computed.map((column) => values[column] === undefined).join()).values()].map(
     (same) => {
       const columns = used.filter((column) => !computed.includes(column) || same[0]?.values[column] !== undefined)
       return inserting(table, columns, same, ({ values }) =>
         columns.map((column) =>
-          values[column] === undefined ? (defaults[column] ?? null) : (values[column] as Value),
+          values[column] === undefined ? (makers[column]?.() ?? defaults[column] ?? null) : (values[column] as Value),
         ),
       )
     },

@@ -2,7 +2,8 @@ import type { Database } from '../database/dialect.js'
 import { isPostgres, openDatabase, type SiteDatabase } from '../database/open.js'
 import { printable } from '../errors/wording.js'
 import { LEDGER_TABLES } from '../ledger/tables.js'
-import { placesOf, type ResolvedSettings, resolveSettings, type Settings } from '../settings.js'
+import { loadGenerators } from '../schema/existing/generators.js'
+import { placesOf, resolveSettings, type Settings } from '../settings.js'
 import type { TargetContext } from './plan/target.js'
 import { BATCH_SIZE, type BatchSize } from './schedule.js'
 
@@ -40,21 +41,10 @@ export async function openContext(given: Settings): Promise<SiteContext> {
   return {
     settings,
     database,
-    idMakers: await loadIdMakers(settings),
+    idMakers: await loadGenerators(settings),
     borrowed: false,
     batchSize: { ...BATCH_SIZE, tenants },
     memory: {},
     emit: () => undefined,
   }
-}
-
-/** Loaded before any transaction, which on SQLite must not wait for an import. */
-export async function loadIdMakers({ tables }: ResolvedSettings): Promise<Context['idMakers']> {
-  const makers: Context['idMakers'] = new Map()
-  for (const [name, { id }] of Object.entries(tables)) {
-    if (id === 'cuid2') makers.set(name, (await import('@paralleldrive/cuid2')).createId)
-    if (id === 'ulid') makers.set(name, (await import('ulid')).monotonicFactory())
-    if (typeof id === 'function') makers.set(name, () => String(id()))
-  }
-  return makers
 }

@@ -1,5 +1,6 @@
-import { type Context, loadIdMakers } from '../engine/context.js'
+import type { Context } from '../engine/context.js'
 import type { Handoff } from '../engine/handoff.js'
+import { loadGenerators } from '../schema/existing/generators.js'
 import { invalidSettings, type ResolvedSettings } from '../settings.js'
 
 /** What a rollout was started with. Workers need nothing else. */
@@ -51,5 +52,5 @@ export async function contextFor(own: Context, { settings: stored, idFunctions }
   const { historyDays, keepReleases } = own.settings
   const settings = { ...{ historyDays, keepReleases }, ...stored, ...ownSettings(own.settings) }
   const functions = [...own.idMakers].filter(([name]) => idFunctions.includes(name))
-  return { ...own, settings, idMakers: new Map([...(await loadIdMakers(settings)), ...functions]), memory: {} }
+  return { ...own, settings, idMakers: new Map([...(await loadGenerators(settings)), ...functions]), memory: {} }
 }

@@ -40,6 +40,9 @@ export interface ExistingState {
   /** The name of its tenant column, or `(its parent)`, or `(global)`. */
   tenancy: string
   changes: ColumnChange[]
+  /** What the settings called it and its columns, where that was not their name. */
+  alias?: string
+  columnAliases?: [alias: string, name: string][]
 }
 
 export interface InstalledPackage {

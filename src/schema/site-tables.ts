@@ -7,17 +7,18 @@ import type { DeclaredState, SiteState } from '../ledger/site.js'
 import type { TypeOfStorage } from '../package/column-changes.js'
 import type { ResolvedSettings } from '../settings.js'
 import { isCurrentShape } from '../table/id-shape.js'
-import { matchName } from '../table/names.js'
 import { columnIndex, type Table, type TableFacts, type TableName } from '../table/table.js'
+import { type NamedSettings, withColumnSettings } from './existing/columns.js'
 import { describeExisting, splitTarget } from './existing/describe.js'
+import { type Generators, generatorName } from './existing/generators.js'
+import { TableNames } from './table-names.js'
 
 /** Marks the column that keeps a field's values from before a conversion. */
 export const BACKUP_MARK = '__was_'
 
 export interface TableContext {
   settings: ResolvedSettings
-  /** By the table's name in the settings. */
-  idMakers: Map<string, () => string>
+  idMakers: Generators
   /** In a plan that may read only seeded tables: gets the names of the others that it would have read. */
   unread?: Set<string>
 }
@@ -25,7 +26,8 @@ export interface TableContext {
 /** The names that the `tables` setting mentions. A reference's target may have a column's name after it. */
 export function tablesInSettings({ tables }: ResolvedSettings): string[] {
   const targets = Object.values(tables).flatMap(({ references = {} }) => Object.values(references))
-  return [...Object.keys(tables), ...targets.flatMap((target) => [target, splitTarget(target).table])]
+  const own = Object.entries(tables).flatMap(([name, { table }]) => [name, table ?? name])
+  return [...own, ...targets.flatMap((target) => [target, splitTarget(target).table])]
 }
 
 /** The tables that a run can meet, declared or existing, as they are once its schema steps are done. */
@@ -33,6 +35,7 @@ export class SiteTables {
   readonly #described = new Map<string, Table | undefined>()
   readonly #found = new Map<string, Table | undefined>()
   readonly #declared: Map<string, DeclaredState>
+  readonly #names: TableNames
   readonly typeOf: TypeOfStorage
 
   constructor(
@@ -43,19 +46,13 @@ export class SiteTables {
     readonly datasetKeys: ReadonlyMap<string, readonly string[]>,
   ) {
     this.#declared = new Map(state.declared.map((declared) => [declared.name, declared]))
+    this.#names = new TableNames([...this.#declared.keys()], facts, state.existing, context.settings.tables)
     this.typeOf = typesIn(dialect)
   }
 
   /** The labels of the tables that a name in a package or the settings could mean. */
   candidates(name: string): string[] {
-    const labels = [...new Set([...this.#declared.keys(), ...this.facts.map(({ label }) => label)])]
-    const qualified = matchName(name, this.facts, ({ schema, name }) => `${schema}.${name}`).map(({ label }) => label)
-    const direct = qualified.length > 0 ? qualified : matchName(name, labels, String)
-    return direct.length > 0
-      ? direct
-      : this.state.existing
-          .filter(({ formerNames }) => matchName(name, formerNames, String).length > 0)
-          .map((renamed) => renamed.name)
+    return this.#names.candidates(name)
   }
 
   readonly find = (name: string): Table | undefined => {
@@ -120,22 +117,31 @@ export class SiteTables {
     return table
   }
 
-  existing(facts: TableFacts): Table {
+  #settingsOf({ label }: TableFacts): NamedSettings {
     const { settings, idMakers } = this.context
+    const name = this.#names.inSettings(label)
+    if (name === undefined) return { name: label, generator: () => undefined }
+    return { ...settings.tables[name], name, generator: (column) => idMakers.get(generatorName(name, column)) }
+  }
+
+  existing(facts: TableFacts): Table {
+    const { settings } = this.context
     const isThis = (name: string): boolean => String(this.candidates(name)) === facts.label
-    const [name = '', own = {}] = Object.entries(settings.tables).find(([name]) => isThis(name)) ?? []
+    const own = this.#settingsOf(facts)
     const labelOf = (target: TableName): string | undefined =>
       this.facts.find(({ schema, name }) => schema === target.schema && name === target.name)?.label
-    const table = describeExisting(facts, {
-      dialect: this.dialect,
-      settings: { ...own, makeId: idMakers.get(name) },
+    const table = describeExisting(withColumnSettings(facts, own, this.dialect), {
+      settings: own,
       tenantColumn: settings.tenantSource && isThis(settings.tenantSource.table) ? null : settings.tenantColumn,
       fallbackId: [...this.datasetKeys].find(([name]) => isThis(name))?.[1] ?? [],
       labelOf,
       tableAt: (label) => this.#describe(label),
       outlineOf: (name) => {
         const [label = '', ...others] = this.candidates(name)
-        return others.length > 0 ? undefined : this.#declared.has(label) ? this.#describe(label) : this.factsOf(label)
+        if (others.length > 0) return undefined
+        if (this.#declared.has(label)) return this.#describe(label)
+        const found = this.factsOf(label)
+        return found && withColumnSettings(found, this.#settingsOf(found), this.dialect)
       },
     })
     const names = [facts.label, ...(this.state.existing.find(({ name }) => name === facts.label)?.formerNames ?? [])]

@@ -73,7 +73,10 @@ export function encodeText(type: ValueType, text: string): string | Refusal {
     case 'enum':
       return type.labels.includes(text)
         ? text
-        : { reason: 'is not a value of the enum', hint: suggestOrList(text, type.labels) }
+        : (type.aliases?.get(text) ?? {
+            reason: 'is not a value of the enum',
+            hint: suggestOrList(text, [...(type.aliases?.keys() ?? type.labels)]),
+          })
     case 'bytes':
       return /^\\x[\da-f]*$/i.test(text) && text.length % 2 === 0
         ? text.toLowerCase()
@@ -93,7 +96,7 @@ export function encodeText(type: ValueType, text: string): string | Refusal {
 
 /** The canonical form of what a database holds. A value that doesn't fit its type stands for itself. */
 export function encodeStored(type: ValueType, text: string): string {
-  if (type.kind === 'text' && !type.padded) return text
+  if (type.kind === 'enum' || (type.kind === 'text' && !type.padded)) return text
   const encoded = encodeText(type, text)
   return isRefusal(encoded) ? text : encoded
 }

@@ -32,19 +32,25 @@ export type ValueType =
   /** `inexact`: the database keeps a 64-bit integer or a double, and so not every decimal. */
   | { kind: 'decimal'; precision?: number; scale?: number; inexact?: boolean }
   | { kind: 'float' | 'boolean' | 'date' | 'time' | 'timestamp' | 'json' | 'bytes' | 'uuid' }
-  | { kind: 'enum'; labels: string[] }
+  /** `aliases`: by the app's name for a label, the label. */
+  | { kind: 'enum'; labels: string[]; aliases?: ReadonlyMap<string, string> }
   | { kind: 'array'; element: ValueType }
   /** A type that only the database can parse. It travels as text. */
   | { kind: 'other' }
 
 export interface Column {
   name: string
+  /** The app's name for it, which packages and calls may use too. */
+  alias?: string
   type: ValueType
   /** The dialect's own name for how the column is stored. */
   storage: string
   nullable: boolean
-  /** What the database writes when an insert leaves the column out: a constant, or SQL that it computes. */
-  default?: { value: Value } | { sql: string }
+  /**
+   * What a row gets when an insert leaves the column out: a constant, or SQL that the database computes. `make` gives
+   * a default that only the app knows, which `database/` sends as if it were the database's.
+   */
+  default?: { value: Value; make?: () => Value } | { sql: string; make?: undefined } | { make: () => Value }
   /** The counter that hands out the column's values. */
   sequence?: string
   generated?: boolean
@@ -127,6 +133,8 @@ export type Tenancy =
 /** All that the engine knows of a table, whether a package declared it or introspection found it. */
 export interface Table extends TableFacts {
   declared: boolean
+  /** The app's name for it, which packages and calls may use too. */
+  alias?: string
   /** The columns that tell rows apart: the primary key, or what stands in for it. */
   id: number[]
   /** Where a migration has changed them: what they were when the ledger first noted the table. */
@@ -178,9 +186,9 @@ export function constantDefault(column: Column): Value {
   return column.default && 'value' in column.default ? column.default.value : null
 }
 
-/** The database computes the column's value when an insert leaves it out. */
+/** The column's value is computed when an insert leaves it out. */
 export function isComputedOnInsert(column: Column): boolean {
-  return column.sequence !== undefined || (column.default !== undefined && 'sql' in column.default)
+  return column.sequence !== undefined || (column.default !== undefined && !('value' in column.default))
 }
 
 const required = new WeakMap<Table, number[]>()

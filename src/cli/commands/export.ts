@@ -78,7 +78,7 @@ function toArtifact(
 /** A null is written only where leaving it out would give a default. */
 function toRecords({ columns, records }: ExportedDataset): JsonObject[] {
   const hasDefault = ({ default: fallback }: (typeof columns)[number]): boolean =>
-    fallback !== undefined && ('sql' in fallback || fallback.value !== null)
+    fallback !== undefined && (!('value' in fallback) || fallback.value !== null)
   return records.map((record) =>
     Object.fromEntries(
       columns.flatMap((column, at) =>

@@ -41,6 +41,10 @@ export function buildDialect(
     upsert: async (query, table, tuples) => void (await send(query, upsertSql(syntax, table, tuples))),
     applyStep: (...args) => applyStep(syntax, dialect, ...args),
     ...own,
+    async nextValues(query, table, column, count, floor) {
+      const make = column.default?.make
+      return make ? Array.from({ length: count }, make) : own.nextValues(query, table, column, count, floor)
+    },
   }
   return dialect
 }

@@ -1,5 +1,5 @@
 import type { ColumnTypes } from '../../catalog/declared-table.js'
-import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
+import { type Column, constantDefault, type TableFacts, type TableName, type Value } from '../../table/table.js'
 import type { Query, ResultRow, RowLock } from '../dialect.js'
 import type { Tuple } from '../writes.js'
 
@@ -92,7 +92,7 @@ function bound(syntax: Syntax, sql: Sql): [text: string, params: unknown[]] {
 
 export function defaultSql(syntax: Syntax, column: Column): string {
   if (!column.default) return 'null'
-  return 'sql' in column.default ? `(${column.default.sql})` : syntax.literal(column, column.default.value)
+  return 'sql' in column.default ? `(${column.default.sql})` : syntax.literal(column, constantDefault(column))
 }
 
 export function columnSql(syntax: Syntax, column: Column): string {

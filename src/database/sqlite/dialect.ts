@@ -137,7 +137,7 @@ async function nextValues(
 ): Promise<Value[]> {
   if (column.sequence === undefined) {
     const series = `with recursive n(i) as (select 1 union all select i + 1 from n where i < ${count})`
-    return (await query(`${series} select ${defaultSql(syntax, column)} as v from n`)).map(({ v }) =>
+    return (await query(`${series} select ${readable(defaultSql(syntax, column))} as v from n`)).map(({ v }) =>
       decoder(column)(v),
     )
   }

@@ -86,19 +86,19 @@ function toNumber(value: string): Bound {
 function toTime(value: string, format: TimeFormat): Bound {
   const milliseconds = format === 'iso' ? Number.NaN : Date.parse(value)
   if (Number.isNaN(milliseconds)) return value
+  if (format === 'iso-offset') return value.replace(/Z$/, '+00:00')
   if (format === 'text') return value.replace('T', ' ').replace(/(\.000)?Z$/, '')
   return BigInt(format === 'seconds' ? Math.floor(milliseconds / 1000) : milliseconds)
 }
 
-/** Drivers round an integer past 2^53, so integers come as text. */
+/** Drivers round an integer past 2^53, and Prisma's fails on bytes that an expression gives, so both come as text. */
 export function readable(expression: string): string {
-  return `case typeof(${expression}) when 'integer' then cast(${expression} as text) else ${expression} end`
+  return `case typeof(${expression}) when 'integer' then cast(${expression} as text) when 'blob' then '\\x' || lower(hex(${expression})) else ${expression} end`
 }
 
 export function decoder({ type }: Column): (raw: unknown) => Value {
   return (raw) => {
     if (raw === null || raw === undefined) return null
-    if (raw instanceof Uint8Array) return `\\x${Buffer.from(raw).toString('hex')}`
     const text = typeof raw === 'number' ? (canonicalNumber(String(raw)) ?? String(raw)) : String(raw)
     const isEpoch = (type.kind === 'timestamp' || type.kind === 'date') && /^-?\d{1,15}$/.test(text)
     if (!isEpoch) return encodeStored(type, text)

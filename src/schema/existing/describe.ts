@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto'
-import type { Dialect } from '../../database/dialect.js'
 import type { ProblemCode } from '../../errors/problem.js'
-import { didYouMean, quoted } from '../../errors/wording.js'
-import { invalidSettings, type TableSettings } from '../../settings.js'
-import { looseName, matchName } from '../../table/names.js'
+import { quoted } from '../../errors/wording.js'
+import { invalidSettings } from '../../settings.js'
+import { matchColumn } from '../../table/names.js'
 import {
   type Column,
   columnAt,
@@ -16,13 +15,13 @@ import {
   type Tenancy,
   tenantColumn,
 } from '../../table/table.js'
+import { columnInSettings, configuredColumn, type NamedSettings } from './columns.js'
 
 /** A foreign key, declared by the database or by the settings. */
 type Key = Reference & { targetColumns: string[] }
 
 export interface Conventions {
-  dialect: Dialect
-  settings: Omit<TableSettings, 'id'> & { makeId?: () => string }
+  settings: NamedSettings
   /** The site's tenant column, or null for the table of tenants itself. */
   tenantColumn: string | null
   /** The key of the first dataset for the table, which stands in for an id where the table has no unique key at all. */
@@ -35,22 +34,17 @@ export interface Conventions {
 }
 
 /** Adds to what the database says of a table what its names and the settings say. */
-export function describeExisting(found: TableFacts, conventions: Conventions): Table {
-  const { settings, dialect } = conventions
-  const format = settings.timestamps
-  const facts = format
-    ? { ...found, columns: found.columns.map((column) => dialect.withTimeFormat(column, format)) }
-    : found
+export function describeExisting(facts: TableFacts, conventions: Conventions): Table {
+  const { settings } = conventions
   const role = (
     setting: 'tenantColumn' | 'softDelete' | 'owner' | 'createdAt' | 'updatedAt',
     usual: string | null,
     suits = (_: Column): boolean => true,
   ): number | undefined => {
     const name = settings[setting]
-    if (typeof name === 'string') return configuredColumn(facts, name, `tables.${facts.label}.${setting}`)
-    const [match, ...others] =
-      name === null || usual === null ? [] : matchName(usual, facts.columns, (column) => column.name)
-    return match && others.length === 0 && !match.generated && suits(match) ? facts.columns.indexOf(match) : undefined
+    if (typeof name === 'string') return configuredColumn(facts, name, `tables.${settings.name}.${setting}`)
+    const at = name === null || usual === null ? undefined : columnInSettings(facts, usual)
+    return at !== undefined && !columnAt(facts, at).generated && suits(columnAt(facts, at)) ? at : undefined
   }
   const tenant = role('tenantColumn', conventions.tenantColumn)
   const isGlobal = settings.tenantColumn === null || conventions.tenantColumn === null
@@ -70,11 +64,12 @@ export function describeExisting(found: TableFacts, conventions: Conventions): T
   return {
     ...facts,
     declared: false,
+    alias: settings.table === undefined ? undefined : settings.name,
     id: idColumns(facts, tenant, conventions.fallbackId),
-    makeId: settings.makeId,
+    makeId: settings.generator(),
     tenancy,
     references: keys.flatMap((key) => withoutTenant(key, tenant)),
-    secrets: (settings.secret ?? []).map((name) => configuredColumn(facts, name, `tables.${facts.label}.secret`)),
+    secrets: (settings.secret ?? []).map((name) => configuredColumn(facts, name, `tables.${settings.name}.secret`)),
     owner: role('owner', 'owner_id'),
     createdAt: role('createdAt', 'created_at', holdsTime),
     updatedAt: role('updatedAt', 'updated_at', holdsTime),
@@ -86,21 +81,6 @@ export function idMaker(table: Table): () => string {
   return table.makeId ?? randomUUID
 }
 
-export function configuredColumn(facts: TableFacts, name: string, path: string): number {
-  const names = facts.columns.map((column) => column.name)
-  const [match, ...others] = matchName(name, names, String)
-  if (match !== undefined && others.length === 0) return names.indexOf(match)
-  throw invalidSettings([
-    {
-      code: 'UNKNOWN_COLUMN',
-      path,
-      object: facts.label,
-      message: `the table has no column ${quoted(name)}`,
-      hint: didYouMean(name, names),
-    },
-  ])
-}
-
 function holdsTime({ type }: Column): boolean {
   return type.kind === 'integer' ? type.epoch !== undefined : ['timestamp', 'date', 'text'].includes(type.kind)
 }
@@ -109,9 +89,7 @@ function idColumns(facts: TableFacts, tenant: number | undefined, fallback: read
   if (facts.primaryKey.length > 0) return facts.primaryKey
   const whole = facts.uniqueKeys.filter((key) => !key.partial).map((key) => key.columns)
   const required = whole.find((columns) => columns.every((column) => !columnAt(facts, column).nullable))
-  const named = fallback
-    .flatMap((name) => matchName(name, facts.columns, (column) => column.name))
-    .map((column) => facts.columns.indexOf(column))
+  const named = fallback.flatMap((name) => matchColumn(name, facts.columns))
   const key = named.length > 0 && tenant !== undefined && !named.includes(tenant) ? [tenant, ...named] : named
   return (
     required ??
@@ -123,7 +101,7 @@ function idColumns(facts: TableFacts, tenant: number | undefined, fallback: read
 }
 
 /** A parent whose rows all have a tenant is a surer guide than one that also holds global rows. */
-function tenancyByParent(facts: TableFacts, keys: readonly Key[], { tableAt }: Conventions): Tenancy {
+function tenancyByParent(facts: TableFacts, keys: readonly Key[], { settings, tableAt }: Conventions): Tenancy {
   const options = keys.flatMap(({ columns, object, targetColumns, enforced }) => {
     const parent = columns.every((column) => !columnAt(facts, column).nullable) ? tableAt(object) : undefined
     if (!parent || parent.tenancy.by === 'nothing') return []
@@ -145,7 +123,7 @@ function tenancyByParent(facts: TableFacts, keys: readonly Key[], { tableAt }: C
     const message = `each tenant's ${vague.parent.label} may have the same value, so nothing tells whose a row of ${facts.label} is`
     const hint =
       'Refer to a column that is unique across tenants or, if the table is global, set its tenantColumn to null.'
-    throw invalidSettings([{ code: 'INVALID_SETTINGS', path: `tables.${facts.label}.references`, message, hint }])
+    throw invalidSettings([{ code: 'INVALID_SETTINGS', path: `tables.${settings.name}.references`, message, hint }])
   }
   return telling.find(({ parent }) => !mayBeGlobal(parent)) ?? telling[0] ?? { by: 'nothing' }
 }
@@ -172,13 +150,13 @@ export function splitTarget(target: string): { table: string; column?: string } 
 /** The `references` setting as foreign keys. One that the database declares too is left to the database's. */
 function configuredReferences(facts: TableFacts, { settings, outlineOf, tenantColumn }: Conventions): Key[] {
   return Object.entries(settings.references ?? {}).flatMap(([name, written]) => {
-    const path = `tables.${facts.label}.references.${name}`
+    const path = `tables.${settings.name}.references.${name}`
     const column = configuredColumn(facts, name, path)
     const named = outlineOf(written) ? { table: written, column: undefined } : splitTarget(written)
     const target = outlineOf(named.table)
     const refuse = (code: ProblemCode, message: string): Error => invalidSettings([{ code, path, message }])
     if (!target) throw refuse('UNKNOWN_OBJECT', `the database has no table ${quoted(named.table)}`)
-    const isTenants = (at: number): boolean => looseName(columnAt(target, at).name) === looseName(tenantColumn ?? '')
+    const isTenants = (at: number): boolean => matchColumn(tenantColumn ?? '', target.columns).includes(at)
     const id = target.primaryKey.length === 1 ? target.primaryKey : target.primaryKey.filter((at) => !isTenants(at))
     const at = named.column === undefined ? id : [configuredColumn(target, named.column, path)]
     if (at.length !== 1)

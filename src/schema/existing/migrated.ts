@@ -9,6 +9,7 @@ import { type Definition, isSystemObject } from '../../package/definition.js'
 import { looseName } from '../../table/names.js'
 import { columnAt, type Table } from '../../table/table.js'
 import type { SiteTables } from '../site-tables.js'
+import { followAliases } from './aliases.js'
 import { existingState } from './tenancy.js'
 
 /** Records in `state` the renames that the app's own migrations have made, as far as the package or the operator names them. */
@@ -26,6 +27,10 @@ export function noteRenames(
     )
     if (former && !state.existing.some(({ name }) => name === table.label))
       Object.assign(former, { name: table.label, formerNames: [...former.formerNames, former.name] })
+    followAliases(state, table, tables)
+    // An alias that changes leaves its table as it was, and the installed release still calls it by the old one.
+    for (const old of table.alias === undefined ? [] : renamedFrom)
+      if (tables.candidates(old).length === 0) existingState(state, table).formerNames.push(old)
 
     for (const { from, to } of [...renamedColumns, ...links.filter((link) => tables.find(link.object) === table)]) {
       const { changes } = existingState(state, table)

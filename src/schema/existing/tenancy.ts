@@ -8,6 +8,7 @@ import { DEFAULT_TENANT_COLUMN, invalidSettings } from '../../settings.js'
 import { looseName } from '../../table/names.js'
 import { columnAt, type Table, type TableFacts } from '../../table/table.js'
 import type { SiteTables } from '../site-tables.js'
+import { columnInSettings } from './columns.js'
 
 function tenancyText(table: Table): string {
   const { tenancy } = table
@@ -22,7 +23,9 @@ function sourceText(tables: SiteTables): string {
   const { tenantSource } = tables.context.settings
   const table = tenantSource && tables.find(tenantSource.table)
   const primary = table?.primaryKey.length === 1 ? columnAt(table, table.primaryKey[0] as number).name : 'id'
-  return tenantSource ? `${table?.label ?? tenantSource.table}.${tenantSource.id ?? primary}` : "(Seedkeep's own list)"
+  const at = table && tenantSource.id !== undefined ? columnInSettings(table, tenantSource.id) : undefined
+  const id = table?.columns[at ?? -1]?.name ?? tenantSource?.id ?? primary
+  return tenantSource ? `${table?.label ?? tenantSource.table}.${id}` : "(Seedkeep's own list)"
 }
 
 export function existingState(state: SiteState, table: Table): ExistingState {
@@ -75,7 +78,8 @@ export async function assertTenantColumnExists(
   const namesIn = (tables: readonly TableFacts[]): string[] =>
     tables.flatMap(({ columns }) => columns.map(({ name }) => name))
   const isAmong = (names: string[]): boolean => names.some((name) => looseName(name) === looseName(tenantColumn))
-  if (tenantColumn === DEFAULT_TENANT_COLUMN || isAmong(namesIn(facts))) return
+  const aliases = Object.values(context.settings.tables).flatMap(({ columns = {} }) => Object.keys(columns))
+  if (tenantColumn === DEFAULT_TENANT_COLUMN || isAmong([...aliases, ...namesIn(facts)])) return
   const all = namesIn(await dialect.describe(query, await dialect.tableNames(query)))
   if (!isAmong(all))
     throw invalidSettings([
