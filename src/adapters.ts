@@ -1,8 +1,11 @@
 import { CompiledQuery } from 'kysely'
+import { type PrismaTransaction, queryPrisma } from './database/drivers/prisma.js'
 import type { Transaction } from './database/open.js'
 import { SeedkeepError } from './errors/error.js'
 
-// Each adapter goes round its library's placeholders, type mapping and renaming of result keys, to the connection.
+export { tablesFromPrisma } from './schema/prisma/tables.js'
+
+// Each adapter goes round its library's placeholders, type mapping and renaming of result keys, as far as it can.
 
 type Query = (sql: string, params: readonly unknown[]) => Promise<unknown>
 
@@ -66,4 +69,11 @@ export function fromKysely(transaction: {
   if (!transaction.isTransaction) refuse('Kysely', 'db.transaction().execute()')
   const plain = transaction.withoutPlugins()
   return adapted(transaction, (sql, params) => plain.executeQuery(CompiledQuery.raw(sql, [...params]) as never))
+}
+
+export function fromPrisma(transaction: PrismaTransaction): Transaction {
+  // Prisma takes $connect off the client that it gives a transaction.
+  if (typeof transaction?.$queryRawUnsafe !== 'function' || '$connect' in transaction)
+    refuse('Prisma', 'prisma.$transaction()')
+  return adapted(transaction, (sql, params) => queryPrisma(transaction, sql, params))
 }

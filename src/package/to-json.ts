@@ -6,6 +6,9 @@ import { literal } from './literal.js'
 
 class TooDeep extends Error {}
 
+/** Marks what Prisma's types ask for in the place of null in a JSON field. It would be copied as an empty object. */
+const PRISMA_NULL = Symbol.for('prisma.objectEnumValue')
+
 /** A plain JSON copy of a JavaScript value. Dates, bigints and bytes get their text forms; functions are left out. */
 export function toJson(input: unknown, place: Place, problems: Problem[]): Json | undefined {
   const path: PropertyKey[] = []
@@ -34,6 +37,8 @@ export function toJson(input: unknown, place: Place, problems: Problem[]): Json 
     if (value instanceof Uint8Array) return `\\x${Buffer.from(value).toString('hex')}`
     if (value instanceof Map || value instanceof Set || value instanceof Promise)
       return refuse(`a ${value.constructor.name} has no JSON form`)
+    if (PRISMA_NULL in value)
+      return String(value) === 'Prisma.DbNull' ? null : refuse(`${value} has no form in a package: write Prisma.DbNull`)
     if ('toJSON' in value && typeof value.toJSON === 'function') return copyAt('toJSON()', value.toJSON())
     const members = { ...value } as JsonObject
     for (const key of Object.keys(members)) members[key] = copyAt(key, members[key])
