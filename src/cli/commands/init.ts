@@ -6,61 +6,34 @@ import { type Discovery, discover } from '../../operations/queries/discover.js'
 import { DEFAULT_DATABASE } from '../../settings.js'
 import { writeFiles } from '../files.js'
 import { EXIT } from '../flags.js'
+import { findOrm, type Orm } from '../orms.js'
 import { print, printJson } from '../output/terminal.js'
 import { CONFIG_FILES, withContext } from '../site.js'
-
-const PACKAGE_FILE = './seeds/index.ts'
-
-const WITH_OWN_TABLE = `import { defineObject, definePackage, defineSeed } from 'seedkeep'
-
-const Status = defineObject({
-  name: 'status',
-  fields: {
-    name: { type: 'text', required: true, unique: true },
-    color: { type: 'color' },
-    position: { type: 'number' },
-  },
-})
-
-export default definePackage({
-  manifest: { id: 'defaults', version: '1.0.0' },
-  objects: [Status],
-  data: [
-    defineSeed(Status, {
-      mode: 'merge',
-      // Or keep them in a spreadsheet's file beside this one: file: 'statuses.csv'
-      records: [
-        { name: 'Open', color: '#2563eb', position: 1 },
-        { name: 'Done', color: '#16a34a', position: 2 },
-      ],
-    }),
-  ],
-})
-`
-
-const forExistingTables = (table: string): string => `import { definePackage } from 'seedkeep'
-
-export default definePackage({
-  manifest: { id: 'defaults', version: '1.0.0' },
-  data: [
-    // A dataset for each table to seed, such as:
-    // { object: ${JSON.stringify(table)}, externalId: 'name', mode: 'merge', records: [{ name: 'Example' }] },
-  ],
-})
-`
+import { PACKAGE_FILE, starterPackage } from '../starters.js'
 
 export async function init(flags: { db?: string; force?: boolean; json?: boolean }): Promise<number> {
   const other = CONFIG_FILES.slice(1).find((name) => existsSync(name))
   if (other) throw new SeedkeepError('INVALID_REQUEST', `Nothing was written: there are settings already, in ${other}.`)
-  const database = flags.db ?? DEFAULT_DATABASE
-  const found = flags.db === undefined ? undefined : await withContext({}, discover, { database })
-  const example = found?.tenancy?.usedBy[0] ?? found?.tables[0]
+  const orm = findOrm()
+  // An app with an ORM has a database already, so it gets no new file.
+  const database = flags.db ?? (orm ? undefined : DEFAULT_DATABASE)
+  const found =
+    orm?.name === 'Prisma'
+      ? orm.found
+      : flags.db === undefined
+        ? undefined
+        : await withContext({}, discover, { database })
+  const inDrizzle = orm?.name === 'Drizzle' ? ([...orm.exports.keys()][0] ?? 'TABLE') : undefined
+  const example = found?.tenancy?.usedBy[0] ?? found?.tables[0] ?? inDrizzle
   const files = new Map([
-    [CONFIG_FILES[0] as string, settingsText(database, found)],
-    [PACKAGE_FILE, example === undefined ? WITH_OWN_TABLE : forExistingTables(example)],
+    [CONFIG_FILES[0] as string, settingsText(database, found, orm)],
+    [PACKAGE_FILE, starterPackage(example, orm)],
   ])
   await writeFiles(files, flags.force ?? false)
-  const notes = found ? [...findings(found), ...referenceFindings(found), '', ...migrationAdvice(found), ''] : []
+  const notes = [
+    ...ormFindings(orm, found),
+    ...(found ? [...findings(found), ...referenceFindings(found), '', ...migrationAdvice(found, orm), ''] : []),
+  ]
   const next =
     example === undefined
       ? ['seedkeep apply']
@@ -73,7 +46,9 @@ export async function init(flags: { db?: string; force?: boolean; json?: boolean
   else
     print(
       `Wrote ${[...files.keys()].join(' and ')}.`,
-      ...(isPlainPath(database) ? [] : ['Set DATABASE_URL to your database: its URL is kept out of the settings.']),
+      ...(database !== undefined && isPlainPath(database)
+        ? []
+        : ['Set DATABASE_URL to your database: its URL is kept out of the settings.']),
       '',
       ...notes,
       'Next:',
@@ -82,7 +57,7 @@ export async function init(flags: { db?: string; force?: boolean; json?: boolean
   return EXIT.done
 }
 
-function settingsText(database: string, found: Discovery | undefined): string {
+function settingsText(database: string | undefined, found: Discovery | undefined, orm: Orm | undefined): string {
   const { column, table, id } = found?.tenancy ?? {}
   const literal = (text: string): string => (/^[\w ./-]*$/.test(text) ? `'${text}'` : JSON.stringify(text))
   const property = (name: string): string => (/^[a-z_]\w*$/i.test(name) ? name : literal(name))
@@ -91,16 +66,31 @@ function settingsText(database: string, found: Discovery | undefined): string {
     return `  ${property(name)}: { references: { ${pairs.join(', ')} } },`
   })
   const lines = [
-    isPlainPath(database) ? `database: ${literal(database)},` : '// The database is the one that DATABASE_URL names.',
+    database !== undefined && isPlainPath(database)
+      ? `database: ${literal(database)},`
+      : '// The database is the one that DATABASE_URL names.',
     `packages: [${literal(PACKAGE_FILE)}],`,
     column && `tenantColumn: ${literal(column)},`,
     table && `tenantSource: { table: ${literal(table)}${id ? `, id: ${literal(id)}` : ''} },`,
+    orm?.name === 'Prisma' && `tables: tablesFromPrisma(new URL(${literal(orm.schema)}, import.meta.url)),`,
     ...(references.length > 0 ? ['tables: {', ...references, '},'] : []),
   ]
-  return `import { defineConfig } from 'seedkeep'\n\nexport default defineConfig({\n${lines
+  const adapter = orm?.name === 'Prisma' ? "import { tablesFromPrisma } from 'seedkeep/adapters'\n" : ''
+  return `import { defineConfig } from 'seedkeep'\n${adapter}\nexport default defineConfig({\n${lines
     .filter(Boolean)
     .map((line) => `  ${line}\n`)
     .join('')}})\n`
+}
+
+function ormFindings(orm: Orm | undefined, found: Discovery | undefined): string[] {
+  if (!orm) return []
+  const signUp = `At sign-up, pass transaction: from${orm.name}(tx) to site.addTenant.`
+  return [
+    orm.name === 'Prisma'
+      ? `Found Prisma: packages can use the models, fields and enums of ${orm.schema}. ${signUp}`
+      : `Found Drizzle. ${signUp}`,
+    ...(found ? [] : ['To have the tenants proposed, run `seedkeep init --force --db URL`.', '']),
+  ]
 }
 
 function findings({ tables, tenancy }: Discovery): string[] {
@@ -125,17 +115,18 @@ function referenceFindings({ references }: Discovery): string[] {
       ]
 }
 
-function migrationAdvice({ ledger }: Discovery): string[] {
+function migrationAdvice({ ledger }: Discovery, orm: Orm | undefined): string[] {
   const external = ledger.tables.map((name) => `'${name}'`).join(', ')
   const inOwnSchema = [
     "  drizzle.config.ts  schemaFilter: ['public']",
     '  Prisma             leave the schema seedkeep out of `schemas`',
     "With the setting `schema`, the ledger stands among the app's tables. Then:",
   ]
+  const otherTool = orm && (orm.name === 'Prisma' ? /^ +drizzle/ : /^ +prisma/i)
   return [
     "To keep your migration tool off Seedkeep's ledger:",
     ...(ledger.hasOwnSchema ? inOwnSchema : []),
     "  drizzle.config.ts  tablesFilter: ['!seedkeep_*']",
     `  prisma.config.ts   experimental: { externalTables: true }, tables: { external: [${external}] }`,
-  ]
+  ].filter((line) => !otherTool?.test(line))
 }

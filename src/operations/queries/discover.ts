@@ -2,6 +2,9 @@ import { isNamedLikeReference } from '../../catalog/binding.js'
 import { groupBy } from '../../collections.js'
 import type { Context } from '../../engine/context.js'
 import { LEDGER_TABLES } from '../../ledger/tables.js'
+import { outlineOf } from '../../schema/prisma/outline.js'
+import type { PrismaSchema } from '../../schema/prisma/read.js'
+import { DEFAULT_LEDGER } from '../../settings.js'
 import { looseName } from '../../table/names.js'
 import { columnAt, type TableFacts } from '../../table/table.js'
 
@@ -31,6 +34,20 @@ export function discover({ database }: Context): Promise<Discovery> {
       },
     }
   })
+}
+
+/** The same from a Prisma schema, in its names. Its relations say what the references are. */
+export function discoverInPrisma(schema: PrismaSchema): Discovery {
+  const tables = outlineOf(schema)
+  return {
+    tables: tables.map(({ label }) => label),
+    tenancy: guessTenancy(tables),
+    references: {},
+    ledger: {
+      hasOwnSchema: schema.provider !== 'sqlite',
+      tables: LEDGER_TABLES.map((name) => `${DEFAULT_LEDGER}_${name}`),
+    },
+  }
 }
 
 /** `role` for `role_id` and `roleId`. */

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { messageOf, SeedkeepError } from '../../errors/error.js'
 import type { Problem } from '../../errors/problem.js'
 
@@ -9,6 +9,8 @@ export interface PrismaSchema {
   models: Model[]
   enums: { name: string; values: Named[] }[]
   provider: string | undefined
+  /** The module that the `prisma-client` generator makes. */
+  client: string | undefined
   /** `relationMode = "prisma"`: the database has no foreign keys. */
   emulatesRelations: boolean
   /** It has a `url`, which Prisma 7 refuses. */
@@ -40,6 +42,11 @@ export interface Field extends Named {
 
 export type Constant = string | number | boolean
 
+interface Config {
+  datasources: { activeProvider: string }[]
+  generators: { provider: { value: string | null }; output: { value: string | null } | null; sourceFilePath: string }[]
+}
+
 type Parser = typeof import('@prisma/prisma-schema-wasm')
 type Source = [file: string, text: string]
 
@@ -57,12 +64,16 @@ export function readPrismaSchema(path: string): PrismaSchema {
   if (problems.length > 0) throw unreadable(problems)
   const request = JSON.stringify({ prismaSchema: sources })
   const { models, enums } = JSON.parse(parser.get_datamodel(request)) as Pick<PrismaSchema, 'models' | 'enums'>
-  const { config } = JSON.parse(parser.get_config(request)) as { config: { datasources: { activeProvider: string }[] } }
+  const { config } = JSON.parse(parser.get_config(request)) as { config: Config }
+  const generator = config.generators.find(({ provider }) => provider.value === 'prisma-client')
   const views = [...whole.matchAll(VIEW)].map(([, name]) => name)
   return {
     models: models.filter(({ name }) => !views.includes(name)),
     enums,
     provider: config.datasources[0]?.activeProvider,
+    client: generator?.output?.value
+      ? join(dirname(generator.sourceFilePath), generator.output.value, 'client.ts')
+      : undefined,
     emulatesRelations: PRISMA_RELATIONS.test(whole),
     predatesPrisma7: whole.search(URL_LINE) >= 0,
   }
