@@ -61,7 +61,7 @@ export interface TenantSource {
 export type IdFormat = (typeof ID_FORMATS)[number] | `nanoid(${number})`
 
 /** What the app's own code knows of a column, and the database doesn't. */
-export interface ColumnSettings {
+export interface AppColumn {
   /** The column's name in the database, where it differs from its name here. */
   column?: string
   /** By the app's name for each value of an enum, what the database holds. */
@@ -76,7 +76,7 @@ export interface ColumnSettings {
 export interface TableSettings {
   /** The table's name in the database, where it differs from its name here. */
   table?: string
-  columns?: Readonly<Record<string, ColumnSettings>>
+  columns?: Readonly<Record<string, AppColumn>>
   /** How to make an id that the database has no default for. Default: `uuid`. */
   id?: IdFormat | (() => string | number | bigint)
   tenantColumn?: string | null

@@ -47,7 +47,7 @@ describe('the tables setting', () => {
     [{ u: { table: 't' } }, 'is also the name of another table'],
     [{ T: { table: 't' }, t: { secret: ['a'] } }, 'tables.T is for the same table'],
     [{ T: { table: 'gone' } }, 'no such table'],
-    [{ t: { columns: { c: { column: 'x' } } } }, 'tables.t.columns.c  t: the table has no column "x"'],
+    [{ t: { columns: { organization_id: { column: 'x' } } } }, 'the table has no column "x"'],
     [{ t: { columns: { c: { column: 'b' }, d: { column: 'b' } } } }, 'c is the same column'],
     [{ t: { columns: { a: { column: 'b' }, c: { column: 'a' } } } }, 'it could mean "c" or "b"'],
     [{ t: { columns: { a: { labels: { x: 'y', y: 'z' } } } } }, 'is itself another label'],
@@ -56,6 +56,13 @@ describe('the tables setting', () => {
     await db.exec(`${TABLE}; create table u (id text primary key)`)
     const applying = open({ tables }).then((site) => site.apply(seeds(dataset('T', { x: { a: 'y' } }))))
     expect((await failure(applying)).message).toContain(message)
+  })
+
+  it('may be ahead of a migration, and is warned of that', async ({ db, open }) => {
+    await db.exec(TABLE)
+    const site = await open({ tables: { T: { table: 't', columns: { soon: { column: 'c', default: 1 } } } } })
+    const { warnings } = await site.apply(seeds(dataset('T', { x: {} })))
+    expect(warnings).toMatchObject([{ code: 'UNUSED_SETTING', path: 'tables.T.columns.soon' }])
   })
 
   once('keeps a secret out of a comparison under either name', () => {

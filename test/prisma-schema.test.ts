@@ -108,6 +108,11 @@ describe('init', () => {
     expect(await column('select slug from access_groups')).toEqual(['Example'])
   })
 
+  once('warns of a Prisma schema that it cannot read, and goes on without', async ({ cli, file }) => {
+    file('prisma/schema.prisma', `${POSTGRES}model {`)
+    expect(await cli('init')).toMatchObject({ status: 0, stderr: expect.stringContaining('prisma/schema.prisma:4') })
+  })
+
   once('notices Drizzle', async ({ cli, db, file, folder }) => {
     file('drizzle.config.ts', "export default { dialect: 'sqlite', schema: './src/schema.ts', out: './drizzle' }")
     file('src/schema.ts', "export const jobRoles = sqliteTable('job_roles', {})")

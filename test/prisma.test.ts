@@ -141,6 +141,7 @@ describe("a package in Prisma's names", () => {
         columns: { ...tables.Role.columns, title: { column: 'heading' } },
       }
       const next = await open({ ...settings(), tables })
+      expect(await next.idOf('Role', 'admin', { tenant: 'a' })).not.toBeNull()
       expect((await next.boot(version(1))).warnings).toEqual([])
       await next.boot(version(2, 'Admin'))
       expect(await db.sql('select slug, heading from teams')).toEqual([{ slug: 'admin', heading: 'Admin' }])

@@ -2,13 +2,15 @@ import type { Tables } from '../catalog/catalog.js'
 import { describeDeclared } from '../catalog/declared-table.js'
 import { type Dialect, typesIn } from '../database/dialect.js'
 import { SeedkeepError } from '../errors/error.js'
+import type { Problem } from '../errors/problem.js'
 import type { TableHistory } from '../ledger/entries.js'
 import type { DeclaredState, SiteState } from '../ledger/site.js'
 import type { TypeOfStorage } from '../package/column-changes.js'
 import type { ResolvedSettings } from '../settings.js'
 import { isCurrentShape } from '../table/id-shape.js'
+import { looseName } from '../table/names.js'
 import { columnIndex, type Table, type TableFacts, type TableName } from '../table/table.js'
-import { type NamedSettings, withColumnSettings } from './existing/columns.js'
+import { type NamedSettings, unusedColumns, withColumnSettings } from './existing/columns.js'
 import { describeExisting, splitTarget } from './existing/describe.js'
 import { type Generators, generatorName } from './existing/generators.js'
 import { TableNames } from './table-names.js'
@@ -23,11 +25,19 @@ export interface TableContext {
   unread?: Set<string>
 }
 
-/** The names that the `tables` setting mentions. A reference's target may have a column's name after it. */
-export function tablesInSettings({ tables }: ResolvedSettings): string[] {
-  const targets = Object.values(tables).flatMap(({ references = {} }) => Object.values(references))
-  const own = Object.entries(tables).flatMap(([name, { table }]) => [name, table ?? name])
-  return [...own, ...targets.flatMap((target) => [target, splitTarget(target).table])]
+/**
+ * The names that the `tables` setting mentions. A reference's target may have a column's name after it.
+ * Settings from an ORM list every table, so with `wanted` this leaves out those that neither it nor a reference names.
+ */
+export function tablesInSettings({ tables }: ResolvedSettings, wanted?: readonly string[]): string[] {
+  const targets = Object.values(tables)
+    .flatMap(({ references = {} }) => Object.values(references))
+    .flatMap((target) => [target, splitTarget(target).table])
+  const named = wanted && new Set([...wanted, ...targets].map(looseName))
+  const own = Object.entries(tables).flatMap(([name, { table = name, references }]) =>
+    !named || references || named.has(looseName(name)) ? [name, table] : [],
+  )
+  return [...own, ...targets]
 }
 
 /** The tables that a run can meet, declared or existing, as they are once its schema steps are done. */
@@ -75,6 +85,14 @@ export class SiteTables {
   withUndeclaredReferences(): Table[] {
     const { tables } = this.context.settings
     return Object.keys(tables).flatMap((name) => (tables[name]?.references && this.find(name)) || [])
+  }
+
+  /** The columns that the settings name, and their tables lack. */
+  unusedColumns(): Problem[] {
+    return Object.entries(this.context.settings.tables).flatMap(([name, own]) => {
+      const facts = this.factsOf(String(this.candidates(name)))
+      return facts ? unusedColumns(facts, name, own) : []
+    })
   }
 
   /** Throws where rows may be hidden, and the settings don't say how to see a tenant's. */
@@ -125,6 +143,10 @@ export class SiteTables {
   }
 
   existing(facts: TableFacts): Table {
+    if (!this.factsOf(facts.label))
+      return new SiteTables(this.context, this.dialect, [...this.facts, facts], this.state, this.datasetKeys).existing(
+        facts,
+      )
     const { settings } = this.context
     const isThis = (name: string): boolean => String(this.candidates(name)) === facts.label
     const own = this.#settingsOf(facts)

@@ -7,14 +7,14 @@ import { DEFAULT_DATABASE } from '../../settings.js'
 import { writeFiles } from '../files.js'
 import { EXIT } from '../flags.js'
 import { findOrm, type Orm } from '../orms.js'
-import { print, printJson } from '../output/terminal.js'
+import { print, printError, printJson } from '../output/terminal.js'
 import { CONFIG_FILES, withContext } from '../site.js'
 import { PACKAGE_FILE, starterPackage } from '../starters.js'
 
 export async function init(flags: { db?: string; force?: boolean; json?: boolean }): Promise<number> {
   const other = CONFIG_FILES.slice(1).find((name) => existsSync(name))
   if (other) throw new SeedkeepError('INVALID_REQUEST', `Nothing was written: there are settings already, in ${other}.`)
-  const orm = findOrm()
+  const orm = readableOrm()
   // An app with an ORM has a database already, so it gets no new file.
   const database = flags.db ?? (orm ? undefined : DEFAULT_DATABASE)
   const found =
@@ -55,6 +55,17 @@ export async function init(flags: { db?: string; force?: boolean; json?: boolean
       ...next.map((command) => `  ${command}`),
     )
   return EXIT.done
+}
+
+/** A schema that cannot be read is no reason to write nothing. */
+function readableOrm(): Orm | undefined {
+  try {
+    return findOrm()
+  } catch (error) {
+    if (!(error instanceof SeedkeepError)) throw error
+    printError(`warning: ${error.message}`)
+    return undefined
+  }
 }
 
 function settingsText(database: string | undefined, found: Discovery | undefined, orm: Orm | undefined): string {

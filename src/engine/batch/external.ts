@@ -3,7 +3,7 @@ import { keyParts, type RecordIndex } from '../../catalog/links.js'
 import { getOrAdd, groupBy, unique } from '../../collections.js'
 import { type External, externalName } from '../../merge/facts.js'
 import { encodeText, isRefusal } from '../../table/encode.js'
-import { matchName } from '../../table/names.js'
+import { matchColumn } from '../../table/names.js'
 import {
   columnAt,
   columnIndex,
@@ -75,7 +75,7 @@ function keysToTry(table: Table, index: RecordIndex, referenced: number): number
     .datasetsOf(table.label)
     .map(({ nameColumns }) => nameColumns)
     .filter((key) => key.length > 0 && !key.includes(labelColumn(table)))
-  const named = matchName('name', table.columns, ({ name }) => name).map((column) => [table.columns.indexOf(column)])
+  const named = matchColumn('name', table.columns).map((column) => [column])
   const uniques = table.uniqueKeys.map(({ columns }) => columns.filter((column) => column !== tenantColumn(table)))
   const textual = uniques.filter((key) => key.length === 1 && columnAt(table, key[0] as number).type.kind === 'text')
   return [

@@ -106,7 +106,7 @@ function tablesOfInterest({ settings }: TargetContext, state: SiteState, incomin
     ...definition.objects.values(),
     ...definition.extensions.values(),
   ])
-  return unique([
+  const wanted = [
     ...state.objects.map(({ name }) => name),
     ...state.declared.flatMap(({ name, columns }) => [name, ...columns.flatMap(({ reference }) => reference ?? [])]),
     ...incoming.flatMap(({ definition }) => definition.datasets.map(({ object }) => object)),
@@ -116,9 +116,11 @@ function tablesOfInterest({ settings }: TargetContext, state: SiteState, incomin
     ]),
     ...state.packages.flatMap(({ refersTo = [] }) => refersTo),
     ...incoming.flatMap(({ definition }) => referredObjects(definition)),
-    ...tablesInSettings(settings),
+    ...state.existing.flatMap(({ alias }) => alias ?? []),
     ...(settings.tenantSource ? [settings.tenantSource.table] : []),
-  ])
+  ]
+  // A run that installs checks all of the settings.
+  return unique([...wanted, ...tablesInSettings(settings, incoming.length > 0 ? undefined : wanted)])
 }
 
 interface Basis {

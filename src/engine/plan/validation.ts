@@ -54,7 +54,7 @@ export async function validate(validation: Validation, request: Request): Promis
   ]
   const warnings: Problem[][] = [
     target.evolutions.flatMap((evolution) => evolution.warnings),
-    unusedSettings(target),
+    request.incoming.length > 0 ? [...unusedSettings(target), ...target.tables.unusedColumns()] : [],
     tablesOutsideUrl(target),
     adviceOn(target),
     excused.map((problem) => ({ ...problem, code: 'SUSPECT_VALUE' })),
@@ -173,7 +173,8 @@ function renameProblems({ evolutions, packages, tables }: Target, { renames = []
       isLinked ||
       (table !== undefined &&
         from !== to &&
-        looseName(traceColumn(from, tables.history(table).changes).name) === looseName(to))
+        looseName(traceColumn(from, tables.history(table).changes).name) ===
+          looseName(table.columns.find(({ alias }) => alias === to)?.name ?? to))
     )
   }
   const hint =

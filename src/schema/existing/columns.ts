@@ -1,7 +1,8 @@
 import type { Dialect } from '../../database/dialect.js'
-import { didYouMean, quoted, suggestOrList } from '../../errors/wording.js'
+import type { Problem } from '../../errors/problem.js'
+import { didYouMean, quoted } from '../../errors/wording.js'
 import { toJson } from '../../package/to-json.js'
-import { type ColumnSettings, invalidSettings, type TableSettings } from '../../settings.js'
+import { type AppColumn, invalidSettings, type TableSettings } from '../../settings.js'
 import { encode, encodeText, isRefusal, type Refusal } from '../../table/encode.js'
 import { matchColumn } from '../../table/names.js'
 import { type Column, columnAt, type TableFacts, type Value, type ValueType } from '../../table/table.js'
@@ -20,7 +21,8 @@ export function withColumnSettings(facts: TableFacts, settings: NamedSettings, d
   const taken = new Map<number, string>()
   for (const [name, own] of Object.entries(settings.columns ?? {})) {
     const path = `tables.${settings.name}.columns.${name}`
-    const at = configuredColumn(facts, own.column ?? name, path)
+    const at = columnInSettings(facts, own.column ?? name)
+    if (at === undefined) continue
     if (taken.has(at)) throw refusal(path, `${taken.get(at)} is the same column`)
     taken.set(at, name)
     const column = columns[at] as Column
@@ -33,6 +35,19 @@ export function withColumnSettings(facts: TableFacts, settings: NamedSettings, d
     }
   }
   return { ...facts, columns }
+}
+
+/** Warnings, not errors: settings from an ORM's schema are ahead of the database until its migration has run. */
+export function unusedColumns(facts: TableFacts, name: string, { columns = {} }: TableSettings): Problem[] {
+  const names = facts.columns.map((column) => column.name)
+  return Object.entries(columns)
+    .filter(([alias, { column = alias }]) => columnInSettings(facts, column) === undefined)
+    .map(([alias, { column = alias }]) => ({
+      code: 'UNUSED_SETTING',
+      path: `tables.${name}.columns.${alias}`,
+      message: `the table has no column ${quoted(column)}`,
+      hint: didYouMean(column, names),
+    }))
 }
 
 /** The position of the column that a setting names. The settings' own name for a column goes before the database's. */
@@ -60,8 +75,6 @@ function withLabels(type: ValueType, aliases: Readonly<Record<string, string>>, 
   if (type.kind !== 'enum' && type.kind !== 'text') throw refusal(path, 'only an enum or a text column has labels')
   const labels = type.kind === 'enum' ? type.labels : Object.values(aliases)
   for (const [alias, label] of Object.entries(aliases)) {
-    if (!labels.includes(label))
-      throw refusal(`${path}.${alias}`, `the enum has no label ${quoted(label)}`, suggestOrList(label, labels))
     if (alias !== label && labels.includes(alias))
       throw refusal(
         `${path}.${alias}`,
@@ -69,12 +82,16 @@ function withLabels(type: ValueType, aliases: Readonly<Record<string, string>>, 
         'Give it another name here.',
       )
   }
-  return { kind: 'enum', labels, aliases: new Map(Object.entries(aliases)) }
+  return {
+    kind: 'enum',
+    labels,
+    aliases: new Map(Object.entries(aliases).filter(([, label]) => labels.includes(label))),
+  }
 }
 
 function appDefault(
   type: ValueType,
-  own: ColumnSettings,
+  own: AppColumn,
   generate: (() => string) | undefined,
   path: string,
 ): Column['default'] {

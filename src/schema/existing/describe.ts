@@ -46,6 +46,10 @@ export function describeExisting(facts: TableFacts, conventions: Conventions): T
     const at = name === null || usual === null ? undefined : columnInSettings(facts, usual)
     return at !== undefined && !columnAt(facts, at).generated && suits(columnAt(facts, at)) ? at : undefined
   }
+  // Where the settings map the tenant column to one that is missing, the table must not pass for a global one.
+  for (const [name, { column = name }] of Object.entries(settings.columns ?? {}))
+    if (settings.tenantColumn === undefined && name === conventions.tenantColumn)
+      configuredColumn(facts, column, `tables.${settings.name}.columns.${name}`)
   const tenant = role('tenantColumn', conventions.tenantColumn)
   const isGlobal = settings.tenantColumn === null || conventions.tenantColumn === null
   const keys = [

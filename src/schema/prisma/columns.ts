@@ -1,8 +1,8 @@
-import type { ColumnSettings, IdFormat } from '../../settings.js'
+import type { AppColumn, IdFormat } from '../../settings.js'
 import type { Constant, Field, PrismaSchema } from './read.js'
 
 /** What only Prisma's client knows of a field. An id's generator is a setting of its table. */
-export function columnSettings(field: Field, { enums }: PrismaSchema): ColumnSettings {
+export function columnSettings(field: Field, { enums }: PrismaSchema): AppColumn {
   const values = enums.find(({ name }) => name === field.type)?.values
   const generate = field.isId && idFormat(field) ? undefined : generated(field)
   const constant = generate ? undefined : constantOf(field)
@@ -23,7 +23,7 @@ export function idFormat(field: Field): IdFormat | undefined {
 }
 
 /** The client sends `now()` itself. The database's own would be in another form on SQLite, and in the session's zone on PostgreSQL. */
-function generated(field: Field): ColumnSettings['generate'] {
+function generated(field: Field): AppColumn['generate'] {
   const isNow = field.isUpdatedAt || callIn(field)?.name === 'now'
   return isNow && !isTimeOfDay(field) ? 'now' : idFormat(field)
 }
