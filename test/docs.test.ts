@@ -42,7 +42,8 @@ once('every code is documented', () => {
 /** What the examples take to be the app's own. */
 const APP = `declare const site: import('seedkeep').Site, pkg: import('seedkeep').Package, pool: import('pg').Pool
 declare const db: import('drizzle-orm/node-postgres').NodePgDatabase, email: string, title: string
-declare const tx: { $queryRawUnsafe(sql: string, ...params: unknown[]): Promise<unknown> }
+declare const prisma: { $transaction<T>(work: (tx: PrismaTx) => Promise<T>, options?: { timeout: number }): Promise<T> }
+type PrismaTx = { $queryRawUnsafe(sql: string): Promise<unknown>; workspace: { create(args: object): Promise<{ id: string }> } }
 declare const cache: { clear(tenant: string | null, objects: string[]): void }
 declare function alertSomeone(error: unknown): void
 declare function currentUser(request: Request): Promise<{ isStaff: boolean; email: string } | null>`
@@ -53,6 +54,7 @@ once('every TypeScript example compiles', async ({ file, folder }) => {
   cpSync(join(ROOT, 'examples/drizzle-app/schema.ts'), join(folder, 'schema.ts'))
   symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'))
   file('app.d.ts', APP)
+  file('generated/client.d.ts', 'export namespace Prisma { type RoleCreateManyInput = Record<string, string> }')
   file('seeds.json', {})
   file('package.json', { type: 'module' })
   const built = ['index.d.ts', '*/index.d.ts', '*.d.ts'].map((path) => join(ROOT, 'dist', path))

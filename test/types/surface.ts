@@ -1,6 +1,7 @@
 // A program that uses every released type, option and result. It must go on compiling as it is.
 import type * as types from 'seedkeep'
 import { comparePackageVersions, defineConfig, loadPackage, openSite, SeedkeepError } from 'seedkeep'
+import { fromPrisma, tablesFromPrisma } from 'seedkeep/adapters'
 import * as fleet from 'seedkeep/fleet'
 import { type Access, type AppOptions, createApp, type LogEntry } from 'seedkeep/server'
 
@@ -29,6 +30,18 @@ const table: types.TableSettings = {
   secret: ['key'],
   timestamps: 'iso',
 }
+export const inAppNames: types.TableSettings[] = [
+  {
+    table: 'roles',
+    timestamps: 'iso-offset',
+    columns: { level: { column: 'rank', labels: { A: 'a' }, default: 'A' } },
+  },
+  { columns: { at: { generate: 'now' }, code: { generate: 'nanoid(8)' } } },
+  ...(['uuid', 'uuid7', 'cuid', 'cuid2', 'ulid', 'nanoid', 'nanoid(8)'] as const).map((id) => ({ id })),
+  ...Object.values(tablesFromPrisma('schema.prisma')),
+  ...Object.values(tablesFromPrisma(new URL('file:///prisma'), { timestamps: 'milliseconds' })),
+]
+export const inPrisma: types.Transaction = fromPrisma({ $queryRawUnsafe: async () => [] })
 const settings: types.Settings = defineConfig({
   database: 'app.db',
   packages: ['seeds.ts'],
