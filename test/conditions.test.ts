@@ -353,3 +353,15 @@ it('a retired row follows a rename that frees its key, and takes no other value'
   await site.apply(version(2, { Deep: { $was: 'Audit', label: 'two', $when: PAID }, Audit: { label: 'new' } }))
   expect(await column(REPORTS)).toEqual(['Audit new', 'Deep one off'])
 })
+
+it("a condition that names an enum's label as the app does is refused", async ({ db, open }) => {
+  await db.exec(SCHEMA)
+  const site = await open({
+    ...SETTINGS,
+    tables: { org: { columns: { plan: { labels: { FREE: 'free', PRO: 'pro' } } } } },
+  })
+  const version = seeds(dataset('report', { A: {} }, { onRemove: 'keep', when: "os.org.plan in ['PRO']" }))
+  expect((await failure(site.apply(version))).problems).toMatchObject([
+    { hint: expect.stringContaining('write "pro"') },
+  ])
+})

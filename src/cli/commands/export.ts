@@ -110,7 +110,7 @@ function toChild(branch: NestedBranch, row: Row): Json {
 /** A null is written only where leaving it out would give a default. */
 function toRecord({ dataset: { columns }, children }: Branch, row: Row): JsonObject {
   const hasDefault = ({ default: fallback }: (typeof columns)[number]): boolean =>
-    fallback !== undefined && ('sql' in fallback || fallback.value !== null)
+    fallback !== undefined && (!('value' in fallback) || fallback.value !== null)
   return Object.fromEntries([
     ...columns.flatMap((column, at) =>
       row[at] === null && !hasDefault(column) ? [] : [[column.name, asJson(column.type, row[at] ?? null)]],

@@ -3,9 +3,9 @@ import { placeOf } from '../../catalog/catalog.js'
 import { keyLabel, keyOf } from '../../catalog/keys.js'
 import { getOrAdd, unique } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
-import { didYouMean, quoted } from '../../errors/wording.js'
+import { didYouMean, quoted, suggestOrList } from '../../errors/wording.js'
 import type { View } from '../../merge/view.js'
-import { evaluatorAt } from '../../package/expression.js'
+import { evaluatorAt, expressionReads } from '../../package/expression.js'
 import type { Env } from '../../package/modes.js'
 import type { SiteTables } from '../../schema/site-tables.js'
 import type { Refusal } from '../../table/encode.js'
@@ -94,5 +94,22 @@ export function unknownConditionColumns({ conditions }: Release, tables: SiteTab
           hint: tenantSource ? didYouMean(name, names) : "Set tenantSource to the app's table of tenants.",
         }),
       ),
+  )
+}
+
+/** A condition that compares an enum with a text that is none of its labels would be false for every tenant, and say nothing. */
+export function unknownLabels({ conditions }: Release, tables: SiteTables): Problem[] {
+  const table = tables.find(tables.context.settings.tenantSource?.table ?? '')
+  return conditions.flatMap(({ source, columns, place }) =>
+    (columns.length > 0 ? expressionReads(source).texts : []).flatMap(({ column, text }): Problem[] => {
+      const type = table?.columns.find(({ name }) => name === column)?.type
+      if (type?.kind !== 'enum' || type.labels.includes(text)) return []
+      const label = type.aliases?.get(text)
+      const message = `the condition ${quoted(source)} compares ${column} with ${quoted(text)}, which it never holds`
+      const hint = label
+        ? `os.org has the database's labels: write ${quoted(label)}.`
+        : suggestOrList(text, type.labels)
+      return [{ code: 'INVALID_VALUE', ...place, message, hint }]
+    }),
   )
 }

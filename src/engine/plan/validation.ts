@@ -18,7 +18,7 @@ import { findExternal } from '../batch/external.js'
 import type { Request } from '../request.js'
 import { rowsAfterSchemaSteps } from '../store/rows.js'
 import { adviceOn } from './advice.js'
-import { unknownConditionColumns } from './conditions.js'
+import { unknownConditionColumns, unknownLabels } from './conditions.js'
 import type { CoveredPackage } from './packages.js'
 import type { Release } from './release.js'
 import type { Target } from './target.js'
@@ -55,7 +55,7 @@ export async function validate(validation: Validation, request: Request): Promis
   ]
   const warnings: Problem[][] = [
     target.evolutions.flatMap((evolution) => evolution.warnings),
-    unusedSettings(target),
+    request.incoming.length > 0 ? [...unusedSettings(target), ...target.tables.unusedColumns()] : [],
     tablesOutsideUrl(target),
     adviceOn(target),
     excused.map((problem) => ({ ...problem, code: 'SUSPECT_VALUE' })),
@@ -73,6 +73,7 @@ export async function validate(validation: Validation, request: Request): Promis
     found.push(
       idProblems(one.release),
       unknownConditionColumns(one.release, target.tables),
+      one.arrival ? unknownLabels(one.release, target.tables) : [],
       tableless.filter(({ code }) => code !== 'OBJECT_SKIPPED'),
       references?.problems ?? [],
     )
@@ -175,7 +176,8 @@ function renameProblems({ evolutions, packages, tables }: Target, { renames = []
       isLinked ||
       (table !== undefined &&
         from !== to &&
-        looseName(traceColumn(from, tables.history(table).changes).name) === looseName(to))
+        looseName(traceColumn(from, tables.history(table).changes).name) ===
+          looseName(table.columns.find(({ alias }) => alias === to)?.name ?? to))
     )
   }
   const hint =
