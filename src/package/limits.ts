@@ -17,8 +17,8 @@ export const LIMITS = {
   expressionSteps: 1_000_000,
   expressionMs: 1000,
   /** A larger cell is not merged inside, but as one value. */
-  mergedCharacters: 1_000_000,
-  mergedLines: 5000,
+  mergedCharacters: 250_000,
+  mergedLines: 1500,
 }
 
 export const CHARACTERS_PER_STEP = 10
