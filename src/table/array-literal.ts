@@ -37,8 +37,9 @@ function unescaped(text: string): string {
 
 export function formatArrayLiteral(elements: Readonly<Elements>): string {
   // With nothing to escape, JSON differs only in its brackets, and is written much faster.
-  const json = JSON.stringify(elements).slice(1, -1)
-  if (!json.includes('\\') && !elements.some(Array.isArray)) return `{${json}}`
+  const mayBePlain = !elements.some((element) => Array.isArray(element) || element?.includes('\n'))
+  const json = mayBePlain ? JSON.stringify(elements).slice(1, -1) : undefined
+  if (json !== undefined && !json.includes('\\')) return `{${json}}`
   const parts = elements.map((element) => {
     if (element === null) return 'NULL'
     if (typeof element !== 'string') return formatArrayLiteral(element)

@@ -8,7 +8,7 @@ import { afterAll, describe, expect, it } from 'vitest'
 import { LIMITS } from '../../package/limits.js'
 import { doubtsOf } from './alignment.js'
 import { byLines } from './lines.js'
-import { piecesOf } from './pieces.js'
+import { mergePieces } from './pieces.js'
 
 const seed = Number(process.env.SEEDKEEP_TEST_SEED ?? 1)
 const effort = Number(process.env.SEEDKEEP_TEST_EFFORT ?? 1)
@@ -158,7 +158,8 @@ describe('random edits', () => {
     let cut = 0
     check(500, histories, (history) => {
       const [ancestor, current, shipped] = history
-      if (!piecesOf({ ancestor: ancestor.join('\n'), current: current.join('\n'), shipped: shipped.join('\n') })) return
+      if (!mergePieces({ ancestor: ancestor.join('\n'), current: current.join('\n'), shipped: shipped.join('\n') }))
+        return
       cut++
       const lines = diff3Merge(current, ancestor, shipped).flatMap(({ ok }) => ok ?? 'conflict')
       expect([mergeAll(history).value, doubtsOf(ancestor, current, shipped)]).toEqual([textOf(lines), []])

@@ -2,7 +2,7 @@ import { diff3MergeRegions } from 'node-diff3'
 import { getOrAdd } from '../../collections.js'
 import { LIMITS } from '../../package/limits.js'
 import { areEqual, doubtsOf } from './alignment.js'
-import { piecesOf } from './pieces.js'
+import { mergePieces } from './pieces.js'
 import type { InsideMerge, Sides, Strategy } from './three-way.js'
 
 const LINE_END = /\r?\n/g
@@ -12,27 +12,30 @@ export const byLines: Strategy = { merge: mergeLines, isSame: (one, other) => ba
 
 function mergeLines(sides: Sides): InsideMerge | undefined {
   if (Object.values(sides).some(hasTooManyLines)) return undefined
-  const pieces = piecesOf({
+  const pieces = mergePieces({
     ancestor: bare(sides.ancestor),
     current: bare(sides.current),
     shipped: bare(sides.shipped),
   })
-  const { ancestor, current, shipped } = pieces ?? {
-    ancestor: linesOf(sides.ancestor),
-    current: linesOf(sides.current),
-    shipped: linesOf(sides.shipped),
-  }
-  const [merged, overlaps]: [string[], string[]] = [[], []]
-  for (const region of diff3MergeRegions(current, ancestor, shipped)) {
-    if (region.stable) merged.push(...region.bufferContent)
-    else if (areEqual(region.aContent, region.bContent)) merged.push(...region.aContent)
-    else overlaps.push(linesInWords(region.aStart, region.aLength))
-  }
-  if (!pieces && overlaps.length === 0)
-    overlaps.push(...doubtsOf(ancestor, current, shipped).map(({ start, length }) => linesInWords(start, length)))
+  const { lines, overlaps } = pieces ? { lines: pieces, overlaps: [] } : lineByLine(sides)
   return overlaps.length > 0
     ? { value: sides.current, overlaps, ancestor: sides.ancestor }
-    : { value: merged.length > 0 ? withLineEnds(merged.join('\n'), sides) : '', overlaps, ancestor: sides.shipped }
+    : { value: lines.length > 0 ? withLineEnds(lines.join('\n'), sides) : '', overlaps, ancestor: sides.shipped }
+}
+
+function lineByLine(sides: Sides): { lines: string[]; overlaps: string[] } {
+  const [ancestor, current, shipped] = [linesOf(sides.ancestor), linesOf(sides.current), linesOf(sides.shipped)]
+  const [lines, overlaps]: [string[], string[]] = [[], []]
+  for (const region of diff3MergeRegions(current, ancestor, shipped)) {
+    if (region.stable) lines.push(...region.bufferContent)
+    else if (areEqual(region.aContent, region.bContent)) lines.push(...region.aContent)
+    else overlaps.push(linesInWords(region.aStart, region.aLength))
+  }
+  if (overlaps.length > 0) return { lines, overlaps }
+  return {
+    lines,
+    overlaps: doubtsOf(ancestor, current, shipped).map(({ start, length }) => linesInWords(start, length)),
+  }
 }
 
 function hasTooManyLines(text: string): boolean {

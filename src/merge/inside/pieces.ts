@@ -1,15 +1,24 @@
+import { diff3Merge } from 'node-diff3'
 import type { Sides } from './three-way.js'
-
-export type Pieces = Record<keyof Sides, string[]>
 
 /** Each try searches all three texts. */
 const TRIES = 3
 
 /**
- * Usually one side's changes are all above some line that each text has once, and the other's all below it. This cuts each
- * text into that line, what is above and what is below. Three pieces merge as the lines would, and many times faster.
+ * Usually one side's changes are all above some line that each text has once, and the other's all below it. Each text is
+ * then three pieces: that line, all above and all below. They merge as the lines would, and many times faster.
  */
-export function piecesOf({ ancestor, current, shipped }: Sides): Pieces | undefined {
+export function mergePieces(sides: Sides): string[] | undefined {
+  const pieces = piecesOf(sides)
+  if (!pieces) return undefined
+  // The library would hash each long text, so it is given their numbers.
+  const all = [...pieces.ancestor, ...pieces.current, ...pieces.shipped]
+  const numbered = (side: string[]): number[] => side.map((piece) => all.indexOf(piece))
+  const regions = diff3Merge(numbered(pieces.current), numbered(pieces.ancestor), numbered(pieces.shipped))
+  return regions.length === 1 ? regions[0]?.ok?.map((number) => all[number] as string) : undefined
+}
+
+function piecesOf({ ancestor, current, shipped }: Sides): Record<keyof Sides, string[]> | undefined {
   const [own, next] = [commonStart(ancestor, current), commonStart(ancestor, shipped)]
   const upper = own < next ? current : shipped
   let end = ancestor.lastIndexOf('\n', Math.max(own, next) - 1)
