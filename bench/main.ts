@@ -11,6 +11,7 @@ import { connected, postgresTarget, sqliteTarget, type Target } from './database
 import { CLI, footprint } from './memory.js'
 import { type Entrant, median, race, type Step, timed } from './race.js'
 import { bootStatements, signUps } from './statements.js'
+import { templateFixes } from './templates.js'
 
 const ROUNDS = 3
 const HEAP_CAP = '--max-old-space-size=1280'
@@ -113,6 +114,11 @@ async function signUpFigures(small: Target, large: Target): Promise<Figure[]> {
   ]
 }
 
+async function mergeFigure(target: Target, other: Target): Promise<Figure> {
+  const { untouched, edited } = await templateFixes([target, other], 10_000, ROUNDS)
+  return atMost('a fix merges into 10,000 edited templates', ' the time unedited', edited / untouched, 2, times)
+}
+
 async function sizeFigures(target: Target, folder: string): Promise<Figure[]> {
   const million = { rows: 1_000_000, tenants: 1 }
   const [free, capped] = [
@@ -160,7 +166,11 @@ try {
   for (const [target, other] of pairs) {
     console.error(`Measuring ${target.name}…`)
     const { figures, panels } = await races(target)
-    const more = [...(await signUpFigures(target, other)), ...(await sizeFigures(target, folder))]
+    const more = [
+      await mergeFigure(target, other),
+      ...(await signUpFigures(target, other)),
+      ...(await sizeFigures(target, folder)),
+    ]
     const [about] = await connected(target, ({ query }) => query(target.versionSql))
     columns.push({ heading: `${target.name} ${about?.version}`, figures: [...figures, ...more], panels })
   }
