@@ -1,4 +1,4 @@
-import { LCS } from 'node-diff3'
+import { getOrAdd } from '../../collections.js'
 
 // Where lines repeat, a diff can be aligned in several ways. The library takes one of them, and git may take another.
 
@@ -32,12 +32,14 @@ export function doubtsOf(ancestor: Lines, current: Lines, shipped: Lines): { sta
   })
 }
 
-/** A side's changes, each widened to the nearest lines that are paired alike from the top and from the bottom. */
+/** A side's changes, each widened to the nearest lines that all shortest diffs pair alike. */
 function spansOf(ancestor: Lines, side: Lines): Span[] {
-  const fromTop = new Map(pairsOf(ancestor, side))
-  const pairs = pairsOf(side.toReversed(), ancestor.toReversed())
-    .map(([own, line]) => [ancestor.length - 1 - line, side.length - 1 - own] as const)
-    .filter(([line, own]) => fromTop.get(line) === own)
+  const numbers = new Map<string, number>()
+  const numbered = (lines: Lines): number[] => lines.map((line) => getOrAdd(numbers, line, () => numbers.size))
+  const [before, after] = [numbered(ancestor), numbered(side)]
+  // Every other shortest diff lies between these two.
+  const [deletingFirst, insertingFirst] = [pairsOf(before, after), pairsOf(after, before)]
+  const pairs = [...deletingFirst].filter(([line, own]) => insertingFirst.get(own) === line)
   const spans: Span[] = []
   let [start, from] = [0, 0]
   for (const [end, to] of [...pairs, [ancestor.length, side.length] as const]) {
@@ -47,9 +49,21 @@ function spansOf(ancestor: Lines, side: Lines): Span[] {
   return spans
 }
 
-/** The positions of the lines that both have in common, the last first. */
-function pairsOf(one: Lines, other: Lines): [number, number][] {
-  const pairs: [number, number][] = []
-  for (let link = LCS(one, other); link.chain; link = link.chain) pairs.push([link.buffer1index, link.buffer2index])
+/** The positions that are paired by the shortest diff that skips the lines of `one` as early as it can. */
+function pairsOf(one: readonly number[], other: readonly number[]): Map<number, number> {
+  const width = other.length + 1
+  const table = new Uint16Array((one.length + 1) * width)
+  /** How many lines the two have in common from these positions on. */
+  const common = (at: number, to: number): number => table[at * width + to] ?? 0
+  for (let at = one.length - 1; at >= 0; at--)
+    for (let to = other.length - 1; to >= 0; to--)
+      table[at * width + to] =
+        one[at] === other[to] ? common(at + 1, to + 1) + 1 : Math.max(common(at + 1, to), common(at, to + 1))
+  const pairs = new Map<number, number>()
+  for (let at = 0, to = 0; common(at, to) > 0; ) {
+    if (common(at + 1, to) === common(at, to)) at++
+    else if (one[at] === other[to]) pairs.set(at++, to++)
+    else to++
+  }
   return pairs
 }

@@ -43,6 +43,7 @@ it.each([
   ['the same gap', 'ab', 'axb', 'ayb', ['line 2']],
   ['a line that the customer deleted', 'abc', 'ac', 'aBc', ['line 2']],
   ['two places', 'abc', 'xyAbC', 'XbY', ['lines 1-3', 'line 5']],
+  ['blank lines around a line that may have moved', 'a..b...cd', 'a...b..cd', 'a..b..c', ['lines 2-7']],
   ['a run of lines that are alike', 'a...b', 'a..b', 'a.x..b', ['lines 2-3']],
 ])("keeps the customer's text where both changed %s", (_, ancestor, current, shipped, overlaps) => {
   expect(merge(spelled(ancestor), spelled(current), spelled(shipped))).toEqual({
