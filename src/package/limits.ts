@@ -17,7 +17,7 @@ export const LIMITS = {
   expressionSteps: 1_000_000,
   expressionMs: 1000,
   /** A larger cell is not merged inside, but as one value. */
-  mergedCharacters: 250_000,
+  mergedCharacters: 100_000,
   mergedLines: 1500,
 }
 
