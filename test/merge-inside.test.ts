@@ -121,7 +121,8 @@ describe("merge: 'lines'", () => {
 
   it.for([
     ['null', null],
-    ['too many lines', `${'Howdy\n'.repeat(5001)}${BODY}`],
+    ['too many lines', `${'Howdy\n'.repeat(1501)}${BODY}`],
+    ['a text that may not be the stored bytes', BODY.replace('Hi', 'H\ufffd')],
   ])('falls back to the whole cell for %s', async ([, ours], { db, open, column }) => {
     const site = await start({ db, open }, ours)
     expect((await site.apply(mail(2, { body: FIXED }))).totals.conflicts).toBe(1)

@@ -17,8 +17,9 @@ export interface Merger {
 
 export type CellSides = { [Side in keyof Sides]: Planned | undefined }
 
+/** The replacement character may stand for stored bytes that are no UTF-8, and writing it back would lose them. */
 function isMergeable(value: Planned | undefined): value is string {
-  return typeof value === 'string' && value.length <= LIMITS.mergedCharacters
+  return typeof value === 'string' && value.length <= LIMITS.mergedCharacters && !value.includes('\ufffd')
 }
 
 /** Undefined where a value does not suit the strategy, or the result not the column. The cell is then one value. */
