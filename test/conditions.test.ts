@@ -246,6 +246,7 @@ it.for([
   [{ when: PAID, onRemove: undefined, mode: undefined }, 'its mode and its onRemove'],
   [{ records: [{ name: 'A', $when: 5 }] }, 'expected a condition'],
   [{ records: [{ name: 'A', $when: PAID }, { name: 'A' }] }, 'is also that of'],
+  [{ onRemove: undefined, records: [{ name: 'A', $when: PAID }] }, 'state its onRemove'],
   [{ inherit: true }, 'with a locale'],
 ])('a dataset with %j is refused before anything is written', async ([settings, cause], { db, open, column }) => {
   await db.exec(SCHEMA)

@@ -350,3 +350,23 @@ describe("Ghost's roles, on tables with no foreign keys", () => {
     expect((await site.apply(ghost('5.130.5'))).changed).toBe(false)
   })
 })
+
+it('a reference of two columns spares the row that it leads to', async ({ db, open, column }) => {
+  const site = await siteOn(
+    { db, open },
+    `create table lane (board text, code text, primary key (board, code)); create table card (board text, lane text)`,
+    { tables: { card: { references: { 'board,lane': 'lane.board,code' } } } },
+  )
+  const lanes = (...codes) =>
+    seeds(
+      dataset(
+        'lane',
+        codes.map((code) => ({ board: 'b', code })),
+        { externalId: ['board', 'code'], onRemove: 'delete' },
+      ),
+    )
+  await site.apply(lanes('todo', 'done'))
+  await db.exec(`insert into card values ('b', 'done'), ('other', 'todo')`)
+  expect(codes((await site.apply(lanes())).warnings)).toContain('ROW_SPARED')
+  expect(await column`select code from lane`).toEqual(['done'])
+})

@@ -60,9 +60,14 @@ function whyNoCondition(source: string): Refusal | undefined {
 export function conditionProblems(datasets: readonly BoundDataset[]): Problem[] {
   const conditional = datasets.flatMap(({ records }) => records.filter(({ conditions }) => conditions))
   const versions = groupBy(conditional, ({ identity }) => identity)
-  // Such a record goes with the one that it needs, so it may leave `onRemove` out.
+  // A record with the conditions of one that it needs goes with that one, so it may leave `onRemove` out.
   const hangsOnAnother = (record: ShippedRecord): boolean =>
-    requiredLinks(record).some(({ targets }) => targets.some(({ identity }) => identity && versions.has(identity)))
+    requiredLinks(record).some(({ targets }) =>
+      targets.some(
+        ({ identity }) =>
+          identity && versions.get(identity)?.every((target) => conditionText(target) === conditionText(record)),
+      ),
+    )
   return [
     ...[...groupBy(conditional, ({ dataset }) => dataset)].flatMap(([dataset, own]) =>
       settingProblems(dataset, !own.every(hangsOnAnother)),

@@ -130,9 +130,15 @@ export class SiteTables {
     if (this.#described.has(label)) return this.#described.get(label)
     this.#described.set(label, undefined)
     const [declared, facts] = [this.#declared.get(label), this.factsOf(label)]
-    const table = declared ? declaredTable(declared, facts, this.dialect) : facts && this.existing(facts)
-    this.#described.set(label, table)
-    return table
+    try {
+      const table = declared ? declaredTable(declared, facts, this.dialect) : facts && this.existing(facts)
+      this.#described.set(label, table)
+      return table
+    } catch (error) {
+      // The next call must meet the same error, and not a table that seems to be missing.
+      this.#described.delete(label)
+      throw error
+    }
   }
 
   #settingsOf({ label }: TableFacts): NamedSettings {

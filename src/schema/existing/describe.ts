@@ -151,24 +151,34 @@ export function splitTarget(target: string): { table: string; column?: string } 
   return dot < 0 ? { table: target } : { table: target.slice(0, dot), column: target.slice(dot + 1) }
 }
 
+/** One column's name, or several with commas between them. */
+function columnList(table: TableFacts, names: string, path: string): number[] {
+  const parts = matchColumn(names, table.columns).length > 0 ? [names] : names.split(',')
+  return parts.map((name) => configuredColumn(table, parts.length > 1 ? name.trim() : name, path))
+}
+
 /** The `references` setting as foreign keys. One that the database declares too is left to the database's. */
 function configuredReferences(facts: TableFacts, { settings, outlineOf, tenantColumn }: Conventions): Key[] {
   return Object.entries(settings.references ?? {}).flatMap(([name, written]) => {
     const path = `tables.${settings.name}.references.${name}`
-    const column = configuredColumn(facts, name, path)
+    const columns = columnList(facts, name, path)
     const named = outlineOf(written) ? { table: written, column: undefined } : splitTarget(written)
     const target = outlineOf(named.table)
     const refuse = (code: ProblemCode, message: string): Error => invalidSettings([{ code, path, message }])
     if (!target) throw refuse('UNKNOWN_OBJECT', `the database has no table ${quoted(named.table)}`)
     const isTenants = (at: number): boolean => matchColumn(tenantColumn ?? '', target.columns).includes(at)
     const id = target.primaryKey.length === 1 ? target.primaryKey : target.primaryKey.filter((at) => !isTenants(at))
-    const at = named.column === undefined ? id : [configuredColumn(target, named.column, path)]
-    if (at.length !== 1)
-      throw refuse('INVALID_SETTINGS', `${target.label} has no primary key of one column: write ${target.label}.COLUMN`)
-    if (facts.foreignKeys.some(({ columns }) => String(columns) === String(column))) return []
+    const at = named.column === undefined ? id : columnList(target, named.column, path)
+    const size = columns.length === 1 ? 'one column' : `${columns.length} columns`
+    if (at.length !== columns.length)
+      throw refuse(
+        'INVALID_SETTINGS',
+        `${target.label} has no primary key of ${size}: write ${target.label}.${columns.map(() => 'COLUMN')}`,
+      )
+    if (facts.foreignKeys.some((key) => String(key.columns) === String(columns))) return []
     return [
       {
-        columns: [column],
+        columns,
         object: target.label,
         targetColumns: at.map((one) => columnAt(target, one).name),
         enforced: false,

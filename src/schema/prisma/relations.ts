@@ -14,15 +14,16 @@ export function qualified({ schema }: Model, table: string): string {
 }
 
 /**
- * A model's relations as `references`, which are of one column each. A relation of several counts by the one that is
- * left without the fields that both models share, such as the tenant's.
+ * A model's relations as `references`. A relation of several fields counts by one, if only that is left without the
+ * fields that both models share, such as the tenant's.
  */
 export function referencesOf({ fields }: Model, { models }: PrismaSchema): Record<string, string> {
   return Object.fromEntries(
     fields.flatMap(({ type, relationFromFields: from = [], relationToFields: to = [] }) => {
       const own = from.length === 1 ? from : from.filter((name, at) => name !== to[at])
-      if (own.length !== 1 || !models.some(({ name }) => name === type)) return []
-      return own.map((name) => [name, `${type}.${to[from.indexOf(name)]}`])
+      if (from.length === 0 || !models.some(({ name }) => name === type)) return []
+      const names = own.length === 1 ? own : from
+      return [[names.join(), `${type}.${names.map((name) => to[from.indexOf(name)])}`]]
     }),
   )
 }
