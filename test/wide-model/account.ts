@@ -2,8 +2,14 @@ import { show } from './failure.js'
 
 const cellsText = (cells) =>
   Object.entries(cells)
-    .filter(([column, value]) => value !== null && !(column === 'active' && value === 1))
-    .map(([column, value]) => `${column}=${column === 'options' ? show(value) : value}`)
+    .filter(
+      ([column, value]) =>
+        value !== null && !(column === 'active' && value === 1) && (column !== 'is_default' || value),
+    )
+    .map(
+      ([column, value]) =>
+        `${column}=${['options', 'body'].includes(column) || typeof value === 'object' ? show(value) : value}`,
+    )
     .join(' ')
 
 function packageLines({ manifest, data }) {

@@ -1,4 +1,5 @@
 import { CHANGES, live } from './changes.js'
+import { show } from './failure.js'
 import { packageOf } from './packages.js'
 import { linksOf, TABLES } from './schema.js'
 
@@ -28,7 +29,9 @@ export class Author {
   constructor(
     onRemove,
     readonly usesRefs,
+    merging,
   ) {
+    this.draft.merging = merging
     this.draft.onRemove = forTables(onRemove)
   }
 
@@ -51,6 +54,7 @@ export class Author {
       target && !target.dropped && (record.package === 'extra' || target.package === 'base')
     return (
       new Set(values).size === values.length &&
+      live(records).filter(({ isDefault }) => isDefault).length <= 1 &&
       live(records).every((record) =>
         linksOf(record.table).every((column) => !record[column] || mayLink(record, records.get(record[column]))),
       )
@@ -76,8 +80,8 @@ export class Author {
   }
 
   #isAsShipped(record) {
-    const fields = ['label', 'german', 'position', 'package', 'dropped', ...linksOf(record.table)]
-    return fields.every((field) => (record[field] || null) === (this.shipped.get(record.tag)[field] || null))
+    const fields = ['label', 'german', 'position', 'package', 'dropped', 'parts', 'isDefault', ...linksOf(record.table)]
+    return fields.every((field) => show(record[field] || null) === show(this.shipped.get(record.tag)[field] || null))
   }
 
   /** Whether a former key, if kept, could as well be a new rename of the record that has that key now. */
@@ -102,8 +106,10 @@ export class Author {
     )
   }
 
-  /** Whether a unique value has passed between the packages: a lagging tenant then needs both in one run. */
+  /** Whether a unique value or the flag has passed between the packages: a lagging tenant then needs both in one run. */
   get isEntangled() {
+    const flagged = [...this.past, ...this.draft.records.values()].filter(({ isDefault }) => isDefault)
+    if (new Set(flagged.map((record) => record.package)).size > 1) return true
     return this.#handovers(this.draft.records).some(([one, other]) => one.package !== other.package)
   }
 

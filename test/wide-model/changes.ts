@@ -1,3 +1,4 @@
+import { changesTo, firstParts } from './parts.js'
 import { pick } from './random.js'
 import { linksOf, TABLES } from './schema.js'
 
@@ -35,6 +36,7 @@ function add(draft, { table, a, b, c }, more = {}) {
   }
   if (table === 'roles') record.position = serial
   if (table === 'rules' && b % 3 === 0) Object.assign(record, { german: `de${serial}`, isOnlyGerman: a % 3 === 0 })
+  if (table === 'rules' && draft.merging) record.parts = firstParts(serial)
   draft.records.set(record.tag, { ...record, label: `text${serial}` })
   return `adds ${record.tag}`
 }
@@ -74,6 +76,28 @@ export const CHANGES = {
     if (!record) return
     record[record.german && b % 2 ? 'german' : 'label'] = `text${++draft.serial}`
     return `rewords ${record.tag}`
+  },
+  fixParts(draft, change) {
+    const record = chosen(draft, 'rules', change.a)
+    if (!record?.parts) return
+    const changes = changesTo((column) => record.parts[column], change, `text${++draft.serial}`)
+    for (const { column, parts } of changes) record.parts = { ...record.parts, [column]: parts }
+    return changes.length > 0 && `${changes.map(({ words }) => words).join(', ')} of ${record.tag}`
+  },
+  /** Now and then no record gets the flag. */
+  choose(draft, { a, b }) {
+    const rules = live(draft.records, 'rules')
+    const record =
+      b % 8 === 7
+        ? undefined
+        : pick(
+            rules.filter(({ isDefault, isOnlyGerman }) => !isDefault && !isOnlyGerman),
+            a,
+          )
+    if (!draft.merging) return
+    for (const rule of rules) rule.isDefault = rule === record
+    draft.last.rules = record?.tag
+    return `gives the flag to ${record?.tag ?? 'no record'}`
   },
   relink(draft, { table, a, b, c }) {
     const record = chosen(draft, table === 'roles' ? table : 'rules', a)
@@ -137,6 +161,7 @@ export const CHANGES = {
     const dropped = [...draft.records.values()].filter((record) => record.dropped && !record.isLost)
     const record = pick(dropped, a)
     if (!record) return
+    record.isDefault &&= !live(draft.records).some(({ isDefault }) => isDefault)
     record.dropped = false
     for (const column of record.table === 'grants' ? [] : linksOf(record.table))
       if (draft.records.get(record[column])?.dropped) record[column] = null

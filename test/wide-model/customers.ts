@@ -1,4 +1,5 @@
 import { KEYS, live } from './changes.js'
+import { changesTo, partsIn, textOf } from './parts.js'
 import { pick } from './random.js'
 import { linksOf, TABLES } from './schema.js'
 import { addressOf, isLive } from './snapshot.js'
@@ -70,6 +71,29 @@ export const CUSTOMERS = {
     await world.app.update(row, { [column]: value })
     return `sets ${row.name}.${column} to ${value}`
   },
+  async editParts(world, tenant, step) {
+    const row = chosen(world, tenant, 'rules', step.a)
+    if (!row?.cells.body) return
+    const held = (column) => partsIn(column, row.cells[column])
+    const changes = changesTo(held, step, world.marker())
+    for (const { column, place, value, parts } of changes) {
+      await world.app.update(row, { [column]: textOf(column, parts) })
+      tenant.notePart(row.name, column, place, held(column)[place], value)
+    }
+    return changes.length > 0 && `${changes.map(({ words }) => words).join(', ')} of ${row.name}`
+  },
+  /** Moves the flag, now and then to a row that is made for it. */
+  async choose(world, tenant, step) {
+    const made = step.b % 4 === 0 && (await insert(world, tenant, { ...step, table: 'rules' }))
+    const rows = (made ? await world.look() : world.now).of(tenant.id, 'rules')
+    const others = rows.filter((row) => isLive(row) && !row.cells.is_default)
+    const row = made ? rows.find(({ name }) => name === made.mine) : pick(others, step.a)
+    if (!row) return
+    await world.app.query(`update rules set is_default = false where org = '${tenant.id}'`)
+    await world.app.update(row, { is_default: true })
+    tenant.choice = row.name
+    return `${made ? `${made.words}, and ` : ''}gives the flag to ${row.name}`
+  },
   /** Now and then to a name that the author may come to use. */
   async rename(world, tenant, { table, a, b, c }) {
     const row = chosen(world, tenant, table === 'rules' ? table : 'roles', a)
@@ -113,7 +137,8 @@ export const CUSTOMERS = {
     const rows = world.now.of(tenant.id, 'rules').filter((row) => !isLive(row))
     const row = pick(rows, a)
     if (!row) return
-    await world.app.update(row, { deleted_at: null })
+    const hasRival = world.now.of(tenant.id, 'rules').some((other) => isLive(other) && other.cells.is_default)
+    await world.app.update(row, { deleted_at: null, ...(hasRival && { is_default: false }) })
     tenant.deleted.delete(row.name)
     return `un-deletes ${row.name}`
   },

@@ -51,7 +51,7 @@ const where = ({ table, stored }) =>
   equalities(Object.fromEntries(PRIMARY_KEYS[table].map((column) => [column, stored[column]]))).join(' and ')
 
 const jsonOf = (columns) =>
-  `${either({ sqlite: 'json_object', postgres: 'json_build_object' })}(${columns.map((name) => `'${name}', ${name === 'options' ? `'' || cast(${name} as text)` : name}`)})`
+  `${either({ sqlite: 'json_object', postgres: 'json_build_object' })}(${columns.map((name) => `'${name}', ${['options', 'settings', 'tags'].includes(name) ? `'' || cast(${name} as text)` : name}`)})`
 const everyRow = (permsKey) =>
   Object.entries(columnsOf(permsKey))
     .map(([table, columns]) => `select '${table}' as source, cast(${jsonOf(columns)} as text) as stored from ${table}`)

@@ -1,5 +1,7 @@
 import { live } from './changes.js'
 import { ensure, show } from './failure.js'
+import { checkFlagArrives } from './flag.js'
+import { checkPartsArrive } from './inside.js'
 import { cellsOf, isFor } from './packages.js'
 import { linksOf, TABLES } from './schema.js'
 import { isLive } from './snapshot.js'
@@ -16,6 +18,7 @@ export function checkFailures(world, run) {
       error.code === 'UNRESOLVED_REFERENCE' &&
       !run.upgrades?.includes('base') &&
       tenant.standing.base?.state !== 'current'
+    ensure(!/is_default|one_default/.test(error.message), 'no failure on the flag', () => `${id}: ${error.message}`)
     const isExcused =
       lacksTarget || (error.code === 'UNIQUE_VIOLATION' && (tenant.mayClash || holdsOldValues(tenant, run.before)))
     ensure(isExcused, check, () => `${id}: ${error.code} ${error.message}`)
@@ -33,8 +36,9 @@ export function checkDelivery(world, run) {
       if (!isFor(record, tenant.locale))
         ensure(!world.now.find(tenant.id, record.tag), 'locales', () => `${tenant.id} has ${record.tag}`)
       else if (record.dropped) checkDropped(world, tenant, record, run)
-      else if (!tenant.mayClash) checkRecord(world, tenant, record)
+      else if (!tenant.mayClash) checkRecord(world, tenant, record, run)
     }
+    if (!tenant.mayClash) checkFlagArrives(world, tenant, run)
     const hasFailed = run.report.failures.some((failure) => failure.tenant === tenant.id)
     if (run.operation === 'reseed' && run.tenants.includes(tenant) && !hasFailed) checkRemade(world, tenant, run)
   }
@@ -48,7 +52,8 @@ function holdsOldValues({ id, passedOver, purged }, snapshot) {
 const NONE = new Set()
 const GLOBAL = { id: null, locale: 'en', isPristine: true, deleted: NONE, unsure: NONE, passedOver: NONE }
 
-function checkRecord({ author, now }, tenant, record) {
+function checkRecord(world, tenant, record, run = undefined) {
+  const { author, now } = world
   const { tag, table } = record
   const check = tenant.isPristine ? 'untouched tenant equals a fresh install' : 'fixes arrive'
   const isWithdrawn = (target) => target !== null && (!now.find(tenant.id, target) || tenant.passedOver.has(target))
@@ -67,6 +72,7 @@ function checkRecord({ author, now }, tenant, record) {
     const detail = () => `${tenant.id}'s ${tag}.${column} is ${row.cells[column]}, and ${value} is shipped`
     ensure(isExcused || row.cells[column] === value, check, detail)
   }
+  if (record.parts) checkPartsArrive(world, tenant, record, row, run)
   if (table !== 'rules' || !author.usesRefs || (!tenant.isPristine && isWithdrawn(record.role_id))) return
   const role = now.find(tenant.id, record.role_id)
   const isRight = row.stored.options.replaceAll(' ', '') === show({ roles: role ? [role.stored.id] : [] })
@@ -78,7 +84,7 @@ function checkDropped({ author }, tenant, { tag, table, package: home }, { befor
   const [row, [onRemove, ...later]] = [after.find(tenant.id, tag), author.drops.get(tag)]
   const old = before.find(tenant.id, tag)
   if (!tenant.isPristine || !old || later.length > 0 || !upgraded.has(`${tenant.id} ${home}`)) return
-  const isHeld = row && after.referrers(row).length > 0
+  const isHeld = row && (after.referrers(row).length > 0 || row.cells.is_default)
   const isRight = onRemove === 'delete' ? !row || isHeld : row?.cells.active === (onRemove === 'set' ? 0 : 1)
   ensure(
     isRight || author.modes[table] === 'replace',

@@ -8,6 +8,7 @@ const STEPS = {
   forgetTenant: 1,
   reseed: 6,
   revert: 2.5,
+  resolve: 1.5,
   purge: 1.5,
   claim: 1,
   undo: 7,
@@ -39,6 +40,12 @@ const CHANGES = {
   onRemove: 1,
 }
 const TABLES = { perms: 3, queues: 1.5, roles: 5, grants: 3, rules: 3 }
+/** What the histories that merge inside cells have more of. */
+const MERGING = {
+  steps: { editParts: 22, choose: 9, revert: 5, resolve: 5 },
+  changes: { fixParts: 16, choose: 9, mode: 4 },
+  tables: { rules: 20 },
+}
 const MANNERS = { together: 10, apart: 3, baseAlone: 4, reinstallExtra: 0.5, reinstallBoth: 0.5 }
 const FIRST_RECORDS = { perms: [1, 2], queues: [0, 2], roles: [2, 3], grants: [2, 3], rules: [1, 2] }
 
@@ -51,6 +58,8 @@ const SEQUELS = {
   softDelete: ['release'],
   purge: ['undo', 'reseed'],
   revert: ['undo'],
+  editParts: ['release'],
+  choose: ['release'],
   release: ['rollback', 'release', 'edit', 'catchUp'],
 }
 
@@ -68,10 +77,16 @@ function slanted(random, weights, always = undefined) {
 /** A history is plain data. `a`, `b` and `c` choose among whatever is there when the step is played. */
 export function historyOf(seed, number) {
   const random = randomOf(seed, number)
+  const merging = random.chance(0.5) && {
+    hasIndex: random.chance(0.6),
+    countsTrash: random.chance(0.5),
+    shipsFalse: random.chance(0.5),
+  }
+  const more = merging ? MERGING : {}
   const [steps, changes, tables] = [
-    slanted(random, STEPS, 'release'),
-    slanted(random, CHANGES),
-    slanted(random, TABLES),
+    slanted(random, { ...STEPS, ...more.steps }, 'release'),
+    slanted(random, { ...CHANGES, ...more.changes }),
+    slanted(random, { ...TABLES, ...more.tables }),
   ]
   const manners = slanted(random, MANNERS, 'together')
   const lagging = random.oneOf(0, 0.3, 0.7)
@@ -97,6 +112,7 @@ export function historyOf(seed, number) {
   const records = Object.entries(FIRST_RECORDS).flatMap(([table, [least, most]]) =>
     Array.from({ length: random.between(least, most) }, () => ({ kind: 'add', ...choices(), table })),
   )
+  for (const kind of merging ? ['add', 'choose'] : []) records.push({ kind, ...choices(), table: 'rules' })
   const story = [{ ...stepOf('release'), manner: 'together', mask: 0, repeats: false, changes: records }]
   for (const length = random.between(8, 13); story.length < length; ) {
     const last = story.at(-1)
@@ -121,7 +137,9 @@ export function historyOf(seed, number) {
       permsKey: number % 4 === 0 ? 'generated' : 'natural',
       isLoose: number % 5 === 0,
       hasTriggers: number % 3 === 0,
+      flagIndex: merging.hasIndex && (merging.countsTrash ? 'is_default' : 'is_default and deleted_at is null'),
     },
+    merging,
     usesRefs: number % 7 < 2,
     locales: Array.from({ length: 3 }, () => random.below(5)),
     onRemove: random.oneOf('keep', 'delete', 'delete', 'set'),

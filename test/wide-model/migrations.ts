@@ -1,5 +1,5 @@
 import { either, SERIAL } from '../support/suite.js'
-import { columnsOf, definitionsOf } from './schema.js'
+import { columnsOf, definitionsOf, flagIndexOf } from './schema.js'
 
 /** What the app's migrations do to primary keys: the id column if there is one, and the new constraint. */
 export const MIGRATIONS = {
@@ -16,6 +16,7 @@ export function migrationOf(table, app) {
       create table rebuilt (${id}, ${definitionsOf(app)[table]}, ${key});
       insert into rebuilt (${columns}) select ${columns} from ${table};
       drop table ${table}; alter table rebuilt rename to ${table};
+      ${table === 'rules' ? flagIndexOf(app) : ''}
       pragma foreign_keys = on`,
     postgres: `alter table ${table} drop constraint ${table}_pkey cascade, add ${key} ${table === 'rules' ? '' : `, add ${id}`};
       ${table === 'queues' ? `alter table rules ${link}` : ''}`,

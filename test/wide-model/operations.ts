@@ -1,8 +1,11 @@
 import { live } from './changes.js'
 import { ensure } from './failure.js'
+import { noteResolved } from './inside.js'
 import { MIGRATIONS } from './migrations.js'
-import { cellsOf, isFor, keyOf } from './packages.js'
+import { cellsOf, isFor, keyOf, mergedCellsOf } from './packages.js'
+import { PARTS, textOf } from './parts.js'
 import { pick } from './random.js'
+import { checkResolved } from './readings.js'
 import { momentOf, wayBackTo } from './rollback.js'
 import { linksOf, PACKAGES, TABLES } from './schema.js'
 import { addressOf } from './snapshot.js'
@@ -62,7 +65,12 @@ async function seedByScript(world, tenant) {
   for (const table of ['queues', 'roles', 'grants', 'rules']) {
     const org = table === 'grants' ? {} : { org: tenant.id }
     for (const record of records.filter((record) => record.table === table))
-      await world.app.insert(table, { ...org, ...cellsOf(record, tenant.locale), ...linksFor(record) })
+      await world.app.insert(table, {
+        ...org,
+        ...cellsOf(record, tenant.locale),
+        ...linksFor(record),
+        ...mergedCellsOf(record, world.author.draft, textOf),
+      })
     await world.look()
   }
   for (const record of world.author.usesRefs ? records.filter(({ table }) => table === 'rules') : []) {
@@ -210,15 +218,30 @@ export const OPERATIONS = {
     if (run?.report.ok && !target.object) for (const tenant of tenants) tenant.purged.delete(id)
   },
   revert(world, step) {
-    const { id, target, words } = selection(world, step, ['object', 'record'])
+    const { id, target, words, includes } = selection(world, step, ['object', 'record'])
     const { tenants, option, words: whom } = cover(world, step.mask, fitForOne(world))
     if (!id || tenants.length === 0) return
-    const columns = target.key && step.c % 3 === 0 ? ['label'] : undefined
+    const isMerged = target.object === 'rules' && world.author.draft.merging
+    const names = ['label', ...(isMerged ? [...Object.keys(PARTS), 'is_default'] : [])]
+    const columns = target.key && step.c % 3 === 0 ? [pick(names, step.c >> 2)] : undefined
     return world.run(
-      `revert ${words}${columns ? '.label' : ''} for ${whom}`,
+      `revert ${words}${columns ? `.${columns}` : ''} for ${whom}`,
       (options) => world.site.revert(id, { ...options, ...option, ...target, columns }),
-      { operation: 'revert', tenants, object: target.object },
+      { operation: 'revert', tenants, object: target.object, columns, chooses: includes },
     )
+  },
+  async resolve(world, step) {
+    const { id, target, words, includes } = selection(world, step, ['object', 'record'])
+    const { tenants, option, words: whom } = cover(world, step.mask, fitForOne(world))
+    if (!id || tenants.length === 0) return
+    const run = await world.run(
+      `resolve ${words} for ${whom}`,
+      (options) => world.site.resolve(id, { ...options, ...option, ...target }),
+      { operation: 'resolve', tenants, chooses: includes },
+    )
+    if (!run) return
+    for (const tenant of run.done) noteResolved(world, tenant, run)
+    await checkResolved(world, run)
   },
   purge(world, { a, b }) {
     const [tenant, id] = [pick(world.tenants, a), pick(PACKAGES, b)]

@@ -1,4 +1,5 @@
 import { ref } from 'seedkeep'
+import { PARTS, textOf } from './parts.js'
 import { linksOf, TABLES } from './schema.js'
 
 const ON_REMOVE = { keep: 'keep', delete: 'delete', set: { set: { active: 0 } } }
@@ -22,8 +23,23 @@ export function cellsOf(record, locale) {
   }
 }
 
-function written(record, locale, records, usesRefs) {
-  const cells = cellsOf(record, locale)
+const MERGES = {
+  ...Object.fromEntries(Object.entries(PARTS).map(([column, { merge }]) => [column, { merge }])),
+  is_default: { merge: { one: true } },
+}
+
+/** Outside merge mode nothing keeps the flag on one row, so under a unique index the author leaves it out there. */
+export function mergedCellsOf({ parts, isDefault = false }, { merging, modes }, write) {
+  if (!parts) return {}
+  const shipsFlag = (isDefault || merging.shipsFalse) && (modes.rules === 'merge' || !merging.hasIndex)
+  const cells = Object.keys(PARTS).map((column) => [column, write(column, parts[column])])
+  return { ...Object.fromEntries(cells), ...(shipsFlag && { is_default: isDefault }) }
+}
+
+const valueOfParts = (column, parts) => (column === 'body' ? textOf(column, parts) : JSON.parse(textOf(column, parts)))
+
+function written(record, locale, records, draft, usesRefs) {
+  const cells = { ...cellsOf(record, locale), ...mergedCellsOf(record, draft, valueOfParts) }
   for (const column of linksOf(record.table)) cells[column] &&= records.get(cells[column]).key
   if (usesRefs && record.table === 'rules')
     cells.options = { roles: cells.role_id ? [ref('roles', cells.role_id)] : [] }
@@ -32,7 +48,8 @@ function written(record, locale, records, usesRefs) {
 }
 
 /** The package as its author would write it. A dataset stays when its records are dropped, to say `onRemove`. */
-export function packageOf(id, version, records, { modes, onRemove }, usesRefs) {
+export function packageOf(id, version, records, draft, usesRefs) {
+  const { modes, onRemove, merging } = draft
   const data = Object.keys(TABLES).flatMap((table) => {
     const own = [...records.values()].filter((record) => record.package === id && record.table === table)
     const dataset = (locale, members) => ({
@@ -40,7 +57,10 @@ export function packageOf(id, version, records, { modes, onRemove }, usesRefs) {
       externalId: TABLES[table].key ?? linksOf(table),
       mode: modes[table],
       onRemove: ON_REMOVE[onRemove[table]],
-      records: members.filter(({ dropped }) => !dropped).map((record) => written(record, locale, records, usesRefs)),
+      ...(merging && table === 'rules' && modes.rules === 'merge' && { columns: MERGES }),
+      records: members
+        .filter(({ dropped }) => !dropped)
+        .map((record) => written(record, locale, records, draft, usesRefs)),
     })
     const [general, german] = [own.filter((record) => isFor(record, 'en')), own.filter((record) => record.german)]
     return [

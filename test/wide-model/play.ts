@@ -34,7 +34,7 @@ export async function play(history, databases) {
   const world = new World(
     await openInBatchesOf(history.batchSize, app),
     app,
-    new Author(history.onRemove, history.usesRefs),
+    new Author(history.onRemove, history.usesRefs, history.merging),
   )
   let played = 0
   try {

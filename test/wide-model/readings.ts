@@ -70,6 +70,17 @@ export async function checkDrift(world) {
     }
 }
 
+export async function checkResolved(world, { done, chooses }) {
+  const { rows } = await world.site.drift({ state: 'conflict', limit: 1000 })
+  for (const tenant of done)
+    for (const { record, key } of plainRows(world, tenant).filter(({ record }) => chooses(record))) {
+      const left = rows.find(
+        (it) => it.tenant === tenant.id && it.object === record.table && show(it.key) === show(key),
+      )
+      ensure(!left, 'resolve ends conflicts', () => show(left))
+    }
+}
+
 export async function checkLookups(world, { a, b }) {
   const tenant = pick(world.tenants, a)
   const keyed = plainRows(world, tenant).filter(({ record }) => ['roles', 'rules', 'perms'].includes(record.table))

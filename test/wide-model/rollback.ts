@@ -1,4 +1,5 @@
 import { ensure, show } from './failure.js'
+import { partsIn } from './parts.js'
 import { PACKAGES } from './schema.js'
 import { isLive } from './snapshot.js'
 
@@ -23,6 +24,18 @@ export function isWithdrawn(tenant, row) {
   return tenant.rollbacks.some(({ rows }) => isForced || !isLive(rows.find(tenant.id, row.name)))
 }
 
+/**
+ * The order of a JSON column's keys is no part of its value. And a `ref()` list may hold the id of a role that the
+ * customer had deleted, which a rollback that writes the list leaves out.
+ */
+function comparable(stored, tenant, { rows }) {
+  if (stored.settings) stored = { ...stored, settings: Object.entries(partsIn('settings', stored.settings)).sort() }
+  if (!stored.options) return stored
+  const isDangling = (id) =>
+    [...tenant.deletedIds.values()].includes(id) && !rows.of(tenant.id, 'roles').some((role) => role.stored.id === id)
+  return { ...stored, options: JSON.parse(stored.options).roles.filter((id) => !isDangling(id)) }
+}
+
 /** A tenant that did nothing since has exactly the rows, values and ids that it had before the release. */
 export function checkRolledBack(world, tenant, { before, after }) {
   if (tenant.rollbacks.length === 0) return
@@ -32,7 +45,9 @@ export function checkRolledBack(world, tenant, { before, after }) {
   if (!tenant.isCurrent) return
   tenant.rollbacks = []
   if (moment.touches.get(tenant) !== tenant.touches || moment.migrations !== world.app.migrated.size) return
-  const [was, is] = [moment.rows, after].map((snapshot) => snapshot.of(tenant.id).map(({ stored }) => show(stored)))
+  const [was, is] = [moment.rows, after].map((snapshot) =>
+    snapshot.of(tenant.id).map(({ stored }) => show(comparable(stored, tenant, moment))),
+  )
   const differing = [was.filter((row) => !is.includes(row)), is.filter((row) => !was.includes(row))]
   // Where ids are reused, another row may have taken a deleted one's, and a renamed row may pass for a stranger.
   const isExcused = world.hasReusedIds(tenant, moment.rows)

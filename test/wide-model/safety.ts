@@ -1,4 +1,6 @@
 import { ensure, show } from './failure.js'
+import { checkFlagKept } from './flag.js'
+import { checkPartsKept } from './inside.js'
 import { isWithdrawn } from './rollback.js'
 import { linksOf } from './schema.js'
 import { isLive } from './snapshot.js'
@@ -6,7 +8,7 @@ import { isMarker } from './tenant.js'
 
 /*
  * What no run may do, whatever the tenants have been through. A `run` has the `operation`, the `tenants` that it
- * covered, its `report`, and the snapshots `before` and `after`.
+ * covered, those of them that are `done`, its `report`, and the snapshots `before` and `after`.
  */
 
 export function checkSafety(world, run) {
@@ -16,6 +18,9 @@ export function checkSafety(world, run) {
     if (hasFailed || !run.tenants.includes(tenant)) checkLeftAlone(tenant, run)
     for (const row of run.before.of(tenant.id)) checkNothingLost(world, tenant, row, run)
     for (const row of run.after.of(tenant.id)) checkStaysDeleted(world, tenant, row, run)
+    if (!world.author.draft.merging) continue
+    checkPartsKept(world, tenant, run)
+    checkFlagKept(world, tenant, run)
   }
 }
 

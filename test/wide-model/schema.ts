@@ -19,6 +19,8 @@ export const linksOf = (table) => Object.keys(TABLES[table].links)
 /** SQLite gives the highest id out again once its row is deleted. */
 const ID = either({ sqlite: 'id integer primary key', postgres: 'id serial primary key' })
 
+const JSON_TYPE = either({ sqlite: 'json', postgres: 'jsonb' })
+
 /** `tag` is shipped and never changes. `mine` is never shipped, and names a row that a customer made. */
 const COMMON = 'tag text, mine text, label text, active integer not null default 1'
 
@@ -52,7 +54,8 @@ export function definitionsOf({ permsKey, isLoose }) {
       parent_id ${role('set null')}, unique (org, name), unique (org, position)`,
     grants: `role_id ${role('cascade')} not null, perm ${perm} cascade not null, ${COMMON}`,
     rules: `org text not null, name text not null, ${COMMON}, deleted_at timestamp, role_id ${role('set null')},
-      perm ${perm} set null, queue_code text, options ${either({ sqlite: 'json', postgres: 'jsonb' })},
+      perm ${perm} set null, queue_code text, options ${JSON_TYPE},
+      body text, settings ${JSON_TYPE}, tags ${JSON_TYPE}, is_default boolean not null default false,
       foreign key (org, queue_code) references queues (org, code) on update cascade, unique (org, name)`,
   }
 }
@@ -66,6 +69,9 @@ const READ_PARENT = `insert into orphans select new.org, new.tag
 
 export const OTHER_TABLES = ['orgs', 'to_make', 'orphans']
 
+export const flagIndexOf = ({ flagIndex }) =>
+  flagIndex ? `create unique index one_default on rules (org) where ${flagIndex};` : ''
+
 export function schemaOf(app) {
   const { queues, roles, grants, rules } = definitionsOf(app)
   const onRoles = (name, event, body) => trigger(name, event, 'roles', { sqlite: body, postgres: body })
@@ -78,17 +84,19 @@ export function schemaOf(app) {
     create table roles (${ID}, ${roles});
     create table grants (${grants}, primary key (role_id, perm));
     create table rules (${ID}, ${rules});
+    ${flagIndexOf(app)}
     ${app.isLoose ? onRoles('tidy_up', 'delete', TIDY_UP).replace(' before ', ' after ') : ''}
     ${app.hasTriggers ? onRoles('on_insert', 'insert', `${MAKE_RULES}; ${READ_PARENT}`) : ''}`
 }
 
+const MERGED = ['body', 'settings', 'tags', 'is_default']
 const SHARED = ['tag', 'mine', 'label', 'active']
 export const columnsOf = (permsKey) => ({
   perms: [...(permsKey === 'generated' ? ['id'] : []), 'code', ...SHARED],
   queues: ['org', 'code', ...SHARED],
   roles: ['id', 'org', 'name', ...SHARED, 'position', 'owner_id', 'parent_id'],
   grants: ['role_id', 'perm', ...SHARED],
-  rules: ['id', 'org', 'name', ...SHARED, 'deleted_at', 'role_id', 'perm', 'queue_code', 'options'],
+  rules: ['id', 'org', 'name', ...SHARED, 'deleted_at', 'role_id', 'perm', 'queue_code', 'options', ...MERGED],
 })
 
 export const PRIMARY_KEYS = {

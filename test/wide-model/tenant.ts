@@ -18,6 +18,10 @@ export class Tenant {
   links = new Map()
   /** For a row that the customer made under a shipped key, the tag of the record that had it. */
   remade = new Map()
+  /** For `row.column`, the customer's edits inside it: each a `place`, its `value`, and the value that it came `from`. */
+  parts = new Map()
+  /** The row to which the customer last gave the flag. */
+  choice = undefined
   /** How often its customers, or a repair, have changed it. */
   touches = 0
   /** The moments that the site has been rolled back to, and that it has yet to reach. */
@@ -40,10 +44,21 @@ export class Tenant {
     this.links.set(`${name}.${column}`, [...this.linksOf(name, column), target])
   }
 
+  partsOf(name, column) {
+    const key = `${name}.${column}`
+    return this.parts.get(key) ?? this.parts.set(key, []).get(key)
+  }
+
+  notePart(name, column, place, held, value) {
+    const edits = this.partsOf(name, column)
+    const earlier = edits.findLast((edit) => edit.place === place && edit.value === held)
+    edits.push({ place, value, from: earlier ? earlier.from : held })
+  }
+
   linksOf(name, column) {
     return this.links.get(`${name}.${column}`) ?? []
   }
 }
 
 /** Customers write texts that begin with a tilde and positions from 1000 on, and the author never does. */
-export const isMarker = (value) => (typeof value === 'number' ? value >= 1000 : Boolean(value?.startsWith('~')))
+export const isMarker = (value) => (typeof value === 'number' ? value >= 1000 : String(value).startsWith('~'))

@@ -72,7 +72,7 @@ export class World {
 
   /**
    * Plans an operation, runs it and checks all that must hold afterwards. `call` takes the options to add. `facts` has
-   * the `operation`, the `tenants` that it covers, and what it `upgrades`, `reseeds` or has `undone`.
+   * the `operation`, the `tenants` that it covers, and what it `upgrades`, `reseeds`, `chooses` or has `undone`.
    */
   async run(words, call, facts) {
     if (this.isOver) return
@@ -95,6 +95,7 @@ export class World {
     this.told.push(`    ${[done.totals, ...warnings, ...done.failures.map((id) => `${id} failed`)].join('; ')}`)
 
     const run = { ...facts, words, report, before, after, losses: [], undoneFor: new Set() }
+    run.done = run.tenants.filter(({ id }) => !done.failures.includes(id))
     for (const tenant of run.tenants) this.#noteUncertain(tenant, run)
     if (this.isOver) return
     checkSafety(this, run)
