@@ -84,6 +84,8 @@ function checkDropped({ author }, tenant, { tag, table, package: home }, { befor
   const [row, [onRemove, ...later]] = [after.find(tenant.id, tag), author.drops.get(tag)]
   const old = before.find(tenant.id, tag)
   if (!tenant.isPristine || !old || later.length > 0 || !upgraded.has(`${tenant.id} ${home}`)) return
+  // A tenant that only ever got the row from a withdrawn release loses it with that.
+  if (!row && tenant.unsure.has(tag)) return
   const isHeld = row && (after.referrers(row).length > 0 || row.cells.is_default)
   const isRight = onRemove === 'delete' ? !row || isHeld : row?.cells.active === (onRemove === 'set' ? 0 : 1)
   ensure(

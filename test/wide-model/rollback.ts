@@ -1,5 +1,4 @@
 import { ensure, show } from './failure.js'
-import { partsIn } from './parts.js'
 import { PACKAGES } from './schema.js'
 import { isLive } from './snapshot.js'
 
@@ -24,12 +23,8 @@ export function isWithdrawn(tenant, row) {
   return tenant.rollbacks.some(({ rows }) => isForced || !isLive(rows.find(tenant.id, row.name)))
 }
 
-/**
- * The order of a JSON column's keys is no part of its value. And a `ref()` list may hold the id of a role that the
- * customer had deleted, which a rollback that writes the list leaves out.
- */
+/** A `ref()` list may hold the id of a role that the customer had deleted. A rollback that writes the list leaves that out. */
 function comparable(stored, tenant, { rows }) {
-  if (stored.settings) stored = { ...stored, settings: Object.entries(partsIn('settings', stored.settings)).sort() }
   if (!stored.options) return stored
   const isDangling = (id) =>
     [...tenant.deletedIds.values()].includes(id) && !rows.of(tenant.id, 'roles').some((role) => role.stored.id === id)

@@ -1,5 +1,11 @@
 import { TABLES } from './schema.js'
 
+/** The order of a JSON column's keys is no part of its value. */
+const withSortedKeys = (text) =>
+  JSON.stringify(JSON.parse(text), (_, value) =>
+    value instanceof Object ? Object.fromEntries(Object.entries(value).sort()) : value,
+  )
+
 /** What a link to this row holds. */
 export const addressOf = ({ stored }) => stored.id ?? stored.code
 
@@ -21,6 +27,7 @@ export class Snapshot {
     this.text = sorted.join('\n')
     this.rows = found.map(([table, json]) => {
       const stored = JSON.parse(json)
+      stored.settings &&= withSortedKeys(stored.settings)
       return { table, stored, name: stored.mine ?? stored.tag, tenant: stored.org ?? null, isOwn: stored.mine !== null }
     })
     this.rows.sort((a, b) => String(a.name).localeCompare(b.name) || String(a.tenant).localeCompare(b.tenant))
