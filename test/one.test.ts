@@ -91,6 +91,59 @@ it('takes the flag from a row that was dropped some releases ago', async ({ db, 
   expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
 })
 
+describe('a row that has kept the flag for want of another has it after a rollback of', () => {
+  it.for([
+    ['a release that names none either', 'A B C', 'A B C D'],
+    ['a release that names another', 'A B C', 'A B* C'],
+    ['a release that names it again', 'A B C', 'A* B C'],
+    ['a release after the one that dropped it', 'B C', 'B C D'],
+  ])('%s', async ([, second, third], { db, open, column }) => {
+    const site = await start({ db, open })
+    await site.apply(stages(2, second, { onRemove: 'delete' }), { confirm: true })
+    await site.apply(stages(3, third, { onRemove: 'delete' }), { confirm: true })
+    await rollBack(site)
+    expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
+  })
+})
+
+it('leaves the flag to a tenant that goes from a withdrawn release to one that names none', async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await start({ db, open })
+  await site.apply(stages(2, 'A* B C D'))
+  await rollBack(site, { tenants: ['a'] })
+  await site.apply(stages(3, 'A B C'))
+  expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
+})
+
+it('takes back a flag that only the withdrawn release gave', async ({ db, open, column }) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  await site.apply(stages(1, 'A B'))
+  for (const names of ['A* B', 'A B C*']) {
+    await site.apply(stages(2, names))
+    await rollBack(site)
+    expect(await column(DEFAULTS)).toEqual([])
+  }
+})
+
+it.for(['addon', 'more'])(
+  'keeps the flag on one row where the package %s ships rows to the table too',
+  async (id, { db, open, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    const both = (number, names) => [
+      stages(number, names),
+      pack({ id, version: `${number}.0.0`, data: stages(number, 'Y Z').data }),
+    ]
+    await site.apply(both(1, 'A* B'))
+    await site.apply(both(2, 'A B'))
+    expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
+    await site.apply(both(3, 'A B*'))
+    expect(await column(DEFAULTS)).toEqual(['aB', 'bB'])
+  },
+)
+
 it('takes the flag from a dropped row that can go only after a link has left it', async ({ db, open, column }) => {
   const site = await siteOn({ db, open }, SCHEMA)
   const linked = (number, names, next) => {

@@ -22,6 +22,19 @@ describe('a rollback and the repairs around it', () => {
     expect(await column(ROLES)).not.toContain('a Own Own')
   })
 
+  it("brings a customer's row back once where two packages had replaced its table", async ({ db, open, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    const both = (number, mode) =>
+      ['one', 'two'].map((id) =>
+        pack({ id, version: `${number}.0.0`, data: [dataset('role', { [id]: { label: id } }, { mode })] }),
+      )
+    await site.apply(both(1, 'merge'))
+    await db.exec(OWN)
+    await site.apply(both(2, 'replace'), { confirm: true })
+    expect((await site.rollback(['one', 'two'], { confirm: true })).ok).toBe(true)
+    expect(await column(ROLES)).toContain('a Own Own')
+  })
+
   it('leaves undo nothing to bring back that the customer has deleted since', async ({ db, open, column }) => {
     const site = await siteOn({ db, open }, SCHEMA)
     await site.apply(GOOD)

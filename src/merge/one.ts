@@ -9,6 +9,7 @@ import { hasRow } from './entry.js'
 import type { ChoiceIn, RowFacts, TenantFacts } from './facts.js'
 import { rowAt, slotOf, tableOf, willHaveRow, withRows } from './facts.js'
 import { resolverFor, stateOf } from './links.js'
+import type { TakenBack } from './reversal.js'
 
 // `merge: { one }` is about several rows at once. So each cell is first decided alone, and this file then finds the rows
 // whose flag must be decided otherwise, for there to be neither two nor none.
@@ -22,6 +23,8 @@ interface Member {
   had: boolean
   has: boolean
 }
+
+const factsOf = ({ change }: Member): RowFacts | undefined => change?.facts
 
 /** The rows that have the flag, had it, or are shipped with it, by their parents after the run. */
 function groupsOf(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowChange[]): Member[][] {
@@ -93,11 +96,9 @@ export function withFlagTurns<F extends TenantFacts>(facts: F, changes: readonly
 
 type Turn = [Member, FlagTurn]
 
-function turnsIn(facts: TenantFacts, choice: ChoiceIn, group: readonly Member[]): Turn[] {
+function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, group: readonly Member[]): Turn[] {
   const { column, on, dataset } = choice
   const { arriving, staying, leaving } = movesIn(group)
-  const factsOf = ({ change }: Member): RowFacts | undefined =>
-    change?.facts?.task.record.dataset.package === dataset.package ? change.facts : undefined
   const isChosenByAuthor = (one: RowFacts | undefined): boolean =>
     one?.task.isActive === true && one.task.record.cells[column] === on
   // Reverting one row's flag reverts the choice.
@@ -105,7 +106,11 @@ function turnsIn(facts: TenantFacts, choice: ChoiceIn, group: readonly Member[])
     (member) => factsOf(member)?.task.policies?.[column] === 'overwrite',
   )
   const authors = group.find((member) => isChosenByAuthor(factsOf(member)) && member.isLive)
-  const winner = isReverted && authors && !authors.had ? authors : arriving[0]
+  const customers = arriving.find((member) => factsOf(member)?.reversals?.get(column)?.edit === on)
+  const winner =
+    isReverted && authors && !authors.had
+      ? authors
+      : (customers ?? arriving.find((member) => member === authors) ?? arriving[0])
 
   const isLeftOver = (member: Member): boolean => {
     const one = factsOf(member)
@@ -128,8 +133,10 @@ function turnsIn(facts: TenantFacts, choice: ChoiceIn, group: readonly Member[])
   const [last] = leaving
   const one = last && factsOf(last)
   if (!last || !one) return turns
-  // A rollback takes the flag away, unless the row that is to have it again has been deleted since.
-  const isNeeded = one.reversals
+  const withdrawn = facts.takenBack?.get(slotOf(one))
+  const wasGiven = withdrawn?.isNew || withdrawn?.versions.some(({ cells }) => cells[column] === on)
+  // A rollback takes away a flag that a withdrawn release gave, unless the row that is to have it again has been deleted since.
+  const isNeeded = wasGiven
     ? facts.rows.some(
         (other) =>
           isChosenByAuthor(other) && hasRow(other.entry) && tableOf(other) === dataset.table && !willHaveRow(other),

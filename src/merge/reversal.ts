@@ -43,20 +43,31 @@ export interface Past {
   wasSettled(slot: number): boolean
   /** The record in each withdrawn release that ships it. Undefined where its package is not being rolled back. */
   versionsOf(task: Task): readonly ShippedRecord[] | undefined
+  /** The record's package goes to the very release that was restored, and not on to a later one. */
+  isRestoring(task: Task): boolean
+  /** The slots from here on were new in the withdrawn releases. */
+  newSince: number
+}
+
+export interface TakenBack {
+  /** By slot, what the withdrawn releases had of each record that goes back to the restored release and no further. */
+  takenBack: ReadonlyMap<number, { versions: readonly ShippedRecord[]; isNew: boolean }>
 }
 
 /** Gives each record's facts what the rollback makes of its row, and lists the losses that are to be put back. */
-export function withReversals(facts: TenantFacts, past: Past): TenantFacts & { losses: Loss[] } {
+export function withReversals(facts: TenantFacts, past: Past): TenantFacts & TakenBack & { losses: Loss[] } {
   const bySlot = groupBy(past.steps, ({ one }) => one && slotOf(one))
   const losses: Loss[] = (bySlot.get(undefined) ?? []).filter(({ isRow, key }) => isRow && key === undefined)
+  const takenBack = new Map<number, { versions: readonly ShippedRecord[]; isNew: boolean }>()
   const rows = facts.rows.map((one) => {
     const versions = one.task.goal === 'lookup' ? undefined : past.versionsOf(one.task)
     if (!versions) return one
+    if (past.isRestoring(one.task)) takenBack.set(slotOf(one), { versions, isNew: slotOf(one) >= past.newSince })
     const result = reverseRow(one, bySlot.get(slotOf(one)) ?? [], versions, past)
     losses.push(...result.losses)
     return result.one
   })
-  return { ...facts, rows, losses }
+  return { ...facts, rows, losses, takenBack }
 }
 
 function reverseRow(
@@ -142,10 +153,18 @@ function withCells(
     }
     if (column === table.updatedAt) continue
     const first = steps.find((step) => step.entry?.bases?.has(column))
+    // A row that had kept a flag which no other could take gets it again, whatever its record ships.
+    const hadKeptFlag = record.dataset.choices.some(
+      (choice) => choice.column === column && first?.entry?.bases?.get(column)?.shipped === choice.on,
+    )
     const reversal = reverseCell({
       earlier,
       isShipped: record.cells[column] !== undefined,
-      delivers: record.cells[column] !== undefined && policies?.[column] === 'merge' && one.presence !== 'softDeleted',
+      delivers:
+        !hadKeptFlag &&
+        record.cells[column] !== undefined &&
+        policies?.[column] === 'merge' &&
+        one.presence !== 'softDeleted',
       last: shippedIn(base, previous, column),
       withdrawn:
         table.declared || [record, ...versions].some(({ cells }) => cells[column] !== undefined)

@@ -98,8 +98,11 @@ function isTold(merger: Merger, { from, to, before, after }: PastMerge): boolean
   )
 }
 
-/** A dropped record's row that loses its flag has no release to tell that it had it. */
-function withDisplacedFlags(bases: Map<number, Base>, { task, flags, row }: RowFacts): Map<number, Base> {
+/** No release tells that a row had the flag, if its record is dropped or if it had only kept it for want of another. */
+function withDisplacedFlags(bases: Map<number, Base>, { task, entry, flags, row }: RowFacts): Map<number, Base> {
+  for (const { column, on } of task.record.dataset.choices)
+    if (task.record.cells[column] === on && entry?.bases?.get(column)?.shipped === on && !bases.has(column))
+      bases.set(column, { shipped: on })
   for (const [column, { decision }] of task.isActive ? [] : (flags ?? []))
     if (decision === 'deliver' && !bases.has(column)) bases.set(column, { shipped: row?.[column] as Value })
   return bases

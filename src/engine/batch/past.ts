@@ -1,7 +1,7 @@
 import type { ShippedRecord } from '../../catalog/catalog.js'
 import { groupBy } from '../../collections.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import type { TrailChange } from '../../ledger/trail.js'
+import type { TrailChange, TrailItem } from '../../ledger/trail.js'
 import { readTrail } from '../../ledger/trail.js'
 import { advance, type TenantFacts } from '../../merge/facts.js'
 import type { PastMerge } from '../../merge/inside/unmerge.js'
@@ -13,15 +13,12 @@ import { columnSince, readLosses } from './losses.js'
 
 /** Where the batch's tenants are leaving withdrawn releases, adds what their trail says of those. */
 export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<TenantFacts[]> {
-  const { store, cohort } = batch
+  const { store, cohort, target } = batch
   const moves = cohort.moves.filter(({ revisit, withdrawn }) => revisit && withdrawn?.releases.length)
   if (moves.length === 0) return tenants
   const releases = moves.flatMap(({ withdrawn }) => withdrawn?.releases ?? [])
-  const items = await readTrail(
-    store.session,
-    releases,
-    tenants.map(({ tenant }) => tenant ?? GLOBAL),
-  )
+  const ids = tenants.map(({ tenant }) => tenant ?? GLOBAL)
+  const items = withoutRepeats(await readTrail(store.session, releases, ids))
   const newSince = Math.min(...moves.map(({ withdrawn }) => withdrawn?.newSince ?? 0))
   const newcomers = new Set(items.flatMap(({ tenant, change }) => (change.from === undefined ? [tenant] : [])))
   const steps = groupBy(await readLosses(batch, tenants, items), ({ item }) => item.tenant)
@@ -33,6 +30,10 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
   }
   const wasSettled = (slot: number): boolean =>
     slot < newSince && !moves.some(({ standing: { pending } }) => pending === 'all' || pending?.includes(slot))
+  const isRestoring = ({ record: { dataset } }: Task): boolean => {
+    const { rollbacks } = target.state.packages.find(({ id }) => id === dataset.package) ?? {}
+    return moves.some(({ current }) => current.release === rollbacks?.at(-1)?.release)
+  }
   return tenants.map((facts) => {
     const id = facts.tenant ?? GLOBAL
     const own = (steps.get(id) ?? []).map(({ item: { change }, ...loss }) => ({
@@ -44,8 +45,25 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
       isFirst: !releases.includes(change.from ?? ''),
     }))
     return advance(facts, () =>
-      withReversals(facts, { steps: own, isNewcomer: newcomers.has(id), wasSettled, versionsOf }),
+      withReversals(facts, {
+        steps: own,
+        isNewcomer: newcomers.has(id),
+        wasSettled,
+        versionsOf,
+        isRestoring,
+        newSince,
+      }),
     )
+  })
+}
+
+/** A customer's own row that was deleted is in the trail of each package that has its table in an exclusive mode. */
+function withoutRepeats(items: readonly TrailItem[]): TrailItem[] {
+  const seen = new Set<string>()
+  return items.filter(({ run, tenant, object, row, change }) => {
+    if (change.slot !== undefined || object === '') return true
+    const name = JSON.stringify([run, tenant, object, row])
+    return !seen.has(name) && seen.add(name)
   })
 }
 
