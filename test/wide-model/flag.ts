@@ -24,7 +24,9 @@ export function checkFlagKept(world, tenant, run) {
   const hasSeededRows = run.after
     .of(tenant.id, 'rules')
     .some((row) => isLive(row) && author.shipped.get(row.name)?.dropped !== true && !row.isOwn)
-  ensure(has.length > 0 || had.length === 0 || isAsItWas || !hasSeededRows, 'never no flag', detail)
+  // A rollback deletes again a row that the customer had deleted and `replace` put back.
+  const hadNone = had.every(({ name }) => tenant.rollbacks.length > 0 && tenant.forced.has(name))
+  ensure(has.length > 0 || hadNone || isAsItWas || !hasSeededRows, 'never no flag', detail)
 }
 
 /** The author's choice has the flag, unless the customer has made one. A revert gives up any but a row of their own. */
