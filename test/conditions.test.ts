@@ -1,7 +1,7 @@
 import { comparePackageVersions } from 'seedkeep'
 import { rollBack } from './support/access.js'
 import { counting } from './support/databases.js'
-import { cel, dataset, pack, seeds } from './support/packages.js'
+import { cel, dataset, lookup, object, pack, seeds } from './support/packages.js'
 import { startServer } from './support/server.js'
 import { codes, counts, describe, expect, failure, it, once, planAndApply, SERIAL } from './support/suite.js'
 
@@ -149,13 +149,15 @@ describe('sync', () => {
   it("spares what replace would ask about, and goes with the caller's transaction", async ({ db, open, column }) => {
     const { site, change } = await start({ db, open }, reports(1, { mode: 'replace' }))
     await change('pro')
-    await db.exec(
-      `update report set label = 'Ours' where name in ('Audit', 'Basic'); begin; update org set plan = 'free'`,
-    )
+    await db.exec(`update report set label = 'Ours' where name in ('Audit', 'Basic')`)
+    await db.exec(`begin; update org set plan = 'free'`)
     await site.sync('a', { transaction: db.connect() })
     expect(await column(REPORTS)).toEqual(['Audit Ours', 'Basic Ours'])
     await db.exec('rollback')
     expect(await column(REPORTS)).toHaveLength(4)
+    await db.exec(`update report set label = null where name = 'Basic'; update org set plan = 'free'`)
+    await site.boot()
+    expect(await column(REPORTS)).toEqual(['Audit Ours', 'Basic'])
   })
 
   it('is what explain names until a run has noticed, and works from the command line and over HTTP', async ({
@@ -365,4 +367,65 @@ it("a condition that names an enum's label as the app does is refused", async ({
   expect((await failure(site.apply(version))).problems).toMatchObject([
     { hint: expect.stringContaining('write "pro"') },
   ])
+})
+
+it("an edit that looks like another plan's value outlasts that plan", async ({ db, open, sql }) => {
+  const variants = [
+    { name: 'Basic', active: false, $when: FREE },
+    { name: 'Basic', active: true, $when: PAID },
+  ]
+  const { change } = await start(
+    { db, open },
+    seeds(
+      dataset('report', [...variants, { name: 'Audit', $when: PAID }], { onRemove: 'delete' }),
+      dataset('page', { Home: { report_id: 'Audit' } }),
+    ),
+  )
+  await change('pro')
+  await db.exec(`update report set active = false where name = 'Basic'; update page set report_id = null`)
+  for (const plan of ['free', 'pro']) await change(plan)
+  expect(
+    await sql`select active, report_id from report r, page p where r.name = 'Basic' and r.organization_id = 'a' and p.organization_id = 'a'`,
+  ).toEqual([{ active: 0, report_id: null }])
+})
+
+it('a customized list follows the plan, but for the element that the customer took out', async ({ db, open, sql }) => {
+  await db.exec(SCHEMA)
+  const site = await open(SETTINGS)
+  await site.apply(
+    pack({
+      objects: [
+        object('tool', { name: 'text' }),
+        object('menu', { name: 'text', tools: lookup('tool', { multiple: true }) }),
+      ],
+      data: [
+        dataset('tool', { Own: {}, X: { $when: PAID }, Y: { $when: PAID } }, { onRemove: 'delete' }),
+        dataset('menu', { Main: { tools: ['X', 'Y'] } }, { columns: { tools: { merge: 'set' } } }),
+      ],
+    }),
+  )
+  const ours = JSON.stringify([
+    await site.idOf('tool', 'Own', { tenant: 'b' }),
+    await site.idOf('tool', 'Y', { tenant: 'b' }),
+  ])
+  await sql`update menu set tools = ${ours} where organization_id = 'b'`
+  for (const [plan, tools] of [
+    ['free', ['Own']],
+    ['pro', ['Own', 'Y']],
+  ]) {
+    await sql`update org set plan = ${plan}`
+    await site.sync('b')
+    expect((await site.drift({ tenant: 'b' })).rows[0].cells[0].keys.current).toEqual(tools)
+  }
+})
+
+it('a rollback reaches the rows that a tenant kept from a plan that it has left', async ({ db, open, column }) => {
+  const { site, change } = await start({ db, open }, reports(1, { onRemove: 'keep' }, 'one'))
+  await change('pro')
+  const bad = reports(2, { onRemove: 'keep' }, 'bad')
+  bad.data[0].records.push({ name: 'Junk', $when: PAID })
+  await site.apply(bad)
+  await change('free')
+  await rollBack(site)
+  expect(await column(REPORTS)).toEqual(['Audit one', 'Basic', 'Costs', 'Usage'])
 })

@@ -160,6 +160,14 @@ describe("merge: 'lines'", () => {
       },
     )
 
+    it('leaves a plain edit where a conflict with the release was resolved', async ({ db, open }) => {
+      const site = await start({ db, open }, BODY.replace('/old', '/ours'))
+      await site.apply(mail(2, { body: FIXED }))
+      await site.resolve('app', { object: 'template', tenants: ['a'] })
+      await rollBack(site)
+      expect((await site.drift()).rows).toMatchObject([{ state: 'edited' }])
+    })
+
     it("is a conflict where the customer has changed the release's own line", async ({ db, open, column }) => {
       const site = await start({ db, open }, BODY)
       await site.apply(mail(2, { body: FIXED }))
@@ -254,6 +262,18 @@ describe("merge: 'set'", () => {
       ['ours', 'export', 'read', 'both'],
       ['read', 'export', 'write'],
     ])
+  })
+
+  it('is a conflict where a trigger has respelled the element that the author takes out', async ({ db, open }) => {
+    const lower = {
+      sqlite: 'update template set settings = lower(new.settings) where id = new.id',
+      postgres: 'new.settings = lower(new.settings::text)',
+    }
+    const site = await siteOn({ db, open }, `${TEMPLATES}; ${trigger('lowering', 'insert', 'template', lower)}`)
+    const version = (number, settings) => mail(number, { settings }, {}, { settings: { merge: 'set' } })
+    await site.apply(version(1, ['Read', 'Admin']))
+    await db.exec(`update template set settings = '["read","admin","ours"]' where organization_id = 'a'`)
+    expect((await site.apply(version(2, ['Read']))).totals.conflicts).toBe(1)
   })
 
   it('merges a list of lookups, with a new target and a dropped one', async ({ site, sql }) => {

@@ -1,6 +1,6 @@
 import { rollBack } from './support/access.js'
 import { dataset, pack } from './support/packages.js'
-import { codes, describe, expect, failure, it, planAndApply, SERIAL, siteOn } from './support/suite.js'
+import { codes, describe, expect, failure, it, planAndApply, SERIAL, siteOn, trigger } from './support/suite.js'
 
 const SCHEMA = `
   create table board (id ${SERIAL}, organization_id text not null, name text not null);
@@ -222,4 +222,24 @@ it('holds for each parent by itself', async ({ db, open, column }) => {
   )
   await planAndApply(site, version(2, '2'))
   expect(await column(DEFAULTS)).toEqual(['aX3', 'aY2', 'bX2', 'bY2'])
+})
+
+it('takes null and false alike for off', async ({ db, open, column }) => {
+  const site = await siteOn({ db, open }, SCHEMA.replace('not null default false', ''))
+  await site.apply(stages(1, 'A* B'))
+  await db.exec(`update stage set is_default = false where name = 'B'`)
+  await site.apply(stages(2, 'A B*'))
+  expect(await column(DEFAULTS)).toEqual(['aB', 'bB'])
+})
+
+it("moves under the app's own trigger that clears the other rows", async ({ db, open, column }) => {
+  const clear =
+    'update stage set is_default = false where new.is_default and is_default and organization_id = new.organization_id and id <> new.id'
+  const site = await siteOn(
+    { db, open },
+    `${SCHEMA}; drop index one_default; ${trigger('clear', 'update', 'stage', { sqlite: clear, postgres: clear })}`,
+  )
+  await site.apply(stages(1, 'A B*'))
+  expect((await planAndApply(site, stages(2, 'A* B'))).ok).toBe(true)
+  expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
 })

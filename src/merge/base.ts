@@ -35,7 +35,9 @@ export function baseOf({ record, previous, bases, row }: RowState, column: numbe
   const isClaimed = column === record.dataset.table.owner && isUnowned(stored) && current === resolver.owner
   const merger = current === stored ? undefined : mergerOf({ record, previous }, column)
   const isRespelled = merger !== undefined && isRespelling(merger, stored, current)
-  const seen = isClaimed || isRespelled || (link && current === link.withoutDeleted(stored)) ? current : stored
+  // A flag is off as null and as false alike.
+  const isOff = record.dataset.choices.some((one) => one.column === column && current !== one.on && stored !== one.on)
+  const seen = isClaimed || isRespelled || isOff || (link && current === link.withoutDeleted(stored)) ? current : stored
   const origin = known?.conflict ? known.ancestor : asShipped({ shipped, stored })
   return { shipped, stored, seen, isRespelled, isInConflict: known?.conflict === true, origin }
 }

@@ -121,6 +121,8 @@ function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
   const column = columnIndex(tableOf(row), link.column) ?? 0
   const then = record.dataset.global && facts.tenant !== null ? previous?.cells[column] : undefined
   const isTakenAway = record.dataset.isUnmet && record.dataset.onRemove !== 'keep'
+  // Seedkeep deletes no row that is linked to, so a cell that lacks this one was emptied by Seedkeep or by the customer.
+  const wasTakenAway = row.entry?.status === 'removed' && previous?.dataset.isUnmet
   const after = isTakenAway ? undefined : valueAfter(facts, row, column)
   return {
     isTakenAway,
@@ -128,7 +130,7 @@ function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
     after,
     isAwaited: after !== undefined && after !== row.row?.[column],
     formerly: typeof then === 'string' && then !== record.cells[column] ? then : undefined,
-    wasDeleted: row.presence !== 'present' || row.hasNewRow,
+    wasDeleted: (row.presence !== 'present' && !wasTakenAway) || row.hasNewRow,
     row,
     fault: isOutOfReach(facts, row) ? 'missing' : undefined,
   }
@@ -193,6 +195,7 @@ function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, colum
         : undefined,
     isAwaited: targets.some(({ isAwaited }) => isAwaited) && cascades(),
     isExternal: targets.some(({ row }) => !row),
+    isTakenAway: targets.some(({ isTakenAway }) => isTakenAway),
     cascaded: (value) =>
       value !== before && cascades() && targets.some((target) => onceHeld(facts, target, link, value)) ? before : value,
     isLeftover: (value) => value !== before && isUndeclared() && wasStoredAsWritten(link, targets[0]?.row, value),

@@ -56,7 +56,7 @@ describe('orderWrites', () => {
   const drop = (id, name, more) => deletion(NODE, [id, name, null], more)
 
   function stepsOf(rows) {
-    const tenants = [{ facts: {}, rows }]
+    const tenants = [{ facts: { cohort: { choices: [] } }, rows }]
     const told = ({ change, values }) =>
       change?.kind === 'update' ? `${change.row[0]}.${Object.keys(named(NODE, values))}` : (change?.row ?? values)[0]
     return orderWrites(tenants, checkUniques(tenants).transfers, finder(rows[0].table)).flatMap(

@@ -34,10 +34,19 @@ export function orderWrites(
   find: FindTable,
 ): WriteStep[] {
   const [early, late] = [new Map<Write, RowWrite>(), new Map<Write, RowWrite>()]
+  const cleared = new Map<Write, RowWrite>()
   for (const changes of tenants) {
     const awaitedIn = awaitedLinks(changes, find)
+    for (const change of changes.facts.cohort.choices.length > 0 ? changesOf([changes], 'update', 'delete') : []) {
+      const values = flagsGivenUp(changes, change)
+      if (values) cleared.set(change, { change, values })
+    }
     for (const change of changesOf([changes], 'update')) {
-      const [first, second] = splitUpdate(change, awaitedIn(change))
+      const flags = cleared.get(change)
+      const isAll =
+        flags && change.values.every((value, at) => value === flags.values[at] || at === change.table.updatedAt)
+      if (isAll) cleared.set(change, { change, values: change.values })
+      const [first, second] = isAll ? [] : splitUpdate(change, awaitedIn(change))
       if (first) early.set(change, { change, values: first })
       if (second) late.set(change, { change, values: second })
     }
@@ -47,16 +56,16 @@ export function orderWrites(
       Boolean(change.isLate) === isLate ? { change, values: [] } : undefined,
     )
   const steps: WriteStep[] = [{ step: 'delete', writes: deletes(false) }]
+  if (cleared.size > 0) steps.push({ step: 'update', writes: [...cleared.values()] })
   const [waitsFor, parkings] = [new Map<RowWrite, RowWrite[]>(), new Map<RowWrite, WriteStep[]>()]
   // A row is parked no sooner than it must be, since a cascade may move it out of the way.
   const lateParkings: WriteStep[] = []
   const failed = new Set(tenants.filter(({ facts }) => facts.failure).map(({ facts }) => facts.tenant))
   for (const { taker, giver, key } of transfers.filter(({ giver }) => !failed.has(giver.tenant))) {
+    if (columnsRead(key).some((column) => cleared.get(giver)?.values[column] !== undefined)) continue
     const [waiting, awaited] = [early.get(taker), early.get(giver)]
     const parking: WriteStep = { step: 'park', change: giver, columns: key.columns }
-    const release = giver.kind === 'delete' && giver.isLate ? flagsGivenUp(giver) : undefined
-    if (release) steps.push({ step: 'update', writes: [release] })
-    else if (!awaited && (giver.kind === 'update' || giver.isLate)) (waiting ? steps : lateParkings).push(parking)
+    if (!awaited && (giver.kind === 'update' || giver.isLate)) (waiting ? steps : lateParkings).push(parking)
     if (!waiting || !awaited) continue
     getOrAdd(waitsFor, waiting, () => []).push(awaited)
     getOrAdd(parkings, awaited, () => []).push(parking)
@@ -68,10 +77,20 @@ export function orderWrites(
   return [...steps, { step: 'delete', writes: deletes(true) }]
 }
 
-/** A row that is deleted last gives up its flag first, if another row is to have it. */
-function flagsGivenUp(change: Deletion): RowWrite | undefined {
-  const flags = change.facts?.flags
-  return flags && { change, values: change.row.map((_, column) => flags.get(column)?.value) }
+/** The flags that a row gives up are written before all else, so that no index, constraint or trigger meets two. */
+function flagsGivenUp({ facts }: TenantChanges, change: Update | Deletion): Values | undefined {
+  const { table, row } = change
+  const values = row.map((): Values[number] => undefined)
+  for (const { column, on, dataset } of facts.cohort.choices) {
+    const next =
+      change.kind === 'update'
+        ? change.values[column]
+        : change.isLate
+          ? change.facts?.flags?.get(column)?.value
+          : undefined
+    if (dataset.table === table && row[column] === on && next !== on) values[column] = next
+  }
+  return values.some((value) => value !== undefined) ? values : undefined
 }
 
 /** For an update, the columns in which it links to a value that another of the tenant's writes is yet to make. */

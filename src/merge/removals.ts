@@ -19,7 +19,8 @@ export function withRemovals(facts: TenantFacts, changes: readonly RowChange[]):
     const one = change.facts
     const deletion = one?.task.goal === 'drop' && deletionOf(facts, change, one.task.withdraws ?? 'removed')
     if (!one || !deletion) return change
-    if (facts.cohort.exclusive.some(({ table }) => table === change.table)) return deletion
+    const isExclusive = facts.cohort.exclusive.some(({ table }) => table === change.table)
+    if (isExclusive && !one.task.record.dataset.isUnmet) return deletion
     const isToGo = one.task.withdraws || one.task.record.dataset.onRemove === 'delete'
     if (one.entry?.status !== 'seeded' || !isToGo) return change
     if ([...(one.flags?.values() ?? [])].some(({ waits }) => waits)) return { ...change, spared: 'reported' }

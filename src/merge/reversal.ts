@@ -85,7 +85,7 @@ function reverseRow(
   const wasForcedBack = was !== undefined && was !== 'removed'
   const isUnwanted = task.isActive
     ? wasForcedBack || (isNew && !MODES[task.mode].inserts)
-    : isNew && versions.length > 0
+    : isNew && versions.some(({ dataset }) => !dataset.isUnmet)
   const last = steps.at(-1)
   if (last?.isRow && entry?.status === 'removed' && entry.run === last.run) {
     const isEdited = last.entry?.status !== 'seeded' || editsIn(last).some(([column]) => last.entry?.bases?.has(column))

@@ -26,6 +26,8 @@ export interface LinkValues {
   isAwaited: boolean
   /** A target is no package's record, so the customer is free to rename or delete it. */
   isExternal: boolean
+  /** A condition keeps a target away. */
+  isTakenAway: boolean
   /** Throws if a target is nowhere to be found. */
   assertResolved(): void
 }
@@ -93,5 +95,7 @@ export function mergerOf(
 ): Merger | undefined {
   const { strategies, table } = (record.dataset.dropped && previous ? previous : record).dataset
   const strategy = strategies.get(column)
-  return strategy && { strategy, type: columnAt(table, column).type }
+  if (!strategy) return undefined
+  const { type, lossy } = columnAt(table, column)
+  return { strategy, type, rewrites: lossy ? 'spelling' : table.hasTriggers ? 'case' : undefined }
 }

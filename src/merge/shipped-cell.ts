@@ -73,12 +73,28 @@ function mergedAlone(state: RowState, column: number, base: FullBase, asked: Pol
     write,
     next: nextBase === undefined ? base : { shipped, stored: nextBase },
   }
+  // What the customer chose under one plan stays their choice, even while another plan ships the same.
+  if (decision === 'unchanged' && current !== seen && (record.hasAlternative || link?.isTakenAway))
+    return { ...whole, next: base }
+  if (merger && follows && decision === 'conflict' && !base.isInConflict) return following(whole, base, held, merger)
   if (merger && base.isRespelled && write !== undefined) {
     const { value = write } = mergeInside(merger, { ancestor: seen, current: held, shipped: write }) ?? {}
     return { ...whole, write: value === held ? undefined : value }
   }
   const isDisputed = whole.outcome.decision === 'conflict' || (base.isInConflict && whole.outcome.decision === 'keep')
   return isDisputed && policy === 'merge' ? fromAncestor(whole, base.origin, held, merger) : whole
+}
+
+/** Lets the links inside an edited cell follow their targets. The base follows only as far as the cell does. */
+function following(whole: DecidedCell, base: FullBase, current: Planned, merger: Merger): DecidedCell {
+  const { value } = mergeInside(merger, { ancestor: base.stored, current, shipped: whole.next.stored }) ?? {}
+  const moved = mergeInside(merger, { ancestor: current, current: base.stored, shipped: value })
+  if (!moved || value === current) return { ...whole, next: base }
+  return {
+    outcome: { ...whole.outcome, decision: 'merged' },
+    write: value,
+    next: { ...whole.next, stored: moved.value },
+  }
 }
 
 /** Both sides have changed the cell, now or in an earlier release. This compares both with what the customer started from. */

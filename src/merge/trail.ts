@@ -92,10 +92,9 @@ function mergesOf(
 
 /** Merging backwards gives the customer's text again. Texts are long and that is usual, so they are not saved then. */
 function isTold(merger: Merger, { from, to, before, after }: PastMerge): boolean {
-  return (
-    merger.strategy === 'lines' &&
-    mergeInside(merger, { ancestor: to, current: after, shipped: from })?.value === before
-  )
+  const back =
+    merger.strategy === 'lines' ? mergeInside(merger, { ancestor: to, current: after, shipped: from }) : undefined
+  return back?.value === before && back.overlaps.length === 0
 }
 
 /** No release tells that a row had the flag, if its record is dropped or if it had only kept it for want of another. */

@@ -80,7 +80,17 @@ export class Author {
   }
 
   #isAsShipped(record) {
-    const fields = ['label', 'german', 'position', 'package', 'dropped', 'parts', 'isDefault', ...linksOf(record.table)]
+    const fields = [
+      'label',
+      'german',
+      'position',
+      'package',
+      'dropped',
+      'parts',
+      'isDefault',
+      'isPaid',
+      ...linksOf(record.table),
+    ]
     return fields.every((field) => show(record[field] || null) === show(this.shipped.get(record.tag)[field] || null))
   }
 

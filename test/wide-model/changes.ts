@@ -77,6 +77,12 @@ export const CHANGES = {
     record[record.german && b % 2 ? 'german' : 'label'] = `text${++draft.serial}`
     return `rewords ${record.tag}`
   },
+  gate(draft, { a, b }) {
+    const record = chosen(draft, b % 3 === 0 ? 'rules' : 'roles', a)
+    if (!record) return
+    record.isPaid = !record.isPaid
+    return `gives ${record.tag} to ${record.isPaid ? 'paying tenants' : 'everyone'}`
+  },
   fixParts(draft, change) {
     const record = chosen(draft, 'rules', change.a)
     if (!record?.parts) return

@@ -3,6 +3,7 @@ import { ensure, show } from './failure.js'
 import { checkFlagArrives } from './flag.js'
 import { checkPartsArrive } from './inside.js'
 import { cellsOf, isFor } from './packages.js'
+import { checkKeptAway, isKeptAway, wasEverPaid } from './plans.js'
 import { linksOf, TABLES } from './schema.js'
 import { isLive } from './snapshot.js'
 import { isMarker } from './tenant.js'
@@ -36,6 +37,7 @@ export function checkDelivery(world, run) {
       if (!isFor(record, tenant.locale))
         ensure(!world.now.find(tenant.id, record.tag), 'locales', () => `${tenant.id} has ${record.tag}`)
       else if (record.dropped) checkDropped(world, tenant, record, run)
+      else if (isKeptAway(world.author, tenant, record)) checkKeptAway(world, tenant, record, run)
       else if (!tenant.mayClash) checkRecord(world, tenant, record, run)
     }
     if (!tenant.mayClash) checkFlagArrives(world, tenant, run)
@@ -56,7 +58,11 @@ function checkRecord(world, tenant, record, run = undefined) {
   const { author, now } = world
   const { tag, table } = record
   const check = tenant.isPristine ? 'untouched tenant equals a fresh install' : 'fixes arrive'
-  const isWithdrawn = (target) => target !== null && (!now.find(tenant.id, target) || tenant.passedOver.has(target))
+  const isWithdrawn = (target) =>
+    target !== null &&
+    (!now.find(tenant.id, target) ||
+      isKeptAway(author, tenant, author.shipped.get(target)) ||
+      tenant.passedOver.has(target))
   const row = now.find(tenant.id, tag)
   if (!isLive(row)) {
     const isExcused =
@@ -74,6 +80,7 @@ function checkRecord(world, tenant, record, run = undefined) {
   }
   if (record.parts) checkPartsArrive(world, tenant, record, row, run)
   if (table !== 'rules' || !author.usesRefs || (!tenant.isPristine && isWithdrawn(record.role_id))) return
+  if (isKeptAway(author, tenant, author.shipped.get(record.role_id))) return
   const role = now.find(tenant.id, record.role_id)
   const isRight = row.stored.options.replaceAll(' ', '') === show({ roles: role ? [role.stored.id] : [] })
   ensure(isRight, 'ref() gives the id', () => `${tenant.id}'s ${tag} has ${show(row.stored.options)}`)
@@ -83,7 +90,14 @@ function checkRecord(world, tenant, record, run = undefined) {
 function checkDropped({ author }, tenant, { tag, table, package: home }, { before, after, upgraded }) {
   const [row, [onRemove, ...later]] = [after.find(tenant.id, tag), author.drops.get(tag)]
   const old = before.find(tenant.id, tag)
-  if (!tenant.isPristine || !old || later.length > 0 || !upgraded.has(`${tenant.id} ${home}`)) return
+  if (
+    !tenant.isPristine ||
+    !old ||
+    later.length > 0 ||
+    wasEverPaid(author, tag) ||
+    !upgraded.has(`${tenant.id} ${home}`)
+  )
+    return
   // A tenant that only ever got the row from a withdrawn release loses it with that.
   if (!row && tenant.unsure.has(tag)) return
   const isHeld = row && (after.referrers(row).length > 0 || row.cells.is_default)

@@ -46,6 +46,8 @@ const MERGING = {
   changes: { fixParts: 16, choose: 9, mode: 4 },
   tables: { rules: 20 },
 }
+/** Likewise for the histories with conditions. */
+const PLANS = { steps: { changePlan: 22 }, changes: { gate: 6 } }
 const MANNERS = { together: 10, apart: 3, baseAlone: 4, reinstallExtra: 0.5, reinstallBoth: 0.5 }
 const FIRST_RECORDS = { perms: [1, 2], queues: [0, 2], roles: [2, 3], grants: [2, 3], rules: [1, 2] }
 
@@ -60,6 +62,7 @@ const SEQUELS = {
   revert: ['undo'],
   editParts: ['release'],
   choose: ['release'],
+  changePlan: ['changePlan', 'edit', 'delete', 'release'],
   release: ['rollback', 'release', 'edit', 'catchUp'],
 }
 
@@ -82,7 +85,8 @@ export function historyOf(seed, number) {
     countsTrash: random.chance(0.5),
     shipsFalse: random.chance(0.5),
   }
-  const more = merging ? MERGING : {}
+  const hasPlans = !merging && number % 2 === 0
+  const more = merging ? MERGING : hasPlans ? PLANS : {}
   const [steps, changes, tables] = [
     slanted(random, { ...STEPS, ...more.steps }, 'release'),
     slanted(random, { ...CHANGES, ...more.changes }),
@@ -113,6 +117,7 @@ export function historyOf(seed, number) {
     Array.from({ length: random.between(least, most) }, () => ({ kind: 'add', ...choices(), table })),
   )
   for (const kind of merging ? ['add', 'choose'] : []) records.push({ kind, ...choices(), table: 'rules' })
+  for (const _ of hasPlans ? [1, 2] : []) records.push({ kind: 'gate', ...choices() })
   const story = [{ ...stepOf('release'), manner: 'together', mask: 0, repeats: false, changes: records }]
   for (const length = random.between(8, 13); story.length < length; ) {
     const last = story.at(-1)

@@ -2,8 +2,9 @@ import { live } from './changes.js'
 import { ensure } from './failure.js'
 import { noteResolved } from './inside.js'
 import { MIGRATIONS } from './migrations.js'
-import { cellsOf, isFor, keyOf, mergedCellsOf } from './packages.js'
+import { cellsOf, keyOf, mergedCellsOf } from './packages.js'
 import { PARTS, textOf } from './parts.js'
+import { changePlan, gets } from './plans.js'
 import { pick } from './random.js'
 import { checkResolved } from './readings.js'
 import { momentOf, wayBackTo } from './rollback.js'
@@ -44,16 +45,17 @@ export async function signUp(world, number) {
   const id = IDS.find((id) => !world.tenants.some((tenant) => tenant.id === id))
   if (!id) return
   const tenant = new Tenant(id, pick(LOCALES, number))
-  await world.app.insert('orgs', { id, locale: tenant.locale })
+  tenant.isPaying = number % 2 === 1
+  await world.app.insert('orgs', { id, locale: tenant.locale, plan: tenant.isPaying ? 'paid' : 'free' })
   world.tenants.push(tenant)
-  world.told.push(`${id} signs up, with the locale ${tenant.locale}`)
+  world.told.push(`${id} signs up, with the locale ${tenant.locale}${tenant.isPaying ? ', and pays' : ''}`)
   return tenant
 }
 
 /** Writes the installed records as a seed script would have. */
 async function seedByScript(world, tenant) {
   const records = live(world.author.shipped).filter(
-    (record) => record.table !== 'perms' && isFor(record, tenant.locale),
+    (record) => record.table !== 'perms' && gets(world.author, tenant, record),
   )
   const linksFor = (record) =>
     Object.fromEntries(
@@ -139,6 +141,7 @@ export const OPERATIONS = {
     )
   },
 
+  changePlan: (world, { who }) => changePlan(world, pick(world.tenants, who)),
   catchUp(world, step) {
     if (step.isOnlyIfNeeded && world.tenants.every(({ isCurrent }) => isCurrent)) return
     const { packages, isExtraBehind } = world.author
@@ -157,7 +160,7 @@ export const OPERATIONS = {
     const owner = b % 2 ? { owner: 'founder' } : {}
     // A trigger, if there is one, makes these rows before Seedkeep comes to them.
     for (const rule of live(world.author.shipped, 'rules'))
-      if (rule.role_id && isFor(rule, tenant.locale))
+      if (rule.role_id && gets(world.author, tenant, rule))
         await world.app.insert('to_make', { org: tenant.id, role: rule.role_id, name: rule.key })
     await world.run(`addTenant ${tenant.id}`, (options) => world.site.addTenant(tenant.id, { ...options, ...owner }), {
       operation: 'addTenant',

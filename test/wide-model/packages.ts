@@ -43,6 +43,7 @@ function written(record, locale, records, draft, usesRefs) {
   for (const column of linksOf(record.table)) cells[column] &&= records.get(cells[column]).key
   if (usesRefs && record.table === 'rules')
     cells.options = { roles: cells.role_id ? [ref('roles', cells.role_id)] : [] }
+  if (record.isPaid) cells.$when = "os.org.plan == 'paid'"
   const { was } = record
   return was.length > 0 ? { ...cells, $was: was.length > 1 ? was : was[0] } : cells
 }

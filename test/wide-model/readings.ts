@@ -1,6 +1,7 @@
 import { live } from './changes.js'
 import { ensure, show } from './failure.js'
-import { isFor, keyOf } from './packages.js'
+import { keyOf } from './packages.js'
+import { gets } from './plans.js'
 import { pick } from './random.js'
 import { PACKAGES } from './schema.js'
 import { addressOf, isLive } from './snapshot.js'
@@ -50,7 +51,7 @@ function obviousStatus({ author, tenants, repeats }, { report, operation, tenant
 function plainRows({ author, now }, tenant) {
   if (!tenant.isCurrent || tenant.mayClash) return []
   return live(author.shipped)
-    .filter((record) => isFor(record, tenant.locale) && !tenant.passedOver.has(record.tag))
+    .filter((record) => gets(author, tenant, record) && !tenant.passedOver.has(record.tag))
     .map((record) => ({ record, key: keyOf(record, author.shipped), row: now.find(tenant.id, record.tag) }))
     .filter(({ row }) => isLive(row) && ![row, ...Object.values(row.targets)].some(({ cells }) => isMarker(cells.name)))
 }

@@ -1,6 +1,7 @@
 import { ensure, show } from './failure.js'
 import { checkFlagKept } from './flag.js'
 import { checkPartsKept } from './inside.js'
+import { wasEverPaid } from './plans.js'
 import { isWithdrawn } from './rollback.js'
 import { linksOf } from './schema.js'
 import { isLive } from './snapshot.js'
@@ -73,7 +74,8 @@ function checkNothingLost(world, tenant, row, run) {
   const place = `${tenant.id}'s ${row.name}`
   if (!now) {
     const isPurged = operation === 'purge' && !row.isOwn
-    const isDropped = !row.isOwn && world.author.drops.get(row.name)?.includes('delete')
+    const isDropped =
+      !row.isOwn && (world.author.drops.get(row.name)?.includes('delete') || wasEverPaid(world.author, row.name))
     const mayGo =
       isPurged || mode === 'replace' || ((isDropped || (!row.isOwn && isWithdrawn(tenant, row))) && lost.length === 0)
     ensure(mayGo, 'no row lost', () => `${place} is gone`)

@@ -76,7 +76,7 @@ export function schemaOf(app) {
   const { queues, roles, grants, rules } = definitionsOf(app)
   const onRoles = (name, event, body) => trigger(name, event, 'roles', { sqlite: body, postgres: body })
   return `
-    create table orgs (id text primary key, locale text);
+    create table orgs (id text primary key, locale text, plan text);
     create table to_make (id integer, org text, role text, name text);
     create table orphans (org text, tag text);
     create table perms (${PERMS[app.permsKey].key}, ${COMMON});

@@ -4,6 +4,7 @@ export class Tenant {
   isPristine = true
   /** Something of the customer's may stand in a record's way, so that a run may fail or skip the record. */
   mayClash = false
+  isPaying = false
   /** Rows that the customer deleted, and that must stay so. */
   deleted = new Set()
   /** Those of them that `replace` has put back, which a rollback may delete again. */

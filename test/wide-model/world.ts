@@ -109,6 +109,7 @@ export class World {
     run.upgraded = await readStatus(this, run)
     // The run that takes a tenant back overwrites nothing, so the next one may.
     const takesBack = run.operation !== 'rollback' && run.tenants.some(({ rollbacks }) => rollbacks.length > 0)
+    run.takesBack = takesBack
     for (const tenant of run.tenants) {
       if (!['apply', 'boot', 'rollback'].includes(run.operation)) tenant.touches++
       this.#learn(tenant, run)

@@ -1,6 +1,8 @@
 import { LIMITS } from '../../package/limits.js'
 import type { StrategyName } from '../../package/modes.js'
 import { encodeStored, encodeText, isRefusal, tryJson } from '../../table/encode.js'
+import type { Json } from '../../table/json.js'
+import { canonicalJson, parseJson } from '../../table/json.js'
 import type { Planned, ValueType } from '../../table/table.js'
 import { byKeys } from './json.js'
 import { byLines } from './lines.js'
@@ -13,6 +15,8 @@ export const STRATEGIES: Record<StrategyName, Strategy> = { lines: byLines, json
 export interface Merger {
   strategy: StrategyName
   type: ValueType
+  /** What the database may change in a list's element as it stores it: a trigger its case and blanks, its type anything. */
+  rewrites?: 'case' | 'spelling'
 }
 
 export type CellSides = { [Side in keyof Sides]: Planned | undefined }
@@ -23,16 +27,29 @@ function isMergeable(value: Planned | undefined): value is string {
 }
 
 /** Undefined where a value does not suit the strategy, or the result not the column. The cell is then one value. */
-export function mergeInside({ strategy, type }: Merger, sides: CellSides): InsideMerge | undefined {
+export function mergeInside({ strategy, type, rewrites }: Merger, sides: CellSides): InsideMerge | undefined {
   const { ancestor, current, shipped } = sides
   if (!isMergeable(ancestor) || !isMergeable(current) || !isMergeable(shipped)) return undefined
   // An array's rows must all have one length.
   if (type.kind === 'array' && [current, shipped].some((list) => list.startsWith('[['))) return undefined
   const merged = STRATEGIES[strategy].merge({ ancestor, current, shipped })
-  if (!merged) return undefined
+  if (!merged || (strategy === 'set' && rewrites && mayHideRevoked({ ancestor, current, shipped }, rewrites)))
+    return undefined
   const value = type.kind === 'array' ? merged.value : encodeText(type, merged.value)
   const next = merged.overlaps.length > 0 ? encodeStored(type, merged.ancestor) : shipped
   return isRefusal(value) ? undefined : { value, overlaps: merged.overlaps, ancestor: next }
+}
+
+/** An element that the author has taken out is not in the customer's list, but another one there may be it. */
+function mayHideRevoked(sides: Sides, rewrites: Merger['rewrites']): boolean {
+  const [ancestor, current, shipped] = [sides.ancestor, sides.current, sides.shipped].map(
+    (list) => new Set((parseJson(list) as Json[]).map((element) => canonicalJson(element))),
+  ) as [Set<string>, Set<string>, Set<string>]
+  const lookOf = (element: string): string => (rewrites === 'case' ? element.toLowerCase().replace(/\s/g, '') : '')
+  const strangers = new Set([...current].filter((element) => !ancestor.has(element)).map(lookOf))
+  return [...ancestor].some(
+    (element) => !shipped.has(element) && !current.has(element) && strangers.has(lookOf(element)),
+  )
 }
 
 /** The cell holds `value`, and differs from it only in its line ends or in the layout of its JSON. */
