@@ -429,3 +429,19 @@ it('a rollback reaches the rows that a tenant kept from a plan that it has left'
   await rollBack(site)
   expect(await column(REPORTS)).toEqual(['Audit one', 'Basic', 'Costs', 'Usage'])
 })
+
+it("another package's link goes and comes with the record that it needs", async ({ db, open, column }) => {
+  const pins = dataset('pin', [{ page_id: 'Home', report_id: 'Audit' }], { externalId: ['page_id', 'report_id'] })
+  const { change } = await start({ db, open }, [
+    reports(1),
+    pack({ id: 'pages', data: [dataset('page', { Home: {} }), pins] }),
+  ])
+  for (const [plan, pinned] of [
+    ['pro', 2],
+    ['free', 1],
+    ['pro', 2],
+  ]) {
+    expect((await change(plan)).warnings).toEqual([])
+    expect(await column`select count(*) from pin`).toEqual([pinned])
+  }
+})

@@ -62,7 +62,7 @@ export interface ShippedRecord {
   /** Another record has its key, under other conditions. */
   hasAlternative?: true
   /** In a dataset that `isUnmet`: the condition that keeps it away, or the record that it needs and the tenant doesn't get. */
-  keptAwayBy?: Condition | ShippedRecord
+  keptAwayBy?: Condition | ShippedRecord | 'another package'
 }
 
 export interface Condition {

@@ -3,6 +3,7 @@ import { getOrAdd } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import { runBuilt } from '../database/run-built.js'
 import type { Problem } from '../errors/problem.js'
+import type { Lack } from '../merge/unmet.js'
 import type { Env, Mode } from '../package/modes.js'
 import type { Value } from '../table/table.js'
 import type { SiteState } from './site.js'
@@ -19,6 +20,8 @@ export interface Inputs {
   keys?: string
   /** The ids of the conditions that the tenant meets, if the release has any. */
   met?: string[]
+  /** The other packages' records that this one needs, and that their conditions keep from the tenant. */
+  lacks?: Lack[]
   /** Makes the inputs differ from any run's, so that the next one looks at the pending records. */
   isStale?: true
 }

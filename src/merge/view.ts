@@ -4,6 +4,7 @@ import { owningRecords } from '../catalog/owners.js'
 import { groupBy } from '../collections.js'
 import { type Env, effectiveMode, type Mode } from '../package/modes.js'
 import type { Table } from '../table/table.js'
+import type { Lack } from './unmet.js'
 import { withUnmet } from './unmet.js'
 
 /** A catalog as one tenant sees it. */
@@ -27,9 +28,10 @@ export interface Viewpoint {
   locale: string
   mode: Mode | null
   met?: readonly string[]
+  lacks?: readonly Lack[]
 }
 
-export function viewOf(catalog: Catalog, { env, locale, mode, met = [] }: Viewpoint): View {
+export function viewOf(catalog: Catalog, { env, locale, mode, met = [], lacks = [] }: Viewpoint): View {
   const reached = activeDatasets(catalog, env, locale)
   const unmetOf = ({ conditions }: ShippedRecord): Condition | undefined =>
     conditions?.find(({ id }) => !met.includes(id))
@@ -56,7 +58,7 @@ export function viewOf(catalog: Catalog, { env, locale, mode, met = [] }: Viewpo
   const active = new Set([...reached].filter(isMet))
   return {
     order: catalog.order,
-    records: unmet.size > 0 ? withUnmet(records, unmet, reached) : records,
+    records: unmet.size + lacks.length > 0 ? withUnmet(records, unmet, reached, lacks) : records,
     active,
     rivals: [...rivals.values()],
     deciding,

@@ -47,7 +47,12 @@ function move(position: Position): PackageMove {
   const { own, from, standing, installed } = position
   if (!own || !from) return stay(position)
   const isMended = standing.failure?.code === 'CONDITION_FAILED'
-  if (!own.failure && !isMended && String(own.inputs.met) === String(standing.inputs?.met)) return stay(position)
+  if (
+    !own.failure &&
+    !isMended &&
+    String([own.inputs.met, own.inputs.lacks]) === String([standing.inputs?.met, standing.inputs?.lacks])
+  )
+    return stay(position)
   const current = { ...standing, inputs: own.inputs, pending: null, failure: isMended ? null : standing.failure }
   const to = withRecordsOf(from, own.view, position.package)
   const { failure } = own

@@ -9,8 +9,10 @@ import type { ChoiceIn, CohortFacts } from '../../merge/facts.js'
 import { followers, lookups } from '../../merge/linked-tasks.js'
 import type { Task } from '../../merge/tasks.js'
 import { withMovedRecords } from '../../merge/view.js'
-import { failureIn, Verdicts } from './conditions.js'
+import type { Outlook } from './conditions.js'
+import { prospectOf, Verdicts } from './conditions.js'
 import { inputsOf, type PackageMove, type Position, stay, upgrade } from './moves.js'
+import type { RunPackage } from './packages.js'
 import type { Release } from './release.js'
 import type { Target } from './target.js'
 import type { Scope } from './tenants.js'
@@ -97,36 +99,46 @@ export class Cohorts {
   }
 
   async #positionsOf(session: Session, scope: Scope): Promise<Position[]> {
-    const { tables, sharedTables, loadRelease } = this.target
-    const positions: Position[] = []
+    const { tables, sharedTables, loadRelease, packages: covered } = this.target
+    const known: { one: RunPackage; standing: Standing; own: Release | null | undefined }[] = []
     for (const one of this.#packages) {
-      const { release } = one
-      const standing = scope.standings.get(release.package) ?? NO_STANDING
-      const verdict = this.#verdicts.of(release, scope)
-      const inputs = inputsOf(tables.context.settings, one, scope, verdict.met)
+      const standing = scope.standings.get(one.release.package) ?? NO_STANDING
       const own = standing.release && standing.inputs ? await loadRelease(session, standing.release) : null
+      known.push({ one, standing, own })
+    }
+    const outlookOn = (release: Release, inputs: Inputs): Outlook => {
+      const verdict = this.#verdicts.of(release, scope)
+      return { release, verdict, inputs: { ...inputs, met: verdict.met } }
+    }
+    const installed = known.map(({ one }) => outlookOn(one.release, inputsOf(tables.context.settings, one, scope)))
+    const kept = known.map(({ own, standing: { inputs } }) =>
+      own && inputs
+        ? this.work.keepsReleases
+          ? outlookOn(own, inputs)
+          : { release: own, inputs, verdict: {} }
+        : undefined,
+    )
+    // What the tenant has of each package once the run is done.
+    const after = installed.map((outlook, at) => (at < covered.length && !this.work.keepsReleases ? outlook : kept[at]))
+    const positions: Position[] = []
+    for (const [at, { one, standing, own }] of known.entries()) {
+      const { view, inputs, failure } = prospectOf(installed[at] as Outlook, after)
+      const ownOutlook = this.work.keepsReleases ? kept[at] : undefined
       positions.push({
         isReleaseLost: own === undefined,
         version: own?.definition.version,
         withdrawn: await withdrawnFor(session, this.target, one, standing, inputs),
-        failure: failureIn(release.view(inputs), verdict),
-        own: own && this.work.keepsReleases ? this.#asOwn(own, standing.inputs ?? inputs, scope) : undefined,
-        package: release.package,
+        failure,
+        own: ownOutlook && prospectOf(ownOutlook, after),
+        package: one.release.package,
         global: scope.id === GLOBAL,
         standing,
-        current: { ...NO_STANDING, release: release.id, inputs },
-        from: own === null ? undefined : (own ?? release).view(standing.inputs ?? inputs),
-        installed: release.view(inputs),
+        current: { ...NO_STANDING, release: one.release.id, inputs },
+        from: own === null ? undefined : (own ?? one.release).view(standing.inputs ?? inputs),
+        installed: view,
       })
     }
     return sharedTables.size > 0 ? withMovedRecords(positions, sharedTables) : positions
-  }
-
-  #asOwn(release: Release, known: Inputs, scope: Scope): Position['own'] {
-    const verdict = this.#verdicts.of(release, scope)
-    const inputs = { ...known, met: verdict.met }
-    const view = release.view(inputs)
-    return { view, inputs, failure: failureIn(view, verdict) }
   }
 
   #cohortOf(positions: Position[], global: boolean): Cohort {
@@ -209,5 +221,16 @@ function relatedMoves(related: readonly Position[], covered: readonly PackageMov
   for (const giver of upgraded)
     for (const { from, package: id } of related)
       if ([...(from?.records.values() ?? [])].some(({ dataset }) => dataset.package === giver)) upgraded.add(id)
-  return related.map((position) => (upgraded.has(position.package) ? upgrade(position) : stay(position)))
+  // So is one that is up to date, but for a record that it needs and that a condition now gives or keeps away.
+  const follows = ({ standing, current }: Position): boolean =>
+    upgraded.size > 0 &&
+    standing.release === current.release &&
+    String(standing.inputs?.lacks) !== String(current.inputs?.lacks)
+  return related.map((position) =>
+    upgraded.has(position.package)
+      ? upgrade(position)
+      : follows(position)
+        ? upgrade(position, { isGentle: true })
+        : stay(position),
+  )
 }

@@ -4,6 +4,8 @@ import { keyLabel, keyOf } from '../../catalog/keys.js'
 import { getOrAdd, unique } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
 import { didYouMean, quoted, suggestOrList } from '../../errors/wording.js'
+import type { Inputs } from '../../ledger/tenants.js'
+import { lacksOf } from '../../merge/unmet.js'
 import type { View } from '../../merge/view.js'
 import { evaluatorAt, expressionReads } from '../../package/expression.js'
 import type { Env } from '../../package/modes.js'
@@ -56,8 +58,39 @@ export class Verdicts {
   }
 }
 
+/** A release as one tenant would get it, the other packages aside. */
+export interface Outlook {
+  release: Release
+  inputs: Inputs
+  verdict: Verdict
+}
+
+export interface Prospect {
+  view: View
+  inputs: Inputs
+  failure: Problem | undefined
+}
+
+/** The same beside what the tenant has of all the packages, whose conditions may keep away records that it needs. */
+export function prospectOf(
+  { release, inputs: own, verdict }: Outlook,
+  all: readonly (Outlook | undefined)[],
+): Prospect {
+  const others = all.filter((other) => other !== undefined).filter((other) => other.release.package !== release.package)
+  const hasConditions = others.some((other) => other.release.conditions.length > 0)
+  // Only those whose records it links to are looked at, which keeps this short among many packages.
+  const objects = new Set(release.catalog.datasets.flatMap(({ outerLinks }) => outerLinks.map(({ object }) => object)))
+  const linked = others.filter(
+    (other) => hasConditions && other.release.catalog.datasets.some(({ table }) => objects.has(table.label)),
+  )
+  const views = linked.map((other) => prospectOf(other, others).view)
+  const inputs = { ...own, lacks: views.length > 0 ? lacksOf(release.catalog, views) : undefined }
+  const view = release.view(inputs)
+  return { view, inputs, failure: failureIn(view, verdict) }
+}
+
 /** Why a tenant cannot be given a view: a condition that it depends on has no value, or two records have one key. */
-export function failureIn({ rivals: [pair], deciding }: View, { failures }: Verdict): Problem | undefined {
+function failureIn({ rivals: [pair], deciding }: View, { failures }: Verdict): Problem | undefined {
   const failed = [...(failures ?? [])].find(([id]) => deciding.has(id))?.[1]
   if (failed || !pair) return failed
   const [one, other] = pair.map(({ conditions = [] }) => quoted(conditions.map(({ source }) => source).join(' && ')))

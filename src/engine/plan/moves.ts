@@ -3,9 +3,9 @@ import type { Problem } from '../../errors/problem.js'
 import type { Inputs, Standing } from '../../ledger/tenants.js'
 import type { Move } from '../../merge/linked-tasks.js'
 import { exclusiveDatasets, type Revisit, type Task, tasksBetween } from '../../merge/tasks.js'
-import type { View } from '../../merge/view.js'
 import { EMPTY_VIEW, type PackageViews } from '../../merge/view.js'
 import type { ResolvedSettings } from '../../settings.js'
+import type { Prospect } from './conditions.js'
 import type { RunPackage } from './packages.js'
 import type { Scope } from './tenants.js'
 import type { Withdrawn } from './withdrawn.js'
@@ -26,7 +26,7 @@ export interface Position extends PackageViews {
   /** Why the tenant cannot be given the installed view. */
   failure: Problem | undefined
   /** For work that `keepsReleases`: the tenant's own release, under the conditions that it meets now. */
-  own?: { view: View; inputs: Inputs; failure: Problem | undefined }
+  own?: Prospect
 }
 
 /** One package's part in a cohort's work. */
@@ -39,14 +39,9 @@ export interface PackageMove extends Move, Position {
 }
 
 /** Everything besides the release that decides what a tenant gets of a package. */
-export function inputsOf(
-  settings: ResolvedSettings,
-  { release, installed }: RunPackage,
-  { locale }: Scope,
-  met: Inputs['met'],
-): Inputs {
+export function inputsOf(settings: ResolvedSettings, { release, installed }: RunPackage, { locale }: Scope): Inputs {
   const { layout, keys } = release
-  return { env: settings.env, locale: locale || settings.locale, mode: installed.mode ?? null, layout, keys, met }
+  return { env: settings.env, locale: locale || settings.locale, mode: installed.mode ?? null, layout, keys }
 }
 
 /** The tenant stays on its release. */

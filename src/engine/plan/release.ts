@@ -57,7 +57,7 @@ export class Release {
     const isLocalized = this.catalog.datasets.some(({ authored }) => authored.locales.length > 0)
     return getOrAdd(
       this.#views,
-      JSON.stringify([inputs.env, isLocalized && inputs.locale, inputs.mode, inputs.met]),
+      JSON.stringify([inputs.env, isLocalized && inputs.locale, inputs.mode, inputs.met, inputs.lacks]),
       () => viewOf(this.catalog, inputs),
     )
   }

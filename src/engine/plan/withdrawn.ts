@@ -39,7 +39,7 @@ export async function withdrawnFor(
   const [versions, differing] = [new Map<number, ShippedRecord[]>(), new Set<number>()]
   const earlier = release.view(inputs)
   for (const id of releases) {
-    const view = (await loadRelease(session, id))?.view({ ...inputs, met: then?.met })
+    const view = (await loadRelease(session, id))?.view({ ...inputs, met: then?.met, lacks: then?.lacks })
     for (const [slot, record] of view?.records ?? []) {
       const restored = earlier.records.get(slot)
       const isAlike =

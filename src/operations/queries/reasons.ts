@@ -1,4 +1,4 @@
-import type { Condition, ShippedRecord } from '../../catalog/catalog.js'
+import type { ShippedRecord } from '../../catalog/catalog.js'
 import { isLink } from '../../catalog/catalog.js'
 import { keyLabel, keyOf, quotedKey } from '../../catalog/keys.js'
 import type { Scope } from '../../engine/plan/tenants.js'
@@ -127,10 +127,11 @@ function filterReason(
   }
 }
 
-function whyKeptAway(cause: Condition | ShippedRecord): string {
+function whyKeptAway(cause: ShippedRecord['keptAwayBy']): string {
+  if (typeof cause !== 'object') return "it needs another package's record, which a condition keeps away"
   if ('source' in cause) return `the tenant does not meet the condition ${quoted(cause.source)}`
   const name = `${cause.dataset.authored.object} ${quotedKey(keyOf(cause))}`
-  return `it needs ${name}, and ${whyKeptAway(cause.keptAwayBy as Condition | ShippedRecord)}`
+  return `it needs ${name}, and ${whyKeptAway(cause.keptAwayBy)}`
 }
 
 function absenceReason(scope: Scope, { presence, task }: RowFacts, about: Command, command: Command): Reason {
