@@ -445,3 +445,22 @@ it("another package's link goes and comes with the record that it needs", async 
     expect(await column`select count(*) from pin`).toEqual([pinned])
   }
 })
+
+it('a row that is kept from an earlier plan gives up a unique value that the author moves', async ({
+  db,
+  open,
+  column,
+}) => {
+  const version = (number, basic, audit) =>
+    pack({
+      version: `${number}.0.0`,
+      data: [
+        dataset('report', { Basic: { label: basic }, Audit: { label: audit, $when: PAID } }, { onRemove: 'keep' }),
+      ],
+    })
+  const { site, change } = await start({ db, open }, version(1, 'one', 'two'))
+  await db.exec('create unique index one_label on report (organization_id, label)')
+  for (const plan of ['pro', 'free']) await change(plan)
+  await site.apply(version(2, 'two', 'one'))
+  expect(await column(REPORTS)).toEqual(['Audit one', 'Basic two'])
+})

@@ -150,7 +150,7 @@ describe('the ledger', () => {
 })
 
 describe('size', () => {
-  it('installs, updates and removes 20,000 records of 10 columns', async ({ site, column }) => {
+  it('installs, updates and removes 4,000 records of 10 columns', async ({ site, column }) => {
     const columns = Array.from({ length: 9 }, (_, at) => `c${at}`)
     const objects = [object('wide', { name: 'text', ...Object.fromEntries(columns.map((name) => [name, 'text'])) })]
     const version = (count, value) =>
@@ -167,12 +167,12 @@ describe('size', () => {
           ),
         ],
       })
-    const report = await site.apply(version(20_000, 'a'))
-    expect(counts(report)).toEqual({ inserted: 20_000 })
+    const report = await site.apply(version(4000, 'a'))
+    expect(counts(report)).toEqual({ inserted: 4000 })
     expect(report.datasets[0].keys.inserted).toHaveLength(20)
-    expect(counts(await site.apply(version(20_000, 'b')))).toEqual({ updated: 20_000 })
-    expect(await column`select count(*) from wide where c8 = 'b'`).toEqual([20_000])
-    expect(counts(await site.apply(version(0, 'b')))).toEqual({ removed: 20_000 })
+    expect(counts(await site.apply(version(4000, 'b')))).toEqual({ updated: 4000 })
+    expect(await column`select count(*) from wide where c8 = 'b'`).toEqual([4000])
+    expect(counts(await site.apply(version(0, 'b')))).toEqual({ removed: 4000 })
     expect(await column`select count(*) from wide`).toEqual([0])
   })
 

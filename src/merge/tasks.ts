@@ -178,8 +178,9 @@ function catchingUp(
 ): Policy[] | undefined {
   const { dataset, cells, identity } = record
   const { table } = dataset
-  if ((previous.dataset.dropped && !identity.formerKeys) || MODES[view.modeOf(dataset)].cells === 'leave')
-    return undefined
+  // A record that a condition keeps away goes on changing, as one that is dropped does not.
+  const isAtRest = previous.dataset.dropped && !previous.dataset.isUnmet && !identity.formerKeys
+  if (isAtRest || MODES[view.modeOf(dataset)].cells === 'leave') return undefined
   const holder = (columns: number[], values: Value[] = []): ShippedRecord | undefined =>
     shipped
       .datasetsOf(table.label)

@@ -1,4 +1,5 @@
 import { ensure, show } from './failure.js'
+import { isKeptAway } from './plans.js'
 import { PACKAGES } from './schema.js'
 import { isLive } from './snapshot.js'
 
@@ -31,6 +32,14 @@ function comparable(stored, tenant, { rows }) {
   return { ...stored, options: JSON.parse(stored.options).roles.filter((id) => !isDangling(id)) }
 }
 
+/** A row that a free tenant has kept may still link to a role that it doesn't get. A rollback makes no such link anew. */
+function withoutPaidLinks({ author }, tenant, { name, table, stored }) {
+  const [record, column] = [author.shipped.get(name), table === 'roles' ? 'parent_id' : 'role_id']
+  const isLeft =
+    table !== 'grants' && [record, author.shipped.get(record?.[column])].every((one) => isKeptAway(author, tenant, one))
+  return isLeft ? { ...stored, [column]: null, options: null } : stored
+}
+
 /** A tenant that did nothing since has exactly the rows, values and ids that it had before the release. */
 export function checkRolledBack(world, tenant, { before, after }) {
   if (tenant.rollbacks.length === 0) return
@@ -41,7 +50,7 @@ export function checkRolledBack(world, tenant, { before, after }) {
   tenant.rollbacks = []
   if (moment.touches.get(tenant) !== tenant.touches || moment.migrations !== world.app.migrated.size) return
   const [was, is] = [moment.rows, after].map((snapshot) =>
-    snapshot.of(tenant.id).map(({ stored }) => show(comparable(stored, tenant, moment))),
+    snapshot.of(tenant.id).map((row) => show(comparable(withoutPaidLinks(world, tenant, row), tenant, moment))),
   )
   const differing = [was.filter((row) => !is.includes(row)), is.filter((row) => !was.includes(row))]
   // Where ids are reused, another row may have taken a deleted one's, and a renamed row may pass for a stranger.
