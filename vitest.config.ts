@@ -18,7 +18,8 @@ export default defineConfig(({ mode }) => ({
   test: {
     globalSetup: 'test/support/postgres-server.ts',
     silent: mode === 'soak' ? false : 'passed-only',
-    maxWorkers: '100%',
+    // Tests spend part of their time waiting for servers and other processes.
+    maxWorkers: '150%',
     projects: [
       { test: { ...shared, name: 'unit', include: ['src/**/*.test.ts'] } },
       suite('sqlite', mode),

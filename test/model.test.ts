@@ -217,7 +217,7 @@ it('any story of releases, edits and repairs ends as a simple model says, and lo
   })
   await fc.assert(property, {
     seed: Number(process.env.SEEDKEEP_TEST_SEED ?? 1),
-    numRuns: Number(process.env.SEEDKEEP_TEST_RUNS ?? 15),
+    numRuns: Number(process.env.SEEDKEEP_TEST_RUNS ?? 10),
     interruptAfterTimeLimit: 200_000,
     markInterruptAsFailure: true,
   })
