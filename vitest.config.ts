@@ -18,8 +18,7 @@ export default defineConfig(({ mode }) => ({
   test: {
     globalSetup: 'test/support/postgres-server.ts',
     silent: mode === 'soak' ? false : 'passed-only',
-    // Tests spend part of their time waiting for servers and other processes.
-    maxWorkers: '150%',
+    maxWorkers: '100%',
     projects: [
       { test: { ...shared, name: 'unit', include: ['src/**/*.test.ts'] } },
       suite('sqlite', mode),

@@ -14,7 +14,8 @@ import {
   expect,
   isPostgres,
   it,
-  itWithRealData,
+  itAtLength,
+  itAtLengthWithRealData,
   node,
   once,
   REAL_DATA,
@@ -104,46 +105,43 @@ describe('build', () => {
     expect(readFileSync(database, 'utf8')).toBe('rows')
   })
 
-  it('gives the same bytes each time, with no default and no file, and a bundled server boots it', async ({
-    cli,
-    file,
-    folder,
-    db,
-    sql,
-  }) => {
-    file('rows.csv', 'name,color\nOpen,red')
-    const source = file(
-      'seeds.ts',
-      typed("file: 'rows.csv' }), defineSeed(Status, { records: [{ name: 'Big', color: 9007199254740993n }]"),
-    )
-    await Promise.all(['one.json', 'two.json'].map((out) => cli('build', source, '--out', out)))
-    const [one, two] = ['one.json', 'two.json'].map((name) => readFileSync(join(folder, name), 'utf8'))
-    expect(one).toBe(two)
-    expect(JSON.parse(one).data[0]).toEqual({
-      object: 'status',
-      values: 'text',
-      records: [{ name: 'Open', color: 'red' }],
-    })
+  itAtLength(
+    'gives the same bytes each time, with no default and no file, and a bundled server boots it',
+    async ({ cli, file, folder, db, sql }) => {
+      file('rows.csv', 'name,color\nOpen,red')
+      const source = file(
+        'seeds.ts',
+        typed("file: 'rows.csv' }), defineSeed(Status, { records: [{ name: 'Big', color: 9007199254740993n }]"),
+      )
+      await Promise.all(['one.json', 'two.json'].map((out) => cli('build', source, '--out', out)))
+      const [one, two] = ['one.json', 'two.json'].map((name) => readFileSync(join(folder, name), 'utf8'))
+      expect(one).toBe(two)
+      expect(JSON.parse(one).data[0]).toEqual({
+        object: 'status',
+        values: 'text',
+        records: [{ name: 'Open', color: 'red' }],
+      })
 
-    const server = `import { openSite } from 'seedkeep'\nimport seeds from './one.json'
+      const server = `import { openSite } from 'seedkeep'\nimport seeds from './one.json'
       openSite({ database: process.argv[2] }).then((site) => site.boot(seeds).finally(() => site.close()))`
-    await build({
-      entryPoints: [file('server.js', server)],
-      outfile: join(folder, 'out/server.cjs'),
-      bundle: true,
-      platform: 'node',
-      external: ['better-sqlite3'],
-      alias: { seedkeep: join(ROOT, 'dist/index.js') },
-      logLevel: 'error',
-    })
-    symlinkSync(join(ROOT, 'node_modules'), join(folder, 'out/node_modules'))
-    expect(await node([join(folder, 'out/server.cjs'), db.url])).toMatchObject({ status: 0, stderr: '' })
-    expect(await sql`select name, color from status order by name`).toEqual([
-      { name: 'Big', color: '9007199254740993' },
-      { name: 'Open', color: 'red' },
-    ])
-    expect((await cli('plan', source, '--check')).status).toBe(0)
-  })
+      await build({
+        entryPoints: [file('server.js', server)],
+        outfile: join(folder, 'out/server.cjs'),
+        bundle: true,
+        platform: 'node',
+        external: ['better-sqlite3'],
+        alias: { seedkeep: join(ROOT, 'dist/index.js') },
+        logLevel: 'error',
+      })
+      symlinkSync(join(ROOT, 'node_modules'), join(folder, 'out/node_modules'))
+      expect(await node([join(folder, 'out/server.cjs'), db.url])).toMatchObject({ status: 0, stderr: '' })
+      expect(await sql`select name, color from status order by name`).toEqual([
+        { name: 'Big', color: '9007199254740993' },
+        { name: 'Open', color: 'red' },
+      ])
+      expect((await cli('plan', source, '--check')).status).toBe(0)
+    },
+  )
 })
 
 describe('export', () => {
@@ -191,7 +189,7 @@ describe('export', () => {
     ])
   })
 
-  itWithRealData.for([either({ sqlite: 'csv', postgres: 'json' })])(
+  itAtLengthWithRealData.for([either({ sqlite: 'csv', postgres: 'json' })])(
     'of Chinook as %s, applied to an empty database, gives equal data',
     async (format, { site, cli, db, folder }) => {
       const path = (name) => join(REAL_DATA, 'chinook', name)

@@ -4,7 +4,7 @@ import { addOrgs, FLEET, release, tenantId, useBatchesOf } from './support/fleet
 import { dataset, object, pack } from './support/packages.js'
 import { findProgram } from './support/programs.js'
 import { startServer, TOKENS } from './support/server.js'
-import { describe, expect, it, once, onPostgres, someoneWaits } from './support/suite.js'
+import { describe, expect, itAtLength, once, onPostgres, someoneWaits } from './support/suite.js'
 
 const executablePath =
   process.env.CHROMIUM_PATH ?? ['chromium', 'chromium-browser', 'google-chrome'].map(findProgram).find(Boolean)
@@ -54,56 +54,55 @@ const version = (number, fields, records) =>
   })
 
 describe.skipIf(!executablePath)('the console', () => {
-  it('signs in, previews and confirms an upgrade, reverts an edit, reseeds a row, and undoes', async ({
-    site,
-    sql,
-    column,
-  }) => {
-    for (const tenant of ['acme', 'globex']) await site.addTenant(tenant)
-    await site.apply(version(1, { rank: 'text' }, { Open: { color: 'red', rank: 'first' }, Done: {} }))
-    await sql`update status set color = 'mine' where organization_id = 'acme' and name = 'Open'`
-    await sql`delete from status where organization_id = 'acme' and name = 'Done'`
-    const colors = () => column`select color from status where name = 'Open' order by organization_id`
-    const { page, press, shown, preview } = await visit(site)
-    expect(await shown()).toContain('app 1.0.0 2 tenants 2 current 0 lagging 0 failed')
+  itAtLength(
+    'signs in, previews and confirms an upgrade, reverts an edit, reseeds a row, and undoes',
+    async ({ site, sql, column }) => {
+      for (const tenant of ['acme', 'globex']) await site.addTenant(tenant)
+      await site.apply(version(1, { rank: 'text' }, { Open: { color: 'red', rank: 'first' }, Done: {} }))
+      await sql`update status set color = 'mine' where organization_id = 'acme' and name = 'Open'`
+      await sql`delete from status where organization_id = 'acme' and name = 'Done'`
+      const colors = () => column`select color from status where name = 'Open' order by organization_id`
+      const { page, press, shown, preview } = await visit(site)
+      expect(await shown()).toContain('app 1.0.0 2 tenants 2 current 0 lagging 0 failed')
 
-    await preview(version(2, { rank: 'number' }, { Open: { color: 'blue', rank: 1 }, Done: {} }))
-    expect(await shown()).toMatch(
-      /needs confirming.*field status.rank text → number.*2 rows with a value, of which 2 won't convert/,
-    )
-    expect(await shown()).toContain('~ "Open" color: "red" → "blue"')
-    await press('Apply to 2 tenants')
-    expect([await shown(), await colors()]).toEqual([
-      expect.stringContaining('nothing has been written'),
-      ['mine', 'red'],
-    ])
-    await page.getByLabel('I accept this').check()
-    await press('Apply to 2 tenants')
-    await page.getByText('Done, as run').waitFor()
-    expect(await colors()).toEqual(['mine', 'blue'])
+      await preview(version(2, { rank: 'number' }, { Open: { color: 'blue', rank: 1 }, Done: {} }))
+      expect(await shown()).toMatch(
+        /needs confirming.*field status.rank text → number.*2 rows with a value, of which 2 won't convert/,
+      )
+      expect(await shown()).toContain('~ "Open" color: "red" → "blue"')
+      await press('Apply to 2 tenants')
+      expect([await shown(), await colors()]).toEqual([
+        expect.stringContaining('nothing has been written'),
+        ['mine', 'red'],
+      ])
+      await page.getByLabel('I accept this').check()
+      await press('Apply to 2 tenants')
+      await page.getByText('Done, as run').waitFor()
+      expect(await colors()).toEqual(['mine', 'blue'])
 
-    await press('Changes')
-    expect(await shown()).toContain('status Open color 1 50%')
-    await press('Tenants')
-    await page.getByLabel('Search by id').fill('cm')
-    await press('Search')
-    expect(await shown()).not.toContain('globex')
-    await press('acme')
-    expect(await shown()).toContain('Shipped blue Current mine')
-    await press('Revert: color of status Open')
-    expect([await shown(), await colors()]).toEqual([expect.stringContaining('The revert is done'), ['blue', 'blue']])
-    await press('Reseed: status Done')
-    expect(await shown()).toContain('Nothing is edited or deleted')
+      await press('Changes')
+      expect(await shown()).toContain('status Open color 1 50%')
+      await press('Tenants')
+      await page.getByLabel('Search by id').fill('cm')
+      await press('Search')
+      expect(await shown()).not.toContain('globex')
+      await press('acme')
+      expect(await shown()).toContain('Shipped blue Current mine')
+      await press('Revert: color of status Open')
+      expect([await shown(), await colors()]).toEqual([expect.stringContaining('The revert is done'), ['blue', 'blue']])
+      await press('Reseed: status Done')
+      expect(await shown()).toContain('Nothing is edited or deleted')
 
-    await press('History')
-    expect(await shown()).toContain('revert ops@example.com')
-    await press('Undo 1 row')
-    await press('Undo')
-    expect([await shown(), await colors()]).toEqual([expect.stringContaining('Done, as run'), ['mine', 'blue']])
-    await press('Sign out')
-    await page.goto('/history')
-    expect(await page.title()).toBe('Sign in · Seedkeep')
-  })
+      await press('History')
+      expect(await shown()).toContain('revert ops@example.com')
+      await press('Undo 1 row')
+      await press('Undo')
+      expect([await shown(), await colors()]).toEqual([expect.stringContaining('Done, as run'), ['mine', 'blue']])
+      await press('Sign out')
+      await page.goto('/history')
+      expect(await page.title()).toBe('Sign in · Seedkeep')
+    },
+  )
 
   once("shows users' text as text, on a narrow screen, and lets a reader change nothing", async ({ site, sql }) => {
     const script = '"><script>alert(1)</script>'

@@ -7,10 +7,9 @@ import { appPool, createDatabase, dialect } from './support/databases.js'
 import { addOrgs, FLEET, release, startReplica, tenantId, until, useBatchesOf, versionsOf } from './support/fleet.js'
 import { statuses } from './support/packages.js'
 import { startPostgres } from './support/postgres-server.js'
-import { describe, expect, isPostgres, it, onPostgres, onSqlite, someoneWaits } from './support/suite.js'
+import { describe, expect, isPostgres, isSoak, it, onPostgres, onSqlite, someoneWaits } from './support/suite.js'
 
 /** `npm run soak` runs this file with the larger of each two numbers. */
-const isSoak = process.env.SEEDKEEP_TEST_MODE === 'soak'
 const size = (quick, soak) => (isSoak ? soak : quick)
 const record = (text) => console.log(`${dialect}: ${text}`)
 

@@ -6,7 +6,7 @@ import { parse } from 'csv-parse/sync'
 import { from as copyFrom } from 'pg-copy-streams'
 import { createDatabase, dialect } from './support/databases.js'
 import { dataset, seeds } from './support/packages.js'
-import { counts, describe, expect, isPostgres, it, itWithRealData, REAL_DATA, SERIAL } from './support/suite.js'
+import { counts, describe, expect, isPostgres, it, itAtLengthWithRealData, REAL_DATA, SERIAL } from './support/suite.js'
 
 const pascal = (name) => name.replace(/(?:^|_)(.)/g, (_, letter) => letter.toUpperCase())
 const physical = (name) => (isPostgres ? name : pascal(name))
@@ -35,7 +35,7 @@ const SAMPLES = {
 }
 
 describe('sample databases', () => {
-  itWithRealData.for(isPostgres ? ['chinook', 'pagila'] : ['chinook'])(
+  itAtLengthWithRealData.for(isPostgres ? ['chinook', 'pagila'] : ['chinook'])(
     "%s loads in any order, equals the database's own import, and then has an empty plan",
     { timeout: 180_000 },
     async (name, { site, db, folder, column }) => {

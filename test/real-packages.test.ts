@@ -1,7 +1,15 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { loadPackage } from 'seedkeep'
-import { counts, describe, expect, failure, hasRealData, itWithRealData as it, REAL_DATA } from './support/suite.js'
+import {
+  counts,
+  describe,
+  expect,
+  failure,
+  hasRealData,
+  itAtLengthWithRealData as it,
+  REAL_DATA,
+} from './support/suite.js'
 
 const path = (name) => join(REAL_DATA, 'objectstack', name)
 const read = (name) => JSON.parse(readFileSync(path(name), 'utf8'))

@@ -1,13 +1,12 @@
 import { vi } from 'vitest'
-import { either, expect, it } from './support/suite.js'
+import { either, expect, isSoak, it } from './support/suite.js'
 import { accountOf } from './wide-model/account.js'
 import { openDatabases } from './wide-model/database.js'
 import { historyOf } from './wide-model/history.js'
 import { play } from './wide-model/play.js'
 import { shrink } from './wide-model/shrink.js'
 
-const { SEEDKEEP_TEST_MODE, SEEDKEEP_TEST_SEED, SEEDKEEP_TEST_RUNS, SEEDKEEP_TEST_HISTORIES } = process.env
-const isSoak = SEEDKEEP_TEST_MODE === 'soak'
+const { SEEDKEEP_TEST_SEED, SEEDKEEP_TEST_RUNS, SEEDKEEP_TEST_HISTORIES } = process.env
 const seed = Number(SEEDKEEP_TEST_SEED ?? 1)
 const usual = isSoak ? either({ sqlite: 18_000, postgres: 2_000 }) : either({ sqlite: 36, postgres: 8 })
 

@@ -130,3 +130,6 @@ export function counting(url: string) {
   }
   return { database, sent, close: () => (isPostgres ? database.end() : database.close()) }
 }
+
+/** `npm run soak` is running, and not the suite. */
+export const isSoak = process.env.SEEDKEEP_TEST_MODE === 'soak'

@@ -7,12 +7,12 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { openSite } from 'seedkeep'
 import { expect, test } from 'vitest'
 import { CLI, command, node } from './cli.js'
-import { createDatabase, isAvailable, isPostgres } from './databases.js'
+import { createDatabase, isAvailable, isPostgres, isSoak } from './databases.js'
 import { hasRealData } from './real-data.js'
 
 export { describe, expect } from 'vitest'
 export { CLI, node, ROOT } from './cli.js'
-export { either, isPostgres, SERIAL, trigger } from './databases.js'
+export { either, isPostgres, isSoak, SERIAL, trigger } from './databases.js'
 export { hasRealData, REAL_DATA } from './real-data.js'
 
 const withFixtures = test.extend({
@@ -80,6 +80,11 @@ const withFixtures = test.extend({
 /** A test that runs once on each database. */
 export const it = withFixtures.skipIf(!isAvailable)
 export const itWithRealData = withFixtures.skipIf(!isAvailable || !hasRealData)
+
+/** A long test, which the suite runs on SQLite and the soak on both databases. */
+const isLeftToSoak = isPostgres && !isSoak
+export const itAtLength = withFixtures.skipIf(!isAvailable || isLeftToSoak)
+export const itAtLengthWithRealData = withFixtures.skipIf(!isAvailable || !hasRealData || isLeftToSoak)
 
 const notRegistered = Object.assign(() => undefined, { for: () => () => undefined })
 
