@@ -1,5 +1,4 @@
-import type { Problem } from '../errors/problem.js'
-import { isAdvice } from '../errors/problem.js'
+import { isAdvice, type Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import type { Dataset, DeclaredObject, Definition } from '../package/definition.js'
 import { columnAt, columnIndex, type Table, tenantColumn } from '../table/table.js'

@@ -7,8 +7,14 @@ import { checkExpression, expressionReads, expressionSource } from '../package/e
 import { asWritten } from '../package/literal.js'
 import type { Refusal } from '../table/encode.js'
 import { canonicalJson } from '../table/json.js'
-import type { BoundDataset, Catalog, Condition, ShippedRecord } from './catalog.js'
-import { placeOf, requiredLinks } from './catalog.js'
+import {
+  type BoundDataset,
+  type Catalog,
+  type Condition,
+  placeOf,
+  requiredLinks,
+  type ShippedRecord,
+} from './catalog.js'
 
 const ID_LENGTH = 10
 

@@ -1,7 +1,6 @@
 import { groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
-import type { BoundDataset, ShippedRecord } from './catalog.js'
-import { placeOf } from './catalog.js'
+import { type BoundDataset, placeOf, type ShippedRecord } from './catalog.js'
 import { conditionText } from './conditions.js'
 /**
  * Fills in what the records of a localized dataset with `inherit` leave out, from their versions without a locale.

@@ -2,8 +2,7 @@ import { isExpression, isLink, type ShippedRecord, sameShipped, shippedOrDefault
 import type { Planned } from '../table/table.js'
 import type { Base } from './entry.js'
 import { isRespelling } from './inside/inside.js'
-import type { Resolver, RowState } from './row-state.js'
-import { isUnowned, mergerOf } from './row-state.js'
+import { isUnowned, mergerOf, type Resolver, type RowState } from './row-state.js'
 
 export type KnownBase = Required<Pick<Base, 'shipped' | 'stored'>>
 

@@ -1,5 +1,4 @@
-import type { Choice } from '../catalog/catalog.js'
-import { type BoundDataset, type Link, placeOf, type ShippedRecord } from '../catalog/catalog.js'
+import { type BoundDataset, type Choice, type Link, placeOf, type ShippedRecord } from '../catalog/catalog.js'
 import { keyLabel, keyOf } from '../catalog/keys.js'
 import type { Problem } from '../errors/problem.js'
 import type { Refusal } from '../table/encode.js'

@@ -1,13 +1,18 @@
 import { groupBy } from '../collections.js'
-import type { Value, Values } from '../table/table.js'
-import { columnAt, columnsRead, isSoftDeleted, rowId, textIn } from '../table/table.js'
+import { columnAt, columnsRead, isSoftDeleted, rowId, textIn, type Value, type Values } from '../table/table.js'
 import { baseOf } from './base.js'
-import type { RowChange, TenantChanges } from './changes.js'
-import { problemAtRow, rowAfter } from './changes.js'
-import type { FlagTurn } from './entry.js'
-import { hasRow } from './entry.js'
-import type { ChoiceIn, RowFacts, TenantFacts } from './facts.js'
-import { rowAt, slotOf, tableOf, willHaveRow, withRows } from './facts.js'
+import { problemAtRow, type RowChange, rowAfter, type TenantChanges } from './changes.js'
+import { type FlagTurn, hasRow } from './entry.js'
+import {
+  type ChoiceIn,
+  type RowFacts,
+  rowAt,
+  slotOf,
+  type TenantFacts,
+  tableOf,
+  willHaveRow,
+  withRows,
+} from './facts.js'
 import { resolverFor, stateOf } from './links.js'
 import type { TakenBack } from './reversal.js'
 

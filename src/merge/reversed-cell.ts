@@ -1,15 +1,11 @@
 import { isLink, sameShipped } from '../catalog/catalog.js'
-import type { Planned } from '../table/table.js'
-import { columnAt } from '../table/table.js'
-import type { FullBase, KnownBase } from './base.js'
-import { asShipped } from './base.js'
+import { columnAt, type Planned } from '../table/table.js'
+import { asShipped, type FullBase, type KnownBase } from './base.js'
 import type { Reversal } from './entry.js'
 import { mergeInside } from './inside/inside.js'
 import { unmerge } from './inside/unmerge.js'
-import type { Resolver, RowState } from './row-state.js'
-import { isUnowned } from './row-state.js'
-import type { DecidedCell } from './shipped-cell.js'
-import { merged } from './shipped-cell.js'
+import { isUnowned, type Resolver, type RowState } from './row-state.js'
+import { type DecidedCell, merged } from './shipped-cell.js'
 
 /** Merges the reversal's value in as if it were shipped, in any mode, and then puts the customer's own back over it. */
 export function reversed(

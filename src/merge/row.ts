@@ -1,15 +1,19 @@
 import { type Expression, isLink, type ShippedRecord, shippedOrDefault } from '../catalog/catalog.js'
-import type { Value } from '../table/table.js'
-import { columnAt, constantDefault, type Planned } from '../table/table.js'
-import type { FullBase } from './base.js'
-import { asShipped, baseOf, unlessDerivable } from './base.js'
+import { columnAt, constantDefault, type Planned, type Value } from '../table/table.js'
+import { asShipped, baseOf, type FullBase, unlessDerivable } from './base.js'
 import type { Policy } from './cell.js'
 import type { Base, FlagTurn, Reversal } from './entry.js'
 import { reversed } from './reversed-cell.js'
-import type { CellOutcome, Resolver, RowState, Writes } from './row-state.js'
-import { isUnowned, isUntracked, mergerOf } from './row-state.js'
-import type { DecidedCell } from './shipped-cell.js'
-import { merged } from './shipped-cell.js'
+import {
+  type CellOutcome,
+  isUnowned,
+  isUntracked,
+  mergerOf,
+  type Resolver,
+  type RowState,
+  type Writes,
+} from './row-state.js'
+import { type DecidedCell, merged } from './shipped-cell.js'
 
 export interface RowDecision {
   writes: Writes

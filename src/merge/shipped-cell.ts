@@ -1,12 +1,9 @@
 import { isExpression, isLink, type Shipped, sameShipped } from '../catalog/catalog.js'
 import type { Planned } from '../table/table.js'
-import type { FullBase, KnownBase } from './base.js'
-import { asShipped, baseOf } from './base.js'
+import { asShipped, baseOf, type FullBase, type KnownBase } from './base.js'
 import { mergeCell, type Policy } from './cell.js'
-import type { Merger } from './inside/inside.js'
-import { isRespelling, mergeInside } from './inside/inside.js'
-import type { CellOutcome, LinkValues, Resolver, RowState } from './row-state.js'
-import { mergerOf } from './row-state.js'
+import { isRespelling, type Merger, mergeInside } from './inside/inside.js'
+import { type CellOutcome, type LinkValues, mergerOf, type Resolver, type RowState } from './row-state.js'
 
 /** What becomes of one cell of a row that is there. */
 export interface DecidedCell {

@@ -5,12 +5,10 @@ import { baseOf } from './base.js'
 import type { RowChange } from './changes.js'
 import { type Base, hasRow } from './entry.js'
 import { type RowFacts, slotOf, type TenantFacts, tableOf } from './facts.js'
-import type { Merger } from './inside/inside.js'
-import { mergeInside } from './inside/inside.js'
+import { type Merger, mergeInside } from './inside/inside.js'
 import type { PastMerge } from './inside/unmerge.js'
 import { resolverFor, stateOf, targetRow } from './links.js'
-import type { CellOutcome } from './row-state.js'
-import { mergerOf } from './row-state.js'
+import { type CellOutcome, mergerOf } from './row-state.js'
 
 // An earlier release tells what an unedited cell held before an upgrade. This file picks out what it cannot tell.
 

@@ -1,5 +1,10 @@
-import type { BoundDataset, Catalog, Condition, ShippedRecord } from '../catalog/catalog.js'
-import { requiredLinks } from '../catalog/catalog.js'
+import {
+  type BoundDataset,
+  type Catalog,
+  type Condition,
+  requiredLinks,
+  type ShippedRecord,
+} from '../catalog/catalog.js'
 import { getOrAdd, unique } from '../collections.js'
 // To a tenant that doesn't meet its condition, a record is one that the author has dropped. It then follows `onRemove`,
 // and comes back as any record does that is shipped again.

@@ -1,11 +1,9 @@
-import type { Condition } from '../catalog/catalog.js'
-import { type BoundDataset, type Catalog, NO_ORDER, type ShippedRecord } from '../catalog/catalog.js'
+import { type BoundDataset, type Catalog, type Condition, NO_ORDER, type ShippedRecord } from '../catalog/catalog.js'
 import { owningRecords } from '../catalog/owners.js'
 import { groupBy } from '../collections.js'
 import { type Env, effectiveMode, type Mode } from '../package/modes.js'
 import type { Table } from '../table/table.js'
-import type { Lack } from './unmet.js'
-import { withUnmet } from './unmet.js'
+import { type Lack, withUnmet } from './unmet.js'
 
 /** A catalog as one tenant sees it. */
 export interface View {

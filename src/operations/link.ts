@@ -1,16 +1,13 @@
 import type { z } from 'zod'
-import type { ShippedRecord } from '../catalog/catalog.js'
-import { isLink, NO_SLOT } from '../catalog/catalog.js'
-import type { Key, KeyInput } from '../catalog/keys.js'
-import { keyOf, quotedKey } from '../catalog/keys.js'
+import { isLink, NO_SLOT, type ShippedRecord } from '../catalog/catalog.js'
+import { type Key, type KeyInput, keyOf, quotedKey } from '../catalog/keys.js'
 import { keyWaves } from '../catalog/waves.js'
 import type { Batch } from '../engine/batch/batch.js'
 import { matchRows } from '../engine/batch/match.js'
 import { respell } from '../engine/batch/respell.js'
 import type { Context } from '../engine/context.js'
 import type { Operation } from '../engine/operation.js'
-import type { PackageMove, Position } from '../engine/plan/moves.js'
-import { stay } from '../engine/plan/moves.js'
+import { type PackageMove, type Position, stay } from '../engine/plan/moves.js'
 import type { Report } from '../engine/report/report.js'
 import { runOperation } from '../engine/run.js'
 import { databaseRows } from '../engine/store/rows.js'
@@ -18,26 +15,19 @@ import { byId, findAll } from '../engine/store/store.js'
 import { SeedkeepError } from '../errors/error.js'
 import { quoted } from '../errors/wording.js'
 import { releasesBefore } from '../ledger/archive.js'
-import type { Inputs } from '../ledger/tenants.js'
-import { NO_STANDING } from '../ledger/tenants.js'
-import type { Past } from '../merge/adoption.js'
-import { adoptRows, settleAdoption } from '../merge/adoption.js'
+import { type Inputs, NO_STANDING } from '../ledger/tenants.js'
+import { adoptRows, type Past, settleAdoption } from '../merge/adoption.js'
 import type { RowChange } from '../merge/changes.js'
-import type { RowFacts, TenantFacts } from '../merge/facts.js'
-import { tableOf } from '../merge/facts.js'
-import type { Candidates } from '../merge/placement.js'
-import { matched } from '../merge/placement.js'
+import { type RowFacts, type TenantFacts, tableOf } from '../merge/facts.js'
+import { type Candidates, matched } from '../merge/placement.js'
 import { keyTextOf } from '../merge/presence.js'
 import { tasksAmong } from '../merge/tasks.js'
 import type { View } from '../merge/view.js'
-import type { Planned, Table } from '../table/table.js'
-import { idValues, isLimited } from '../table/table.js'
-import type { WriteOptions } from './options.js'
-import { keySchema, text, writeOptions } from './options.js'
+import { idValues, isLimited, type Planned, type Table } from '../table/table.js'
+import { keySchema, text, type WriteOptions, writeOptions } from './options.js'
 import { idOfRow, inspect } from './queries/inspect.js'
 import { canonicalId, findRecordOfRow } from './queries/row-record.js'
-import type { Selected } from './selection.js'
-import { notFound, select } from './selection.js'
+import { notFound, type Selected, select } from './selection.js'
 
 export interface LinkOptions extends Omit<WriteOptions, 'landedIds'> {
   object: string
@@ -64,13 +54,14 @@ export async function link(
     terms: { object, key, row },
     async plan({ session, target, tenants, global, request }) {
       const { table, includes } = select(target, { object, key }) as Selected & { table: Table }
-      const values = idValues(table, canonicalId(table, row) ?? '[]')
+      const canonical = canonicalId(table, row)
+      const values = idValues(table, canonical ?? '[]')
       const isGlobal = target.packages.some(({ release }) =>
         release.catalog.datasets.some((dataset) => dataset.global && dataset.records.some(includes)),
       )
       const scopes = isGlobal ? (request.tenants ? [] : [global]) : tenants
       const searches = scopes.map((scope) => ({ scope, ...byId(table, values, isGlobal ? null : scope.id) }))
-      const isId = canonicalId(table, row) !== undefined
+      const isId = canonical !== undefined
       if (scopes.length > 1 && isLimited(table))
         throw new SeedkeepError('INVALID_REQUEST', `Policies hide the rows of ${table.label}, so name the tenant.`)
       const [found] = isId && scopes.length > 1 ? (await findAll(databaseRows(session), searches)).keys() : searches

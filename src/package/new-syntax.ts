@@ -1,7 +1,6 @@
 import { isJsonObject } from '../table/json.js'
 import { itemsIn } from './bodies.js'
-import type { Definition } from './definition.js'
-import { CONDITION } from './definition.js'
+import { CONDITION, type Definition } from './definition.js'
 
 const NEW_SETTINGS = ['when', 'inherit', 'nulls', 'skipColumns']
 

@@ -1,7 +1,6 @@
 import { keyLabel, quotedKey } from '../../catalog/keys.js'
 import { count, figure, quoted } from '../../errors/wording.js'
-import type { DriftOptions } from '../../operations/options.js'
-import { listsUndelivered } from '../../operations/options.js'
+import { type DriftOptions, listsUndelivered } from '../../operations/options.js'
 import type { CellDetails } from '../../operations/queries/cell-details.js'
 import type { Drift } from '../../operations/queries/drift.js'
 import type { Explanation } from '../../operations/queries/explain.js'

@@ -1,8 +1,8 @@
 import type { ShippedRecord } from '../../catalog/catalog.js'
 import { groupBy } from '../../collections.js'
+import { itemName } from '../../ledger/runs.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import type { TrailChange, TrailItem } from '../../ledger/trail.js'
-import { readTrail } from '../../ledger/trail.js'
+import { readTrail, type TrailChange, type TrailItem } from '../../ledger/trail.js'
 import { advance, type TenantFacts } from '../../merge/facts.js'
 import type { PastMerge } from '../../merge/inside/unmerge.js'
 import { withReversals } from '../../merge/reversal.js'
@@ -60,9 +60,9 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
 /** A customer's own row that was deleted is in the trail of each package that has its table in an exclusive mode. */
 function withoutRepeats(items: readonly TrailItem[]): TrailItem[] {
   const seen = new Set<string>()
-  return items.filter(({ run, tenant, object, row, change }) => {
-    if (change.slot !== undefined || object === '') return true
-    const name = JSON.stringify([run, tenant, object, row])
+  return items.filter((item) => {
+    if (item.change.slot !== undefined || item.object === '') return true
+    const name = itemName(item)
     return !seen.has(name) && seen.add(name)
   })
 }

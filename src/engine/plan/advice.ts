@@ -1,5 +1,4 @@
-import type { ShippedRecord } from '../../catalog/catalog.js'
-import { type BoundDataset, placeOf, sameShipped, shippedOrDefault } from '../../catalog/catalog.js'
+import { type BoundDataset, placeOf, type ShippedRecord, sameShipped, shippedOrDefault } from '../../catalog/catalog.js'
 import { externalReferences } from '../../catalog/external.js'
 import { keyOf, quotedKey } from '../../catalog/keys.js'
 import { similarKeys } from '../../catalog/similar-keys.js'

@@ -9,8 +9,8 @@ import { configuredColumn } from '../../schema/existing/columns.js'
 import type { SiteTables } from '../../schema/site-tables.js'
 import { invalidSettings, type ResolvedSettings } from '../../settings.js'
 import { encodeStored, encodeText, isRefusal, tryJson } from '../../table/encode.js'
-import type { Column } from '../../table/table.js'
 import {
+  type Column,
   columnAt,
   columnIndex,
   isLimited,

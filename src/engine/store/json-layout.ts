@@ -3,10 +3,8 @@ import { mergeInside } from '../../merge/inside/inside.js'
 import { isSameJson } from '../../merge/inside/json-text.js'
 import type { RowWrite, WriteStep } from '../../merge/order.js'
 import type { StrategyName } from '../../package/modes.js'
-import type { Column, Table } from '../../table/table.js'
-import { columnAt, pick } from '../../table/table.js'
-import type { RowReader } from './store.js'
-import { byId, findAll } from './store.js'
+import { type Column, columnAt, pick, type Table } from '../../table/table.js'
+import { byId, findAll, type RowReader } from './store.js'
 /**
  * A JSON column's values are compared with their keys sorted and their numbers in one spelling. Where a merged value
  * is written, this gives it the order and the layout of the text that the customer has stored.

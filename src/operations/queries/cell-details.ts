@@ -1,7 +1,6 @@
 import { sameShipped } from '../../catalog/catalog.js'
 import { baseOf } from '../../merge/base.js'
-import type { RowFacts, TenantFacts } from '../../merge/facts.js'
-import { unlessFailing } from '../../merge/facts.js'
+import { type RowFacts, type TenantFacts, unlessFailing } from '../../merge/facts.js'
 import { resolverFor, stateOf } from '../../merge/links.js'
 import { policiesFor } from '../../merge/policies.js'
 import { unretired } from '../../merge/presence.js'

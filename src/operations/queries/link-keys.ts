@@ -1,5 +1,4 @@
-import type { Link } from '../../catalog/catalog.js'
-import { isLink } from '../../catalog/catalog.js'
+import { isLink, type Link } from '../../catalog/catalog.js'
 import { keyLabel, keyOf } from '../../catalog/keys.js'
 import { asList, unique } from '../../collections.js'
 import { claimsOn } from '../../engine/batch/match.js'
@@ -11,8 +10,7 @@ import { DEFAULT_KEY } from '../../package/definition.js'
 import { encodeText, isRefusal, tryJson } from '../../table/encode.js'
 import { columnAt, columnIndex, pick, rowId } from '../../table/table.js'
 import type { CellDetails } from './cell-details.js'
-import type { Inspection } from './inspect.js'
-import { shown } from './inspect.js'
+import { type Inspection, shown } from './inspect.js'
 /** The keys of the rows that a link's cell refers to, as shipped and now. Undefined where the cell is no link. */
 export async function linkKeys(
   inspection: Inspection,

@@ -1,5 +1,4 @@
-import type { ShippedRecord } from '../../catalog/catalog.js'
-import { isLink } from '../../catalog/catalog.js'
+import { isLink, type ShippedRecord } from '../../catalog/catalog.js'
 import { keyLabel, keyOf, quotedKey } from '../../catalog/keys.js'
 import type { Scope } from '../../engine/plan/tenants.js'
 import { formatProblem } from '../../errors/problem.js'

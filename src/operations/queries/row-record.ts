@@ -1,15 +1,12 @@
 import type { ShippedRecord } from '../../catalog/catalog.js'
-import type { Key } from '../../catalog/keys.js'
-import { quotedKey } from '../../catalog/keys.js'
+import { type Key, quotedKey } from '../../catalog/keys.js'
 import { asList } from '../../collections.js'
 import type { Scope } from '../../engine/plan/tenants.js'
 import { simulatedStore } from '../../engine/store/simulated.js'
 import { encode, isRefusal, tryJson } from '../../table/encode.js'
-import type { Table, Value } from '../../table/table.js'
-import { columnAt, rowId } from '../../table/table.js'
+import { columnAt, rowId, type Table, type Value } from '../../table/table.js'
 import { notFound, select } from '../selection.js'
-import type { Inspection } from './inspect.js'
-import { factsOf, idOfRow } from './inspect.js'
+import { factsOf, type Inspection, idOfRow } from './inspect.js'
 /** The record that a row is of. */
 export interface RowRecord {
   /** Null for a global row. */

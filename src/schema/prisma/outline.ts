@@ -1,5 +1,4 @@
-import type { Column, TableFacts } from '../../table/table.js'
-import { UNKNOWN_STORAGE } from '../../table/table.js'
+import { type Column, type TableFacts, UNKNOWN_STORAGE } from '../../table/table.js'
 import type { Model, PrismaSchema } from './read.js'
 
 /** The models as tables with Prisma's names, their ids and their relations: enough to guess who the tenants are. */
