@@ -1,6 +1,6 @@
 import { CompiledQuery } from 'kysely'
 import { type PrismaTransaction, queryPrisma } from './database/drivers/prisma.js'
-import type { Transaction } from './database/open.js'
+import type { Transaction } from './database/sources.js'
 import { SeedkeepError } from './errors/error.js'
 
 export { tablesFromPrisma } from './schema/prisma/tables.js'

@@ -3,7 +3,7 @@ export { cel, defineObject, definePackage, defineSeed, ref } from './authoring/d
 export { loadPackage } from './authoring/load-package.js'
 export type { Key } from './catalog/keys.js'
 export { type CompareOptions, comparePackageVersions, type PackageComparison } from './compare/compare.js'
-export type { Transaction } from './database/open.js'
+export type { Transaction } from './database/sources.js'
 export type { SeededEvent } from './engine/context.js'
 export type { DatasetReport, Report } from './engine/report/report.js'
 export { SeedkeepError } from './errors/error.js'

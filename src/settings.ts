@@ -1,7 +1,13 @@
 import { z } from 'zod'
 import type { TimeFormat } from './database/dialect.js'
 import type { Places } from './database/ledger-dialect.js'
-import { type DatabaseSource, isPostgres, schemaInUrl } from './database/open.js'
+import {
+  type DatabaseSource,
+  EXPECTED_SOURCE,
+  hasSchemasAndPolicies,
+  isDatabaseSource,
+  schemaInUrl,
+} from './database/sources.js'
 import { SeedkeepError } from './errors/error.js'
 import type { Problem } from './errors/problem.js'
 import { checkShape } from './errors/shape.js'
@@ -101,8 +107,6 @@ const ID_FORMAT_LIST = [...ID_FORMATS, 'nanoid(LENGTH)'].map((format) => `'${for
 
 const name = z.string().min(1)
 const column = name.nullable().optional()
-const isHandle = (value: unknown): boolean =>
-  typeof value === 'object' && value !== null && ('totalCount' in value || 'inTransaction' in value)
 
 const isIdFormat = (value: unknown): boolean =>
   typeof value === 'string' && (ID_FORMATS.some((format) => format === value) || /^nanoid\([1-9]\d{0,2}\)$/.test(value))
@@ -132,10 +136,7 @@ export const tenantIdSchema = z
 
 const settingsSchema = z.strictObject({
   database: z
-    .custom<DatabaseSource>(
-      (value) => (typeof value === 'string' && value !== '') || isHandle(value),
-      'expected a URL, a path, a pg Pool or a better-sqlite3 Database',
-    )
+    .custom<DatabaseSource>(isDatabaseSource, EXPECTED_SOURCE)
     .default(() => process.env.DATABASE_URL || DEFAULT_DATABASE),
   ledger: z
     .string()
@@ -216,8 +217,8 @@ export function placesOf({ database, ledger, schema }: ResolvedSettings): Omit<P
   const inUrl = schemaInUrl(database)
   const refuse = (path: string, message: string): SeedkeepError =>
     invalidSettings([{ code: 'INVALID_SETTINGS', path, message }])
-  if (schema !== undefined && !isPostgres(database))
-    throw refuse('schema', 'SQLite has no schemas. Give each site a file.')
+  if (schema !== undefined && !hasSchemasAndPolicies(database))
+    throw refuse('schema', 'this kind of database has no schemas. Give each site a database of its own.')
   if (ledger !== undefined && ledger === (schema ?? inUrl))
     throw refuse(
       'ledger',

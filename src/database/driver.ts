@@ -1,6 +1,7 @@
 import { SeedkeepError } from '../errors/error.js'
-import type { Connection, Query, ResultRow } from './dialect.js'
+import type { Connection, Dialect, Query, ResultRow } from './dialect.js'
 import { type Diagnose, toFailure } from './failure.js'
+import type { Places } from './ledger-dialect.js'
 
 /** `read` is a snapshot that cannot write, and creates no file. */
 export type Access = 'read' | 'write'
@@ -13,7 +14,8 @@ export interface DriverSettings {
 
 /** Connections and transactions through one npm package. What is said over them is up to the `Dialect`. */
 export interface Driver {
-  dialect: 'postgres' | 'sqlite'
+  /** Loads the dialect of the database that it reaches. */
+  dialect(places: Places): Promise<Dialect>
   /** Runs `work` in a new transaction, and commits when it resolves. */
   transact<T>(access: Access, work: (connection: Connection) => Promise<T>): Promise<T>
   /** Runs `work` under a savepoint in the caller's transaction, whose settings are then put back. */

@@ -1,5 +1,6 @@
 import type { Database } from '../database/dialect.js'
-import { isPostgres, openDatabase, type SiteDatabase } from '../database/open.js'
+import { openDatabase, type SiteDatabase } from '../database/open.js'
+import { hasSchemasAndPolicies } from '../database/sources.js'
 import { printable } from '../errors/wording.js'
 import { LEDGER_TABLES } from '../ledger/tables.js'
 import { loadGenerators } from '../schema/existing/generators.js'
@@ -33,8 +34,7 @@ export function warnOnStderr(message: string): void {
 /** Connects to nothing yet. */
 export async function openContext(given: Settings): Promise<SiteContext> {
   const resolved = resolveSettings(given)
-  // Only PostgreSQL has policies.
-  const settings = isPostgres(resolved.database) ? resolved : { ...resolved, rowSecurity: undefined }
+  const settings = hasSchemasAndPolicies(resolved.database) ? resolved : { ...resolved, rowSecurity: undefined }
   const places = { ...placesOf(settings), ledgerTables: LEDGER_TABLES }
   const database = await openDatabase(settings.database, settings.lockTimeoutMs, places)
   const tenants = settings.rowSecurity ? 1 : Number(process.env.SEEDKEEP_TEST_BATCH_SIZE) || BATCH_SIZE.tenants

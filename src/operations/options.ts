@@ -2,7 +2,7 @@ import { z } from 'zod'
 import type { Key, KeyInput } from '../catalog/keys.js'
 import { asList } from '../collections.js'
 import type { RenamedField } from '../compare/fields.js'
-import type { Transaction } from '../database/open.js'
+import type { Transaction } from '../database/sources.js'
 import type { Progress } from '../engine/request.js'
 
 import { SeedkeepError } from '../errors/error.js'

@@ -1,7 +1,7 @@
 import { unique } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import type { LedgerPlace } from '../database/ledger-dialect.js'
-import { schemaInUrl } from '../database/open.js'
+import { schemaInUrl } from '../database/sources.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import type { SiteState, TableHome } from '../ledger/site.js'

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import type { KeyInput } from '../catalog/keys.js'
 import { asList } from '../collections.js'
-import type { Transaction } from '../database/open.js'
+import type { Transaction } from '../database/sources.js'
 import { type Context, openContext, type SeededEvent, type SiteContext, warnOnStderr } from '../engine/context.js'
 import type { Report } from '../engine/report/report.js'
 import { readIncoming } from '../engine/request.js'

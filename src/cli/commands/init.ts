@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs'
-import { isPlainPath } from '../../database/open.js'
+import { isPlainPath } from '../../database/sources.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { commandLine, count } from '../../errors/wording.js'
 import { type Discovery, discover } from '../../operations/queries/discover.js'

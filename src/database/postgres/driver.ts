@@ -31,7 +31,7 @@ const BEGIN = {
 export function postgresDriver(client: PostgresClient, given: DriverSettings): Driver {
   const settings = ownSettings(given)
   return {
-    dialect: 'postgres',
+    dialect: async (places) => (await import('./dialect.js')).postgresDialect(places),
     transact: (access, work) => transact(client, `${BEGIN[access]}; select ${settingTo(settings)}`, work),
     within: (transaction, work) => within(client.adopt?.(transaction) ?? transaction, settings, work),
     diagnose,

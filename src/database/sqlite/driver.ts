@@ -35,7 +35,7 @@ export function sqliteDriver({ source, adopt }: SqliteClient, lockTimeoutMs: num
   }
   const givingWay = takingTurns()
   return {
-    dialect: 'sqlite',
+    dialect: async (places) => (await import('./dialect.js')).sqliteDialect(places),
     async transact(access, work) {
       if (access === 'write') return givingWay(() => transact(connected(), access, lockTimeoutMs, work))
       if (opened || !('path' in source) || source.path === ':memory:' || existsSync(source.path))

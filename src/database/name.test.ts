@@ -2,10 +2,10 @@ import { resolve } from 'node:path'
 import Database from 'better-sqlite3'
 import pg from 'pg'
 import { expect, it } from 'vitest'
-import type { DatabaseSource } from '../database/open.js'
-import { databaseName } from './database-name.js'
+import type { DatabaseSource } from '../database/sources.js'
+import { databaseName } from './name.js'
 
-const MALFORMED = 'a PostgreSQL URL that is not well formed'
+const MALFORMED = 'a URL that is not well formed'
 
 it.for<[DatabaseSource, string]>([
   ['app.db', resolve('app.db')],
