@@ -1,6 +1,6 @@
 import { defineConfig } from 'vitest/config'
 
-// A describe block may hold only tests for the other database, and so none for this one.
+// A describe block may hold only tests for another database, and so none for this one.
 const shared = { testTimeout: 60_000, hookTimeout: 60_000, passWithNoTests: true } as const
 // The suite imports the built package, which Node loads as it is.
 const suite = (name: string, mode: string) => ({
@@ -16,13 +16,14 @@ const suite = (name: string, mode: string) => ({
 
 export default defineConfig(({ mode }) => ({
   test: {
-    globalSetup: 'test/support/postgres-server.ts',
+    globalSetup: ['test/support/postgres-server.ts', 'test/support/mysql-server.ts'],
     silent: mode === 'soak' ? false : 'passed-only',
     maxWorkers: '100%',
     projects: [
       { test: { ...shared, name: 'unit', include: ['src/**/*.test.ts'] } },
       suite('sqlite', mode),
       suite('postgres', mode),
+      suite('mysql', mode),
     ],
   },
 }))

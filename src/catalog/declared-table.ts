@@ -40,7 +40,7 @@ export interface DeclaredShape {
 }
 
 /** How a database keeps each storage. */
-export type ColumnTypes = (storage: Storage) => Pick<Column, 'type' | 'storage'>
+export type ColumnTypes = (storage: Storage) => Pick<Column, 'type' | 'storage' | 'lossy'>
 
 /** The types with no database's limits, for checking a package on its own. */
 export const IDEAL_TYPES: ColumnTypes = (storage) => ({ type: valueTypeOf(storage), storage })

@@ -2,10 +2,10 @@ import type { ColumnTypes, DeclaredIndex } from '../catalog/declared-table.js'
 import type { Conversion, TypeOfStorage } from '../package/column-changes.js'
 import type { Column, Row, Table, TableFacts, TableName, UniqueKey, Value } from '../table/table.js'
 import type { LedgerDialect, LedgerPlace } from './ledger-dialect.js'
+import type { Query } from './query.js'
 import type { Delete, Insert, Tuple, Update } from './writes.js'
 
-export type ResultRow = Record<string, unknown>
-export type Query = (sql: string, params?: readonly unknown[]) => Promise<ResultRow[]>
+export type { Query, ResultRow } from './query.js'
 
 /** An open transaction, as a driver gives it. */
 export interface Connection {
@@ -63,6 +63,7 @@ export type SchemaStep =
   | { step: 'setDefault'; column: Column }
   /** Where the column is null, it gets the value of `from`. */
   | { step: 'fillColumn'; name: string; from: string }
+  /** It replaces any index of the same name. */
   | { step: 'createIndex'; index: DeclaredIndex }
   | { step: 'dropIndex'; name: string }
 
@@ -94,8 +95,8 @@ export interface SharedOperations {
     columns: readonly Column[],
     condition: string | undefined,
   ): Promise<{ row: Row; flagged: boolean }[]>
-  /** The rows of a declared table that hold a value in `column`, a page at a time, as [id, tenant, value]. */
-  scanColumn(query: Query, table: TableFacts, column: Column): AsyncGenerator<[string, Value, string][]>
+  /** The rows of a declared table with a value in `column` and none in `empty`, a page at a time, as [id, tenant, value]. */
+  scanColumn(query: Query, table: TableFacts, column: Column, empty?: Column): AsyncGenerator<[string, Value, string][]>
   /** Counts a declared table's rows: only those with a value in `column`, and only those of `tenants`, if given. */
   countDeclared(
     query: Query,
@@ -128,6 +129,15 @@ export interface Dialect extends SharedOperations {
   withTimeFormat(column: Column, format: TimeFormat): Column
   /** False where the database cannot change a default in place. */
   changesDefaults: boolean
+  /** Foreign keys are checked as each row is written, so a row must follow those that it refers to. */
+  checksEachRow?: boolean
+  /** Present where each schema step commits by itself. `applyStep` can then be repeated for the last step that was begun. */
+  stagedSchema?: {
+    /** Tries steps on an empty copy of the table, and throws what the real ones would for any reason but their rows. */
+    rehearse(query: Query, table: Table, steps: readonly SchemaStep[]): Promise<void>
+    /** Commits what the transaction has written so far. The site stays locked. */
+    commit(query: Query): Promise<void>
+  }
 
   /** For each pair of texts, whether the column's type holds them to be one value. False where one is no such value. */
   areEqual(
@@ -169,14 +179,17 @@ export interface Dialect extends SharedOperations {
   /** The role whose rights and policies apply. */
   currentRole(query: Query): Promise<string>
 
-  /** Values that the column's default would give to `count` new rows. Those from a counter are all above `floor`. */
+  /**
+   * Values that the column's default would give to `count` new rows. Those from a counter are all above `floor`.
+   * Undefined where the counter gives them only as the rows are inserted: see `Insert.onCounted`.
+   */
   nextValues(
     query: Query,
     table: TableFacts,
     column: Column,
     count: number,
     floor: bigint | undefined,
-  ): Promise<Value[]>
+  ): Promise<Value[] | undefined>
   /** Moves the column's counter past `value`, and never back. */
   advanceSequence(query: Query, column: Column, value: bigint): Promise<void>
 }

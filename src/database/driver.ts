@@ -29,13 +29,7 @@ export interface Driver {
 
 /** A `Query` over `client.query(sql, params)`, which may return rows as a list or as `{ rows }`. Its errors are classified. */
 export function queryThrough(client: object, diagnose: Diagnose): Query {
-  if (!('query' in client) || typeof client.query !== 'function') {
-    throw new SeedkeepError(
-      'INVALID_REQUEST',
-      "transaction must be a connection to the site's kind of database, or have query(sql, params).",
-    )
-  }
-  const send = client.query.bind(client) as (sql: string, params: readonly unknown[]) => unknown
+  const send = senderOf(client)
   return async (sql, params = []) => {
     try {
       const result = await send(sql, params)
@@ -44,6 +38,14 @@ export function queryThrough(client: object, diagnose: Diagnose): Query {
       throw toFailure(error, diagnose)
     }
   }
+}
+
+export function senderOf(client: object): (sql: string, params: readonly unknown[]) => unknown {
+  if ('query' in client && typeof client.query === 'function') return client.query.bind(client)
+  throw new SeedkeepError(
+    'INVALID_REQUEST',
+    "transaction must be a connection to the site's kind of database, or have query(sql, params).",
+  )
 }
 
 export function notInTransaction(): SeedkeepError {

@@ -1,4 +1,5 @@
 import type { Compilable, Expression, InsertQueryBuilder, Kysely, RawBuilder, SqlBool } from 'kysely'
+import type { Query } from './query.js'
 
 /** Where a ledger's tables are. Its locks and its queue are named after it too. */
 export interface LedgerPlace {
@@ -31,13 +32,21 @@ export interface LedgerDialect {
     compactTable: string
     /** Statements that give each role, on a new table of the ledger, the rights that it has on an old one. */
     shareGrants(old: string, added: string): string[]
+    /** What differs from standard SQL in the statement that makes a table. */
+    adapt(name: string, columns: string): { verb?: string; columns?: string; options?: string }
+    /** Runs statements that make tables. If one fails, the transaction can go on. */
+    define(query: Query, statements: readonly string[]): Promise<void>
   }
   /** The schema of the rollouts' job queue. Absent where the database cannot hold one. */
   queueSchema?: string
-  /** `column` is among `values`, which are sent as one parameter however many there are. */
+  /** How many of a list that grows with a package's rows to give `oneOf` at once. */
+  longestList: number
+  /** `column` is among `values`. */
   oneOf(column: string, values: readonly string[] | readonly number[]): Expression<SqlBool>
   /** Aggregates a group's values into the text of a JSON list. */
   jsonList(column: string): RawBuilder<string>
+  /** What to group by for a `jsonList` of `listed` among the rows that are equal in `columns`. A group may come in parts. */
+  groupKeys(columns: readonly string[], listed: string): Expression<unknown>[]
   /** Where a row has the same `id` already, `insert` makes `changes` to it instead. `inserted` names a value of the new row. */
   upsert<Tables, Name extends keyof Tables, Result>(
     insert: InsertQueryBuilder<Tables, Name, Result>,

@@ -9,6 +9,8 @@ type Writes = readonly (Value | undefined)[]
 export interface RowInsert {
   table: Table
   values: Writes
+  /** Gets the id that the table's counter gives the row. */
+  onCounted?(id: string): void
 }
 
 export interface RowUpdate extends RowInsert {
@@ -85,15 +87,22 @@ export function writtenColumns(values: Writes): number[] {
   return [...values.keys()].filter((column) => values[column] !== undefined)
 }
 
-/** Groups of rows, each after the groups of the tables that its own refer to. */
-export function inForeignKeyOrder<T extends { table: Table }>(rows: readonly T[]): { items: T[]; isCycle: boolean }[] {
+/** Groups of rows, each after the groups of the tables that its own refer to, or that it `needs` otherwise. */
+export function inForeignKeyOrder<T extends { table: Table }>(
+  rows: readonly T[],
+  needs?: ReadonlyMap<Table, ReadonlySet<Table>>,
+): { items: T[]; isCycle: boolean }[] {
   const byTable = groupBy(rows, ({ table }) => table)
   // A trigger's rows are then there before their records are written.
   const tables = [...byTable.keys()].sort(
     (one, other) => Number(other.hasInsertTriggers ?? 0) - Number(one.hasInsertTriggers ?? 0),
   )
-  const parents = ({ references, declared }: Table): Table[] =>
-    tables.filter(({ label }) => !declared && references.some(({ object }) => object === label))
+  const parents = (child: Table): Table[] =>
+    tables.filter(
+      (table) =>
+        needs?.get(child)?.has(table) ||
+        (!child.declared && child.references.some(({ object }) => object === table.label)),
+    )
   return inDependencyOrder(tables, parents).map((group) => ({
     items: group.flatMap((table) => byTable.get(table) ?? []),
     isCycle: group.some((table) => parents(table).some((parent) => group.includes(parent))),
@@ -115,11 +124,15 @@ function insertsInto(table: Table, rows: readonly RowInsert[]): Insert[] {
   return [...groupBy(rows, ({ values }) => computed.map((column) => values[column] === undefined).join()).values()].map(
     (same) => {
       const columns = used.filter((column) => !computed.includes(column) || same[0]?.values[column] !== undefined)
-      return inserting(table, columns, same, ({ values }) =>
+      const insert = inserting(table, columns, same, ({ values }) =>
         columns.map((column) =>
           values[column] === undefined ? (makers[column]?.() ?? defaults[column] ?? null) : (values[column] as Value),
         ),
       )
+      const onCounted = (ids: string[]): void => {
+        for (const [at, id] of ids.entries()) same[at]?.onCounted?.(id)
+      }
+      return same.some((row) => row.onCounted) ? { ...insert, onCounted } : insert
     },
   )
 }

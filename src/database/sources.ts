@@ -27,6 +27,12 @@ const DRIVERS: KnownDriver[] = [
     load: async () => (await import('./drivers/pg.js')).openPg,
   },
   {
+    kind: 'mysql',
+    url: /^(mysql|mariadb):\/\//i,
+    owns: (handle) => 'getConnection' in handle,
+    load: async () => (await import('./drivers/mysql2.js')).openMysql2,
+  },
+  {
     kind: 'sqlite',
     // Any other text is taken for a path.
     url: /^/,

@@ -10,6 +10,8 @@ export interface Insert {
   columns: readonly number[]
   /** Each is made as its statement is sent, so that a large load's are never all in memory. */
   tuples: Iterable<Tuple>
+  /** Gets the values that the table's counter gave the rows, where `nextValues` could not tell them beforehand. */
+  onCounted?(ids: string[]): void
 }
 
 export interface Update {

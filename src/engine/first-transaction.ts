@@ -105,8 +105,8 @@ async function planUnderLock(
 ): Promise<RunPlan> {
   const { dialect, query } = session
   await dialect.lockSite(query, previewed?.needsSite ? 'exclusive' : 'shared')
-  if (session.hasSnapshot) await assertSiteIsCurrent(session)
   if (tenant !== undefined) await dialect.lockTenants(query, [tenant])
+  if (session.hasSnapshot) await assertSiteIsCurrent(session)
   const plan = await planRun(session, run, previewed)
   const needsPreview = previewed ? plan.needsSite && !previewed.needsSite : plan.needsSite || plan.mayDelete
   if (needsPreview || !covers(consent, plan.hazards)) throw new PlanOutdated()

@@ -22,6 +22,7 @@ import { countChanges, countUnchanged, noteIds } from './report/count.js'
 import type { Report } from './report/report.js'
 import type { Tally } from './report/tally.js'
 import type { Pass } from './schedule.js'
+import { cycleProblems } from './store/row-order.js'
 import type { Store } from './store/store.js'
 import { sweeping } from './sweep.js'
 
@@ -90,16 +91,22 @@ async function runBatch(
   pass: Pass<Scope>,
   batch: Batch,
   work: Work,
-): Promise<TenantChanges[]> {
+): Promise<readonly TenantChanges[]> {
   const decided = await decideBatch(batch, work, await loadFacts(batch), pass.defersDeletions ?? false)
   const unique = await checkUniqueKeys(batch.store, decided)
   const renamed = await referencesToRenamed(batch, unique.tenants)
+  const cycles = batch.store.session.dialect.checksEachRow
+    ? cycleProblems(unique.tenants, batch.target.tables.find)
+    : undefined
   const problemOf = (changes: TenantChanges): Problem | undefined =>
-    strandedLinks(changes, renamed) ?? standingBreach(changes, plan.breaches) ?? unconfirmedDeletion(consent, changes)
+    strandedLinks(changes, renamed) ??
+    cycles?.get(changes.facts.tenant) ??
+    standingBreach(changes, plan.breaches) ??
+    unconfirmedDeletion(consent, changes)
   const tenants = unique.tenants.map((changes) => failedIf(changes, problemOf(changes)))
   const standings = standingChanges(batch, tenants)
   const precedesGlobal = pass.precedesGlobal || batch.carry.deferred.size > 0
-  await batch.store.write({
+  const written = await batch.store.write({
     run: run.id,
     tenants,
     decide: work.decide,
@@ -112,10 +119,10 @@ async function runBatch(
     if (next && next.release !== standing.release) getOrAdd(tally.formerVersions, id, () => version ?? null)
 
   const listsIds = Boolean(run.request.landedIds && !run.request.dryRun) && pass.kind !== 'sweep'
-  countChanges(tally, batch, tenants, listsIds)
-  if (run.request.ids && !run.request.dryRun && !batch.cohort.global) noteIds(tally, tenants)
+  countChanges(tally, batch, written, listsIds)
+  if (run.request.ids && !run.request.dryRun && !batch.cohort.global) noteIds(tally, written)
   tally.changed ||= tally.historic || standings.length > 0
-  return tenants
+  return written
 }
 
 function carryOn(carry: Carry, { rows }: TenantChanges): Carry {

@@ -6,6 +6,7 @@ import { underSavepoint } from '../database/savepoint.js'
 import type { Problem } from '../errors/problem.js'
 import { count } from '../errors/wording.js'
 import type { Carry } from './batch/batch.js'
+import { commitsAsItInstalls } from './install.js'
 import type { Run } from './operation.js'
 import { runPass, type Stage } from './pass.js'
 import type { RunPlan } from './plan/plan.js'
@@ -42,8 +43,9 @@ export class NoTenantCanTakeIt extends Error {
 }
 
 /** In a caller's transaction any failure undoes the whole run anyway. */
-function tenantsToTry({ context }: Run, { target, workload }: RunPlan): Scope[] {
-  return !context.borrowed && target.packages.some(({ arrival }) => arrival) ? trialTenants(workload) : []
+function tenantsToTry({ context }: Run, plan: RunPlan): Scope[] {
+  if (context.borrowed || commitsAsItInstalls(context.database.dialect, plan)) return []
+  return plan.target.packages.some(({ arrival }) => arrival) ? trialTenants(plan.workload) : []
 }
 
 /** Upgrades tenants and takes that back, until one gets all of it. Throws if none can. */
@@ -93,6 +95,9 @@ async function rehearse(
     await session.dialect.checkDeferred(session.query)
     throw new Taken()
   }).catch((thrown: unknown) => thrown)
+  // Not every database takes the limit back with the savepoint.
+  const limit = session.dialect.limitLockWait(session.query, stage.run.context.settings.lockTimeoutMs)
+  await limit.catch((thrown: unknown) => Promise.reject(error instanceof Taken ? thrown : error))
   if (error instanceof Taken) return tally
   if (isFailure(error, 'timeout') || isFailure(error, 'cancelled')) return 'busy'
   const problem =

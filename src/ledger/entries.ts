@@ -1,4 +1,5 @@
 import { type SavedShipped, savedColumn, savedName, saveShipped } from '../catalog/saved-cells.js'
+import { chunks, concat, unique } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import { inserting } from '../database/writes.js'
 import { type Base, ENTRY_STATUSES, type Entry, type EntryStatus } from '../merge/entry.js'
@@ -48,13 +49,17 @@ export async function entriesOnRows(
   rows: readonly string[],
 ): Promise<StoredEntry[]> {
   if (tenants.length === 0 || objects.length === 0 || rows.length === 0) return []
-  const { oneOf } = session.dialect.ledger
+  const { oneOf, longestList } = session.dialect.ledger
   const query = ledger(session)
     .selectFrom('entry')
     .selectAll()
     .where(oneOf('tenant', tenants))
     .where(oneOf('object', objects))
-  return readLedger(session, query.where(oneOf('row', rows)).where('status', 'in', ['seeded', 'matched']))
+    .where('status', 'in', ['seeded', 'matched'])
+  const found: StoredEntry[][] = []
+  for (const some of chunks(unique(rows), longestList))
+    found.push(await readLedger(session, query.where(oneOf('row', some))))
+  return concat(found)
 }
 
 /** The tenants that have an entry for one of these slots, written while its record was in one of these objects. */

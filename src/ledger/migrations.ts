@@ -1,21 +1,21 @@
-import { type RawBuilder, sql } from 'kysely'
+import { sql } from 'kysely'
 import type { Session } from '../database/dialect.js'
 import { isFailure } from '../database/failure.js'
-import { underSavepoint } from '../database/savepoint.js'
+import { runBuilt } from '../database/run-built.js'
 import { ledger } from './tables.js'
 
 /**
  * A released migration never changes, and a new format is a new one at the end. Every format keeps `site.format`
  * readable by the query in site.ts, so that older code can refuse it by name.
  */
-const MIGRATIONS: ((session: Session) => RawBuilder<unknown>[])[] = [
-  ({ dialect }) => {
-    const { before, keyType: id, compactTable } = dialect.ledger.setup
+const MIGRATIONS: ((session: Session) => string[])[] = [
+  (session) => {
+    const { before, keyType: id, compactTable } = session.dialect.ledger.setup
+    const create = (name: string, columns: string, options = ''): string => createTable(session, name, columns, options)
     const counts = ['inserted', 'updated', 'unchanged', 'kept', 'conflicts', 'overwritten', 'skipped', 'removed']
     return [
-      ...before.map((statement) => sql.raw(statement)),
+      ...before,
       create('site', 'format integer not null, revision text not null, state text not null'),
-      sql`insert into ${sql.table('site')} values (1, '', '')`,
       create(
         'release',
         'id text not null primary key, installed integer not null, package text not null, version text not null, lineage text not null, body text not null',
@@ -36,7 +36,7 @@ const MIGRATIONS: ((session: Session) => RawBuilder<unknown>[])[] = [
       ),
       create(
         'journal',
-        `run ${id} not null, tenant ${id} not null, position integer not null, object text not null, "row" text not null, change text not null, primary key (run, tenant, position)`,
+        `run ${id} not null, tenant ${id} not null, position integer not null, object text not null, "row" text not null, "change" text not null, primary key (run, tenant, position)`,
       ),
       create(
         'rollout',
@@ -54,9 +54,11 @@ const MIGRATIONS: ((session: Session) => RawBuilder<unknown>[])[] = [
 ]
 
 /** Names in double quotes in `columns` are quoted again in the database's own way. */
-function create(name: string, columns: string, options = '', verb = 'create table'): RawBuilder<unknown> {
-  const parts = columns.split('"').map((part, at) => (at % 2 === 1 ? sql.id(part) : sql.raw(part)))
-  return sql`${sql.raw(verb)} ${sql.table(name)} (${sql.join(parts, sql``)})${sql.raw(options)}`
+function createTable(session: Session, name: string, columns: string, options = '', verb = 'create table'): string {
+  const own = { verb, columns, options, ...session.dialect.ledger.setup.adapt(name, columns) }
+  const parts = own.columns.split('"').map((part, at) => (at % 2 === 1 ? sql.id(part) : sql.raw(part)))
+  const statement = sql`${sql.raw(own.verb)} ${sql.table(name)} (${sql.join(parts, sql``)})${sql.raw(own.options)}`
+  return statement.compile(ledger(session)).sql
 }
 
 export const FORMAT = MIGRATIONS.length
@@ -72,8 +74,11 @@ export function formatFor(
 export async function migrate(session: Session, from: number, to: number): Promise<void> {
   if (from >= to) return
   const statements = MIGRATIONS.slice(from, to).flatMap((migration) => migration(session))
-  for (const statement of [...statements, sql`update ${sql.table('site')} set format = ${sql.lit(to)}`])
-    await session.query(statement.compile(ledger(session)).sql)
+  await session.dialect.ledger.setup.define(session.query, statements)
+  const site = ledger(session)
+  await (from === 0
+    ? runBuilt(session, site.insertInto('site').values({ format: to, revision: '', state: '' }))
+    : runBuilt(session, site.updateTable('site').set({ format: to })))
 }
 
 /**
@@ -81,21 +86,19 @@ export async function migrate(session: Session, from: number, to: number): Promi
  * the rights that it has on the history. False where this role may not make them.
  */
 export async function addPastTables(session: Session): Promise<boolean> {
-  const { keyType: id, shareGrants } = session.dialect.ledger.setup
+  const { keyType: id, shareGrants, define } = session.dialect.ledger.setup
   const tables = {
     archive:
       'id text not null primary key, package text not null, version text not null, digest text not null, lineage text not null, body text not null, successor text, run text not null',
-    trail: `tenant ${id} not null, "release" ${id} not null, id ${id} not null, slot integer not null, object text not null, "row" text not null, change text not null, primary key (tenant, "release", id)`,
+    trail: `tenant ${id} not null, "release" ${id} not null, id ${id} not null, slot integer not null, object text not null, "row" text not null, "change" text not null, primary key (tenant, "release", id)`,
     detail: `run ${id} not null, id ${id} not null, tenants text not null, undid text, facts text not null, primary key (run, id)`,
   }
   const statements = Object.entries(tables).flatMap(([name, columns]) => [
-    create(name, columns, '', 'create table if not exists').compile(ledger(session)).sql,
+    createTable(session, name, columns, '', 'create table if not exists'),
     ...shareGrants('run', name),
   ])
   try {
-    await underSavepoint(session, async () => {
-      for (const statement of statements) await session.query(statement)
-    })
+    await define(session.query, statements)
     return true
   } catch (error) {
     if (isFailure(error, 'denied')) return false

@@ -42,8 +42,17 @@ export async function installRelease(session: Session, release: StoredRelease): 
 
 /** Deletes the releases that are not installed and have no tenant on them. Tenants only move to installed ones. */
 export async function pruneReleases(session: Session): Promise<void> {
+  // A snapshot doesn't show the tenants that have signed up since it began.
+  if (session.hasSnapshot) return
   const inUse = ledger(session).selectFrom('standing').select('release').where('release', 'is not', null).distinct()
-  await runBuilt(session, ledger(session).deleteFrom('release').where('installed', '=', 0).where('id', 'not in', inUse))
+  // Within a deletion, the search would wait for the standings that other runs are writing.
+  const search = ledger(session)
+    .selectFrom('release')
+    .select('id')
+    .where('installed', '=', 0)
+    .where('id', 'not in', inUse)
+  const unused = (await readLedger(session, search)).map(({ id }) => id)
+  if (unused.length > 0) await runBuilt(session, ledger(session).deleteFrom('release').where('id', 'in', unused))
 }
 
 export async function forgetPackage(session: Session, id: string, objects: readonly number[]): Promise<void> {

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto'
 import type { DeclaredShape } from '../catalog/declared-table.js'
 import type { FieldOutline } from '../compare/fields.js'
-import type { Session } from '../database/dialect.js'
+import type { SchemaStep, Session } from '../database/dialect.js'
+import { DatabaseFailure } from '../database/failure.js'
 import { runBuilt } from '../database/run-built.js'
 import type { ColumnChange } from '../package/column-changes.js'
 import type { Mode } from '../package/modes.js'
@@ -23,6 +24,8 @@ export interface SiteState {
   homes?: TableHome[]
   /** The ledger has the tables `archive`, `trail` and `detail`, which Seedkeep 1.0 doesn't make. */
   keepsPast?: true
+  /** The schema steps and unique indexes that the declared tables still lack, where each commits by itself. */
+  unfinished?: { steps: { table: string; step: SchemaStep }[]; uniqueIndexes: string[] }
 }
 
 export interface TableHome {
@@ -139,8 +142,10 @@ export async function readRevision(session: Session): Promise<string | undefined
  * serialization failure. Without it, a tenant could be put on a release that the ledger has dropped meanwhile.
  */
 export async function assertSiteIsCurrent(session: Session): Promise<void> {
-  if (await session.dialect.hasLedger(session.query))
-    await runBuilt(session, ledger(session).selectFrom('site').select('revision').forShare())
+  if (!(await session.dialect.hasLedger(session.query))) return
+  const [latest] = await runBuilt(session, ledger(session).selectFrom('site').select('revision').forShare())
+  if (latest?.revision !== (await readRevision(session)))
+    throw new DatabaseFailure('deadlock', 'a version has been installed since this transaction began')
 }
 
 /** Returns the new revision. */

@@ -56,13 +56,13 @@ const STANDING_FIELDS = ['release', 'inputs', 'pending', 'failure', 'purged'] as
  * the same statement, as rows with an empty package whose `release` is the owner and whose `inputs` is the locale.
  */
 export async function readTenants(session: Session, ids?: readonly string[]): Promise<Map<string, TenantState>> {
-  const { oneOf, jsonList } = session.dialect.ledger
+  const { oneOf, jsonList, groupKeys } = session.dialect.ledger
   const none = sql<null>`null`
   const standings = ledger(session)
     .selectFrom('standing')
     .select([jsonList('tenant').as('tenants'), 'package', ...STANDING_FIELDS])
     .$if(ids !== undefined, (query) => query.where(oneOf('tenant', ids ?? [])))
-    .groupBy(['package', ...STANDING_FIELDS])
+    .groupBy(groupKeys(['package', ...STANDING_FIELDS], 'tenant'))
   const listed = ledger(session)
     .selectFrom('tenant')
     .select([
@@ -75,7 +75,7 @@ export async function readTenants(session: Session, ids?: readonly string[]): Pr
       sql<number>`0`.as('purged'),
     ])
     .$if(ids !== undefined, (query) => query.where(oneOf('id', ids ?? [])))
-    .groupBy(['owner', 'locale'])
+    .groupBy(groupKeys(['owner', 'locale'], 'id'))
 
   const tenants = new Map<string, TenantState>()
   for (const row of await readLedger(session, standings.unionAll(listed))) {

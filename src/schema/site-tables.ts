@@ -1,5 +1,6 @@
 import type { Tables } from '../catalog/catalog.js'
 import { describeDeclared } from '../catalog/declared-table.js'
+import { unique } from '../collections.js'
 import { type Dialect, typesIn } from '../database/dialect.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
@@ -185,17 +186,32 @@ export function declaredTable(state: DeclaredState, facts: TableFacts | undefine
   const wasOurs = (name: string): boolean => state.changes.some((change) => change.column === name)
   const extras = facts.columns.filter(({ name }) => columnIndex(table, name) === undefined && !wasOurs(name))
   const backups = extras.flatMap(({ name }, at) => (name.includes(BACKUP_MARK) ? [table.columns.length + at] : []))
-  const { schema, hasTriggers, hasInsertTriggers, rewritesWrites, hidesRows } = facts
+  const { schema, hasTriggers, hasInsertTriggers, rewritesWrites, lacksTransactions, hidesRows } = facts
   return {
     ...table,
     schema,
     hasTriggers,
     hasInsertTriggers,
     rewritesWrites,
+    lacksTransactions,
     hidesRows,
     columns: [...table.columns, ...extras],
     secrets: [...table.secrets, ...backups],
   }
+}
+
+/** A run that fails would leave such a table half written. */
+export function assertTransactional(tables: readonly Table[]): void {
+  const problems = unique(tables.filter(({ lacksTransactions }) => lacksTransactions)).map(
+    ({ label }): Problem => ({
+      code: 'SCHEMA_CONFLICT',
+      object: label,
+      message: "the table's storage engine has no transactions",
+      hint: `Run ALTER TABLE ${label} ENGINE = InnoDB.`,
+    }),
+  )
+  if (problems.length > 0)
+    throw new SeedkeepError('SCHEMA_CONFLICT', 'A failed write could not be undone:', { problems })
 }
 
 /** A row that a policy hides would read as deleted. */

@@ -5,6 +5,7 @@ import type { Transaction } from '../database/sources.js'
 import { type Context, openContext, type SeededEvent, type SiteContext, warnOnStderr } from '../engine/context.js'
 import type { Report } from '../engine/report/report.js'
 import { readIncoming } from '../engine/request.js'
+import { transaction } from '../engine/transaction.js'
 import { messageOf, SeedkeepError } from '../errors/error.js'
 import { addTenant } from '../operations/add-tenant.js'
 import { type AdoptOptions, adopt, adoptOptions } from '../operations/adopt.js'
@@ -29,6 +30,7 @@ import { sync, syncOptions } from '../operations/sync.js'
 import { undo } from '../operations/undo.js'
 import { uninstall } from '../operations/uninstall.js'
 import type { PackageSource } from '../package/load.js'
+import { finishSteps } from '../schema/declared/unfinished.js'
 import { type Settings, tenantIdSchema } from '../settings.js'
 import { Boots } from './boot.js'
 
@@ -56,7 +58,7 @@ export class Site {
   /** Installs or upgrades packages. With none given: those in the settings, else what is installed, for every tenant. */
   apply(packages?: Packages, given: options.ApplyOptions = {}): Promise<Report> {
     const sources = packages === undefined ? this.#context.settings.packages : asList(packages)
-    return this.#perform(options.applyOptions, given, async (context, request) =>
+    return this.#change(options.applyOptions, given, async (context, request) =>
       apply(context, await readIncoming(sources), request),
     )
   }
@@ -75,21 +77,21 @@ export class Site {
 
   /** Records a tenant and seeds it from what is installed. Throws if seeding fails. */
   addTenant(id: options.TenantId, given: options.AddTenantOptions = {}): Promise<Report> {
-    return this.#perform(options.addTenantOptions, given, (context, request) =>
+    return this.#change(options.addTenantOptions, given, (context, request) =>
       addTenant(context, checked(tenantIdSchema, id, 'id'), request),
     )
   }
 
   /** Gives a tenant the rows for the conditions that it meets now. Call it as the app changes its plan. Throws if that fails. */
   sync(id: options.TenantId, given: Omit<options.WriteOptions, 'tenants'> = {}): Promise<Report> {
-    return this.#perform(syncOptions, given, (context, request) =>
+    return this.#change(syncOptions, given, (context, request) =>
       sync(context, checked(tenantIdSchema, id, 'id'), request),
     )
   }
 
   /** Drops all that the ledger holds of a tenant, its journal included. Its rows stay. */
   forgetTenant(id: options.TenantId, given: options.LedgerOptions = {}): Promise<Report> {
-    return this.#perform(options.ledgerOptions, given, (context, request) =>
+    return this.#change(options.ledgerOptions, given, (context, request) =>
       forgetTenant(context, checked(tenantIdSchema, id, 'id'), request),
     )
   }
@@ -100,62 +102,62 @@ export class Site {
 
   /** Starts the ledger on rows that earlier scripts seeded from these versions, oldest first. It writes no app row. */
   adopt(versions: Packages, given: AdoptOptions = {}): Promise<Report> {
-    return this.#perform(adoptOptions, given, async (context, request) =>
+    return this.#change(adoptOptions, given, async (context, request) =>
       adopt(context, await readIncoming(asList(versions)), request),
     )
   }
 
   /** Puts missing rows back, deleted ones too. */
   reseed(id: string, given: ReseedOptions = {}): Promise<Report> {
-    return this.#perform(reseedOptions, given, (context, request) => reseed(context, checked(text, id, 'id'), request))
+    return this.#change(reseedOptions, given, (context, request) => reseed(context, checked(text, id, 'id'), request))
   }
 
   /** Deletes seeded rows. Those tenants get no more of the package's until `reseed`. */
   purge(id: string, given: options.WriteOptions = {}): Promise<Report> {
-    return this.#perform(options.writeOptions, given, (context, request) =>
+    return this.#change(options.writeOptions, given, (context, request) =>
       purge(context, checked(text, id, 'id'), request),
     )
   }
 
   /** Takes the shipped value over an edit: for an object, a row or some cells. */
   revert(id: string, given: CellOptions): Promise<Report> {
-    return this.#perform(cellOptions, given, (context, request) => revert(context, checked(text, id, 'id'), request))
+    return this.#change(cellOptions, given, (context, request) => revert(context, checked(text, id, 'id'), request))
   }
 
   /** Ends conflicts with the customer's value as it stands. Later fixes merge from there. */
   resolve(id: string, given: CellOptions): Promise<Report> {
-    return this.#perform(cellOptions, given, (context, request) => resolve(context, checked(text, id, 'id'), request))
+    return this.#change(cellOptions, given, (context, request) => resolve(context, checked(text, id, 'id'), request))
   }
 
   /** Says that a row is a record's, as for one that was renamed before `adopt`. It writes no app row. */
   link(id: string, given: LinkOptions): Promise<Report> {
-    return this.#perform(linkOptions, given, (context, request) => link(context, checked(text, id, 'id'), request))
+    return this.#change(linkOptions, given, (context, request) => link(context, checked(text, id, 'id'), request))
   }
 
   /** Gives the rows that are both seeded and unowned to `owner`. The first owner also gets those that land later. */
   claim(owner: options.TenantId, given: options.WriteOptions = {}): Promise<Report> {
-    return this.#perform(options.writeOptions, given, (context, request) =>
+    return this.#change(options.writeOptions, given, (context, request) =>
       claim(context, checked(ownerSchema, owner, 'owner'), request),
     )
   }
 
   /** Puts back the customer values and rows that a run overwrote or deleted. */
   undo(run: string, given: options.WriteOptions = {}): Promise<Report> {
-    return this.#perform(options.writeOptions, given, (context, request) =>
+    return this.#change(options.writeOptions, given, (context, request) =>
       undo(context, checked(text, run, 'run'), request),
     )
   }
 
   /** Withdraws a package's newest release, or those since `to`, as if they had never shipped. It always needs confirming. */
   rollback(id: string | readonly string[], given: RollbackOptions = {}): Promise<Report> {
-    return this.#perform(rollbackOptions, given, (context, request) =>
+    return this.#change(rollbackOptions, given, (context, request) =>
       rollback(context, checked(packageIds, id, 'id'), request),
     )
   }
 
   /** Stops following a package. Its tables and rows stay and, without `forget`, so does the memory of edits and deletions. */
   uninstall(id: string, given: options.LedgerOptions & { forget?: boolean } = {}): Promise<Report> {
-    return this.#perform(options.uninstallOptions, given, (context, request) =>
+    return this.#change(options.uninstallOptions, given, (context, request) =>
       uninstall(context, checked(text, id, 'id'), request),
     )
   }
@@ -242,6 +244,22 @@ export class Site {
         warnOnStderr(`a seeded listener failed: ${messageOf(error)}`),
       )
     }
+  }
+
+  /** For a call that writes. It first finishes the schema steps of a run that died among them. */
+  #change<Request extends { transaction?: Transaction; dryRun?: boolean }>(
+    schema: z.ZodType<Request>,
+    given: unknown,
+    work: (context: Context, request: Request) => Promise<Report>,
+  ): Promise<Report> {
+    return this.#perform(schema, given, (context, request) =>
+      work(context, request).catch(async (error: unknown) => {
+        const isUnfinished = error instanceof SeedkeepError && error.code === 'SCHEMA_UNFINISHED'
+        if (!isUnfinished || request.dryRun || context.borrowed) throw error
+        await transaction(context, finishSteps)
+        return work(context, request)
+      }),
+    )
   }
 
   async #perform<Request extends { transaction?: Transaction }, T>(

@@ -16,7 +16,7 @@ const BOOLEANS = new Map([
   ...['false', 'f', 'no', 'n', 'off', '0'].map((word) => [word, 'false'] as const),
 ])
 const NOT_FINITE = new Set(['NaN', 'Infinity', '-Infinity'])
-const UUID = /^([\da-f]{8})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{12})$/
+const UUID = /^(?:\\x)?([\da-f]{8})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{12})$/
 const UNSTORABLE_ESCAPE = /(?<!\\)(?:\\\\)*\\u(?:0000|d[89a-f])/
 const UNSTORABLE: Refusal = { reason: 'holds a NUL or half a surrogate pair, which a database cannot store' }
 
@@ -29,8 +29,7 @@ export function encode(type: ValueType, authored: Json): Value | Refusal {
   if (authored === null) return null
   if (type.kind === 'json') return encodeJson(authored)
   if (typeof authored === 'string') return encodeText(type, authored)
-  if (type.kind === 'array')
-    return Array.isArray(authored) ? encodeArray(type.element, authored) : { reason: 'is not a list' }
+  if (type.kind === 'array') return Array.isArray(authored) ? encodeArray(type, authored) : { reason: 'is not a list' }
   if (typeof authored !== 'object') return encodeText(type, String(authored))
   if (isExactNumber(authored)) return encodeText(type, authored.value)
   if (type.kind === 'text' && type.holdsJson) return encodeJson(authored)
@@ -58,7 +57,12 @@ export function encodeText(type: ValueType, text: string): string | Refusal {
         }
       )
     case 'boolean':
-      return BOOLEANS.get(text.trim().toLowerCase()) ?? { reason: 'is not true or false' }
+      return (
+        BOOLEANS.get(text.trim().toLowerCase()) ??
+        (type.holdsIntegers && isInteger(text) ? canonicalNumber(text) : undefined) ?? {
+          reason: 'is not true or false',
+        }
+      )
     case 'date':
       return infinity(text) ?? canonicalDate(text) ?? { reason: 'is not a date', hint: 'Write it as 2026-03-31.' }
     case 'timestamp':
@@ -86,9 +90,11 @@ export function encodeText(type: ValueType, text: string): string | Refusal {
       return parsed === undefined ? { reason: 'is not JSON' } : encodeJson(parsed)
     }
     case 'array': {
-      const list = text.trimStart().startsWith('[') ? tryJson(text) : parseArrayLiteral(text)
+      const isBare = type.isSet && !/^\s*[[{]/.test(text)
+      const labels = (): string[] => text.split(',').filter((label) => label !== '')
+      const list = isBare ? labels() : text.trimStart().startsWith('[') ? tryJson(text) : parseArrayLiteral(text)
       return Array.isArray(list)
-        ? encodeArray(type.element, list, true)
+        ? encodeArray(type, list, true)
         : { reason: 'is not a list', hint: 'Write it as {a,b} or ["a","b"].' }
     }
   }
@@ -108,9 +114,13 @@ function encodeString({ maxLength, padded }: { maxLength?: number; padded?: bool
   return { reason: `is longer than the column's ${maxLength} characters` }
 }
 
-function encodeInteger({ bits, epoch }: ValueType & { kind: 'integer' }, text: string): string | Refusal {
+function encodeInteger({ bits, unsigned, epoch }: ValueType & { kind: 'integer' }, text: string): string | Refusal {
   const number = canonicalNumber(text) ?? (epoch && booleanOrTimeAsInteger(text, epoch))
   if (number === undefined || !isInteger(number)) return { reason: 'is not a whole number' }
+  if (unsigned)
+    return BigInt.asUintN(bits, BigInt(number)) === BigInt(number)
+      ? number
+      : { reason: `does not fit in an unsigned ${bits}-bit integer` }
   return fitsInteger(number, bits) ? number : { reason: `does not fit in a ${bits}-bit integer` }
 }
 
@@ -147,7 +157,11 @@ function encodeJson(value: Json): string | Refusal {
   }
 }
 
-function encodeArray(type: ValueType, list: Json[], spelled = false): string | Refusal {
+function encodeArray(
+  { element: type, isSet }: ValueType & { kind: 'array' },
+  list: Json[],
+  spelled = false,
+): string | Refusal {
   let refusal: Refusal | undefined
   const encodeItem = (item: Json): Elements[number] => {
     if (Array.isArray(item) && (spelled || type.kind !== 'json')) return item.map(encodeItem)
@@ -157,7 +171,9 @@ function encodeArray(type: ValueType, list: Json[], spelled = false): string | R
     return null
   }
   const elements = list.map(encodeItem)
-  return refusal ?? JSON.stringify(elements)
+  if (refusal || !isSet || type.kind !== 'enum') return refusal ?? JSON.stringify(elements)
+  if (elements.some((element) => typeof element !== 'string')) return { reason: 'is not a list of labels' }
+  return JSON.stringify(type.labels.filter((label) => elements.includes(label)))
 }
 
 function infinity(text: string): string | undefined {

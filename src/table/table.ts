@@ -10,10 +10,16 @@ export type Value = string | null
 export type Row = Value[]
 
 /**
- * A dry run's stand-in for an id that the real run will draw. It is a number where every real value is text, so it
+ * A stand-in for an id that is not known yet: in a dry run, or where only the insert gives it. It is a number where every real value is text, so it
  * equals none of them, stays apart from them inside JSON, and cannot be passed to the database.
  */
 export type NewId = number & { readonly brand: 'NewId' }
+
+/** Makes `NewId`s that differ from each other. */
+export function newIdMaker(): (count: number) => NewId[] {
+  let last = 0
+  return (count) => Array.from({ length: count }, () => ++last as NewId)
+}
 
 /** A value in a decision, which a dry run makes with the same code as a real one. */
 export type Planned = Value | NewId
@@ -25,16 +31,28 @@ export type RowId = string | NewId
 export type Values = readonly (Planned | undefined)[]
 
 export type ValueType =
-  /** `holdsJson`: the database has no JSON type, so apps keep objects and lists as text. */
-  | { kind: 'text'; maxLength?: number; padded?: boolean; caseless?: 'ascii' | 'unicode'; holdsJson?: boolean }
+  | {
+      kind: 'text'
+      maxLength?: number
+      padded?: boolean
+      /** What the column's equality ignores: case, accents, and spaces at the end. */
+      caseless?: 'ascii' | 'unicode'
+      accentless?: boolean
+      ignoresPadding?: boolean
+      /** The database has no JSON type, so apps keep objects and lists as text. */
+      holdsJson?: boolean
+    }
   /** `epoch`: the database has no boolean or time type, so apps keep those as integers, times in this unit. */
-  | { kind: 'integer'; bits: number; epoch?: 'seconds' | 'milliseconds' }
+  | { kind: 'integer'; bits: number; unsigned?: boolean; epoch?: 'seconds' | 'milliseconds' }
   /** `inexact`: the database keeps a 64-bit integer or a double, and so not every decimal. */
   | { kind: 'decimal'; precision?: number; scale?: number; inexact?: boolean }
-  | { kind: 'float' | 'boolean' | 'date' | 'time' | 'timestamp' | 'json' | 'bytes' | 'uuid' }
+  /** `holdsIntegers`: the column is a small integer, which most apps use as a flag. */
+  | { kind: 'boolean'; holdsIntegers?: boolean }
+  | { kind: 'float' | 'date' | 'time' | 'timestamp' | 'json' | 'bytes' | 'uuid' }
   /** `aliases`: by the app's name for a label, the label. */
   | { kind: 'enum'; labels: string[]; aliases?: ReadonlyMap<string, string> }
-  | { kind: 'array'; element: ValueType }
+  /** `isSet`: it holds each of an enum's labels at most once, in the enum's order. */
+  | { kind: 'array'; element: ValueType; isSet?: boolean }
   /** A type that only the database can parse. It travels as text. */
   | { kind: 'other' }
 
@@ -105,6 +123,8 @@ export interface TableFacts extends TableName {
   hasInsertTriggers?: boolean
   /** PostgreSQL's rules, or SQLite's ON CONFLICT clauses, may turn a write into something else. */
   rewritesWrites?: boolean
+  /** Its storage engine cannot undo a write. */
+  lacksTransactions?: boolean
   /** The id of a deleted row may be given to a new one. */
   reusesIds: boolean
   /** Row-level security may hide rows from this connection. */
@@ -160,6 +180,11 @@ export function columnAt(table: TableFacts, index: number): Column {
 export function columnIndex(table: TableFacts, name: string): number | undefined {
   const index = table.columns.findIndex((column) => column.name === name)
   return index < 0 ? undefined : index
+}
+
+/** The first column that a counter fills in, or -1. */
+export function counterColumn({ columns }: TableFacts): number {
+  return columns.findIndex(({ sequence }) => sequence !== undefined)
 }
 
 export function tenantColumn({ tenancy }: Table): number | undefined {
@@ -221,8 +246,12 @@ export function idValues(table: Table, id: RowId): Planned[] {
 
 /** The value as the column's equality sees it. */
 export function folded(type: ValueType | undefined, value: string): string {
-  if (type?.kind !== 'text' || !type.caseless) return value
-  return type.caseless === 'unicode' ? value.toLowerCase() : value.replace(/[A-Z]/g, (letter) => letter.toLowerCase())
+  if (type?.kind !== 'text') return value
+  const bare = type.ignoresPadding && value.endsWith(' ') ? value.replace(/(?<! ) +$/, '') : value
+  if (type.caseless === 'ascii') return bare.replace(/[A-Z]/g, (letter) => letter.toLowerCase())
+  const lower = type.caseless ? bare.toLowerCase() : bare
+  // In other scripts a mark may make another letter, as in the Cyrillic й.
+  return type.accentless && /[^ -~]/.test(lower) ? lower.normalize('NFD').replace(/(?<=[a-z])\p{M}+/gu, '') : lower
 }
 
 /** One string for the values of `columns`, equal where the database would find them equal. */

@@ -1,20 +1,24 @@
 import { randomBytes } from 'node:crypto'
 import { join } from 'node:path'
 import Database from 'better-sqlite3'
+import mysql from 'mysql2/promise'
 import pg from 'pg'
 import { inject } from 'vitest'
+import { createMysql } from './mysql-database.js'
 import { asAdmin } from './postgres-server.js'
 
 export const dialect = process.env.SEEDKEEP_TEST_DIALECT
 export const isPostgres = dialect === 'postgres'
-export const isAvailable = !isPostgres || inject('postgresUrl') !== ''
+export const isMysql = dialect === 'mysql'
+export const isSqlite = dialect === 'sqlite'
+export const isAvailable = isSqlite || inject(`${dialect}Url`) !== ''
 
-/** The SQL for the database under test. */
-export const either = ({ sqlite, postgres }) => (isPostgres ? postgres : sqlite)
+/** What holds for the database under test. Where MySQL is not named, it gets what SQLite does. */
+export const either = (choices) => (dialect in choices ? choices[dialect] : choices.sqlite)
 
 /** An empty database, and the app's own connection to it. */
 export function createDatabase(folder: string) {
-  return isPostgres ? createPostgres() : createSqlite(folder)
+  return either({ sqlite: createSqlite, postgres: createPostgres, mysql: createMysql })(folder)
 }
 
 /** Joins a template's parts with placeholders. A plain string is taken as it is. */
@@ -101,10 +105,11 @@ async function createPostgres() {
 /** An id that the database counts up and never reuses. */
 export const SERIAL = either({ sqlite: 'integer primary key autoincrement', postgres: 'serial primary key' })
 
-/** A trigger that runs `body` before each row of `event` is written, in PostgreSQL, or after it, in SQLite. */
+/** A trigger that runs `body` before each row of `event` is written in PostgreSQL, and after it elsewhere. */
 export function trigger(name, event, table, body) {
   return either({
     sqlite: `create trigger ${name} after ${event} on ${table} begin ${body.sqlite}; end;`,
+    mysql: `create trigger ${name} ${body.mysqlTime ?? 'after'} ${event} on ${table} for each row begin ${body.mysql ?? body.sqlite}; end;`,
     postgres: `create function ${name}() returns trigger language plpgsql as $$ begin ${body.postgres}; return new; end $$;
       create trigger ${name} before ${event} on ${table} for each row execute function ${name}();`,
   })
@@ -112,6 +117,7 @@ export function trigger(name, event, table, body) {
 
 /** A pool's `end` resolves before its connections have closed, so emptying the database may still cut one off. */
 export function appPool(url: string, more = {}) {
+  if (url.startsWith('mysql:')) return mysql.createPool({ uri: url, connectionLimit: more.max })
   return new pg.Pool({ connectionString: url, ...more }).on('error', () => undefined)
 }
 
@@ -122,13 +128,14 @@ export function counting(url: string) {
     const query = client.query.bind(client)
     client.query = (...args) => ++statements && query(...args)
   }
-  const database = isPostgres ? appPool(url).on('connect', watched) : new Database(url, { verbose: () => statements++ })
+  const database = isSqlite ? new Database(url, { verbose: () => statements++ }) : appPool(url)
+  if (!isSqlite) database.on(isMysql ? 'connection' : 'connect', watched)
   const sent = async (work) => {
     statements = 0
     await work()
     return statements
   }
-  return { database, sent, close: () => (isPostgres ? database.end() : database.close()) }
+  return { database, sent, close: () => (isSqlite ? database.close() : database.end()) }
 }
 
 /** `npm run soak` is running, and not the suite. */

@@ -7,12 +7,12 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { openSite } from 'seedkeep'
 import { expect, test } from 'vitest'
 import { CLI, command, node } from './cli.js'
-import { createDatabase, isAvailable, isPostgres, isSoak } from './databases.js'
+import { createDatabase, isAvailable, isMysql, isPostgres, isSoak, isSqlite } from './databases.js'
 import { hasRealData } from './real-data.js'
 
 export { describe, expect } from 'vitest'
 export { CLI, node, ROOT } from './cli.js'
-export { either, isPostgres, isSoak, SERIAL, trigger } from './databases.js'
+export { either, isMysql, isPostgres, isSoak, isSqlite, SERIAL, trigger } from './databases.js'
 export { hasRealData, REAL_DATA } from './real-data.js'
 
 const withFixtures = test.extend({
@@ -81,8 +81,8 @@ const withFixtures = test.extend({
 export const it = withFixtures.skipIf(!isAvailable)
 export const itWithRealData = withFixtures.skipIf(!isAvailable || !hasRealData)
 
-/** A long test, which the suite runs on SQLite and the soak on both databases. */
-const isLeftToSoak = isPostgres && !isSoak
+/** A long test, which the suite runs on SQLite and the soak on every database. */
+const isLeftToSoak = !isSqlite && !isSoak
 export const itAtLength = withFixtures.skipIf(!isAvailable || isLeftToSoak)
 export const itAtLengthWithRealData = withFixtures.skipIf(!isAvailable || !hasRealData || isLeftToSoak)
 
@@ -90,7 +90,10 @@ const notRegistered = Object.assign(() => undefined, { for: () => () => undefine
 
 /** For what can occur on one database only, or needs none. */
 export const onPostgres = isPostgres ? it : notRegistered
-export const onSqlite = isPostgres ? notRegistered : it
+export const onMysql = isMysql ? it : notRegistered
+export const onSqlite = isSqlite ? it : notRegistered
+/** For what needs two connections that write at once. */
+export const onServers = isSqlite ? notRegistered : it
 export const once = onSqlite
 
 /** The error that a promise rejects with. */
@@ -108,10 +111,14 @@ export function counts({ totals }) {
 
 export const codes = (problems) => problems.map(({ code }) => code)
 
-/** Resolves once another PostgreSQL connection waits for a lock that `sql`'s holds. */
+/** Resolves once another connection to a server waits for a lock that `sql`'s holds. */
 export async function someoneWaits(sql) {
-  const waiting = () => sql`select 1 from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))`
-  while ((await waiting()).length === 0) await sleep(10)
+  const waiting = isMysql
+    ? `select 1 from information_schema.processlist p left join information_schema.innodb_trx on trx_mysql_thread_id = p.id
+       where p.db = database() and (trx_state = 'LOCK WAIT' or p.state like '%metadata lock' or p.state = 'User lock')`
+    : 'select 1 from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))'
+  // InnoDB renews its list only once nobody has read it for a tenth of a second.
+  while ((await sql(waiting)).length === 0) await sleep(isMysql ? 120 : 10)
 }
 
 /** Applies a package after its plan, which must have said the same. */

@@ -6,10 +6,10 @@ import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
 import type { Dialect, Query } from '../dialect.js'
 import type { LedgerPlace, Places } from '../ledger-dialect.js'
 import { buildDialect } from '../shared/dialect.js'
-import { ledgerBuilder, upsertOnConflict } from '../shared/ledger.js'
+import { ledgerBuilder, STANDARD_LEDGER, STANDARD_SETUP } from '../shared/ledger.js'
 import { countRows } from '../shared/lookup.js'
 import { quote, quoteTable } from '../shared/quote.js'
-import { defaultSql, execute, type Syntax } from '../shared/syntax.js'
+import { defaultSql, execute, STANDARD_SYNTAX, type Syntax } from '../shared/syntax.js'
 import { areEqual } from './equality.js'
 import { describe, referrers, type Sight, tableNames, viewNames } from './introspect.js'
 import { columnTypes, decoder, literal, readable, relation, textLiteral } from './values.js'
@@ -23,6 +23,7 @@ const LONGEST_DRAW = 100_000
 const IS_OWN_ROW = `case when age(t.xmin) <= 0 then txid_status(txid_current() - age(t.xmin)) = 'in progress' end`
 
 const syntax: Syntax = {
+  ...STANDARD_SYNTAX,
   columnTypes,
   quote,
   quoteTable,
@@ -76,6 +77,7 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
     withTimeFormat: (column) => column,
     changesDefaults: true,
     ledger: {
+      ...STANDARD_LEDGER,
       builder: ledgerBuilder(
         {
           createAdapter: () => new PostgresAdapter(),
@@ -85,6 +87,7 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
         ledgerTable,
       ),
       setup: {
+        ...STANDARD_SETUP,
         before: [`do ${textLiteral(createSchema)}`],
         keyType: 'text collate "C"',
         compactTable: '',
@@ -93,7 +96,6 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
       queueSchema,
       oneOf: (column, values) => sql`${sql.ref(column)} = any(${formatArrayLiteral(values.map(String))})`,
       jsonList: (column) => sql`json_agg(${sql.ref(column)})::text`,
-      upsert: upsertOnConflict,
     },
     ledgerTable,
     async hasLedger(query) {

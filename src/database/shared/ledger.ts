@@ -9,6 +9,7 @@ import {
 } from 'kysely'
 import type { TableName } from '../../table/table.js'
 import type { LedgerDialect } from '../ledger-dialect.js'
+import { underSavepoint } from '../savepoint.js'
 
 /** A Kysely that only compiles, and that puts every table it names where `locate` says. */
 export function ledgerBuilder(
@@ -35,8 +36,21 @@ export function ledgerBuilder(
   })
 }
 
-export const upsertOnConflict: LedgerDialect['upsert'] = (insert, changes) => {
-  const set = changes((column) => sql`excluded.${sql.id(column)}`)
-  // Kysely cannot check columns against a table that is not known here.
-  return insert.onConflict((conflict) => conflict.column('id' as never).doUpdateSet(set as never))
-}
+/** For a database whose DDL is part of the transaction. */
+export const STANDARD_SETUP = {
+  adapt: () => ({}),
+  define: (query, statements) =>
+    underSavepoint({ query }, async () => {
+      for (const statement of statements) await query(statement)
+    }),
+} satisfies Partial<LedgerDialect['setup']>
+
+export const STANDARD_LEDGER = {
+  longestList: Number.POSITIVE_INFINITY,
+  groupKeys: (columns) => columns.map((column) => sql.ref(column)),
+  upsert(insert, changes) {
+    const set = changes((column) => sql`excluded.${sql.id(column)}`)
+    // Kysely cannot check columns against a table that is not known here.
+    return insert.onConflict((conflict) => conflict.column('id' as never).doUpdateSet(set as never))
+  },
+} satisfies Partial<LedgerDialect>

@@ -1,10 +1,11 @@
 import { chunks, getOrAdd, groupBy } from '../../collections.js'
 import { type Column, columnAt, type Row, type Table, type TableFacts, type Value } from '../../table/table.js'
 import type { Among, Probe, Query, ResultRow, RowLock } from '../dialect.js'
-import { type Bind, execute, type Syntax } from './syntax.js'
+import { type Bind, execute, type Syntax, statementsOf } from './syntax.js'
 
-/** The table that `withTuples` makes, as `k`. Its own name must be none that an app's table could have. */
-export const TUPLES = '"seedkeep tuples" k'
+/** The table that `withTuples` makes, as `k`. Its own name must be none that an app's table has. */
+const TUPLES_NAME = 'seedkeep__tuples'
+export const TUPLES = `${TUPLES_NAME} k`
 
 export const POSITION: Column = {
   name: 'position',
@@ -133,17 +134,15 @@ async function probing(
       byTenant ? [...values, among] : values,
       1,
     )
-    const tables = `${syntax.quoteTable(table)} t${byTenant ? path.joins : ''}`
-    const sql = select({ tables, from: `${TUPLES} cross join ${tables}`, where: match.condition })
+    const tables = `${syntax.quoteTable(table)} t${syntax.indexClause(table, columns)}${byTenant ? path.joins : ''}`
+    const sql = select({ tables, from: `${TUPLES} ${syntax.joinInOrder} ${tables}`, where: match.condition })
     const isById = columns.length > 0 && String(columns) === String(table.primaryKey)
-    for (const chunk of chunks(
-      positions,
-      syntax.tuplesPerStatement(match.columns.length + 1, isById ? match.columns : undefined),
-    )) {
-      const tuples = chunk.map((at) => {
-        const probe = probes[at] as Probe
-        return [String(at), ...probe.values, byTenant ? (probe.among ?? null) : null].filter((value) => value !== null)
-      })
+    const all = positions.map((at) => {
+      const probe = probes[at] as Probe
+      return [String(at), ...probe.values, byTenant ? (probe.among ?? null) : null].filter((value) => value !== null)
+    })
+    const size = syntax.tuplesPerStatement(match.columns.length + 1, isById ? match.columns : undefined)
+    for (const tuples of statementsOf(syntax, all, size, (tuple) => tuple)) {
       results.push(
         await execute(
           syntax,
@@ -192,7 +191,7 @@ export function withTuples(
   tuples: readonly (readonly Value[])[],
   bind: Bind,
 ): string {
-  return `with "seedkeep tuples"(${columns.map((_, at) => `v${at}`).join(', ')}) as (${syntax.relation(columns, tuples, bind)})`
+  return `with ${TUPLES_NAME}(${columns.map((_, at) => `v${at}`).join(', ')}) as (${syntax.relation(columns, tuples, bind)})`
 }
 
 /** The column that holds a row's tenant, and the joins to the parent table that has it. Undefined for a global table. */
@@ -211,7 +210,7 @@ export function tenantPath(syntax: Syntax, table: Table, alias = 't'): { joins: 
     const isMixed =
       sides[0]?.column.type.kind !== sides[1]?.column.type.kind &&
       sides.some((side) => side.column.type.kind === 'text')
-    return sides.map(({ expression }) => (isMixed ? `cast(${expression} as text)` : expression)).join(' = ')
+    return sides.map(({ expression }) => (isMixed ? syntax.asText(expression) : expression)).join(' = ')
   })
   return (
     rest && {

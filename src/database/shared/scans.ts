@@ -27,16 +27,15 @@ export async function* scanColumn(
   query: Query,
   table: TableFacts,
   column: Column,
+  empty?: Column,
 ): AsyncGenerator<[string, Value, string][]> {
   const columns = [columnAt(table, 0), columnAt(table, 1), column]
   const decode = rowDecoder(syntax, columns)
-  const select = `select ${selection(syntax, columns)} from ${syntax.quoteTable(table)} t where t.${syntax.quote(column.name)} is not null`
+  const unfilled = empty ? ` and t.${syntax.quote(empty.name)} is null` : ''
+  const select = `select ${selection(syntax, columns)} from ${syntax.quoteTable(table)} t where t.${syntax.quote(column.name)} is not null${unfilled}`
   for (let after: string | undefined, more = true; more; ) {
-    const page = await execute(
-      syntax,
-      query,
-      (bind) => `${select}${after === undefined ? '' : ` and t.id > ${bind(after)}`} order by t.id limit ${PAGE_ROWS}`,
-    )
+    const rest = after === undefined ? '' : ` and t.id > ${syntax.literal(columnAt(table, 0), after)}`
+    const page = await query(`${select}${rest} order by t.id limit ${PAGE_ROWS}`)
     const rows = page.map(decode) as [string, Value, string][]
     after = rows.at(-1)?.[0]
     more = rows.length === PAGE_ROWS
@@ -79,7 +78,7 @@ export async function duplicates(
   const tenant = columns.includes('organization_id') ? 'organization_id' : 'null'
   const results = await query(
     `select ${tenant} as tenant, min(id) as one, max(id) as other from ${syntax.quoteTable(table)} ` +
-      `where ${names.map((name) => `${name} is not null`).join(' and ')} group by ${names.join(', ')} having count(*) > 1`,
+      `where ${names.map((name) => `${name} is not null`).join(' and ')} group by ${names.map(syntax.groupKey).join(', ')} having count(*) > 1`,
   )
   return results.map(({ tenant, one, other }) => ({ tenant: tenant as Value, ids: [String(one), String(other)] }))
 }
@@ -95,7 +94,7 @@ export async function nonEmpty(syntax: Syntax, query: Query, tables: readonly Ta
 
 export async function highestInteger(syntax: Syntax, query: Query, table: TableFacts, column: Column): Promise<bigint> {
   const [result] = await query(
-    `select cast(max(${syntax.quote(column.name)}) as text) as n from ${syntax.quoteTable(table)}`,
+    `select ${syntax.asText(`max(${syntax.quote(column.name)})`)} as n from ${syntax.quoteTable(table)}`,
   )
   // SQLite lets an integer column hold text, which sorts last.
   return isInteger(String(result?.n)) ? BigInt(String(result?.n)) : 0n

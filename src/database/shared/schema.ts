@@ -41,6 +41,7 @@ export async function applyStep(
       const { name, unique, columns, exempt = [] } = step.index
       const tenants = exempt.map((tenant) => syntax.literal(columnAt(table, 1), tenant))
       const where = tenants.length > 0 ? ` where organization_id not in (${tenants.join(', ')})` : ''
+      await applyStep(syntax, dialect, query, table, { step: 'dropIndex', name })
       return query(
         `create ${unique ? 'unique ' : ''}index ${quote(name)} on ${quoteTable(table)} (${columns.map(quote).join(', ')})${where}`,
       )
@@ -51,13 +52,13 @@ export async function applyStep(
 }
 
 /** Goes through the dialect, which may have overridden the scan or the update. */
-async function fillConverted(
+export async function fillConverted(
   { dialect, query }: Session,
   table: Table,
   { column, backup, conversion }: SchemaStep & { step: 'convertColumn' },
 ): Promise<void> {
   const target = { ...table, columns: [columnAt(table, 0), column], id: [0] }
-  for await (const page of dialect.scanColumn(query, table, backup)) {
+  for await (const page of dialect.scanColumn(query, table, backup, column)) {
     const rows = page.map(([id, , value]) => ({
       id: [id],
       values: [convert(value, [conversion], typesIn(dialect))],

@@ -20,6 +20,15 @@ export interface Syntax {
   relation(columns: readonly Column[], tuples: readonly Tuple[], bind: Bind): string
   /** `byPrimaryKey`: the tuples' columns, given only if the tuples are joined to a table by its primary key. */
   tuplesPerStatement(columnCount: number, byPrimaryKey?: readonly Column[]): number
+  /** How many characters of values one statement may carry, unless they are a single tuple's. */
+  longestValues(): number
+  /** Joins a table to the tuples before it, and is the way to have those read first where the planner must be told. */
+  joinInOrder: string
+  /** Follows a table's alias in a search by these columns. */
+  indexClause(table: TableFacts, columns: readonly number[]): string
+  asText(expression: string): string
+  /** What to group by, so that long values are compared in full. */
+  groupKey(expression: string): string
   /** `expression` in a form that compares with the values of `relation`. */
   comparable(expression: string, column: Column): string
   /** `expression` in a form that `decoder` reads, whatever the driver's type parsers and the connection's settings. */
@@ -68,19 +77,35 @@ export async function executeAll(syntax: Syntax, query: Query, statements: Itera
   return count
 }
 
-/** Keeps a statement's text far below the longest string that Node can make. */
-const STATEMENT_LENGTH = 16_000_000
+/** The parts that standard SQL settles. */
+export const STANDARD_SYNTAX = {
+  // Far below the longest string that Node can make.
+  longestValues: () => 16_000_000,
+  joinInOrder: 'cross join',
+  indexClause: () => '',
+  asText: (expression) => `cast(${expression} as text)`,
+  groupKey: (expression) => expression,
+} satisfies Partial<Syntax>
 
 /** Groups of at most `size` items, and fewer where their values are long. */
-export function* statementsOf<T>(items: Iterable<T>, size: number, tupleOf: (item: T) => Tuple): Generator<T[]> {
+export function* statementsOf<T>(
+  syntax: Pick<Syntax, 'longestValues'>,
+  items: Iterable<T>,
+  size: number,
+  tupleOf: (item: T) => Tuple,
+): Generator<T[]> {
+  const longest = syntax.longestValues()
   let [group, length] = [[] as T[], 0]
   for (const item of items) {
+    let own = 0
+    for (const value of tupleOf(item)) own += (value?.length ?? 0) + 1
+    if (group.length === size || (group.length > 0 && length + own > longest)) {
+      yield group
+      group = []
+      length = 0
+    }
     group.push(item)
-    for (const value of tupleOf(item)) length += value?.length ?? 0
-    if (group.length < size && length < STATEMENT_LENGTH) continue
-    yield group
-    group = []
-    length = 0
+    length += own
   }
   if (group.length > 0) yield group
 }

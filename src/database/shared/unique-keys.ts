@@ -1,4 +1,4 @@
-import { chunks, getOrAdd, unique } from '../../collections.js'
+import { getOrAdd, unique } from '../../collections.js'
 import {
   type Column,
   columnAt,
@@ -13,7 +13,7 @@ import {
 import type { Query, ResultRow } from '../dialect.js'
 import type { Tuple } from '../writes.js'
 import { POSITION, rowDecoder, selection, TUPLES, withTuples } from './lookup.js'
-import { execute, type Syntax } from './syntax.js'
+import { execute, type Syntax, statementsOf } from './syntax.js'
 
 // Unique keys with an expression, a collation or a condition. Their SQL is never interpreted: the database evaluates it
 // on rows that are not stored yet, which stand in for the table under its name.
@@ -69,8 +69,10 @@ export async function indexEntries(
 ): Promise<(Value[] | null)[]> {
   const { parts, where = '1 = 1', computedFrom } = key.definition as IndexDefinition
   const computed = parts.filter(({ column }) => column === undefined)
-  const selected = computed.map(({ sql, fold = '' }, at) => `, ${fold}(cast((${sql}) as text)) as c${at}`).join('')
-  const select = (given: string): string => `select "seedkeep n" as n${selected} from ${given} where (${where})`
+  const selected = computed
+    .map(({ sql, fold = '' }, at) => `, ${fold}(${syntax.asText(`(${sql})`)}) as c${at}`)
+    .join('')
+  const select = (given: string): string => `select seedkeep__n as n${selected} from ${given} where (${where})`
   const entries: (Value[] | null)[] = rows.map(() => null)
   for (const result of await evaluate(syntax, query, table, computedFrom, rows, select))
     entries[Number(result.n)] = computed.map((_, at) => result[`c${at}`] as Value)
@@ -87,21 +89,21 @@ export async function findClashes(
   const { parts, where = '1 = 1', nullsAreEqual } = key.definition as IndexDefinition
   const alias = syntax.quote(table.name)
   const conditions = parts.map(({ sql }, at) => {
-    const [own, wanted] = [`(${sql})`, `"seedkeep ${at}"`]
+    const [own, wanted] = [`(${sql})`, `seedkeep__${at}`]
     return nullsAreEqual ? `(${own} = ${wanted} or ${own} is null and ${wanted} is null)` : `${own} = ${wanted}`
   })
-  const entry = parts.map(({ sql }, at) => `(${sql}) as "seedkeep ${at}"`).join(', ')
+  const entry = parts.map(({ sql }, at) => `(${sql}) as seedkeep__${at}`).join(', ')
   const select = (given: string): string =>
-    `select "seedkeep n" as n, ${selection(syntax, table.columns, alias)}
-     from (select "seedkeep n", ${entry} from ${given} where (${where})) "seedkeep entries"
-     cross join ${syntax.quoteTable(table)} ${alias} where ${conditions.join(' and ')} and (${where})`
+    `select seedkeep__n as n, ${selection(syntax, table.columns, alias)}
+     from (select seedkeep__n, ${entry} from ${given} where (${where})) seedkeep__entries
+     ${syntax.joinInOrder} ${syntax.quoteTable(table)} ${alias} where ${conditions.join(' and ')} and (${where})`
   const [found, decode] = [new Map<number, Row[]>(), rowDecoder(syntax, table.columns)]
   for (const result of await evaluate(syntax, query, table, columnsRead(key), rows, select))
     getOrAdd(found, Number(result.n), () => []).push(decode(result))
   return found
 }
 
-/** Runs `select` on `given`: some columns of the rows under the table's own name, and each row's position as "seedkeep n". */
+/** Runs `select` on `given`: some columns of the rows under the table's own name, and each row's position as seedkeep__n. */
 async function evaluate(
   syntax: Syntax,
   query: Query,
@@ -114,10 +116,10 @@ async function evaluate(
   const named = columns.map(
     (column, at) => `, ${syntax.comparable(`k.v${at + 1}`, column)} as ${syntax.quote(column.name)}`,
   )
-  const sql = select(`(select k.v0 as "seedkeep n"${named.join('')} from ${TUPLES}) ${syntax.quote(table.name)}`)
+  const sql = select(`(select k.v0 as seedkeep__n${named.join('')} from ${TUPLES}) ${syntax.quote(table.name)}`)
   const tuples = rows.map((row, at) => [String(at), ...pick(row, read)])
   const results: ResultRow[][] = []
-  for (const chunk of chunks(tuples, syntax.tuplesPerStatement(columns.length + 1)))
+  for (const chunk of statementsOf(syntax, tuples, syntax.tuplesPerStatement(columns.length + 1), (tuple) => tuple))
     results.push(
       await execute(syntax, query, (bind) => `${withTuples(syntax, [POSITION, ...columns], chunk, bind)} ${sql}`),
     )

@@ -8,7 +8,7 @@ export function* insertSql(syntax: Syntax, { table, columns, tuples }: Insert, e
   const written = columns.map((column) => columnAt(table, column))
   const names = written.map(({ name }) => syntax.quote(name)).join(', ')
   const head = `insert${syntax.strictClause(table)} into ${syntax.quoteTable(table)} (${names})${syntax.insertClause}`
-  for (const chunk of statementsOf(tuples, syntax.tuplesPerStatement(columns.length), (tuple) => tuple))
+  for (const chunk of statementsOf(syntax, tuples, syntax.tuplesPerStatement(columns.length), (tuple) => tuple))
     yield (bind) => `${head} ${syntax.relation(written, chunk, bind)}${ending}`
 }
 
@@ -27,7 +27,7 @@ export function updateSql(syntax: Syntax, { table, columns, rows }: Update): Sql
   const sets = written.map(({ name }, at) => `${syntax.quote(name)} = k.v${at}`).join(', ')
   const size = tuplesById(syntax, table, columns)
   const chunks = byNullsInId(rows, ({ id }) => id).flatMap((same) => [
-    ...statementsOf(same, size, ({ values }) => values),
+    ...statementsOf(syntax, same, size, ({ values }) => values),
   ])
   return chunks.map((chunk) => (bind) => {
     const match = matching(
@@ -43,7 +43,7 @@ export function updateSql(syntax: Syntax, { table, columns, rows }: Update): Sql
 
 export function deleteSql(syntax: Syntax, { table, ids }: Delete): Sql[] {
   const size = tuplesById(syntax, table, [])
-  const chunks = byNullsInId(ids, (id) => id).flatMap((same) => [...statementsOf(same, size, (id) => id)])
+  const chunks = byNullsInId(ids, (id) => id).flatMap((same) => [...statementsOf(syntax, same, size, (id) => id)])
   return chunks.map((chunk) => (bind) => {
     const operands = table.id.map((column) => operand(syntax, table, column))
     const given = operands.filter((_, at) => chunk[0]?.[at] !== null)
@@ -66,7 +66,7 @@ function tuplesById(syntax: Syntax, table: Keyed, written: readonly number[]): n
 }
 
 /** Groups whose ids have their nulls in the same columns, since a statement tests those with `is null`. */
-function byNullsInId<T>(items: readonly T[], idOf: (item: T) => Tuple): T[][] {
+export function byNullsInId<T>(items: readonly T[], idOf: (item: T) => Tuple): T[][] {
   const patterns = groupBy(items, (item) =>
     idOf(item).includes(null)
       ? idOf(item)

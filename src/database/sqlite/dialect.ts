@@ -4,10 +4,10 @@ import { countingFrom } from '../counting.js'
 import type { Dialect, Query } from '../dialect.js'
 import type { LedgerPlace, Places } from '../ledger-dialect.js'
 import { buildDialect } from '../shared/dialect.js'
-import { ledgerBuilder, upsertOnConflict } from '../shared/ledger.js'
+import { ledgerBuilder, STANDARD_LEDGER, STANDARD_SETUP } from '../shared/ledger.js'
 import { quote, quoteTable } from '../shared/quote.js'
 import { highestInteger } from '../shared/scans.js'
-import { columnSql, defaultSql, executeAll, type Sql, type Syntax } from '../shared/syntax.js'
+import { columnSql, defaultSql, executeAll, type Sql, STANDARD_SYNTAX, type Syntax } from '../shared/syntax.js'
 import { describe, referrers, tableNames, viewNames } from './introspect.js'
 import {
   columnTypes,
@@ -24,6 +24,7 @@ import {
 const locked = async (): Promise<void> => undefined
 
 const syntax: Syntax = {
+  ...STANDARD_SYNTAX,
   columnTypes,
   quote,
   quoteTable,
@@ -79,6 +80,7 @@ export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect 
     withTimeFormat,
     changesDefaults: false,
     ledger: {
+      ...STANDARD_LEDGER,
       builder: ledgerBuilder(
         {
           createAdapter: () => new SqliteAdapter(),
@@ -87,11 +89,10 @@ export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect 
         },
         ledgerTable,
       ),
-      setup: { before: [], keyType: 'text', compactTable: ' without rowid', shareGrants: () => [] },
+      setup: { ...STANDARD_SETUP, before: [], keyType: 'text', compactTable: ' without rowid', shareGrants: () => [] },
       oneOf: (column, values) =>
         sql`${sql.ref(column)} in (select value from temp.json_each(${JSON.stringify(values)}))`,
       jsonList: (column) => sql`json_group_array(${sql.ref(column)})`,
-      upsert: upsertOnConflict,
     },
     ledgerTable,
     async hasLedger(query) {

@@ -13,6 +13,7 @@ import { referredObjects } from '../../package/refs.js'
 import { toJson } from '../../package/to-json.js'
 import { declareObjects } from '../../schema/declared/declare.js'
 import type { Evolution } from '../../schema/declared/evolve.js'
+import { assertFinished } from '../../schema/declared/unfinished.js'
 import { noteRenames } from '../../schema/existing/migrated.js'
 import { assertSameTenancy, recordTenancy } from '../../schema/existing/tenancy.js'
 import { assertSameHomes } from '../../schema/homes.js'
@@ -59,6 +60,7 @@ export async function resolveTarget(
 ): Promise<Target> {
   const site = await readSite(session, context.memory.site)
   context.memory.site = site
+  assertFinished(site.state)
   const wanted = request.incoming.filter((one) => !(request.ifNewer && isStale(site.state, one)))
   const takesOver = request.takesOverFrom !== undefined
   const incoming = wanted.filter(

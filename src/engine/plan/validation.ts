@@ -11,7 +11,7 @@ import { externalName } from '../../merge/facts.js'
 import { traceColumn } from '../../package/column-changes.js'
 import { type Dataset, isSystemObject } from '../../package/definition.js'
 import { isFailedTrial } from '../../package/expression.js'
-import { assertVisible } from '../../schema/site-tables.js'
+import { assertTransactional, assertVisible } from '../../schema/site-tables.js'
 import { looseName, matchName } from '../../table/names.js'
 import { isLimited } from '../../table/table.js'
 import { findExternal } from '../batch/external.js'
@@ -68,6 +68,7 @@ export async function validate(validation: Validation, request: Request): Promis
   for (const one of target.packages) {
     const { compiled, catalog } = one.release
     for (const { table } of catalog.datasets) target.tables.assertReadable(table)
+    assertTransactional(catalog.datasets.map(({ table }) => table))
     const tableless = await missingTableProblems(validation, compiled.tableless)
     const references = one.arrival && !request.takesOverFrom ? await referenceProblems(validation, one) : undefined
     found.push(

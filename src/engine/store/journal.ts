@@ -19,6 +19,7 @@ import { columnAt, rowId, type Table, type Value, type Values } from '../../tabl
 import { type Child, findParents } from '../batch/parents.js'
 import type { Target } from '../plan/target.js'
 import { type EntrySaver, entrySaver } from './entries.js'
+import type { Revisions } from './revisions.js'
 import type { Store } from './store.js'
 
 /** `values` has what the run takes: a whole row, or the edits that it overwrites. */
@@ -27,19 +28,30 @@ export interface Taking extends Child {
   change: RowChange
 }
 
-/** What `undo` needs to put back the rows that the changes delete and the edits that they overwrite. It reads before they are written. */
+/** Items that were read before a batch was written, and are completed with the ids that its new rows then got. */
+export type Unsaved<Item> = (revisions: Revisions) => Item[]
+
+/** What `undo` needs to put back the rows that the changes delete and the edits that they overwrite. */
 export async function journalItems(
   store: Store,
   target: Target,
   tenants: readonly TenantChanges[],
-): Promise<JournalItem[]> {
+): Promise<Unsaved<JournalItem>> {
   const losses = concat(
     tenants.map((changes) =>
       filterMap(changesOf([changes], 'update', 'delete'), (change) => lossOf(changes.facts, change)),
     ),
   )
   const items = await saveTakings(store, target, losses)
-  return items.map((item, at) => ({ ...item, change: { ...item.change, origins: originsOf(losses[at] as Taking) } }))
+  return (revisions) =>
+    items(revisions).map((item, at) => {
+      const origins = originsOf(revised(losses[at] as Taking, revisions))
+      return { ...item, change: { ...item.change, origins } }
+    })
+}
+
+function revised(taking: Taking, revisions: Revisions): Taking {
+  return { ...taking, facts: revisions.factsOf(taking.tenant), change: revisions.latest(taking.change) }
 }
 
 function originsOf({ facts, change, table, values }: Taking): JournalChange['origins'] {
@@ -63,26 +75,36 @@ export function itemsPutBack(tenants: readonly TenantChanges[]): (Omit<JournalIt
 }
 
 /** An item for each, in their order. */
-export async function saveTakings(store: Store, target: Target, losses: readonly Taking[]): Promise<JournalItem[]> {
+export async function saveTakings(
+  store: Store,
+  target: Target,
+  losses: readonly Taking[],
+): Promise<Unsaved<JournalItem>> {
   const save = entrySaver(target)
-  return [...(await findParents(store, target, losses))].map(([loss, parents]) => {
-    const { table, values, change } = loss
-    const record = change.facts?.task.record
-    const row =
-      'values' in change ? rowAfter(change) : change.kind === 'delete' ? change.row : (change.facts?.row ?? [])
-    const named = parents
-      .filter(({ reference }) => !reference.many)
-      .map(({ reference, parent }) => [columnAt(table, reference.columns[0] as number).name, parent?.identity ?? null])
-    const saved: JournalChange = {
-      changes: target.tables.history(table).changes.length,
-      key: record && keyLabel(keyOf(record)),
-      slot: record?.identity.slot,
-      before: byName(table, values, values),
-      ...(change.kind !== 'delete' ? { after: byName(table, values, row) } : { entry: entryInFull(loss, save) }),
-      parents: named.length > 0 ? Object.fromEntries(named) : undefined,
-    }
-    return { tenant: loss.tenant ?? GLOBAL, object: table.label, row: String(rowId(table, row)), change: saved }
-  })
+  const found = [...(await findParents(store, target, losses))]
+  return (revisions) =>
+    found.map(([taking, parents]) => {
+      const loss = revised(taking, revisions)
+      const { table, values, change } = loss
+      const record = change.facts?.task.record
+      const row =
+        'values' in change ? rowAfter(change) : change.kind === 'delete' ? change.row : (change.facts?.row ?? [])
+      const named = parents
+        .filter(({ reference }) => !reference.many)
+        .map(({ reference, parent }) => [
+          columnAt(table, reference.columns[0] as number).name,
+          parent?.identity ?? null,
+        ])
+      const saved: JournalChange = {
+        changes: target.tables.history(table).changes.length,
+        key: record && keyLabel(keyOf(record)),
+        slot: record?.identity.slot,
+        before: byName(table, values, values),
+        ...(change.kind !== 'delete' ? { after: byName(table, values, row) } : { entry: entryInFull(loss, save) }),
+        parents: named.length > 0 ? Object.fromEntries(named) : undefined,
+      }
+      return { tenant: loss.tenant ?? GLOBAL, object: table.label, row: String(rowId(table, row)), change: saved }
+    })
 }
 
 export function lossOf(facts: TenantFacts, change: Update | Deletion): Taking | undefined {

@@ -6,7 +6,7 @@ import { addToTrail } from '../../ledger/trail.js'
 import { orderWrites } from '../../merge/order.js'
 import { idMaker } from '../../schema/existing/describe.js'
 import { encodeStored } from '../../table/encode.js'
-import { type Column, isComputedOnInsert, type Table, type Value } from '../../table/table.js'
+import { type Column, isComputedOnInsert, newIdMaker, type Table, type Value } from '../../table/table.js'
 import type { Target } from '../plan/target.js'
 import { ledgerEntries, writeEntries } from './entries.js'
 import { itemsPutBack, journalItems } from './journal.js'
@@ -20,6 +20,7 @@ import { RowWriter } from './write.js'
 /** A real run's store. With `blames`, a statement that is rejected is traced to one row, which is slow. */
 export function liveStore(session: Session, target: Target, blames: boolean): Store {
   const { find } = target.tables
+  const newIds = newIdMaker()
   const store: Store = {
     ...databaseRows(session),
     ...ledgerEntries(session, target),
@@ -27,7 +28,8 @@ export function liveStore(session: Session, target: Target, blames: boolean): St
     hasLedger: true,
     lock: (tenants) => session.dialect.lockTenants(session.query, tenants),
     lockIds: (table) => session.dialect.lockIds(session.query, table),
-    newValues: (table, column, count, floor) => newValues(session, table, column, count, floor),
+    newValues: async (table, column, count, floor) =>
+      (await newValues(session, table, column, count, floor)) ?? newIds(count),
     enrol: (scopes) => putTenants(session, scopes),
     async write(changeset) {
       const { run, tenants, transfers, standings } = changeset
@@ -36,11 +38,13 @@ export function liveStore(session: Session, target: Target, blames: boolean): St
       const writer = new RowWriter(store, find, changeset, blames)
       await writer.begin()
       for (const step of await withCustomersLayout(store, orderWrites(tenants, transfers, find))) await writer.do(step)
-      await writeEntries(session, target, await readBack(store, await writer.finish()))
+      const written = await writer.finish()
+      await writeEntries(session, target, await readBack(store, written))
       await putStandings(session, standings)
-      await addToJournal(session, run, journal)
+      await addToJournal(session, run, journal(writer.revisions))
       await markPutBack(session, itemsPutBack(tenants))
-      await addToTrail(session, trail)
+      await addToTrail(session, trail(writer.revisions))
+      return written
     },
   }
   return store
@@ -52,7 +56,7 @@ async function newValues(
   column: Column,
   count: number,
   floor: bigint | undefined,
-): Promise<Value[]> {
+): Promise<Value[] | undefined> {
   if (floor !== undefined && column.sequence !== undefined) await dialect.advanceSequence(query, column, floor)
   if (count === 0) return []
   if (isComputedOnInsert(column)) return dialect.nextValues(query, table, column, count, floor)

@@ -1,16 +1,11 @@
-import type { RowInsert } from '../../database/row-writes.js'
 import { quoted } from '../../errors/wording.js'
-import { type Insert, problemAtRow, type Write } from '../../merge/changes.js'
+import { problemAtRow, type Write } from '../../merge/changes.js'
 import { TenantFailure } from '../../merge/facts.js'
 import { areReal, rowId, type Value, type Values } from '../../table/table.js'
 
-export function bindable(insert: Insert): Insert & RowInsert {
-  return real(insert.values) && (insert as Insert & RowInsert)
-}
-
 export function real(values: Values): readonly (Value | undefined)[] {
   if (areReal(values)) return values
-  throw new TypeError("A dry run's id cannot be written.")
+  throw new TypeError('An id that is not known yet cannot be written.')
 }
 
 /** The database's reason may quote a value, so secrets are blanked. */

@@ -4,7 +4,7 @@ import { changesOf, rowAfter, type Write } from '../../merge/changes.js'
 import type { Entry } from '../../merge/entry.js'
 import { slotOf } from '../../merge/facts.js'
 import { uniqueKeysOf } from '../../merge/uniques.js'
-import { areReal, type NewId, pick, type Table, tenantColumn } from '../../table/table.js'
+import { areReal, newIdMaker, pick, type Table, tenantColumn } from '../../table/table.js'
 import type { Target } from '../plan/target.js'
 import { ledgerEntries } from './entries.js'
 import { Overlay } from './overlay.js'
@@ -21,7 +21,7 @@ export function simulatedStore(session: Session, target: Target): Store {
   const overlay = new Overlay(rowsAfterSchemaSteps(session, target), target.tables.find)
   // Only the global rows are visited twice, so no tenant's entries need remembering.
   const globalEntries = new Map<number, Entry>()
-  let lastId = 0
+  const newIds = newIdMaker()
   let written: Changeset | undefined
   // Nothing is worked out until it is read, and the last pass's writes never are.
   const upToDate = (): Overlay => {
@@ -57,10 +57,11 @@ export function simulatedStore(session: Session, target: Target): Store {
       return entries
     },
     claims: (table, tenants, rows) => ledger.claims(table, hasLedger ? tenants : [], rows),
-    newValues: async (_table, _column, count) => Array.from({ length: count }, () => ++lastId as NewId),
+    newValues: async (_table, _column, count) => newIds(count),
     async write(changeset) {
       upToDate()
       written = changeset
+      return changeset.tenants
     },
   }
 }

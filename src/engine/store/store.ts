@@ -67,7 +67,8 @@ export interface Store extends RowReader {
   ): Promise<{ tenant: string; slot: number; row: RowId }[]>
   /** Values for `count` new rows. The column's counter, if it has one, first moves past `floor`. */
   newValues(table: Table, column: Column, count: number, floor: bigint | undefined): Promise<Planned[]>
-  write(changeset: Changeset): Promise<void>
+  /** Returns the changes with the ids that their rows got. */
+  write(changeset: Changeset): Promise<readonly TenantChanges[]>
   /** Writes the scopes' rows in Seedkeep's own list of tenants. */
   enrol(scopes: readonly Scope[]): Promise<void>
 }

@@ -1,4 +1,5 @@
 import { filterMap } from '../../collections.js'
+import type { JournalItem } from '../../ledger/runs.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import type { TrailItem } from '../../ledger/trail.js'
 import type { RowChange } from '../../merge/changes.js'
@@ -9,19 +10,19 @@ import { columnAt, type Value } from '../../table/table.js'
 import type { PackageMove } from '../plan/moves.js'
 import type { Target } from '../plan/target.js'
 import { entrySaver } from './entries.js'
-import { lossOf, saveTakings, type Taking } from './journal.js'
+import { lossOf, saveTakings, type Taking, type Unsaved } from './journal.js'
 import type { Changeset, Store } from './store.js'
 
-/** What a rollback will need to know of a batch's changes. It reads before they are written. */
+/** What a rollback will need to know of a batch's changes. */
 export async function trailItems(
   store: Store,
   target: Target,
   { run, tenants, trail }: Changeset,
-): Promise<TrailItem[]> {
-  if (!trail) return []
+): Promise<Unsaved<TrailItem>> {
+  if (!trail) return () => []
   const { cohort, isAskedFor } = trail
   const save = entrySaver(target)
-  const items: TrailItem[] = []
+  const parts: Unsaved<TrailItem>[] = []
   for (const move of cohort.moves) {
     const { package: id, standing, current, revisit, withdrawn, to } = move
     const hasPast = target.state.packages.some((known) => known.id === id && known.superseded.length > 0)
@@ -32,8 +33,9 @@ export async function trailItems(
     const changed = tenants.filter(({ facts }) => !facts.failure)
     if (from === undefined && !move.from) {
       const change = { changes: 0, before: {}, after: {} }
-      for (const { facts } of changed)
-        items.push({ tenant: facts.tenant ?? GLOBAL, release, run, object: '', row: '', change })
+      parts.push(() =>
+        changed.map(({ facts }) => ({ tenant: facts.tenant ?? GLOBAL, release, run, object: '', row: '', change })),
+      )
       continue
     }
     const takings = changed.flatMap(({ facts, rows }) =>
@@ -41,12 +43,13 @@ export async function trailItems(
         isOwnedBy(move, change) ? takingOf(facts, change, to.order, isAskedFor) : undefined,
       ),
     )
-    for (const [at, item] of (await saveTakings(store, target, takings)).entries()) {
+    const items = await saveTakings(store, target, takings)
+    const noted = (item: JournalItem, at: number): TrailItem => {
       const { note, tenant, change, facts, table } = takings[at] as Noted
       const { record, previous } = change.facts?.task ?? {}
       const known = note?.bases.size && change.facts?.entry
       const entry = known && record ? save(tenant, record, { ...known, bases: note.bases }) : item.change.entry
-      items.push({
+      return {
         ...item,
         release,
         run,
@@ -68,10 +71,11 @@ export async function trailItems(
             ((change.kind === 'update' || change.kind === 'delete') && lossOf(facts, change) && true) || undefined,
           wasDropped: previous?.dataset.dropped || undefined,
         },
-      })
+      }
     }
+    parts.push((revisions) => items(revisions).map(noted))
   }
-  return items
+  return (revisions) => parts.flatMap((part) => part(revisions))
 }
 
 type Noted = Taking & { note?: TrailNote }

@@ -4,14 +4,26 @@ import { isFailure } from '../../database/failure.js'
 import * as database from '../../database/row-writes.js'
 import { underSavepoint } from '../../database/savepoint.js'
 import { cascadeOf, type FindTable } from '../../merge/cascade.js'
-import type { Insert, TenantChanges, Write } from '../../merge/changes.js'
+import type { Insert, TenantChanges, Update, Write } from '../../merge/changes.js'
 import { inLayers } from '../../merge/layers.js'
 import type { RowWrite, WriteStep } from '../../merge/order.js'
 import { uniqueKeysOf } from '../../merge/uniques.js'
-import { columnAt, overwritten, pick, type Table, textIn, type Value, type Values } from '../../table/table.js'
+import {
+  areReal,
+  columnAt,
+  counterColumn,
+  overwritten,
+  pick,
+  type Table,
+  textIn,
+  type Value,
+  type Values,
+} from '../../table/table.js'
 import { sendWithBlame } from './blame.js'
 import { parkingColumns, spareValues } from './parking.js'
-import { bindable, real, rejection } from './rejection.js'
+import { real, rejection } from './rejection.js'
+import { Revisions } from './revisions.js'
+import { deleteOrder, insertOrder } from './row-order.js'
 import type { Changeset, Store } from './store.js'
 import { assertDeleted, assertUpdated } from './touched.js'
 import { TriggerRows } from './trigger-rows.js'
@@ -30,6 +42,7 @@ export class RowWriter {
   readonly #borrowed = new Map<Changing, Values>()
 
   readonly #made: TriggerRows
+  readonly revisions: Revisions
   readonly session: Session
 
   constructor(
@@ -38,12 +51,12 @@ export class RowWriter {
     changeset: Changeset,
     blames: boolean,
   ) {
-    const blame = (sent: Insert | RowWrite, reason: string): Error =>
-      rejection('change' in sent ? sent.change : sent, reason)
+    const blame = ({ change }: { change: Write }, reason: string): Error => rejection(change, reason)
     this.session = store.session
     this.#sender = blames ? sendWithBlame(store.session, blame) : database.sendPlainly
     this.#changes = new Map(changeset.tenants.map(({ facts, rows }) => [facts.tenant, rows]))
-    this.#made = new TriggerRows(store, changeset, this.#sender)
+    this.revisions = new Revisions(changeset)
+    this.#made = new TriggerRows(store, this.revisions, this.#sender)
   }
 
   begin(): Promise<void> {
@@ -52,29 +65,78 @@ export class RowWriter {
 
   async do(step: WriteStep): Promise<void> {
     if (step.step === 'park') return this.#park(step.change, step.columns)
-    if (step.step === 'delete') {
-      const deletes = this.#bound(step.writes)
-      return assertDeleted(this.store, deletes, await database.deleteRows(this.session, deletes, this.#sender))
-    }
-    if (step.step === 'insert') {
-      for (const layer of this.#parentsFirst(step.inserts))
-        await database.insertRows(this.session, (await this.#made.toInsert(layer)).map(bindable), this.#sender)
-      return
-    }
+    if (step.step === 'delete') return this.#delete(step.writes)
+    if (step.step === 'insert') return this.#insert(step.inserts)
     const writes = step.writes.map(({ change, values }) => {
-      const [borrowed, latest] = [this.#borrowed.get(change), this.#made.latest(change)]
-      const whole = (value: Values[number], at: number): Values[number] =>
-        value === undefined ? borrowed?.[at] : 'values' in latest ? latest.values[at] : value
       const { table, tenant } = change
-      return { change, table, tenant, values: borrowed || latest !== change ? values.map(whole) : values }
+      return { change, table, tenant, values: change.kind === 'update' ? this.#toSend(change, values) : values }
     })
     for (const layer of this.#parentsFirst(writes, ({ change, values }) => overwritten(change.row, values)))
       for (const own of groupBy(layer, ({ table }) => table).values()) await this.#update(own, this.#sender)
   }
 
-  /** Returns the changes as they were written. */
-  finish(): Promise<readonly TenantChanges[]> {
-    return this.#made.finish()
+  /** Mends the links that were written before their target's id was known, and returns the changes as they are now. */
+  async finish(): Promise<readonly TenantChanges[]> {
+    await database.updateRows(this.session, this.revisions.mendings(), this.#sender)
+    return this.revisions.tenants()
+  }
+
+  async #insert(inserts: readonly Insert[]): Promise<void> {
+    const { layers, emptied } = this.session.dialect.checksEachRow
+      ? insertOrder(inserts, this.find)
+      : { layers: this.#parentsFirst(inserts), emptied: undefined }
+    for (const layer of layers) {
+      const rows = (await this.#made.toInsert(layer)).map((change) => this.#newRow(change, emptied?.get(change)))
+      await database.insertRows(this.session, rows, this.#sender)
+    }
+    this.revisions.takeCountedIds()
+  }
+
+  /** The row is null, until `finish`, in the `emptied` columns and where it has an id that is not known yet. */
+  #newRow(change: Insert, emptied: readonly number[] = []): database.RowInsert & { change: Insert } {
+    const { table, values } = this.revisions.latest(change)
+    if (emptied.length === 0 && areReal(values)) {
+      this.revisions.noteSent(change, values)
+      return { change, table, values }
+    }
+    const counter = counterColumn(table)
+    const id = values[counter]
+    const sent = values.map((value, at) =>
+      emptied.includes(at) || (typeof value === 'number' && at !== counter) ? null : value,
+    )
+    this.revisions.noteSent(change, sent)
+    if (typeof id !== 'number') return { change, table, values: real(sent) }
+    const onCounted = (value: string): void => this.revisions.noteCounted(id, value)
+    return { change, table, values: real(sent.with(counter, undefined)), onCounted }
+  }
+
+  /** The `part` of an update as it is by now. An id that is not known yet is left to `finish`. */
+  #toSend(change: Update, part: Values): Values {
+    const [borrowed, latest] = [this.#borrowed.get(change), this.revisions.latest(change)]
+    if (!borrowed && latest === change && areReal(part)) return part
+    const known = latest.values.map((value) => (typeof value === 'number' ? undefined : value))
+    const sent = this.revisions.sent(change).map((value, at) => (part[at] === undefined ? value : known[at]))
+    this.revisions.noteSent(change, sent)
+    // Where the value has not changed, `part` has it in the customer's layout.
+    return part.map((value, at) =>
+      value === undefined ? borrowed?.[at] : known[at] === change.values[at] ? value : known[at],
+    )
+  }
+
+  async #delete(writes: readonly RowWrite[]): Promise<void> {
+    const rows = writes.map((write) => ({ ...write, table: write.change.table, tenant: write.change.tenant }))
+    const { layers, emptied } = this.session.dialect.checksEachRow
+      ? deleteOrder(rows, ({ change }) => this.#rowOf(change), this.find)
+      : { layers: [rows], emptied: [] }
+    const unlinking = [...emptied].map(([{ change, table }, columns]) => ({
+      change,
+      values: table.columns.map((_, at) => (columns.includes(at) ? null : undefined)),
+    }))
+    for (const own of groupBy(unlinking, ({ change }) => change.table).values()) await this.#update(own, this.#sender)
+    for (const layer of layers) {
+      const deletes = this.#bound(layer)
+      await assertDeleted(this.store, deletes, await database.deleteRows(this.session, deletes, this.#sender))
+    }
   }
 
   /** A trigger may read a row's parent, so where there are any, parents go first within a table too. */
@@ -85,7 +147,9 @@ export class RowWriter {
     return database
       .inForeignKeyOrder(rows)
       .flatMap(({ items, isCycle }) =>
-        isCycle && items.some(({ table }) => table.hasTriggers) ? inLayers(items, rowOf, this.find) : [items],
+        isCycle && (this.session.dialect.checksEachRow || items.some(({ table }) => table.hasTriggers))
+          ? inLayers(items, rowOf, this.find)
+          : [items],
       )
   }
 

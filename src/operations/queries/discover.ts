@@ -44,7 +44,7 @@ export function discoverInPrisma(schema: PrismaSchema): Discovery {
     tenancy: guessTenancy(tables),
     references: {},
     ledger: {
-      hasOwnSchema: schema.provider !== 'sqlite',
+      hasOwnSchema: !['sqlite', 'mysql'].includes(schema.provider ?? ''),
       tables: LEDGER_TABLES.map((name) => `${DEFAULT_LEDGER}_${name}`),
     },
   }

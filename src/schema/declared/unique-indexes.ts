@@ -129,7 +129,6 @@ export async function settleUniqueIndexes(
       for (const breach of breaches) all.push(breach)
       if (index.exempt && String(index.exempt) === String(exempt)) continue
       index.exempt = exempt.length > 0 ? exempt : undefined
-      await session.dialect.applyStep(session.query, table, { step: 'dropIndex', name: index.name })
       await session.dialect.applyStep(session.query, table, { step: 'createIndex', index })
     }
   }

@@ -1,0 +1,52 @@
+import { randomBytes } from 'node:crypto'
+import mysql from 'mysql2/promise'
+import { inject } from 'vitest'
+import { translator } from './mysql-sql.js'
+
+/** Quotes and `||` mean what they do on the other databases. */
+const SQL_MODE = 'ANSI_QUOTES,PIPES_AS_CONCAT,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES'
+
+/** Values come back as they do from the other databases, so that one expectation serves all. */
+function typeCast(field, next) {
+  if (field.type !== 'JSON' && field.extendedFormat !== 'json') return next()
+  const text = field.string('utf8')
+  return text === null ? null : JSON.stringify(JSON.parse(text))
+}
+
+function literal(value) {
+  if (typeof value === 'string') return `'${value.replaceAll("'", "''")}'`
+  return mysql.escape(value, true, 'Z')
+}
+
+/** A connection of the app's own, which takes the suite's SQL. */
+export async function connectToMysql(url: string) {
+  const options = { multipleStatements: true, decimalNumbers: true, dateStrings: ['DATE'], timezone: 'Z', typeCast }
+  const connection = await mysql.createConnection({ uri: url, ...options })
+  await connection.query(`set sql_mode = '${SQL_MODE}', time_zone = '+00:00', names utf8mb4 collate utf8mb4_bin`)
+  return connection
+}
+
+export async function createMysql() {
+  const name = `${inject('mysqlPrefix')}${randomBytes(4).toString('hex')}`
+  const connection = await connectToMysql(inject('mysqlUrl'))
+  await connection.query(`create database ${name} character set utf8mb4 collate utf8mb4_bin; use ${name}`)
+  const translate = translator()
+  const send = async (script) => {
+    const [rows, fields] = await connection.query(translate(script))
+    return fields?.[0]?.name === undefined ? [] : rows
+  }
+  return {
+    url: Object.assign(new URL(inject('mysqlUrl')), { pathname: name }).href,
+    connect: () => connection,
+    sql: (parts, ...values) =>
+      send(typeof parts === 'string' ? parts : parts.reduce((text, part, at) => text + literal(values[at - 1]) + part)),
+    exec: async (script: string) => void (await send(script)),
+    /** Sends MySQL's own SQL as it is. */
+    raw: async (script: string) => (await connection.query(script))[0],
+    async drop() {
+      const others = `select id from information_schema.processlist where db = '${name}' and id <> connection_id()`
+      for (const { id } of (await connection.query(others))[0]) await connection.query(`kill ${id}`).catch(() => {})
+      await connection.query(`rollback; unlock tables; drop database ${name}`).finally(() => connection.end())
+    },
+  }
+}
