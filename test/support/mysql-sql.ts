@@ -2,11 +2,16 @@
 
 const NAME = String.raw`(?:"[^"]+"|\w+)`
 const REFERENCE = new RegExp(
-  String.raw`\s+references\s+(${NAME})\s*(\([^)]*\))?((?:\s+on (?:delete|update) (?:cascade|restrict|no action|set null))*)`,
+  String.raw`\s+references\s+(${NAME})(\s*\([^)]*\))?((?:\s+on (?:delete|update) (?:cascade|restrict|no action|set null))*)`,
   'i',
 )
 const CONSTRAINT = /^(constraint|primary key|unique|foreign key|check|index)\b/i
 const TYPES = { timestamp: 'datetime(6)', timestamptz: 'datetime(6)', numeric: 'decimal(30,10)', jsonb: 'json' }
+
+/** A text, a quoted name, or a column's name that MySQL reserves. */
+const SPELLINGS = /'[^']*'|"[^"]*"|(?<!(?:primary|foreign|duplicate|each) )\b(change|key|row|rank|release|condition)\b/g
+const respelled = (token, reserved) =>
+  reserved ? `"${reserved}"` : token.replace(/^'(\d{4}-\d\d-\d\d)T([\d:.]+)Z'$/, "'$1 $2'")
 
 /** Splits at each `mark` outside quotes, brackets and a trigger's body. */
 function split(text: string, mark: string) {
@@ -68,6 +73,6 @@ export function translator() {
 
   return (script: string) =>
     split(script, ';')
-      .map((one) => statement(one, script))
+      .map((one) => statement(one, script).replace(SPELLINGS, respelled))
       .join('; ')
 }

@@ -68,7 +68,7 @@ export function ledgerDialect(server: Server, ledgerTable: (name: string) => Tab
         return sql`${sql.ref(column)} in (${sql.raw((values as string[]).map(textLiteral).join())})`
       return sql`(${sql.join(amongNumbers(sql.ref(column), values as number[]), sql` or `)})`
     },
-    jsonList: (column) => sql`concat('[', group_concat(json_quote(${sql.ref(column)})), ']')`,
+    jsonList: (column) => sql`concat('[', group_concat(json_quote(${sql.ref(column)})) collate utf8mb4_bin, ']')`,
     // The server compares only the start of a long text when it groups.
     groupKeys: (columns, listed) => [
       sql`sha2(json_array(${sql.join(columns.map((column) => sql.ref(column)))}), 256)`,

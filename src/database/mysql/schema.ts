@@ -131,9 +131,7 @@ function columnSql(column: Column): string {
 /** MySQL takes only an expression as the default of a long column, and garbles one that has quoted text in it. */
 function defaultSql(column: Column): string {
   const value = constantDefault(column)
-  const isLong = ['longtext', 'json'].includes(column.storage)
-  if (value === null) return isLong ? '(null)' : 'null'
-  return isLong ? `(${/^[\w .-]*$/.test(value) ? `_utf8mb4'${value}'` : hexLiteral(value)})` : literal(column, value)
+  return value !== null && ['longtext', 'json'].includes(column.storage) ? `(${/^[\w .-]*$/.test(value) ? `_utf8mb4'${value}'` : hexLiteral(value)})` : literal(column, value)
 }
 
 /** The name of the hidden column behind a unique index, and of the plain index beside it. */
