@@ -88,7 +88,8 @@ async function partsOf(query: Query, { name }: TableName): Promise<Parts> {
 /** The ALTER TABLE statements that a step still needs, each as its clauses. */
 function alterations(table: Table, step: SchemaStep, parts: Parts): string[][] {
   const unless = (isDone: boolean, ...clauses: string[]): string[] => (isDone ? [] : clauses)
-  const setDefault = (column: Column): string => `alter column ${quote(column.name)} set default ${defaultSql(column)}`
+  // MySQL refuses `set default` on a long column.
+  const setDefault = (column: Column): string => `modify column ${columnSql(column)}`
   switch (step.step) {
     case 'addColumn':
       return [unless(parts.columns.has(step.column.name), `add column ${columnSql(step.column)}`)]
@@ -131,7 +132,8 @@ function columnSql(column: Column): string {
 /** MySQL takes only an expression as the default of a long column, and garbles one that has quoted text in it. */
 function defaultSql(column: Column): string {
   const value = constantDefault(column)
-  return value !== null && ['longtext', 'json'].includes(column.storage) ? `(${/^[\w .-]*$/.test(value) ? `_utf8mb4'${value}'` : hexLiteral(value)})` : literal(column, value)
+  if (value === null || !['longtext', 'json'].includes(column.storage)) return literal(column, value)
+  return `(${/^[\w .-]*$/.test(value) ? `_utf8mb4'${value}'` : hexLiteral(value)})`
 }
 
 /** The name of the hidden column behind a unique index, and of the plain index beside it. */
