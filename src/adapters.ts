@@ -1,6 +1,8 @@
 import { CompiledQuery } from 'kysely'
+import type { Queryable } from './database/driver.js'
+import { pgClient } from './database/drivers/pg-client.js'
 import { type PrismaTransaction, queryPrisma } from './database/drivers/prisma.js'
-import type { Transaction } from './database/sources.js'
+import { adopt, type Transaction } from './database/sources.js'
 import { SeedkeepError } from './errors/error.js'
 
 export { tablesFromPrisma } from './schema/prisma/tables.js'
@@ -9,16 +11,10 @@ export { tablesFromPrisma } from './schema/prisma/tables.js'
 
 type Query = (sql: string, params: readonly unknown[]) => Promise<unknown>
 
-interface SqliteConnection {
-  prepare(sql: string): {
-    reader: boolean
-    all(params: readonly unknown[]): unknown[]
-    run(params: readonly unknown[]): unknown
-  }
-}
-
 interface DrizzleSession {
   client?: object
+  /** On libSQL, where `client` stays the whole client. */
+  tx?: object
   prepareQuery(
     query: { sql: string; params: readonly unknown[] },
     fields: undefined,
@@ -39,11 +35,14 @@ function refuse(library: string, opener: string): never {
   throw new SeedkeepError('INVALID_REQUEST', `from${library} takes the transaction that ${opener} gives its callback.`)
 }
 
-/** On better-sqlite3, whose Drizzle transactions cannot wait, pass the database itself between `begin` and `commit`. */
+/** On better-sqlite3 and bun:sqlite, whose Drizzle transactions cannot wait, pass the database itself between `begin` and `commit`. */
 export function fromDrizzle(transaction: object): Transaction {
   const { session } = transaction as { session?: DrizzleSession }
   if (session?.client && 'inTransaction' in session.client) return session.client as Transaction
   if (!session || !('rollback' in transaction)) refuse('Drizzle', 'db.transaction()')
+  const connection = session.tx ?? session.client
+  // A `pg` client stays behind Drizzle, whose logger then sees the statements.
+  if (connection && !pgClient.owns(connection) && adopt(connection)) return connection as Transaction
   return adapted(transaction, (sql, params) =>
     session.prepareQuery({ sql, params }, undefined, undefined, false).execute(),
   )
@@ -55,10 +54,8 @@ export function fromKnex(transaction: {
 }): Transaction {
   if (!transaction.isTransaction) refuse('Knex', 'knex.transaction()')
   return adapted(transaction, async (sql, params) => {
-    const connection = (await transaction.client.acquireConnection()) as SqliteConnection | { query: Query }
-    if ('query' in connection) return connection.query(sql, params)
-    const statement = connection.prepare(sql)
-    return statement.reader ? statement.all(params) : statement.run(params)
+    const connection = (await transaction.client.acquireConnection()) as Queryable
+    return (adopt(connection) ?? connection).query(sql, params)
   })
 }
 

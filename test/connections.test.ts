@@ -186,9 +186,9 @@ describe("the app's open transaction", () => {
         .on('connect', (client) => {
           const query = client.query.bind(client)
           let limit = 0
-          client.query = (text, ...rest) => {
-            limit = Number(/'lock_timeout', '(\d+)'/.exec(text)?.[1] ?? limit)
-            return query(text, ...rest).catch((error) => {
+          client.query = (statement) => {
+            limit = Number(/'lock_timeout', '(\d+)'/.exec(statement.text)?.[1] ?? limit)
+            return query(statement).catch((error) => {
               if (error.code === '55P03') waited += limit
               throw error
             })

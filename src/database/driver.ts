@@ -27,6 +27,21 @@ export interface Driver {
   close(): Promise<void>
 }
 
+/** A caller's transaction in the form that every `Driver` takes. It gives rows as a list or as `{ rows }`. */
+export interface Queryable {
+  query(sql: string, params: readonly unknown[]): Promise<unknown>
+}
+
+/** How Seedkeep takes one npm package's objects. Each file in `drivers/` gives one. */
+export interface DriverPackage {
+  /** Whether an object is this package's pool or connection. It goes by members, since the package may not be installed. */
+  owns(handle: object): boolean
+  /** `source` is an object that it owns, or a URL that it is listed for. */
+  open(source: string | object, settings: DriverSettings): Promise<Driver>
+  /** Undefined if the caller's transaction is not one of this package's. Throws if it is, and is plainly not open. */
+  adopt?(transaction: object): Queryable | undefined
+}
+
 /** A `Query` over `client.query(sql, params)`, which may return rows as a list or as `{ rows }`. Its errors are classified. */
 export function queryThrough(client: object, diagnose: Diagnose): Query {
   const send = senderOf(client)

@@ -1,6 +1,8 @@
 import { resolve } from 'node:path'
+import { createClient } from '@libsql/client'
 import Database from 'better-sqlite3'
 import pg from 'pg'
+import postgres from 'postgres'
 import { expect, it } from 'vitest'
 import type { DatabaseSource } from '../database/sources.js'
 import { databaseName } from './name.js'
@@ -22,7 +24,10 @@ it.for<[DatabaseSource, string]>([
   ['postgres://me:12?sh@db/app', MALFORMED],
   [new pg.Pool({ connectionString: 'postgres://me:hush@db/app' }), 'postgres://me@db/app'],
   [new pg.Pool({ host: 'db', database: 'app', password: 'hush' }), 'postgres://db/app'],
+  [new pg.Client('postgres://me:hush@db/app'), 'postgres://db/app'],
+  [postgres('postgres://me:hush@db/app'), 'postgres://db/app'],
   [new Database(':memory:'), ':memory:'],
+  [createClient({ url: ':memory:' }), 'a libSQL database'],
 ])('names a database without its password: %#', ([source, name]) => {
   expect(databaseName(source)).toBe(name)
 })

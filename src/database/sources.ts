@@ -1,51 +1,66 @@
 import { SeedkeepError } from '../errors/error.js'
-import type { Driver, DriverSettings } from './driver.js'
+import type { Driver, DriverPackage, DriverSettings, Queryable } from './driver.js'
+import { betterSqlite3 } from './drivers/better-sqlite3.js'
+import { bunSqlite } from './drivers/bun-sqlite.js'
+import { libsql } from './drivers/libsql.js'
+import { mysql2 } from './drivers/mysql2.js'
+import { nodeSqlite } from './drivers/node-sqlite.js'
+import { pgPool } from './drivers/pg.js'
+import { pgClient } from './drivers/pg-client.js'
+import { pglite } from './drivers/pglite.js'
+import { postgresJs } from './drivers/postgres-js.js'
+import { sqliteFile } from './drivers/sqlite-file.js'
+
+/** A Database of better-sqlite3 or bun:sqlite, or a DatabaseSync of node:sqlite. */
+type SqliteHandle = { prepare(sql: string): unknown } & ({ inTransaction: boolean } | { isTransaction: boolean })
 
 /** A URL, the path of a SQLite file, or the app's own pool or connection. */
 export type DatabaseSource =
-  string | { connect(): unknown; totalCount: number } | { prepare(sql: string): unknown; inTransaction: boolean }
+  | string
+  | { connect(): unknown; totalCount: number } // pg Pool
+  | { connect(): unknown; escapeLiteral(text: string): string } // pg Client
+  | { unsafe(sql: string): unknown; reserve(): unknown } // postgres.js
+  | { exec(sql: string): unknown; waitReady: Promise<void> } // PGlite
+  | { getConnection: unknown; releaseConnection: unknown } // mysql2 Pool
+  | { executeMultiple(sql: string): unknown; protocol: string } // libSQL
+  | SqliteHandle
 
 /** The caller's open transaction: a connection of one of the known drivers, or anything that can run a query on one. */
 export type Transaction =
   | { query(sql: string, params: never[]): Promise<unknown> | unknown }
-  | { prepare(sql: string): unknown; inTransaction: boolean }
+  | { unsafe(sql: string): unknown } // postgres.js
+  | { beginTransaction: unknown } // mysql2
+  | { executeMultiple(sql: string): unknown; commit(): unknown } // libSQL
+  | SqliteHandle
 
-interface KnownDriver {
+interface KnownDriver extends DriverPackage {
   kind: 'postgres' | 'mysql' | 'sqlite'
   /** The URLs that it opens. */
   url?: RegExp
-  /** Whether an object is this package's pool or connection. It goes by members, since the package may not be installed. */
-  owns(handle: object): boolean
-  load(): Promise<(source: string | object, settings: DriverSettings) => Promise<Driver>>
 }
 
+/** The first that fits is taken. None loads its npm package before it is opened. */
 const DRIVERS: KnownDriver[] = [
-  {
-    kind: 'postgres',
-    url: /^postgres(ql)?:\/\//i,
-    owns: (handle) => 'totalCount' in handle,
-    load: async () => (await import('./drivers/pg.js')).openPg,
-  },
-  {
-    kind: 'mysql',
-    url: /^(mysql|mariadb):\/\//i,
-    owns: (handle) => 'getConnection' in handle,
-    load: async () => (await import('./drivers/mysql2.js')).openMysql2,
-  },
-  {
-    kind: 'sqlite',
-    // Any other text is taken for a path.
-    url: /^/,
-    owns: (handle) => 'inTransaction' in handle,
-    load: async () => (await import('./drivers/better-sqlite3.js')).openBetterSqlite3,
-  },
+  { kind: 'postgres', url: /^postgres(ql)?:\/\//i, ...pgPool },
+  { kind: 'postgres', ...pgClient },
+  { kind: 'postgres', ...postgresJs },
+  { kind: 'postgres', ...pglite },
+  { kind: 'mysql', url: /^(mysql|mariadb):\/\//i, ...mysql2 },
+  { kind: 'sqlite', ...bunSqlite },
+  { kind: 'sqlite', ...betterSqlite3 },
+  { kind: 'sqlite', ...nodeSqlite },
+  { kind: 'sqlite', ...libsql },
+  // Any other text is taken for a path.
+  { kind: 'sqlite', url: /^/, ...sqliteFile },
 ]
 
-export const EXPECTED_SOURCE = 'expected a URL, a path, a pg Pool or a better-sqlite3 Database'
+export const EXPECTED_SOURCE =
+  'expected a URL, a path, or a pool or connection of pg, postgres.js, PGlite, better-sqlite3, node:sqlite, bun:sqlite or @libsql/client, or a pool of mysql2'
 
 function driverFor(source: unknown): KnownDriver | undefined {
   if (typeof source === 'string') return source === '' ? undefined : DRIVERS.find(({ url }) => url?.test(source))
-  return typeof source === 'object' && source !== null ? DRIVERS.find(({ owns }) => owns(source)) : undefined
+  // The handle of postgres.js is a function.
+  return Object(source) === source ? DRIVERS.find(({ owns }) => owns(source as object)) : undefined
 }
 
 export function isDatabaseSource(source: unknown): boolean {
@@ -53,8 +68,18 @@ export function isDatabaseSource(source: unknown): boolean {
 }
 
 export async function openDriver(source: DatabaseSource, settings: DriverSettings): Promise<Driver> {
-  const { kind, load } = driverFor(source) as KnownDriver
-  return (await load())(kind === 'sqlite' && typeof source === 'string' ? sqlitePath(source) : source, settings)
+  const { kind, open } = driverFor(source) as KnownDriver
+  const driver = await open(kind === 'sqlite' && typeof source === 'string' ? sqlitePath(source) : source, settings)
+  return { ...driver, within: (transaction, work) => driver.within(adopt(transaction, kind) ?? transaction, work) }
+}
+
+/** A caller's transaction may be of any driver for the site's kind of database, not only of the one that the site uses. */
+export function adopt(transaction: object, kind?: KnownDriver['kind']): Queryable | undefined {
+  for (const driver of DRIVERS) {
+    const adopted = (kind ?? driver.kind) === driver.kind ? driver.adopt?.(transaction) : undefined
+    if (adopted) return adopted
+  }
+  return undefined
 }
 
 /** One database holds several schemas, and has policies for row-level security. */

@@ -15,8 +15,13 @@ export interface Job {
 }
 
 export function assertHasQueue({ database }: SiteContext): void {
-  if (!database.supportsRollouts)
-    throw new SeedkeepError('INVALID_REQUEST', 'Rollouts need PostgreSQL. SQLite has one writer at a time: use apply.')
+  if (database.supportsRollouts) return
+  throw new SeedkeepError(
+    'INVALID_REQUEST',
+    database.dialect.ledger.queueSchema === undefined
+      ? 'Rollouts need PostgreSQL. On this database, use apply.'
+      : 'Rollouts need a pg Pool for their job queue. Open the site with one or with a postgres:// URL, or use apply.',
+  )
 }
 
 export function queueOptions(

@@ -1,7 +1,6 @@
 import type { ResultRow } from '../dialect.js'
-import type { Driver, DriverSettings } from '../driver.js'
 import { DatabaseFailure } from '../failure.js'
-import { type SqliteConnection, sqliteDriver } from '../sqlite/driver.js'
+import { type OpenFile, type SqliteConnection, synchronousDriver } from '../sqlite/connection.js'
 
 const STATEMENTS_KEPT = 200
 
@@ -21,21 +20,24 @@ interface Handle {
 
 const statements = new WeakMap<Handle, Map<string, Statement>>()
 
-/** `source` is a file's path, or the app's own Database. */
-export async function openBetterSqlite3(source: string | object, { lockTimeoutMs }: DriverSettings): Promise<Driver> {
-  if (typeof source !== 'string') return sqliteDriver({ source: connection(source as Handle), adopt }, lockTimeoutMs)
-  const { default: Database } = await import('better-sqlite3')
-  const open = (path: string): SqliteConnection => connection(new Database(path, { timeout: lockTimeoutMs }))
-  return sqliteDriver({ source: { path: source, open }, adopt }, lockTimeoutMs)
-}
+/** A bun:sqlite Database has these members too, so that driver is asked first. */
+export const betterSqlite3 = synchronousDriver<Handle>(
+  (handle) => 'prepare' in handle && 'inTransaction' in handle,
+  connection,
+)
 
-function adopt(transaction: object): SqliteConnection | undefined {
-  return 'prepare' in transaction && 'inTransaction' in transaction ? connection(transaction as Handle) : undefined
+/** Throws if the package is not installed, or its native part was not built for this runtime. */
+export async function betterSqlite3Files(): Promise<OpenFile> {
+  const { default: Database } = await import('better-sqlite3')
+  // The native part is loaded by the first connection.
+  new Database(':memory:').close()
+  return (path, timeout) => connection(new Database(path, { timeout }))
 }
 
 function connection(handle: Handle): SqliteConnection {
   return {
     inTransaction: () => handle.inTransaction,
+    checksAccess: true,
     run(sql, params, access) {
       const statement = prepared(handle, sql)
       if (access === 'read' && !statement.readonly)

@@ -1,7 +1,6 @@
 import { SeedkeepError } from '../../errors/error.js'
-import type { Driver, DriverSettings } from '../driver.js'
-import type { Send } from '../mysql/channel.js'
-import { type MysqlConnection, mysqlDriver } from '../mysql/driver.js'
+import { type Driver, type DriverPackage, type DriverSettings, notInTransaction, type Queryable } from '../driver.js'
+import type { MysqlConnection } from '../mysql/driver.js'
 
 const CONNECT_TIMEOUT_MS = 15_000
 
@@ -31,8 +30,20 @@ const PLAIN_RESULTS = {
   namedPlaceholders: false,
 }
 
+const owns = (handle: object): boolean => 'getConnection' in handle && 'releaseConnection' in handle
+
+export const mysql2: DriverPackage = {
+  owns,
+  open,
+  adopt(transaction) {
+    if (owns(transaction)) throw notInTransaction()
+    const connection = (transaction as { connection?: object }).connection ?? transaction
+    return 'beginTransaction' in connection && 'stream' in connection ? { query: senderOn(connection as unknown as CoreConnection) } : undefined
+  },
+}
+
 /** `source` is a URL, or the app's own pool. */
-export async function openMysql2(source: string | object, settings: DriverSettings): Promise<Driver> {
+async function open(source: string | object, settings: DriverSettings): Promise<Driver> {
   const isShared = typeof source !== 'string'
   const pool = isShared ? ((source as { pool?: CorePool }).pool ?? (source as CorePool)) : await createPool(source)
   const close = async (): Promise<void> => {
@@ -42,7 +53,8 @@ export async function openMysql2(source: string | object, settings: DriverSettin
     await new Promise<void>((resolve) => pool.end(() => resolve()))
     clearInterval(keepAlive)
   }
-  return mysqlDriver({ connect: () => connect(pool, isShared), adopt, isShared, close }, settings)
+  const { mysqlDriver } = await import('../mysql/driver.js')
+  return mysqlDriver({ connect: () => connect(pool, isShared), isShared, close }, settings)
 }
 
 async function createPool(source: string): Promise<CorePool> {
@@ -89,12 +101,7 @@ function connect(pool: CorePool, isShared: boolean): Promise<MysqlConnection> {
   })
 }
 
-function adopt(transaction: object): Send | undefined {
-  const connection = (transaction as { connection?: object }).connection ?? transaction
-  return 'beginTransaction' in connection ? senderOn(connection as unknown as CoreConnection) : undefined
-}
-
-function senderOn(connection: CoreConnection): Send {
+function senderOn(connection: CoreConnection): Queryable['query'] {
   return (sql, params) =>
     new Promise((resolve, reject) => {
       connection.query({ ...PLAIN_RESULTS, sql }, params, (error, rows) => (error ? reject(error) : resolve({ rows })))

@@ -1,20 +1,28 @@
-import type { Driver, DriverSettings } from '../driver.js'
+import type { Driver, DriverPackage, DriverSettings } from '../driver.js'
 import { type PostgresConnection, postgresDriver } from '../postgres/driver.js'
+import { PARSERS } from '../postgres/wire.js'
 
 const CONNECT_TIMEOUT_MS = 15_000
 
-interface PgClient extends PostgresConnection {
+export interface PgClient {
+  query(statement: object): Promise<unknown>
+  getTypeParser(type: number, format: 'text' | 'binary'): unknown
   on(event: 'error', listener: (error: Error) => void): unknown
   off(event: 'error', listener: (error: Error) => void): unknown
 }
 
 interface PgPool {
-  connect(): Promise<PgClient>
+  connect(): Promise<PgClient & { release(isBroken: boolean): void }>
   end(): Promise<void>
 }
 
+export const pgPool: DriverPackage = {
+  owns: (handle) => 'totalCount' in handle,
+  open,
+}
+
 /** `source` is a URL, or the app's own Pool. */
-export async function openPg(source: string | object, settings: DriverSettings): Promise<Driver> {
+async function open(source: string | object, settings: DriverSettings): Promise<Driver> {
   const pool = typeof source === 'string' ? await createPool(source) : (source as PgPool)
   const close = async (): Promise<void> => (pool === source ? undefined : pool.end())
   return postgresDriver({ connect: () => connect(pool), queuePool: pool, close }, settings)
@@ -33,9 +41,21 @@ async function createPool(connectionString: string): Promise<PgPool> {
   return pool.on('error', ignore).on('connect', (client) => client.on('error', ignore))
 }
 
-/** A client that loses its socket emits an error, which would end the process if nothing listened. */
 async function connect(pool: PgPool): Promise<PostgresConnection> {
   const client = await pool.connect()
+  return watched(
+    client,
+    (statement) => client.query(statement),
+    (isBroken) => client.release(isBroken),
+  )
+}
+
+/** A client that loses its socket emits an error, which would end the process if nothing listened. */
+export function watched(
+  client: PgClient,
+  send: PgClient['query'],
+  release: (isBroken: boolean) => void,
+): PostgresConnection {
   // It says why the server hung up, which the next statement's own error would not.
   let lost: Error | undefined
   const onError = (error: Error): void => {
@@ -43,10 +63,17 @@ async function connect(pool: PgPool): Promise<PostgresConnection> {
   }
   client.on('error', onError)
   return {
-    query: (sql, params) => (lost ? Promise.reject(lost) : client.query(sql, params)),
+    query: (sql, params) => (lost ? Promise.reject(lost) : send(statementFor(client, sql, params))),
     release(isBroken) {
-      client.release(isBroken || lost !== undefined)
+      release(isBroken || lost !== undefined)
       if (!isBroken && !lost) client.off('error', onError)
     },
   }
+}
+
+/** A statement whose results go round the app's parsers, for the types that Seedkeep reads. */
+export function statementFor(client: PgClient, text: string, values: readonly unknown[]): object {
+  const getTypeParser = (type: number, format: 'text' | 'binary'): unknown =>
+    (format === 'text' && PARSERS[type]) || client.getTypeParser(type, format)
+  return { text, values, types: { getTypeParser } }
 }

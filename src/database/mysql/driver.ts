@@ -19,8 +19,6 @@ export interface MysqlConnection {
 export interface MysqlClient extends Pick<Driver, 'close'> {
   /** A connection that nothing else uses until it is released. */
   connect(): Promise<MysqlConnection>
-  /** The way to send statements in a caller's transaction, if that is one of this package's connections. */
-  adopt(transaction: object): Send | undefined
   /** The connections are the app's too, so their settings must be put back. */
   isShared: boolean
 }
@@ -100,7 +98,7 @@ export function mysqlDriver(client: MysqlClient, settings: DriverSettings): Driv
   }
 
   async function within<T>(transaction: object, work: Work<T>): Promise<T> {
-    const send = channel(client.adopt(transaction) ?? senderOf(transaction), server)
+    const send = channel(senderOf(transaction), server)
     // Outside a transaction a savepoint is gone at once. Through a pool, the second statement may not even meet it.
     await send('savepoint seedkeep')
     await send('release savepoint seedkeep').catch((error: unknown) => {

@@ -9,15 +9,13 @@ export interface PostgresConnection {
   /** Without parameters, `sql` may be several statements. */
   query(sql: string, params: readonly unknown[]): Promise<unknown>
   /** A broken connection must not be used again. */
-  release(isBroken: boolean): void
+  release(isBroken: boolean): void | Promise<void>
 }
 
 /** What an npm package for PostgreSQL has to supply. */
 export interface PostgresClient extends Pick<Driver, 'queuePool' | 'close'> {
   /** A connection that nothing else uses until it is released. */
   connect(): Promise<PostgresConnection>
-  /** Gives `query(sql, params)` to a caller's transaction, if this package's own have none. */
-  adopt?(transaction: object): object | undefined
 }
 
 type Work<T> = (connection: Connection) => Promise<T>
@@ -33,7 +31,7 @@ export function postgresDriver(client: PostgresClient, given: DriverSettings): D
   return {
     dialect: async (places) => (await import('./dialect.js')).postgresDialect(places),
     transact: (access, work) => transact(client, `${BEGIN[access]}; select ${settingTo(settings)}`, work),
-    within: (transaction, work) => within(client.adopt?.(transaction) ?? transaction, settings, work),
+    within: (transaction, work) => within(transaction, settings, work),
     diagnose,
     queuePool: client.queuePool,
     close: () => client.close(),
@@ -57,7 +55,7 @@ async function transact<T>(client: PostgresClient, begin: string, work: Work<T>)
     })
     throw error
   } finally {
-    connection.release(isBroken)
+    await connection.release(isBroken)
   }
 }
 

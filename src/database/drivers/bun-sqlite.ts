@@ -1,0 +1,48 @@
+import type { ResultRow } from '../dialect.js'
+import { type OpenFile, type SqliteConnection, synchronousDriver } from '../sqlite/connection.js'
+
+interface Statement {
+  safeIntegers(enabled: boolean): unknown
+  all(params: readonly unknown[]): unknown[]
+  finalize(): void
+}
+
+interface Handle {
+  inTransaction: boolean
+  prepare(sql: string): Statement
+  close(): unknown
+}
+
+export const bunSqlite = synchronousDriver<Handle>(
+  (handle) => 'inTransaction' in handle && 'fileControl' in handle,
+  connection,
+)
+
+/** Only on Bun. */
+export function bunSqliteFiles(): OpenFile {
+  const { Database } = process.getBuiltinModule('bun:sqlite') as { Database: new (path: string) => Handle }
+  return (path, timeoutMs) => {
+    const opened = connection(new Database(path))
+    // Unlike the other drivers, it leaves foreign keys unchecked.
+    for (const pragma of ['foreign_keys = on', `busy_timeout = ${timeoutMs}`])
+      opened.run(`pragma ${pragma}`, [], 'write')
+    return opened
+  }
+}
+
+function connection(handle: Handle): SqliteConnection {
+  return {
+    inTransaction: () => handle.inTransaction,
+    run(sql, params) {
+      const statement = handle.prepare(sql)
+      try {
+        statement.safeIntegers(false)
+        return statement.all(params) as ResultRow[]
+      } finally {
+        // A statement that is kept would hold the file open after the app has closed it.
+        statement.finalize()
+      }
+    },
+    close: () => handle.close(),
+  }
+}
