@@ -14,10 +14,11 @@ const CLAUSES_TO_OVERRIDE = { plain: /\bon\s+conflict\b/i, withTriggers: /\bon\s
 const appTable = (ours: readonly string[]): string =>
   `m.type = 'table' and m.rootpage > 0 and m.name not glob 'sqlite_*' and m.name not in (${ours.map(textLiteral).join(', ')})`
 
-const FOREIGN_KEYS = `(select json_group_array(json_object('id', f.id, 'from', f."from", 'onUpdate', f.on_update,
+/** Here and below, `json` marks a subquery's result as JSON. SQLite 3.54 would otherwise nest it as a string. */
+const FOREIGN_KEYS = `json((select json_group_array(json_object('id', f.id, 'from', f."from", 'onUpdate', f.on_update,
     'table', (select name from sqlite_schema where type = 'table' and name = f."table" collate nocase),
     'to', (select name from pragma_table_xinfo(f."table") where name = f."to" collate nocase or (f."to" is null and pk = f.seq + 1))))
-  from pragma_foreign_key_list(m.name) f)`
+  from pragma_foreign_key_list(m.name) f))`
 
 const describeSql = (ours: readonly string[]): string => `
 with recursive wanted(name) as (
@@ -26,12 +27,12 @@ with recursive wanted(name) as (
   union
   select m.name from wanted, pragma_foreign_key_list(wanted.name) f join sqlite_schema m on m.name = f."table" collate nocase where ${appTable(ours)})
 select json_object('name', m.name, 'sql', m.sql, 'enforcesKeys', (select foreign_keys from pragma_foreign_keys),
-  'triggers', (select json_group_array(sql) from sqlite_schema where type = 'trigger' and tbl_name = m.name collate nocase),
-  'columns', (select json_group_array(json_object('name', name, 'type', type, 'notNull', "notnull", 'default', dflt_value, 'pk', pk, 'hidden', hidden))
-    from pragma_table_xinfo(m.name)),
-  'uniques', (select json_group_array(json_object('name', i.name, 'origin', i.origin,
+  'triggers', json((select json_group_array(sql) from sqlite_schema where type = 'trigger' and tbl_name = m.name collate nocase)),
+  'columns', json((select json_group_array(json_object('name', name, 'type', type, 'notNull', "notnull", 'default', dflt_value, 'pk', pk, 'hidden', hidden))
+    from pragma_table_xinfo(m.name))),
+  'uniques', json((select json_group_array(json_object('name', i.name, 'origin', i.origin,
     'sql', (select sql from sqlite_schema where type = 'index' and name = i.name),
-    'parts', (select json_group_array(json_object('column', cid, 'collation', coll)) from pragma_index_xinfo(i.name) where "key"))) from pragma_index_list(m.name) i where i."unique"),
+    'parts', json((select json_group_array(json_object('column', cid, 'collation', coll)) from pragma_index_xinfo(i.name) where "key")))) from pragma_index_list(m.name) i where i."unique")),
   'foreignKeys', ${FOREIGN_KEYS}) as facts
 from sqlite_schema m where m.type = 'table' and m.name in wanted`
 
