@@ -37,7 +37,7 @@ function connection(handle: Handle): SqliteConnection {
       const statement = handle.prepare(sql)
       try {
         statement.safeIntegers(false)
-        return statement.all(params) as ResultRow[]
+        return statement.all(params.map((param) => keepingMark(handle, param))) as ResultRow[]
       } finally {
         // A statement that is kept would hold the file open after the app has closed it.
         statement.finalize()
@@ -45,4 +45,13 @@ function connection(handle: Handle): SqliteConnection {
     },
     close: () => handle.close(),
   }
+}
+
+/** Bun binds such text as UTF-16, whose first character SQLite then takes for a byte order mark. So it is given a real one. */
+function keepingMark(handle: Handle, param: unknown): unknown {
+  if (typeof param !== 'string' || !/^[\ufeff\ufffe]/.test(param)) return param
+  const probe = handle.prepare("select 1 where ? = ''")
+  const dropsMark = probe.all(['\ufeff']).length > 0
+  probe.finalize()
+  return dropsMark ? `\ufeff${param}` : param
 }
