@@ -177,7 +177,7 @@ describe.for(DRIVERS)('$name', (driver) => {
     await site.apply(roles('one'))
     const end = await holding(app, "update role set label = 'mine' where name = 'admin'")
     const upgrade = site.apply(roles('two'))
-    expect(await Promise.race([upgrade, sleep(60, 'waiting')])).toBe('waiting')
+    expect(await Promise.race([upgrade, sleep(40, 'waiting')])).toBe('waiting')
     await end('commit')
     expect(counts(await upgrade)).toMatchObject({ updated: 1, conflicts: 1 })
     expect(await run('select label from role order by name')).toEqual(['mine', 'two'])
@@ -193,7 +193,7 @@ describe.for(DRIVERS)('$name', (driver) => {
     await site.apply(roles('one'))
     const end = await holding(app, "update role set label = 'mine'")
     const started = Date.now()
-    const outcome = await (await open({ ...TENANTS, lockTimeoutMs: 50 })).apply(roles('two')).catch((error) => error)
+    const outcome = await (await open({ ...TENANTS, lockTimeoutMs: 30 })).apply(roles('two')).catch((error) => error)
     // The SQLite drivers are set to wait for longer than this, during which the app could not end its transaction.
     expect(Date.now() - started).toBeLessThan(4000)
     await end('rollback')
@@ -276,26 +276,31 @@ describe('PGlite', () => {
     await run('begin')
     await run("insert into note values ('undone')")
     const seeding = site.apply(roles('one'))
-    await sleep(60)
+    await sleep(40)
     await run('rollback')
     await seeding
     expect([await run('select body from note'), await run('select label from role')]).toEqual([[], ['one', 'one']])
   })
 })
 
-describe('a transform of whole rows', () => {
-  const reshaping = async (name, url) => (await import(name)).default(url, { transform: { row: (row) => ({ row }) } })
+describe.for([
+  ['a transform of whole rows', { transform: { row: (row) => ({ row }) } }],
+  ['a transform that renames columns', { transform: { column: (name) => `app_${name}` } }],
+  ['fetch_types: false', { fetch_types: false }],
+])('%s', ([, options]) => {
+  const seed = async (name, { app, open }) => {
+    const database = (await import(name)).default(app.url, options)
+    return open({ database })
+      .then((site) => site.apply(statuses({ Open: {} })))
+      .finally(() => database.end())
+  }
 
-  testOn(driver('postgres.js 4'))('is left out on postgres.js 4', async ({ app, open }) => {
-    const database = await reshaping('postgres', app.url)
-    const report = await (await open({ database })).apply(statuses({ Open: {} })).finally(() => database.end())
-    expect(counts(report)).toEqual({ inserted: 1 })
+  testOn(driver('postgres.js 4'))('makes no difference on postgres.js 4', async (context) => {
+    expect(counts(await seed('postgres', context))).toEqual({ inserted: 1 })
   })
 
-  testOn(driver('postgres.js 3'))('is refused on postgres.js 3', async ({ app, open }) => {
-    const database = await reshaping('postgres-3', app.url)
-    const refusal = await failure((await open({ database })).status()).finally(() => database.end())
-    expect(refusal).toMatchObject({ code: 'INVALID_SETTINGS', message: expect.stringContaining('cannot undo') })
+  testOn(driver('postgres.js 3'))('is refused on postgres.js 3', async (context) => {
+    expect((await failure(seed('postgres-3', context))).message).toContain('Use an instance without that option')
   })
 })
 

@@ -21,6 +21,7 @@ interface Sql {
 }
 
 interface Pool extends Sql {
+  options: { fetch_types: boolean }
   reserve(): Promise<Sql & { release(): void }>
 }
 
@@ -28,6 +29,8 @@ interface Scope extends Sql {
   /** A reserved connection has none. */
   savepoint?(work: (scope: Sql) => unknown): Promise<unknown>
 }
+
+const isVersion3 = (pool: Pool): boolean => !('batch' in pool)
 
 /** The pools that `checked` has passed. */
 const readable = new WeakSet<Sql>()
@@ -39,6 +42,9 @@ export const postgresJs: DriverPackage = {
   owns: (handle) => isSql(handle) && 'reserve' in handle,
   async open(source, settings) {
     const pool = source as Pool
+    // Its `reserve` would never resolve when it has to open a connection.
+    if (isVersion3(pool) && !pool.options.fetch_types)
+      throw unsupported('postgres.js 3 cannot reserve a connection under fetch_types: false')
     return postgresDriver({ connect: () => connect(pool), close: async () => undefined }, settings)
   },
   adopt(transaction) {
@@ -67,7 +73,7 @@ async function connect(pool: Pool): Promise<PostgresConnection> {
       })
     },
     // Version 3 has taken a lost connection back by itself. Released, it would be handed out as if it were open.
-    release: () => (lost && !('cancel' in reserved) ? undefined : reserved.release()),
+    release: () => (lost && isVersion3(pool) ? undefined : reserved.release()),
   }
 }
 
@@ -94,10 +100,11 @@ async function checked(sql: Sql): Promise<Sql> {
   const [row] = result
   if (result.columns?.[0]?.name.toLowerCase() === 'name' && Array.isArray(row) && row[0] instanceof Uint8Array)
     return sql
-  throw new SeedkeepError(
-    'INVALID_SETTINGS',
-    'This postgres.js instance transforms rows or column names in a way that Seedkeep cannot undo. Use postgres.js 4, or an instance without that transform.',
-  )
+  throw unsupported('postgres.js 3 is set to transform rows or column names in a way that Seedkeep cannot undo')
+}
+
+function unsupported(reason: string): SeedkeepError {
+  return new SeedkeepError('INVALID_SETTINGS', `${reason}. Use an instance without that option, or postgres.js 4.`)
 }
 
 /** The name of each of Seedkeep's result columns is one word in lower case. */
