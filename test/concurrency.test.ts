@@ -1,7 +1,17 @@
 import Database from 'better-sqlite3'
 import { onTestFinished } from 'vitest'
 import { statuses } from './support/packages.js'
-import { describe, expect, failure, isPostgres, it, onPostgres, onSqlite, someoneWaits } from './support/suite.js'
+import {
+  describe,
+  expect,
+  failure,
+  isPostgres,
+  isSqlite,
+  it,
+  onServers,
+  onSqlite,
+  someoneWaits,
+} from './support/suite.js'
 
 const many = (color) => statuses(Object.fromEntries(Array.from({ length: 200 }, (_, at) => [`s${at}`, { color }])))
 
@@ -10,7 +20,7 @@ const many = (color) => statuses(Object.fromEntries(Array.from({ length: 200 }, 
  * SQLite keeps no list of who waits, so there the sign is that the site asks for the write lock twice in a row.
  */
 function watched(db) {
-  if (isPostgres) return { database: db.url, waits: () => someoneWaits(db.sql) }
+  if (!isSqlite) return { database: db.url, waits: () => someoneWaits(db.sql) }
   let onStatement = (_sql) => undefined
   const database = new Database(db.url, { verbose: (sql) => onStatement(sql) })
   onTestFinished(() => void database.close())
@@ -83,7 +93,7 @@ describe("the customer's transaction", () => {
     expect(await column`select color from status`).toEqual(['red'])
   })
 
-  onPostgres('holds up only its own tenant', async ({ site, open, sql, column }) => {
+  onServers('holds up only its own tenant', async ({ site, open, sql, column }) => {
     for (const tenant of ['a', 'b', 'c']) await site.addTenant(tenant)
     await site.apply(statuses({ Open: { color: 'red' } }))
     await sql`begin`
@@ -94,17 +104,19 @@ describe("the customer's transaction", () => {
     expect(await column`select color from status order by organization_id`).toEqual(['blue', 'red', 'blue'])
   })
 
-  onPostgres('that deadlocks with a run loses nothing, and the run tries again', async ({ site, sql, column }) => {
+  onServers('that deadlocks with a run loses nothing, and the run tries again', async ({ site, sql, column }) => {
     await site.apply(statuses({ A: { color: 'red' }, B: { color: 'red' } }))
     await sql`begin`
-    await sql`set local deadlock_timeout = '30s'`
+    // PostgreSQL gives up the transaction that looks first, and MySQL the one that has written less.
+    if (isPostgres) await sql`set local deadlock_timeout = '30s'`
+    else await sql(`insert into status (id) values ${Array.from({ length: 200 }, (_, at) => `('${at}')`)}`)
     await sql`update status set label = 'mine' where name = 'B'`
     const applying = site.apply(statuses({ A: { color: 'blue' }, B: { color: 'blue' } }))
     await someoneWaits(sql)
     await sql`update status set color = 'mine' where name = 'A'`
     await sql`commit`
     expect((await applying).ok).toBe(true)
-    expect(await column`select color from status order by name`).toEqual(['mine', 'blue'])
+    expect(await column`select color from status where name is not null order by name`).toEqual(['mine', 'blue'])
   })
 
   onSqlite("never falls inside Seedkeep's, on a shared handle", async ({ db, open }) => {

@@ -5,9 +5,22 @@ import { rolloutStatus, runWorker, startRollout } from 'seedkeep/fleet'
 import { afterEach, beforeEach } from 'vitest'
 import { appPool, createDatabase, dialect } from './support/databases.js'
 import { addOrgs, FLEET, release, startReplica, tenantId, until, useBatchesOf, versionsOf } from './support/fleet.js'
+import { createMysql } from './support/mysql-database.js'
+import { startMariaDb } from './support/mysql-server.js'
 import { statuses } from './support/packages.js'
 import { startPostgres } from './support/postgres-server.js'
-import { describe, expect, isPostgres, isSoak, it, onPostgres, onSqlite, someoneWaits } from './support/suite.js'
+import {
+  describe,
+  either,
+  expect,
+  isSoak,
+  isSqlite,
+  it,
+  onMysql,
+  onPostgres,
+  onSqlite,
+  someoneWaits,
+} from './support/suite.js'
 
 /** `npm run soak` runs this file with the larger of each two numbers. */
 const size = (quick, soak) => (isSoak ? soak : quick)
@@ -113,6 +126,32 @@ describe('every tenant is on the old data or the new, and a rerun finishes', {
     record(`${rounds} terminated backends, ${midway} of them midway`)
   })
 
+  onMysql('after its connection is killed', async ({ db, open, sql, role }) => {
+    const rounds = size(2, 50)
+    const [site, { name, database: url }] = [await fleet(db, open), await role('all on *')]
+    const { midway, outcomes } = await strikeUpgrades({ site, sql, url }, rounds, async () => {
+      for (const { id } of await sql`select id from information_schema.processlist where user = ${name}`)
+        await sql(`kill ${id}`).catch(() => undefined)
+    })
+    expect([...outcomes].filter((outcome) => outcome !== 'done')).toEqual(['DATABASE_UNAVAILABLE'])
+    record(`${rounds} killed connections, ${midway} of them midway`)
+  })
+
+  onMysql('after the server crashes', async ({ open, skip, onTestFinished }) => {
+    const rounds = size(1, 20)
+    const server = (await startMariaDb()) ?? skip()
+    let db = await createMysql(server.url)
+    onTestFinished(server.stop)
+    const site = await fleet(db, () => open({ ...FLEET, database: db.url }))
+    const sql = (...query) => db.sql(...query)
+    const { midway, outcomes } = await strikeUpgrades({ site, sql, url: db.url }, rounds, async () => {
+      await server.restart()
+      db = await db.reconnected()
+    })
+    expect([...outcomes].filter((outcome) => outcome !== 'done')).toEqual(['DATABASE_UNAVAILABLE'])
+    record(`${rounds} server crashes, ${midway} of them midway`)
+  })
+
   onPostgres('after the server crashes, which a worker outlasts', async ({ open, skip, onTestFinished }) => {
     const rounds = size(1, 20)
     const server = (await startPostgres()) ?? skip()
@@ -175,7 +214,11 @@ describe('every tenant is on the old data or the new, and a rerun finishes', {
 
 /** Signs up at REPEATABLE READ, with time for a deploy after the snapshot is taken. Gives the number of retries. */
 async function signUpWithSnapshot(site, db, id) {
-  await db.exec(`begin isolation level repeatable read; insert into org values ('${id}')`)
+  const begin = either({
+    postgres: 'begin isolation level repeatable read',
+    mysql: 'start transaction with consistent snapshot',
+  })
+  await db.exec(`${begin}; insert into org values ('${id}')`)
   await sleep(size(10, 40))
   try {
     await site.addTenant(id, { transaction: db.connect() })
@@ -183,7 +226,7 @@ async function signUpWithSnapshot(site, db, id) {
     return 0
   } catch (error) {
     await db.exec('rollback')
-    if (error.cause?.code !== '40001') throw error
+    if (!either({ postgres: error.cause?.code === '40001', mysql: error.code === 'DEADLOCK' })) throw error
     return 1 + (await signUpWithSnapshot(site, db, id))
   }
 }
@@ -199,7 +242,7 @@ describe('at the same time', { timeout: size(60_000, 3_600_000) }, () => {
       const boots = Promise.all(booting.map((replica, at) => replica.call('boot', release(2 * round - (at % 2)))))
       for (let more = 5; more > 0; more--) {
         const id = `new${++signedUp}`
-        if (isPostgres && more % 2 === 1) retries += await signUpWithSnapshot(site, db, id)
+        if (!isSqlite && more % 2 === 1) retries += await signUpWithSnapshot(site, db, id)
         else
           await sleep(size(10, 40))
             .then(() => sql`insert into org values (${id})`)
@@ -247,7 +290,7 @@ describe('at the same time', { timeout: size(60_000, 3_600_000) }, () => {
         for (const [tenant, name, color] of changes)
           if (customers.get(`${tenant} ${name}`) !== null) customers.set(`${tenant} ${name}`, color)
       } catch (error) {
-        if (error.code !== '40P01') throw error
+        if (!['40P01', 'ER_LOCK_DEADLOCK'].includes(error.code)) throw error
         await sql`rollback`
         lost++
       }

@@ -4,20 +4,44 @@ import { join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { parse } from 'csv-parse/sync'
 import { from as copyFrom } from 'pg-copy-streams'
-import { createDatabase, dialect } from './support/databases.js'
+import { createDatabase } from './support/databases.js'
 import { dataset, seeds } from './support/packages.js'
-import { counts, describe, expect, isPostgres, it, itAtLengthWithRealData, REAL_DATA, SERIAL } from './support/suite.js'
+import {
+  counts,
+  describe,
+  either,
+  expect,
+  isMysql,
+  isPostgres,
+  it,
+  itAtLengthWithRealData,
+  REAL_DATA,
+  SERIAL,
+} from './support/suite.js'
 
 const pascal = (name) => name.replace(/(?:^|_)(.)/g, (_, letter) => letter.toUpperCase())
 const physical = (name) => (isPostgres ? name : pascal(name))
 
-/** Loads a CSV file without Seedkeep: by COPY, or by plain inserts that leave the typing to SQLite. */
+/** Loads a CSV file without Seedkeep: by COPY, or by plain inserts that leave the typing to the database. */
 async function importCsv(db, table, path) {
   if (isPostgres)
     return pipeline(createReadStream(path), db.connect().query(copyFrom(`copy ${table} from stdin csv header`)))
   const [header, ...rows] = parse(readFileSync(path))
+  if (isMysql) {
+    const values = rows.map(
+      (row) => `(${row.map((cell) => (cell === '' ? 'null' : `'${cell.replaceAll("'", "''")}'`))})`,
+    )
+    return db.raw(`insert into ${pascal(table)} values ${values}`)
+  }
   const insert = db.connect().prepare(`insert into ${pascal(table)} values (${header.map(() => "nullif(?, '')")})`)
   db.connect().transaction(() => rows.forEach((row) => void insert.run(row)))()
+}
+
+/** MySQL's is SQLite's in other quotes, with ids that count. */
+function schemaOf(name) {
+  const script = readFileSync(join(REAL_DATA, name, `schema.${isPostgres ? 'postgres' : 'sqlite'}.sql`), 'utf8')
+  if (!isMysql) return script
+  return script.replace(/[[\]]/g, '`').replaceAll('AUTOINCREMENT', 'AUTO_INCREMENT').replaceAll('NVARCHAR', 'VARCHAR')
 }
 
 const SAMPLES = {
@@ -46,10 +70,14 @@ describe('sample databases', () => {
         .map((file) => file.slice(0, -4))
       const reference = await createDatabase(folder)
       for (const one of [db, reference])
-        await one.exec(
-          `${readFileSync(path(`schema.${dialect}.sql`), 'utf8')}; ${isPostgres ? `reset search_path; ${one === db ? cycle : ''}` : ''}`,
-        )
-      await reference.exec(isPostgres ? 'set session_replication_role = replica' : 'pragma foreign_keys = off')
+        await either({
+          sqlite: () => one.exec(schemaOf(name)),
+          postgres: () => one.exec(`${schemaOf(name)}; reset search_path; ${one === db ? cycle : ''}`),
+          mysql: () =>
+            one.raw(`alter database collate utf8mb4_unicode_ci; set foreign_key_checks = 0; ${schemaOf(name)}`),
+        })()
+      if (!isMysql)
+        await reference.exec(isPostgres ? 'set session_replication_role = replica' : 'pragma foreign_keys = off')
       for (const table of tables) await importCsv(reference, table, path(`${table}.csv`))
 
       const pkg = seeds(
@@ -72,11 +100,8 @@ describe('sample databases', () => {
       await reference.drop()
       expect(await site.apply(pkg, { dryRun: true })).toMatchObject({ changed: false, totals: { unchanged: rows } })
       const [table, field, id] = next
-      expect(
-        await column(
-          `insert into ${physical(table)} (${physical(field)}) values ('New') returning ${physical(`${table}_id`)}`,
-        ),
-      ).toEqual([id])
+      await db.exec(`insert into ${physical(table)} (${physical(field)}) values ('New')`)
+      expect(await column(`select max(${physical(`${table}_id`)}) from ${physical(table)}`)).toEqual([id])
     },
   )
 })

@@ -3,16 +3,19 @@ import { rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import Database from 'better-sqlite3'
 import { drizzle as drizzleSqlite } from 'drizzle-orm/better-sqlite3'
+import { drizzle as drizzleMysql } from 'drizzle-orm/mysql2'
 import { drizzle as drizzlePostgres } from 'drizzle-orm/node-postgres'
 import knex from 'knex'
 import {
   CamelCasePlugin,
   Kysely,
   sql as kyselySql,
+  MysqlDialect,
   ParseJSONResultsPlugin,
   PostgresDialect,
   SqliteDialect,
 } from 'kysely'
+import mysql from 'mysql2/promise'
 import pg from 'pg'
 import { fromDrizzle, fromKnex, fromKysely } from 'seedkeep/adapters'
 import { appPool } from './support/databases.js'
@@ -25,10 +28,12 @@ import {
   either,
   expect,
   failure,
-  isPostgres,
+  isMysql,
+  isSqlite,
   it,
   node,
   onPostgres,
+  onServers,
   SERIAL,
   someoneWaits,
 } from './support/suite.js'
@@ -36,14 +41,17 @@ import {
 /** Each opens a transaction in its library's way, and gives `work` what Seedkeep takes and a way to run SQL. */
 const DOORS = {
   async 'the bare driver'(url, work) {
-    const client = isPostgres ? new pg.Client(url) : new Database(url)
-    await client.connect?.()
-    const run = async (sql) => (isPostgres ? client.query(sql) : client.exec(sql))
-    await byHand(run, () => work(client, run)).finally(() => (isPostgres ? client.end() : client.close()))
+    const client = await either({
+      sqlite: () => new Database(url),
+      postgres: () => new pg.Client(url).connect(),
+      mysql: () => mysql.createConnection(url),
+    })()
+    const run = async (sql) => (isSqlite ? client.exec(sql) : client.query(sql))
+    await byHand(run, () => work(client, run)).finally(() => (isSqlite ? client.close() : client.end()))
   },
   async Drizzle(url, work) {
-    const db = isPostgres ? drizzlePostgres(url) : drizzleSqlite(url)
-    if (isPostgres)
+    const db = either({ sqlite: drizzleSqlite, postgres: drizzlePostgres, mysql: drizzleMysql })(url)
+    if (!isSqlite)
       return db.transaction((tx) => work(fromDrizzle(tx), (sql) => tx.execute(sql))).finally(() => db.$client.end())
     const run = async (sql) => db.run(sql)
     await byHand(run, () => work(fromDrizzle(db), run)).finally(() => db.$client.close())
@@ -56,6 +64,7 @@ const DOORS = {
     const connection = either({
       sqlite: { client: 'better-sqlite3', connection: { filename: url }, useNullAsDefault: true },
       postgres: { client: 'pg', connection: url },
+      mysql: { client: 'mysql2', connection: url },
     })
     const db = knex({
       ...connection,
@@ -64,9 +73,11 @@ const DOORS = {
     await db.transaction((trx) => work(fromKnex(trx), (sql) => trx.raw(sql))).finally(() => db.destroy())
   },
   async Kysely(url, work) {
-    const dialect = isPostgres
-      ? new PostgresDialect({ pool: appPool(url) })
-      : new SqliteDialect({ database: new Database(url) })
+    const dialect = either({
+      sqlite: () => new SqliteDialect({ database: new Database(url) }),
+      postgres: () => new PostgresDialect({ pool: appPool(url) }),
+      mysql: () => new MysqlDialect({ pool: appPool(url).pool }),
+    })()
     const db = new Kysely({
       dialect,
       plugins: [new CamelCasePlugin({ upperCase: true }), new ParseJSONResultsPlugin()],
@@ -135,6 +146,9 @@ describe.for(Object.keys(DOORS))("the caller's transaction, from %s", (door) => 
   it('throws on any failure, undoes its own part, and leaves the transaction usable', async ({ open, db, column }) => {
     await db.exec(SCHEMA)
     const site = await open(SETTINGS)
+    // MySQL cannot make the ledger's tables inside a transaction.
+    if (isMysql) await site.apply({ manifest: { id: 'other', version: '1.0.0' } })
+    const { packages } = await site.status()
     await DOORS[door](db.url, async (transaction, run) => {
       await run("insert into workspace values ('good'), ('bad')")
       expect(await failure(site.apply(version('x'), { transaction }))).toMatchObject({
@@ -144,7 +158,7 @@ describe.for(Object.keys(DOORS))("the caller's transaction, from %s", (door) => 
       await run("insert into workspace values ('later')")
     })
     expect([await column`select count(*) from workspace`, await column`select count(*) from role`]).toEqual([[3], [0]])
-    expect((await site.status()).packages).toEqual([])
+    expect((await site.status()).packages).toEqual(packages)
   })
 })
 
@@ -160,7 +174,7 @@ describe("the caller's connection", () => {
     await sql`commit`
   })
 
-  onPostgres(
+  onServers(
     'holds up no other sign-up, and an upgrade that waited for it covers its tenant',
     async ({ site, db, sql, column }) => {
       await site.apply(statuses({ Open: { color: 'red' } }))

@@ -41,7 +41,7 @@ export const withConfig = (target: Command): Command =>
       if (envFile) await (await import('./env-file.js')).loadEnvFiles(envFile)
     })
 export const withDatabase = (target: Command): Command =>
-  withConfig(target.option('--db <url>', 'a postgres:// URL or the path of a SQLite file'))
+  withConfig(target.option('--db <url>', 'a postgres:// or mysql:// URL, or the path of a SQLite file'))
 export const strictly = (target: Command): Command =>
   target.option('--strict', 'treat warnings about the package as errors')
 

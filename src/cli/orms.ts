@@ -10,7 +10,7 @@ export type Orm =
   | { name: 'Drizzle'; schema: string | undefined; exports: Map<string, string> }
 
 const EXTENSIONS = ['ts', 'mts', 'cts', 'js', 'mjs', 'cjs', 'json']
-const DRIZZLE_TABLE = /^export const (\w+) = (?:pg|sqlite)Table\(\s*['"`]([^'"`]+)/gm
+const DRIZZLE_TABLE = /^export const (\w+) = (?:pg|mysql|sqlite)Table\(\s*['"`]([^'"`]+)/gm
 
 /** The ORMs' settings are searched as text, since running them needs the app's environment. */
 export function findOrm(): Orm | undefined {

@@ -18,7 +18,7 @@ export const either = (choices) => (dialect in choices ? choices[dialect] : choi
 
 /** An empty database, and the app's own connection to it. */
 export function createDatabase(folder: string) {
-  return either({ sqlite: createSqlite, postgres: createPostgres, mysql: createMysql })(folder)
+  return either({ sqlite: createSqlite, postgres: createPostgres, mysql: () => createMysql() })(folder)
 }
 
 /** Joins a template's parts with placeholders. A plain string is taken as it is. */

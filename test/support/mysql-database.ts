@@ -23,21 +23,25 @@ export async function connectToMysql(url: string) {
   const options = { multipleStatements: true, decimalNumbers: true, dateStrings: ['DATE'], timezone: 'Z', typeCast }
   const connection = await mysql.createConnection({ uri: url, ...options })
   await connection.query(`set sql_mode = '${SQL_MODE}', time_zone = '+00:00', names utf8mb4 collate utf8mb4_bin`)
-  return connection
+  // A test may cut it off.
+  return connection.on('error', () => undefined)
 }
 
-export async function createMysql() {
-  const name = `${inject('mysqlPrefix')}${randomBytes(4).toString('hex')}`
-  const connection = await connectToMysql(inject('mysqlUrl'))
-  await connection.query(`create database ${name} character set utf8mb4 collate utf8mb4_bin; use ${name}`)
+export async function createMysql(
+  server = inject('mysqlUrl'),
+  name = `${inject('mysqlPrefix')}${randomBytes(4).toString('hex')}`,
+) {
+  const connection = await connectToMysql(server)
+  await connection.query(`create database if not exists ${name} character set utf8mb4 collate utf8mb4_bin; use ${name}`)
   const translate = translator()
   const send = async (script) => {
     const [rows, fields] = await connection.query(translate(script))
     return fields?.[0]?.name === undefined ? [] : rows
   }
   return {
-    url: Object.assign(new URL(inject('mysqlUrl')), { pathname: name }).href,
+    url: Object.assign(new URL(server), { pathname: name }).href,
     connect: () => connection,
+    reconnected: () => createMysql(server, name),
     sql: (parts, ...values) =>
       send(typeof parts === 'string' ? parts : parts.reduce((text, part, at) => text + literal(values[at - 1]) + part)),
     exec: async (script: string) => void (await send(script)),

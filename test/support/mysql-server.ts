@@ -27,7 +27,7 @@ export async function startMariaDb(...options: string[]) {
   const common = ['--no-defaults', `--datadir=${folder}`, `--user=${userInfo().username}`, '--innodb-log-file-size=8M']
   await promisify(execFile)(install, [...common, '--auth-root-authentication-method=normal', '--skip-test-db'])
   const url = `mysql://root@127.0.0.1:${port}/mysql`
-  const place = [`--port=${port}`, '--bind-address=127.0.0.1', `--socket=${folder}/socket`]
+  const place = [`--port=${port}`, '--bind-address=127.0.0.1', `--socket=${folder}/socket`, '--skip-name-resolve']
   const start = async () => {
     const child = spawn(program, [...common, ...place, ...options], { stdio: 'ignore' })
     while (!(await asMysqlAdmin(url, 'select 1').catch(() => undefined))) {

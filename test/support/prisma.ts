@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { node, ROOT } from './cli.js'
-import { dialect, either, isPostgres, SERIAL } from './databases.js'
+import { dialect, either, isMysql, SERIAL } from './databases.js'
 
 /** A schema in several files, beside the client that `generateClient` makes of it. */
 const FOLDER = join(ROOT, 'test/generated', dialect)
@@ -18,7 +18,7 @@ export async function prismaCli(args: string[], { cwd, env = {} }) {
 }
 
 export const datasource = (more = '') =>
-  `datasource db {\n provider = "${either({ sqlite: 'sqlite', postgres: 'postgresql' })}"\n ${more}\n}\n`
+  `datasource db {\n provider = "${either({ sqlite: 'sqlite', postgres: 'postgresql', mysql: 'mysql' })}"\n ${more}\n}\n`
 
 /** Gives the `Prisma` namespace, and a function that opens a client. */
 export async function generateClient() {
@@ -29,12 +29,15 @@ export async function generateClient() {
   writeFileSync(join(SCHEMA, 'schema.prisma'), datasource() + generator)
   await prismaCli(['generate', '--schema', SCHEMA], { cwd: FOLDER })
   const { Prisma, PrismaClient } = await import(join(FOLDER, 'client/client.ts'))
-  const Adapter = isPostgres
-    ? (await import('@prisma/adapter-pg')).PrismaPg
-    : (await import('@prisma/adapter-better-sqlite3')).PrismaBetterSqlite3
+  const [from, name, config] = either({
+    sqlite: ['@prisma/adapter-better-sqlite3', 'PrismaBetterSqlite3', (url) => ({ url, timeout: 50 })],
+    postgres: ['@prisma/adapter-pg', 'PrismaPg', (url) => ({ connectionString: url })],
+    mysql: ['@prisma/adapter-mariadb', 'PrismaMariaDb', (url) => url],
+  })
+  const Adapter = (await import(from))[name]
   const connect = (url: string, options?: object) =>
     new PrismaClient({
-      adapter: new Adapter(isPostgres ? { connectionString: url } : { url, timeout: 50 }, options),
+      adapter: new Adapter(config(url), options),
       transactionOptions: { maxWait: 30_000, timeout: 30_000 },
     })
   return { Prisma, connect }
@@ -43,6 +46,13 @@ export async function generateClient() {
 const TYPES = either({
   sqlite: { level: 'text', time: 'DATETIME', float: 'REAL', decimal: 'DECIMAL', bytes: 'BLOB' },
   postgres: { level: 'level', time: 'timestamp(3)', float: 'float8', decimal: 'decimal(65,30)', bytes: 'bytea' },
+  mysql: {
+    level: "enum('owner', 'regular member', 'GUEST')",
+    time: 'datetime(3)',
+    float: 'double',
+    decimal: 'decimal(65,30)',
+    bytes: 'longblob',
+  },
 })
 
 const linkTable = (name, a, b) => `create table "${name}" (
@@ -55,10 +65,10 @@ export const TABLES = `${either({ sqlite: '', postgres: "create type level as en
   create table accounts (uid text not null primary key, name text not null, lang text);
   create table access_groups (id text not null primary key, account text not null references accounts,
     slug text not null, display_text text, rank ${TYPES.level} not null, code text not null unique,
-    made ${TYPES.time} not null default current_timestamp, changed ${TYPES.time} not null, unique (account, slug));
+    made ${TYPES.time} not null default current_timestamp${isMysql ? '(3)' : ''}, changed ${TYPES.time} not null, unique (account, slug));
   create table "Permission" (id text not null primary key, name text not null unique);
   ${linkTable('_PermissionToRole', '"Permission"', 'access_groups')}
   ${linkTable('_Needs', '"Permission"', '"Permission"')}
   create table "Sample" (id ${SERIAL}, "workspaceId" text not null references accounts, name text not null, text text,
     flag BOOLEAN, count INTEGER, big BIGINT, ratio ${TYPES.float}, price ${TYPES.decimal}, at ${TYPES.time},
-    data JSONB, bytes ${TYPES.bytes});`
+    data ${isMysql ? 'json' : 'JSONB'}, bytes ${TYPES.bytes});`

@@ -47,18 +47,18 @@ const withFixtures = test.extend({
     await Promise.all(sites.map((site) => site.close()))
   },
   site: async ({ open }, use) => use(await open()),
-  /** PostgreSQL only: makes a role with no rights, and runs each `grant` for it. Gives its name and its `database` URL. */
+  /** On a server: makes a role with no rights, and runs each `grant` for it. Gives its name and its `database` URL. */
   role: async ({ db }, use) => {
     const names = []
     await use(async (...grants) => {
       const name = `role_${randomBytes(4).toString('hex')}`
       names.push(name)
-      await db.exec(
-        `create role ${name} login password 'role'; ${grants.map((grant) => `grant ${grant} to ${name};`).join(' ')}`,
-      )
+      const create = isMysql ? `create user ${name} identified by 'role'` : `create role ${name} login password 'role'`
+      await db.exec(`${create}; ${grants.map((grant) => `grant ${grant} to ${name};`).join(' ')}`)
       return { name, database: Object.assign(new URL(db.url), { username: name, password: 'role' }).href }
     })
-    if (names.length > 0) await db.exec(`rollback; reset role; drop owned by ${names} cascade; drop role ${names}`)
+    const drop = isMysql ? `drop user ${names}` : `reset role; drop owned by ${names} cascade; drop role ${names}`
+    if (names.length > 0) await db.exec(`rollback; ${drop}`)
   },
   cli: async ({ db, folder }, use) => use((...args) => command(args, { cwd: folder, env: { DATABASE_URL: db.url } })),
   /** Starts a command in a process of its own. Gives the promise of its end, with the process as `child`. */

@@ -1,11 +1,11 @@
 import Database from 'better-sqlite3'
 import { appPool } from '../support/databases.js'
-import { either, isPostgres } from '../support/suite.js'
+import { either, isSqlite } from '../support/suite.js'
 import { migrationOf } from './migrations.js'
 import { columnsOf, OTHER_TABLES, PRIMARY_KEYS, schemaOf, TABLES } from './schema.js'
 
 /** Gives `fresh`, which makes the app's empty tables for one history, and `close()`. */
-export const openDatabases = either({ sqlite: inMemory, postgres: onServer })
+export const openDatabases = either({ sqlite: inMemory, postgres: onServer, mysql: onServer })
 
 function inMemory() {
   let handle: Database.Database | undefined
@@ -27,14 +27,27 @@ async function onServer(db) {
   const pool = appPool(db.url)
   const tables = [...Object.keys(TABLES).reverse(), ...OTHER_TABLES]
   // Emptying the tables is quicker than making them.
-  const emptied = `${tables.map((table) => `delete from ${table};`).join(' ')}
-    select setval(oid, 1, false) from pg_class where relkind = 'S'`
+  const each = (verb, names) => names.map((table) => `${verb} ${table};`).join(' ')
+  const { forget, emptied, dropped } = either({
+    postgres: {
+      forget: async () => db.exec('drop schema if exists seedkeep cascade'),
+      emptied: `${each('delete from', tables)} select setval(oid, 1, false) from pg_class where relkind = 'S'`,
+      dropped: `drop table if exists ${tables}; drop function if exists tidy_up, on_insert`,
+    },
+    mysql: {
+      forget: async () => {
+        for (const row of await db.sql`show tables like 'seedkeep%'`) await db.exec(`drop table ${Object.values(row)}`)
+      },
+      emptied: `set foreign_key_checks = 0; ${each('truncate', tables)} set foreign_key_checks = 1`,
+      dropped: `drop table if exists ${tables}`,
+    },
+  })
   let made: string | undefined
   return {
     async fresh(app) {
       const schema = schemaOf(app)
-      const dropped = `drop table if exists ${tables}; drop function if exists tidy_up, on_insert`
-      await db.exec(`drop schema if exists seedkeep cascade; ${made === schema ? emptied : `${dropped}; ${schema}`}`)
+      await forget()
+      await db.exec(made === schema ? emptied : `${dropped}; ${schema}`)
       made = schema
       return appOf(app, pool, db.sql, (script) => {
         made = undefined
@@ -54,7 +67,9 @@ const jsonOf = (columns) =>
   `${either({ sqlite: 'json_object', postgres: 'json_build_object' })}(${columns.map((name) => `'${name}', ${['options', 'settings', 'tags'].includes(name) ? `'' || cast(${name} as text)` : name}`)})`
 const everyRow = (permsKey) =>
   Object.entries(columnsOf(permsKey))
-    .map(([table, columns]) => `select '${table}' as source, cast(${jsonOf(columns)} as text) as stored from ${table}`)
+    .map(
+      ([table, columns]) => `select '${table}' as source, cast(${jsonOf(columns)} as text) as "stored" from ${table}`,
+    )
     .join(' union all ')
 
 /** What the app does to its own tables. `database` is the handle that it shares with Seedkeep. */
@@ -70,7 +85,7 @@ function appOf(app, database, query, alter) {
     insert(table, values) {
       const cells = Object.entries(values).map(([column, value]) => [column, literal(value)])
       // SQLite counts only an id that is the whole primary key.
-      if (['rules', 'to_make'].includes(table) && migrated.has('rules') && !isPostgres)
+      if (['rules', 'to_make'].includes(table) && migrated.has('rules') && isSqlite)
         cells.push([
           'id',
           '(select max(id) + 100 from (select id from rules union select id from to_make union select 0 as id))',

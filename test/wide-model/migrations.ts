@@ -18,6 +18,8 @@ export function migrationOf(table, app) {
       drop table ${table}; alter table rebuilt rename to ${table};
       ${table === 'rules' ? flagIndexOf(app) : ''}
       pragma foreign_keys = on`,
+    mysql: `alter table ${table} add ${table === 'rules' ? 'index (id)' : key};
+      alter table ${table} drop primary key, add ${table === 'rules' ? key : `${id.replace('autoincrement', 'auto_increment')}`}`,
     postgres: `alter table ${table} drop constraint ${table}_pkey cascade, add ${key} ${table === 'rules' ? '' : `, add ${id}`};
       ${table === 'queues' ? `alter table rules ${link}` : ''}`,
   })

@@ -1,4 +1,4 @@
-import { either, trigger } from '../support/suite.js'
+import { either, isMysql, trigger } from '../support/suite.js'
 
 /** For each table: its key column, the columns that link and where to, and which packages may ship its records. */
 export const TABLES = {
@@ -32,8 +32,9 @@ const PERMS = {
 
 /** The columns that refer to a role. With `isLoose` they have no foreign key, and a trigger does what the app would. */
 const ROLE_LINKS = { roles: 'parent_id', grants: 'role_id', rules: 'role_id' }
-const TIDY_UP = `update roles set parent_id = null where parent_id = old.id; delete from grants where role_id = old.id;
-  update rules set role_id = null where role_id = old.id`
+/** A MySQL trigger may not write to its own table, so there a role's parent always has a foreign key. */
+const TIDY_UP = `${isMysql ? '' : 'update roles set parent_id = null where parent_id = old.id;'}
+  delete from grants where role_id = old.id; update rules set role_id = null where role_id = old.id`
 
 export function settingsOf({ isLoose }) {
   const tables = Object.entries(ROLE_LINKS).map(([table, column]) => [table, { references: { [column]: 'roles' } }])
@@ -46,12 +47,13 @@ export function settingsOf({ isLoose }) {
 
 /** For each table, its columns and constraints apart from its primary key. */
 export function definitionsOf({ permsKey, isLoose }) {
-  const role = (onDelete) => (isLoose ? 'integer' : `integer references roles (id) on delete ${onDelete}`)
+  const role = (onDelete, isPlain = isLoose) =>
+    isPlain ? 'integer' : `integer references roles (id) on delete ${onDelete}`
   const perm = `${PERMS[permsKey].link} on update cascade on delete`
   return {
     queues: `org text not null, code text not null, ${COMMON}`,
     roles: `org text not null, name text not null, ${COMMON}, position integer not null, owner_id text,
-      parent_id ${role('set null')}, unique (org, name), unique (org, position)`,
+      parent_id ${role('set null', isLoose && !isMysql)}, unique (org, name), unique (org, position)`,
     grants: `role_id ${role('cascade')} not null, perm ${perm} cascade not null, ${COMMON}`,
     rules: `org text not null, name text not null, ${COMMON}, deleted_at timestamp, role_id ${role('set null')},
       perm ${perm} set null, queue_code text, options ${JSON_TYPE},
@@ -62,15 +64,19 @@ export function definitionsOf({ permsKey, isLoose }) {
 
 /** For each new role, makes the rules that `to_make` lists for it, as an app's own trigger would. */
 const MAKE_RULES = `insert into rules (id, org, name, label)
-  select ${either({ sqlite: 'id', postgres: "nextval('rules_id_seq')" })}, org, name, 'by trigger' from to_make where org = new.org and role = new.tag`
+  select ${either({ sqlite: 'id', postgres: "nextval('rules_id_seq')", mysql: 'null' })}, org, name, 'by trigger' from to_make where org = new.org and role = new.tag`
 /** Notes a role that is written before its parent. */
-const READ_PARENT = `insert into orphans select new.org, new.tag
+const READ_PARENT = `insert into orphans select new.org, new.tag ${isMysql ? 'from dual' : ''}
   where new.parent_id is not null and not exists (select 1 from roles where id = new.parent_id)`
 
 export const OTHER_TABLES = ['orgs', 'to_make', 'orphans']
 
-export const flagIndexOf = ({ flagIndex }) =>
-  flagIndex ? `create unique index one_default on rules (org) where ${flagIndex};` : ''
+export function flagIndexOf({ flagIndex }) {
+  if (!flagIndex) return ''
+  return isMysql
+    ? `alter table rules add mark tinyint as (if(${flagIndex}, 1, null)), add unique one_default (org, mark);`
+    : `create unique index one_default on rules (org) where ${flagIndex};`
+}
 
 export function schemaOf(app) {
   const { queues, roles, grants, rules } = definitionsOf(app)

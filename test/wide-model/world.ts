@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { isPostgres } from '../support/suite.js'
+import { isSqlite } from '../support/suite.js'
 import { checkDelivery, checkFailures } from './delivery.js'
 import { ensure, show } from './failure.js'
 import { readStatus } from './readings.js'
@@ -58,7 +58,7 @@ export class World {
   hasReusedIds(tenant, snapshot) {
     const isTaken = ({ table, name, stored: { id } }) =>
       id !== undefined && this.holders.get(`${table} ${id}`)?.some((other) => other !== `${tenant.id} ${name}`)
-    return !isPostgres && (tenant.renamed.size > 0 || snapshot.of(tenant.id).some(isTaken))
+    return isSqlite && (tenant.renamed.size > 0 || snapshot.of(tenant.id).some(isTaken))
   }
 
   async look() {
@@ -137,7 +137,7 @@ export class World {
     const isWarned =
       report.warnings.some(({ code }) => code === 'ROW_UNCERTAIN') ||
       report.failures.some((failure) => failure.tenant === tenant.id)
-    for (const name of isPostgres ? [] : tenant.renamed) {
+    for (const name of isSqlite ? tenant.renamed : []) {
       const [row, record] = [before.find(tenant.id, name), this.author.shipped.get(name)]
       const vouches = (other) =>
         other.stored.id > row.stored.id &&

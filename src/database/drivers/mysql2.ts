@@ -38,7 +38,9 @@ export const mysql2: DriverPackage = {
   adopt(transaction) {
     if (owns(transaction)) throw notInTransaction()
     const connection = (transaction as { connection?: object }).connection ?? transaction
-    return 'beginTransaction' in connection && 'stream' in connection ? { query: senderOn(connection as unknown as CoreConnection) } : undefined
+    return 'beginTransaction' in connection && 'stream' in connection
+      ? { query: senderOn(connection as unknown as CoreConnection) }
+      : undefined
   },
 }
 

@@ -111,10 +111,10 @@ async function inboundKeys({ store: { session }, target: { tables } }: Batch, ta
         .flatMap((name) => matchName(name, of.columns, (column) => column.name).slice(0, 1))
         .map((column) => of.columns.indexOf(column))
     const [own, theirs] = [positions(table, columns), positions(target, targetColumns)]
-    // A foreign key compares as its target's column does, ignoring case if that one does.
+    // A foreign key compares as its target's column does, ignoring case or padding if that one does.
     const compared = table.columns.map((column, at) => {
       const type = target.columns[theirs[own.indexOf(at)] ?? -1]?.type
-      return type?.kind === 'text' && type.caseless ? { ...column, type } : column
+      return type?.kind === 'text' && (type.caseless || type.ignoresPadding) ? { ...column, type } : column
     })
     return { table: { ...table, columns: compared }, columns: own, targetColumns: theirs, many: false, onUpdate }
   })

@@ -2,7 +2,8 @@ import { groupBy } from '../../collections.js'
 import type { TableSettings } from '../../settings.js'
 import type { Field, Model, PrismaSchema } from './read.js'
 
-const LONGEST_POSTGRES_NAME = 63
+/** By provider. Prisma cuts a link table's name to it. */
+const LONGEST_NAME: Record<string, number> = { postgresql: 63, postgres: 63, cockroachdb: 63, mysql: 64 }
 
 interface Side {
   model: Model
@@ -47,7 +48,7 @@ function orderOf({ model, field }: Side): string {
 
 function linkTable(a: Side, b: Side, schema: PrismaSchema): [string, TableSettings] {
   const relation = a.field.relationName ?? ''
-  const table = `_${relation}`.slice(0, schema.provider === 'sqlite' ? undefined : LONGEST_POSTGRES_NAME)
+  const table = `_${relation}`.slice(0, LONGEST_NAME[schema.provider ?? 'postgresql'])
   const isTaken = schema.models.some(({ name, dbName }) => relation === name || relation === dbName)
   // Within one model, a column is named after the field that lists its rows.
   const nameOf = (own: Side, other: Side): string =>
