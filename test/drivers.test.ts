@@ -31,6 +31,21 @@ const VALUES = {
     ['text[]', ['a,b', null, '"'], `= array['a,b', null, '"']`],
     ['bytea', '\\x00ff', "= '\\x00ff'"],
   ],
+  mysql: [
+    ['text', TEXT, `= '${TEXT.replace("'", "''")}'`],
+    ['text', '', "= ''"],
+    ['text', null, 'is null'],
+    ['integer', -7, '= -7'],
+    ['bigint unsigned', 2n ** 64n - 1n, '= 18446744073709551615'],
+    ['decimal(30,3)', '12345678901234567890.123', '= 12345678901234567890.123'],
+    ['double', 0.1 + 0.2, '= 0.30000000000000004e0'],
+    ['boolean', false, '= 0'],
+    ['date', '2026-02-03', "= '2026-02-03'"],
+    ['time', '04:05:06', "= '04:05:06'"],
+    ['timestamp(6) null', '2026-02-03T04:05:06.123456Z', "= '2026-02-03 09:05:06.123456'"],
+    ['json', { a_b: [1, null, 'c'] }, `like '{"a_b":%[1,%null,%"c"]}'`],
+    ['blob', '\\x00ff', "= x'00ff'"],
+  ],
   sqlite: [
     ['text', TEXT, `= '${TEXT.replace("'", "''")}'`],
     ['text', '', "= ''"],
@@ -52,7 +67,7 @@ const VALUES = {
 const TENANTS = { tenantColumn: 'org', tenantSource: { table: 'org' } }
 const SCHEMA = [
   'create table org (id varchar(20) primary key)',
-  `create table role (id varchar(36) primary key, org varchar(20) not null references org (id), name varchar(20), label text,
+  `create table role (id varchar(36) primary key, org varchar(20) not null, name varchar(20), label text, foreign key (org) references org (id),
      constraint no_guests check (org <> 'bad' or name <> 'guest'))`,
   'create table note (body varchar(20))',
 ]
@@ -218,6 +233,7 @@ describe.for(DRIVERS)('$name', (driver) => {
   if (driver.hasUrl !== false)
     test('lends its transaction to a site that was opened by URL or path', async ({ app, run, withTenants }) => {
       const site = await withTenants(['a'], { database: app.url })
+      await site.apply(roles('zero'))
       await app.transaction((transaction) => site.apply(roles('one'), { transaction }))
       expect(await run('select label from role')).toEqual(['one', 'one'])
       expect(counts(await site.apply(roles('two')))).toEqual({ updated: 2 })

@@ -1,5 +1,16 @@
 import { dataset, lookup, object, pack } from './support/packages.js'
-import { codes, counts, describe, either, expect, failure, isPostgres, it } from './support/suite.js'
+import {
+  beyondMysql,
+  codes,
+  counts,
+  describe,
+  either,
+  expect,
+  failure,
+  isSqlite,
+  it,
+  NOT_UNIQUE,
+} from './support/suite.js'
 
 function items(fields, records = {}, { version, mode, ...more } = {}) {
   return pack({
@@ -114,8 +125,8 @@ describe('changes that need no confirming', () => {
     await site.apply(items({ tier: { type: 'text', defaultValue: 'free' } }))
     const report = await site.apply(items({ tier: { type: 'text', defaultValue: 'trial' } }, { Seeded: {} }))
     await sql`insert into item (id, organization_id, name) values ('own', 'default', 'The app')`
-    expect(await column`select tier from item order by name`).toEqual(['trial', isPostgres ? 'trial' : 'free'])
-    expect(codes(report.warnings)).toEqual(isPostgres ? [] : ['STALE_DEFAULT'])
+    expect(await column`select tier from item order by name`).toEqual(['trial', isSqlite ? 'free' : 'trial'])
+    expect(codes(report.warnings)).toEqual(isSqlite ? ['STALE_DEFAULT'] : [])
   })
 })
 
@@ -238,9 +249,11 @@ describe('a type change', () => {
     expect(await column`select qty from item`).toEqual([2])
   })
 
-  it("leaves the app's children, indexes and triggers working, and fires none", async ({ site, db, sql, column }) => {
-    await site.apply(items({ qty: 'text' }, { A: { qty: '1' } }))
-    await db.exec(`
+  beyondMysql(
+    "leaves the app's children, indexes and triggers working, and fires none",
+    async ({ site, db, sql, column }) => {
+      await site.apply(items({ qty: 'text' }, { A: { qty: '1' } }))
+      await db.exec(`
       create table child (item text references item (id) on delete cascade); insert into child select id from item;
       create table log (qty text); create index by_qty on item (qty);
       ${either({
@@ -249,20 +262,21 @@ describe('a type change', () => {
         postgres: `create function logging() returns trigger language plpgsql as $$ begin insert into log values (new.qty); return new; end $$;
           create trigger logging after update on item for each row execute function logging()`,
       })}`)
-    await confirmed(site, items({ qty: 'number' }, { A: { qty: 1 } }))
-    await sql`update item set qty = 10`
-    expect(await column`select count(*) from child`).toEqual([1])
-    expect(await column`select qty from log`).toEqual(['10'])
-    expect(
-      await column(
-        either({
-          sqlite: "select sql from sqlite_schema where name = 'by_qty'",
-          postgres: "select indexdef from pg_indexes where indexname = 'by_qty'",
-        }),
-      ),
-    ).toEqual([expect.stringMatching(/\(qty\)$/)])
-    if (!isPostgres) expect(await column`select qty from big`).toEqual([10])
-  })
+      await confirmed(site, items({ qty: 'number' }, { A: { qty: 1 } }))
+      await sql`update item set qty = 10`
+      expect(await column`select count(*) from child`).toEqual([1])
+      expect(await column`select qty from log`).toEqual(['10'])
+      expect(
+        await column(
+          either({
+            sqlite: "select sql from sqlite_schema where name = 'by_qty'",
+            postgres: "select indexdef from pg_indexes where indexname = 'by_qty'",
+          }),
+        ),
+      ).toEqual([expect.stringMatching(/\(qty\)$/)])
+      if (isSqlite) expect(await column`select qty from big`).toEqual([10])
+    },
+  )
 })
 
 describe('a changed unique', () => {
@@ -279,10 +293,10 @@ describe('a changed unique', () => {
     expect(report.failures).toMatchObject([
       { tenant: 'b', error: { code: 'UNIQUE_VIOLATION', message: expect.stringContaining('"twin-b"') } },
     ])
-    await expect(addTwin(sql, 'a')).rejects.toThrow(/unique/i)
+    await expect(addTwin(sql, 'a')).rejects.toThrow(NOT_UNIQUE)
     await sql`delete from item where id = 'twin-b'`
     expect(await site.apply()).toMatchObject({ ok: true, warnings: [] })
-    await expect(addTwin(sql, 'b')).rejects.toThrow(/unique/i)
+    await expect(addTwin(sql, 'b')).rejects.toThrow(NOT_UNIQUE)
     await site.apply(version(false))
     await addTwin(sql, 'b')
   })
@@ -293,7 +307,7 @@ describe('a changed unique', () => {
       ok: true,
       warnings: [],
     })
-    await expect(addTwin(sql, 'default')).rejects.toThrow(/unique/i)
+    await expect(addTwin(sql, 'default')).rejects.toThrow(NOT_UNIQUE)
   })
 
   it('is refused where global rows break it', async ({ site, sql }) => {

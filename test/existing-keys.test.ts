@@ -1,5 +1,6 @@
 import { dataset, seeds } from './support/packages.js'
 import {
+  beyondMysql,
   codes,
   counts,
   describe,
@@ -38,6 +39,7 @@ describe('ids', () => {
 
   const COUNTERS = either({
     sqlite: [['id integer primary key autoincrement', "insert into sqlite_sequence values ('status', 900)"]],
+    mysql: [['id integer primary key autoincrement', 'alter table status auto_increment = 901']],
     postgres: [
       ['id serial primary key', "select setval('status_id_seq', 900)"],
       ['id bigint generated always as identity primary key', "select setval('status_id_seq', 900)"],
@@ -61,7 +63,8 @@ describe('ids', () => {
         ),
       ),
     )
-    expect(await column`insert into status (name) values ('mine') returning id`).toEqual([next])
+    await db.exec("insert into status (name) values ('mine')")
+    expect(await column`select id from status where name = 'mine'`).toEqual([next])
   })
 
   it.for([
@@ -77,7 +80,7 @@ describe('ids', () => {
 
   it("come from the database's default where it has one", async ({ site, db, column }) => {
     await db.exec(
-      `create table role (id text primary key default (${either({ sqlite: "'r' || hex(randomblob(8))", postgres: "'r' || gen_random_uuid()" })}), name text, parent text references role (id))`,
+      `create table role (id text primary key default (${either({ sqlite: "'r' || hex(randomblob(8))", postgres: "'r' || gen_random_uuid()", mysql: "concat('r', uuid())" })}), name text, parent text references role (id))`,
     )
     await site.apply(seeds(dataset('role', { a: { parent: 'b' }, b: {} })))
     expect(await column`select p.id from role r join role p on p.id = r.parent`).toEqual([
@@ -138,7 +141,7 @@ describe('a table that reuses ids', () => {
 describe('keys', () => {
   it('follow the column in ignoring case', async ({ site, db, sql }) => {
     await db.exec(
-      `${either({ sqlite: 'create table currency (code text collate nocase unique', postgres: 'create extension citext; create table currency (code citext unique' })}, id ${SERIAL}); insert into currency (code) values ('eur')`,
+      `${either({ sqlite: 'create table currency (code text collate nocase unique', postgres: 'create extension citext; create table currency (code citext unique', mysql: 'create table currency (code text collate utf8mb4_general_ci unique' })}, id ${SERIAL}); insert into currency (code) values ('eur')`,
     )
     const version = (...list) =>
       seeds(
@@ -217,7 +220,7 @@ describe('keys', () => {
 })
 
 describe('foreign keys', () => {
-  it.for(['', 'deferrable initially deferred'])(
+  beyondMysql.for(['', 'deferrable initially deferred'])(
     'load in any order, NOT NULL cycles too (%s), and go again',
     async (deferral, { site, db, sql }) => {
       await db.exec(`create table team (id ${SERIAL}, name text, parent integer references team, lead integer not null ${isPostgres ? '' : `references person ${deferral}`});
@@ -237,9 +240,9 @@ describe('foreign keys', () => {
   )
 
   it('may be composite, or lead to a column that is no primary key', async ({ site, db, sql }) => {
-    await db.exec(`create table country (id ${SERIAL}, name text, code text unique);
+    await db.exec(`create table country (id ${SERIAL}, name text, code text not null unique);
       create table region (country text references country (code) on update cascade, code text, name text, primary key (country, code));
-      create table city (id ${SERIAL}, name text, country text not null, region text not null, foreign key (country, region) references region (country, code))`)
+      create table city (id ${SERIAL}, name text, country varchar(9) not null, region varchar(9) not null, foreign key (country, region) references region (country, code))`)
     const version = (...cities) =>
       seeds(
         dataset('city', cities),

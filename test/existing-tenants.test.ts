@@ -145,10 +145,11 @@ describe('tenants of existing tables', () => {
     await withWorkspaces(db)
     const site = await open(SETTINGS)
     await site.apply(roles({ admin: { label: 'a' } }))
+    const [{ id }] = await sql`select id from role where workspace_id = 1`
     await sql`update role set deleted_at = '2026-01-01 00:00:00'`
     expect(counts(await site.apply(roles({ admin: { label: 'b' } })))).toEqual({ skipped: 2 })
     await site.reseed('app', { tenants: [1] })
-    expect(await sql`select id, label from role where deleted_at is null`).toEqual([{ id: 1, label: 'b' }])
+    expect(await sql`select id, label from role where deleted_at is null`).toEqual([{ id, label: 'b' }])
     await sql`update role set deleted_at = null`
     await site.apply(roles({ admin: { label: 'b' }, other: {} }))
     expect(await sql`select label from role where name = 'admin'`).toEqual([{ label: 'b' }, { label: 'b' }])
@@ -161,9 +162,10 @@ describe('tenants of existing tables', () => {
       const site = await open(SETTINGS)
       await site.apply(roles({ admin: { label: 'a' } }))
       await sql`insert into role (workspace_id, name, label, rank) values (2, 'own', 'LEAD', ${index ? null : 7})`
+      const [own] = await column`select id from role where name = 'own'`
       const v2 = roles({ admin: { label: 'b' }, lead: { label: 'lead', rank: 7 } })
       expect((await site.apply(v2)).failures).toMatchObject([
-        { tenant: '2', error: { key: 'lead', message: expect.stringContaining(index ? 'one_lead' : 'row "4"') } },
+        { tenant: '2', error: { key: 'lead', message: expect.stringContaining(index ? 'one_lead' : `row "${own}"`) } },
       ])
       expect(await column`select label from role where name = 'admin' order by workspace_id`).toEqual(['b', 'a', 'b'])
       await sql`update role set rank = 8, label = 'mine' where name = 'own'`

@@ -8,7 +8,6 @@ import {
   either,
   expect,
   failure,
-  isPostgres,
   it,
   node,
   once,
@@ -205,6 +204,7 @@ describe('what the database does by itself', () => {
       const shout = {
         sqlite: 'update status set label = upper(label), last_update = random() where id = new.id',
         postgres: 'new.label = upper(new.label); new.last_update = random()',
+        mysql: 'set new.label = upper(new.label), new.last_update = rand()',
       }
       await db.exec(
         `create table status (id ${SERIAL}, name text, label text, last_update text); ${trigger('a', 'insert', 'status', shout)} ${trigger('b', 'update', 'status', shout)}`,
@@ -242,6 +242,8 @@ describe('what the database does by itself', () => {
       sqlite: "select raise(abort, 'no loud roles for b') where new.name = 'LOUD' and new.organization_id = 'b'",
       postgres:
         "if new.name = 'LOUD' and new.organization_id = 'b' then raise 'no loud roles for b: %', new.pin; end if",
+      mysql:
+        "if new.name = 'LOUD' and new.organization_id = 'b' then signal sqlstate '45000' set message_text = 'no loud roles for b: hush'; end if",
     }
     await db.exec(
       `create table role (id ${SERIAL}, organization_id text, name text, pin text, rank integer constraint positive check (rank > 0)); ${trigger('quiet', 'insert', 'role', refuse)}`,
@@ -318,9 +320,11 @@ describe('names', () => {
     await db.exec('alter table role drop column old')
     const schema = () =>
       sql(
-        isPostgres
-          ? "select indexdef from pg_indexes where tablename = 'role'"
-          : "select sql from sqlite_schema where tbl_name = 'role'",
+        either({
+          sqlite: "select sql from sqlite_schema where tbl_name = 'role'",
+          postgres: "select indexdef from pg_indexes where tablename = 'role'",
+          mysql: 'show create table role',
+        }),
       )
     const before = await schema()
     await site.apply(seeds(dataset('role', { admin: { label: 'b' } })))

@@ -226,7 +226,7 @@ async function signUpWithSnapshot(site, db, id) {
     return 0
   } catch (error) {
     await db.exec('rollback')
-    if (!either({ postgres: error.cause?.code === '40001', mysql: error.code === 'DEADLOCK' })) throw error
+    if (!['40001', 'ER_LOCK_DEADLOCK'].includes(error.cause?.code)) throw error
     return 1 + (await signUpWithSnapshot(site, db, id))
   }
 }
@@ -242,7 +242,7 @@ describe('at the same time', { timeout: size(60_000, 3_600_000) }, () => {
       const boots = Promise.all(booting.map((replica, at) => replica.call('boot', release(2 * round - (at % 2)))))
       for (let more = 5; more > 0; more--) {
         const id = `new${++signedUp}`
-        if (!isSqlite && more % 2 === 1) retries += await signUpWithSnapshot(site, db, id)
+        if (!isSqlite && more % 2 === 0) retries += await signUpWithSnapshot(site, db, id)
         else
           await sleep(size(10, 40))
             .then(() => sql`insert into org values (${id})`)

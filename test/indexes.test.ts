@@ -5,6 +5,7 @@ import {
   describe,
   expect,
   failure,
+  isMysql,
   it,
   onPostgres,
   onSqlite,
@@ -144,7 +145,8 @@ describe('a plan foresees, and names the cause of', () => {
 })
 
 describe('keys that look alike get advice', () => {
-  it.for([['open'], ['Open '], ['Ｏpen'], ['Op\u200ben']])(
+  // To MySQL a key with a space after it is the same key.
+  it.for([['open'], [isMysql ? ' Open' : 'Open '], ['Ｏpen'], ['Op\u200ben']])(
     '%j beside "Open", in one version or across two',
     async ([name], { db, open }) => {
       const site = await siteOn({ db, open }, table())

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { resumeRollout, rolloutStatus, runWorker } from 'seedkeep/fleet'
 import { live, menu, version } from './fixtures/lived-in.js'
 import { dialect } from './support/databases.js'
-import { expect, failure, isPostgres, it } from './support/suite.js'
+import { beyondMysql, expect, failure, isMysql, isPostgres, it } from './support/suite.js'
 
 const FIXTURES = join(import.meta.dirname, 'fixtures')
 const dumps = readdirSync(FIXTURES).filter((name) => name.endsWith(`.${dialect}.sql`))
@@ -11,6 +11,7 @@ const dumps = readdirSync(FIXTURES).filter((name) => name.endsWith(`.${dialect}.
 it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (source, { db, open, column }) => {
   const site = await open({ journalDays: 36_500 })
   if (source === 'this code') await live(site, db.exec, isPostgres).then(() => site.apply(menu('One')))
+  else if (isMysql) await db.raw(readFileSync(join(FIXTURES, source), 'utf8'))
   else await db.exec(`${readFileSync(join(FIXTURES, source), 'utf8')}${isPostgres ? ';reset all' : ''}`)
   const statuses = (tenant) =>
     column`select name || ' ' || color || coalesce(' ' || caption || ' ' || rate, '') from status where organization_id = ${tenant} order by 1`
@@ -50,21 +51,20 @@ it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (sour
   expect(JSON.parse(items)).toEqual([{ title: 'Two', status: await site.idOf('status', 'Done', { tenant: 'acme' }) }])
 })
 
-it('notes the ids of a format 1 site at its first boot, so that a later migration is noticed', async ({
-  db,
-  open,
-  column,
-}) => {
-  await db.exec(`${readFileSync(join(FIXTURES, `format-1.${dialect}.sql`), 'utf8')}${isPostgres ? ';reset all' : ''}`)
-  const site = await open()
-  await site.boot(version(2))
-  await db.exec(`create table role2 (id text primary key, organization_id text not null, name text, title text);
+beyondMysql(
+  'notes the ids of a format 1 site at its first boot, so that a later migration is noticed',
+  async ({ db, open, column }) => {
+    await db.exec(`${readFileSync(join(FIXTURES, `format-1.${dialect}.sql`), 'utf8')}${isPostgres ? ';reset all' : ''}`)
+    const site = await open()
+    await site.boot(version(2))
+    await db.exec(`create table role2 (id text primary key, organization_id text not null, name text, title text);
     insert into role2 select 'u' || id, organization_id, name, 'Admin' from role; drop table role; alter table role2 rename to role`)
-  const next = version(3)
-  next.data[2].records[0].title = 'Fixed'
-  await site.apply(next)
-  expect(await column`select title from role`).toEqual(['Fixed', 'Fixed', 'Fixed'])
-})
+    const next = version(3)
+    next.data[2].records[0].title = 'Fixed'
+    await site.apply(next)
+    expect(await column`select title from role`).toEqual(['Fixed', 'Fixed', 'Fixed'])
+  },
+)
 
 it('has a dump of each format up to the one that it writes, and refuses the next', async ({
   db,
@@ -75,7 +75,9 @@ it('has a dump of each format up to the one that it writes, and refuses the next
   const table = isPostgres ? 'seedkeep.site' : 'seedkeep_site'
   await site.apply([version(1), menu('One')].map(({ data, ...rest }) => ({ ...rest, data: data.slice(0, 1) })))
   const [format] = await column(`select format from ${table}`)
-  expect(dumps).toEqual(Array.from({ length: format }, (_, at) => `format-${at + 1}.${dialect}.sql`))
+  const all = Array.from({ length: format }, (_, at) => `format-${at + 1}.${dialect}.sql`)
+  // No release that wrote only format 1 ran on MySQL.
+  expect(dumps).toEqual(all.slice(isMysql ? 1 : 0))
   await db.exec(`update ${table} set format = format + 1`)
   expect((await failure((await open()).status())).code).toBe('LEDGER_UNREADABLE')
   expect((await failure(rolloutStatus(await open()))).code).toBe('LEDGER_UNREADABLE')

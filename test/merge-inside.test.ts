@@ -110,6 +110,7 @@ describe("merge: 'lines'", () => {
       trigger('secure', 'update', 'template', {
         sqlite: `update template set body = replace(new.body, 'http:', 'https:') where id = new.id`,
         postgres: `new.body = replace(new.body, 'http:', 'https:')`,
+        mysql: `set new.body = replace(new.body, 'http:', 'https:')`,
       }),
     )
     await site.apply(mail(2, { body: FIXED }))
@@ -268,6 +269,7 @@ describe("merge: 'set'", () => {
     const lower = {
       sqlite: 'update template set settings = lower(new.settings) where id = new.id',
       postgres: 'new.settings = lower(new.settings::text)',
+      mysql: 'set new.settings = lower(new.settings)',
     }
     const site = await siteOn({ db, open }, `${TEMPLATES}; ${trigger('lowering', 'insert', 'template', lower)}`)
     const version = (number, settings) => mail(number, { settings }, {}, { settings: { merge: 'set' } })

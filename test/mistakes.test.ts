@@ -86,6 +86,7 @@ describe('every command', () => {
       either({
         sqlite: 'pragma locking_mode = exclusive; begin exclusive',
         postgres: 'begin; lock seedkeep.site, seedkeep.rollout, seedkeep.worker, status',
+        mysql: 'lock tables seedkeep_site write, seedkeep_lock write, status write',
       }),
     )
     for (const { args } of ending.filter(({ name }) => !['init', 'worker'].includes(name)))

@@ -198,6 +198,7 @@ it('any story of releases, edits and repairs ends as a simple model says, and lo
         await sql(`drop table ${name}`)
     },
     postgres: () => db.exec('drop schema if exists seedkeep cascade; drop table if exists item'),
+    mysql: () => db.dropLedger().then(() => db.exec('drop table if exists item')),
   })
   const property = fc.asyncProperty(release, fc.array(step, { minLength: 10, maxLength: 24 }), async (first, steps) => {
     await reset()

@@ -255,6 +255,7 @@ describe('single cells', () => {
         sqlite: 'create trigger t after update on status begin insert into touched values (new.name); end',
         postgres: `create function t() returns trigger language plpgsql as $$ begin insert into touched values (new.name); return new; end $$;
         create trigger t after update on status for each row execute function t()`,
+        mysql: 'create trigger t after update on status for each row insert into touched values (new.name)',
       })}`,
     )
     await site.apply(statuses({ A: { color: 'red' }, B: { color: 'blue' } }, { mode: 'upsert' }))

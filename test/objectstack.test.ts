@@ -5,7 +5,18 @@ import { broken, crm, infinite, risky } from './fixtures/objectstack/artifacts.j
 import { dialect } from './support/databases.js'
 import { cel, dataset, lookup, object, pack, STATUS, statuses } from './support/packages.js'
 import { INSTALL, startServer } from './support/server.js'
-import { codes, counts, describe, expect, failure, isPostgres, it, once } from './support/suite.js'
+import {
+  beyondMysql,
+  codes,
+  counts,
+  describe,
+  expect,
+  failure,
+  isPostgres,
+  it,
+  NOT_UNIQUE,
+  once,
+} from './support/suite.js'
 
 const template = (source) => ({ dialect: 'template', source })
 const POINTER = { name: 'text', kind: 'text', subject: { type: 'text', referenceVia: 'kind' } }
@@ -85,7 +96,7 @@ describe("ObjectStack's settings", () => {
     for (const { failures } of [plan, report])
       expect(failures).toMatchObject([{ tenant: 'b', error: { code: 'UNIQUE_VIOLATION' } }])
     await expect(sql`insert into domain (id, organization_id, name) values ('1', 'b', 'shop')`).rejects.toThrow(
-      /unique/i,
+      NOT_UNIQUE,
     )
   })
 
@@ -100,7 +111,7 @@ describe("ObjectStack's settings", () => {
     expect([again.changed, ignored(again).length]).toEqual([false, 1])
     await sql`delete from domain where id = '1'`
     expect((await site.apply(domains('global', own, '3.0.0'))).warnings).toEqual([])
-    await expect(sql`insert into domain (id, organization_id, name) values ('1', 'b', 'a')`).rejects.toThrow(/unique/i)
+    await expect(sql`insert into domain (id, organization_id, name) values ('1', 'b', 'a')`).rejects.toThrow(NOT_UNIQUE)
   })
 
   it("fills the tenant field, also in another package's records", async ({ site, column }) => {
@@ -288,7 +299,7 @@ describe('a site that Seedkeep 1.0 seeded', () => {
     await db.exec(`${dump}${isPostgres ? ';reset all' : ''}`)
   }
 
-  it('is corrected by the next boot, and keeps its edits and rows', async ({ db, site, sql, column }) => {
+  beyondMysql('is corrected by the next boot, and keeps its edits and rows', async ({ db, site, sql, column }) => {
     await restore(db)
     await site.addTenant('early')
     expect((await site.drift()).rows).toMatchObject([{ tenant: 'a', key: 'Call' }])
@@ -308,12 +319,12 @@ describe('a site that Seedkeep 1.0 seeded', () => {
     expect(await subjects('visit')).toEqual(['Acme', 'Acme!'])
     expect(await column`select count(*) from account where name = 'Globex'`).toEqual([4])
     expect(await column`select workspace from note order by 1`).toEqual(['a', 'a', 'b', 'early', 'late'])
-    await expect(sql`update domain set name = 'a.example' where organization_id = 'b'`).rejects.toThrow(/unique/i)
+    await expect(sql`update domain set name = 'a.example' where organization_id = 'b'`).rejects.toThrow(NOT_UNIQUE)
     expect((await site.drift()).rows).toMatchObject([{ tenant: 'a', key: 'Call' }])
     expect((await site.boot(crm)).changed).toBe(false)
   })
 
-  it('goes on booting where the correction is refused or needs confirming', async ({ db, site, column }) => {
+  beyondMysql('goes on booting where the correction is refused or needs confirming', async ({ db, site, column }) => {
     await restore(db)
     for (const artifact of [broken, risky]) {
       const report = await site.boot(artifact)
@@ -327,7 +338,7 @@ describe('a site that Seedkeep 1.0 seeded', () => {
     expect(await column`select name from banner`).toEqual(['Sale', 'Sale'])
   })
 
-  it('goes on booting with an expression that is now refused', async ({ db, site, column }) => {
+  beyondMysql('goes on booting with an expression that is now refused', async ({ db, site, column }) => {
     await restore(db)
     expect(await site.boot(infinite, { strict: true })).toMatchObject({
       ok: true,
@@ -339,7 +350,7 @@ describe('a site that Seedkeep 1.0 seeded', () => {
     expect(codes((await failure(site.boot(next))).problems)).toEqual(['INVALID_VALUE'])
   })
 
-  it('is not set back by a replica that still has the old artifact', async ({ db, site }) => {
+  beyondMysql('is not set back by a replica that still has the old artifact', async ({ db, site }) => {
     await restore(db)
     await site.boot({ ...risky, manifest: { id: 'risky', version: '1.0.0' } })
     expect(codes((await site.boot(risky)).warnings)).toEqual(['NOT_NEWER'])

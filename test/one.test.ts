@@ -1,6 +1,17 @@
 import { rollBack } from './support/access.js'
 import { dataset, pack } from './support/packages.js'
-import { codes, describe, expect, failure, it, planAndApply, SERIAL, siteOn, trigger } from './support/suite.js'
+import {
+  beyondMysql,
+  codes,
+  describe,
+  expect,
+  failure,
+  it,
+  planAndApply,
+  SERIAL,
+  siteOn,
+  trigger,
+} from './support/suite.js'
 
 const SCHEMA = `
   create table board (id ${SERIAL}, organization_id text not null, name text not null);
@@ -232,7 +243,7 @@ it('takes null and false alike for off', async ({ db, open, column }) => {
   expect(await column(DEFAULTS)).toEqual(['aB', 'bB'])
 })
 
-it("moves under the app's own trigger that clears the other rows", async ({ db, open, column }) => {
+beyondMysql("moves under the app's own trigger that clears the other rows", async ({ db, open, column }) => {
   const clear =
     'update stage set is_default = false where new.is_default and is_default and organization_id = new.organization_id and id <> new.id'
   const site = await siteOn(

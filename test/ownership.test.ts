@@ -77,8 +77,8 @@ describe('ids', () => {
     await site.apply(
       helpdesk({ Open: {}, Done: {} }, [{ name: 'T', status: 'Open' }], { ticket: { externalId: ['status', 'name'] } }),
     )
-    const [open] =
-      await column`update status set name = 'Inbox' where name = 'Open' and organization_id = 'a' returning id`
+    await sql`update status set name = 'Inbox' where name = 'Open' and organization_id = 'a'`
+    const [open] = await column`select id from status where name = 'Inbox'`
     await sql`delete from status where name = 'Done' and organization_id = 'a'`
     expect(await site.idOf('status', 'Open', { tenant: 'a' })).toBe(open)
     expect([

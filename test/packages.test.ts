@@ -1,7 +1,19 @@
 import { existsSync } from 'node:fs'
 import { loadPackage, SeedkeepError } from 'seedkeep'
 import { cel, dataset, helpdesk, lookup, object, pack, STATUS, statuses, TICKET } from './support/packages.js'
-import { codes, counts, describe, either, expect, failure, isPostgres, it, once } from './support/suite.js'
+import {
+  codes,
+  counts,
+  describe,
+  either,
+  expect,
+  failure,
+  isMysql,
+  isPostgres,
+  it,
+  NOT_UNIQUE,
+  once,
+} from './support/suite.js'
 
 const one = (fields, records, more) =>
   pack({ objects: [object('thing', { name: 'text', ...fields })], data: [dataset('thing', records, more)] })
@@ -149,7 +161,7 @@ describe('declared objects', () => {
     )
     await sql`insert into thing (id, organization_id, code) values ('1', 'a', 'x'), ('2', 'b', 'x'), ('3', 'b', null)`
     expect(await sql`select id from thing where size = 3 and created_at is not null`).toHaveLength(3)
-    await expect(sql`insert into thing (id, organization_id, code) values ('4', 'a', 'x')`).rejects.toThrow(/unique/i)
+    await expect(sql`insert into thing (id, organization_id, code) values ('4', 'a', 'x')`).rejects.toThrow(NOT_UNIQUE)
   })
 
   it('have indexes on keys, lookups and what the package asks for', async ({ site, column }) => {
@@ -160,6 +172,8 @@ describe('declared objects', () => {
       either({
         sqlite: "select sql from sqlite_schema where type = 'index'",
         postgres: 'select indexdef from pg_indexes',
+        mysql: `select concat('(', group_concat(column_name order by seq_in_index separator ', '), ')')
+          from information_schema.statistics where table_schema = database() group by table_name, index_name`,
       }),
     )
     expect(indexes.map((sql) => /\((.*)\)/.exec(sql ?? '')?.[1].replaceAll('"', ''))).toEqual(
@@ -169,9 +183,11 @@ describe('declared objects', () => {
 
   it("keep users' text as text, in names and in values", async ({ site, sql }) => {
     const odd = `a'b"; drop table x; -- $1 ? \\ {} 😀`
+    // MySQL takes no emoji in a name.
+    const field = isMysql ? odd.replace('😀', 'é') : odd
     const version = (value) =>
       pack({
-        objects: [object('case', { name: 'text', [odd]: { type: 'text', defaultValue: odd }, group: 'text' })],
+        objects: [object('case', { name: 'text', [field]: { type: 'text', defaultValue: odd }, group: 'text' })],
         data: [dataset('case', { [odd]: { group: value }, NULL: { group: 'NULL' } })],
       })
     await site.addTenant(odd)
@@ -179,7 +195,7 @@ describe('declared objects', () => {
     await site.apply(version(odd))
     expect(await sql`select * from "case" order by length(name)`).toMatchObject([
       { name: 'NULL', group: 'NULL' },
-      { name: odd, organization_id: odd, group: odd, [odd]: odd },
+      { name: odd, organization_id: odd, group: odd, [field]: odd },
     ])
   })
 
@@ -208,7 +224,7 @@ describe('values', () => {
       }),
     )
     expect(await sql`select day from thing`).toEqual([{ day: '2026-01-02' }])
-    await sql`update thing set price = 1.500, data = '{ "b": [1.00], "a": 1 }', at = '2026-01-01 14:00:00+02:00'`
+    await sql`update thing set price = 1.500, data = '{ "b": [1.00], "a": 1 }', at = ${isMysql ? '2026-01-01 12:00:00' : '2026-01-01 14:00:00+02:00'}`
     const same = {
       price: 1.5,
       data: { b: [1], a: 1 },

@@ -5,7 +5,18 @@ import { fromPrisma, tablesFromPrisma } from 'seedkeep/adapters'
 import { beforeAll } from 'vitest'
 import { isAvailable } from './support/databases.js'
 import { datasource, generateClient, SCHEMA, TABLES } from './support/prisma.js'
-import { counts, describe, either, expect, failure, it, onSqlite, planAndApply, trigger } from './support/suite.js'
+import {
+  counts,
+  describe,
+  either,
+  expect,
+  failure,
+  isMysql,
+  it,
+  onSqlite,
+  planAndApply,
+  trigger,
+} from './support/suite.js'
 
 let generated: Awaited<ReturnType<typeof generateClient>>
 beforeAll(async () => {
@@ -201,6 +212,8 @@ describe('fromPrisma', () => {
         { data: DbNull },
       ].map((record, at) => ({ name: `r${at}`, ...record }))
       const inTransaction = (work) => prisma.$transaction((tx) => work({ transaction: fromPrisma(tx) }))
+      // MySQL cannot make the ledger's tables inside a transaction.
+      if (isMysql) await site.apply(release(0, []))
       await inTransaction((options) => site.apply(release(1, [samples(values)]), options))
       await prisma.workspace.create({ data: { id: 'own', name: 'Written by Prisma' } })
       for (const data of values) await prisma.sample.create({ data: { ...data, workspaceId: 'own' } })
@@ -235,7 +248,11 @@ describe('fromPrisma', () => {
   it("names a rejected row in the database's words, and leaves the transaction usable", ({ db, open }) =>
     withApp({ db, open }, async (prisma, site) => {
       await site.apply(release(1, [roles([{ name: 'admin' }]), samples([{ name: 'one' }])]))
-      const refusal = { sqlite: "select raise(abort, 'no samples')", postgres: "raise 'no samples'" }
+      const refusal = {
+        sqlite: "select raise(abort, 'no samples')",
+        postgres: "raise 'no samples'",
+        mysql: "signal sqlstate '45000' set message_text = 'no samples'",
+      }
       await db.exec(trigger('refuse', 'insert', '"Sample"', refusal))
       await prisma.$transaction(async (tx) => {
         await tx.workspace.create({ data: { id: 'b', name: 'Globex' } })
@@ -255,7 +272,13 @@ describe('fromPrisma', () => {
     const story = async (prisma, site) => {
       await site.apply(release(1, [roles([{ name: 'admin' }])]))
       await prisma.workspace.create({ data: { id: 'b', name: 'Globex' } })
-      await db.exec(either({ sqlite: 'begin immediate', postgres: 'begin; lock table access_groups' }))
+      await db.exec(
+        either({
+          sqlite: 'begin immediate',
+          postgres: 'begin; lock table access_groups',
+          mysql: 'begin; select * from access_groups for update',
+        }),
+      )
       const error = await failure(prisma.$transaction((tx) => site.addTenant('b', { transaction: fromPrisma(tx) })))
       await db.exec('rollback')
       expect(error.code).toBe('LOCK_TIMEOUT')

@@ -166,7 +166,7 @@ it("three releases of country-region-data upgrade, and a customer's edits, delet
       .map(label)
       .sort(),
   ).toEqual([...expected, dropped].map(label).sort())
-  expect(await column`select region_id from address`).toEqual([editedId, droppedId])
+  expect((await column`select region_id from address`).sort()).toEqual([editedId, droppedId].sort())
   expect((await column`select name from country`).sort()).toEqual(
     releases[2].map(({ countryName }) => countryName).sort(),
   )

@@ -137,7 +137,7 @@ describe('references in the settings', () => {
     const tagged = (value) => seeds(dataset('page', { Home: {} }), dataset('tag', { new: { page_id: value } }))
 
     // PostgreSQL refuses an object in a text column, with the same hint.
-    it.for(either({ sqlite: ['Home', { externalId: 'Home' }], postgres: ['Home'] }))(
+    it.for(either({ sqlite: ['Home', { externalId: 'Home' }], postgres: ['Home'], mysql: ['Home'] }))(
       'get advice for %j, and setting them mends the rows',
       async (value, { db, open, column }) => {
         const site = await siteOn({ db, open }, PAGES)

@@ -50,7 +50,8 @@ describe.for(Object.keys(KINDS))('on %s tables', (kind) => {
       expect(counts(await site.reseed('app', { object: 'status' }))).toMatchObject({ inserted: 1, kept: 1 })
       expect(await column`select count(*) from ticket`).toEqual([0])
       await site.reseed('app')
-      expect(await column`update status set color = 'red' where color = 'mine' returning name`).toEqual(['Open'])
+      expect(await column`select name from status where color = 'mine'`).toEqual(['Open'])
+      await sql`update status set color = 'red' where color = 'mine'`
       expect(await everything(sql)).toEqual(shipped)
     })
 

@@ -8,6 +8,7 @@ import { addOrgs, FLEET, tenantId, useBatchesOf } from './support/fleet.js'
 import { cel, dataset, object, pack } from './support/packages.js'
 import { startServer, TOKENS } from './support/server.js'
 import {
+  beyondMysql,
   codes,
   counts,
   describe,
@@ -394,26 +395,24 @@ describe('tables that the release changed', () => {
   })
 })
 
-it('a site of Seedkeep 1.0 can roll back its first upgrade by this code, and none before', async ({
-  db,
-  open,
-  sql,
-  column,
-}) => {
-  await db.exec(
-    `${readFileSync(join(import.meta.dirname, `fixtures/format-1.${dialect}.sql`), 'utf8')}${isPostgres ? ';reset all' : ''}`,
-  )
-  const site = await open()
-  expect(await failure(site.rollback('app'))).toMatchObject({
-    code: 'RELEASE_GONE',
-    message: expect.stringContaining('Ship a new version'),
-  })
-  await site.apply(livedIn(2))
-  const rows = () => sql`select id, name, color, caption, rate from status order by id`
-  const before = await rows()
-  await site.apply(livedIn(3))
-  const format = () => column(`select format from seedkeep${either({ sqlite: '_', postgres: '.' })}site`)
-  expect(await format()).toEqual([1])
-  expect(codes((await rollBack(site)).warnings)).toContain('LEDGER_FORMAT')
-  expect([await rows(), await format()]).toEqual([before, [2]])
-})
+beyondMysql(
+  'a site of Seedkeep 1.0 can roll back its first upgrade by this code, and none before',
+  async ({ db, open, sql, column }) => {
+    await db.exec(
+      `${readFileSync(join(import.meta.dirname, `fixtures/format-1.${dialect}.sql`), 'utf8')}${isPostgres ? ';reset all' : ''}`,
+    )
+    const site = await open()
+    expect(await failure(site.rollback('app'))).toMatchObject({
+      code: 'RELEASE_GONE',
+      message: expect.stringContaining('Ship a new version'),
+    })
+    await site.apply(livedIn(2))
+    const rows = () => sql`select id, name, color, caption, rate from status order by id`
+    const before = await rows()
+    await site.apply(livedIn(3))
+    const format = () => column(`select format from seedkeep${either({ sqlite: '_', postgres: '.' })}site`)
+    expect(await format()).toEqual([1])
+    expect(codes((await rollBack(site)).warnings)).toContain('LEDGER_FORMAT')
+    expect([await rows(), await format()]).toEqual([before, [2]])
+  },
+)

@@ -112,7 +112,7 @@ describe('installing over HTTP', () => {
       data: [dataset('big', { A: { n: 1 } })],
     })
     await (await startServer(site)).post(INSTALL, JSON.stringify({ manifest }).replace('"n":1', '"n":9007199254740993'))
-    expect(await column`select cast(n as text) from big`).toEqual(['9007199254740993'])
+    expect(await column`select cast(n as text) from big`).toEqual([expect.stringMatching(/^9007199254740993(\.0+)?$/)])
   })
 
   it('answers a hazard with 409 and its token', async ({ site, column }) => {

@@ -62,7 +62,8 @@ describe('explain', () => {
     await site.addTenant('acme')
     const { run } = await site.apply(statuses({ Open: { color: 'red' } }))
     expect((await site.explain('status', 'Open')).reasons).toEqual([])
-    const [{ id }] = await sql`update status set color = 'mine' returning id`
+    await sql`update status set color = 'mine'`
+    const [{ id }] = await sql`select id from status`
     await site.apply(statuses({ Open: { color: 'blue' } }, {}, '2.0.0'), { tenants: [] })
     expect(await site.explain('status', 'Open', { tenant: 'acme' })).toMatchObject({
       id,

@@ -2,7 +2,21 @@ import { existsSync } from 'node:fs'
 import Database from 'better-sqlite3'
 import { appPool, counting } from './support/databases.js'
 import { dataset, object, pack, seeds, statuses } from './support/packages.js'
-import { codes, counts, describe, either, expect, failure, it, onPostgres, onSqlite, SERIAL } from './support/suite.js'
+import {
+  beyondMysql,
+  codes,
+  counts,
+  describe,
+  either,
+  expect,
+  failure,
+  isMysql,
+  isSqlite,
+  it,
+  onPostgres,
+  onSqlite,
+  SERIAL,
+} from './support/suite.js'
 
 const ledger = (table) => either({ sqlite: `seedkeep_${table}`, postgres: `seedkeep.${table}` })
 const states = async (site) =>
@@ -85,7 +99,7 @@ describe('a tenant that fails', () => {
     expect((await states(site)).b).toBe('current 2.0.0')
   })
 
-  it('takes the schema back with it when it is the only one', async ({ site, sql }) => {
+  beyondMysql('takes the schema back with it when it is the only one', async ({ site, sql }) => {
     await site.apply(version({ Open: { code: 'o' } }))
     await sql`insert into status (id, organization_id, code) values ('own', 'default', 'd')`
     expect(await site.apply(version(v2, { extra: 'text' }))).toMatchObject({ ok: false, changed: false })
@@ -187,7 +201,7 @@ describe('size', () => {
     await measure(2, 'red')
     const [few, many] = [await measure(2, 'green'), await measure(40, 'blue')]
     expect(many).toEqual(few)
-    expect(many.nothingNew).toBeLessThanOrEqual(8)
+    expect(many.nothingNew).toBeLessThanOrEqual(isMysql ? 10 : 8)
     await close()
   })
 
@@ -228,10 +242,7 @@ describe('connections', () => {
   })
 
   it("close leaves the caller's own connection open, and later calls are refused", async ({ db, open }) => {
-    const database = either({
-      sqlite: () => new Database(db.url),
-      postgres: () => appPool(db.url),
-    })()
+    const database = isSqlite ? new Database(db.url) : appPool(db.url)
     const site = await open({ database })
     const applying = site.apply(statuses({ Open: {} }))
     await site.close()
@@ -241,9 +252,10 @@ describe('connections', () => {
       await either({
         sqlite: () => database.prepare('select name from status').all(),
         postgres: async () => (await database.query('select name from status')).rows,
+        mysql: async () => (await database.query('select name from status'))[0],
       })(),
     ).toEqual([{ name: 'Open' }])
-    await either({ sqlite: () => database.close(), postgres: () => database.end() })()
+    await (isSqlite ? database.close() : database.end())
   })
 
   onPostgres('a server that cannot be used gives an error with no password', async ({ db, open }) => {
@@ -260,6 +272,6 @@ describe('connections', () => {
       'Did you mean "softDelete"?',
       'Did you mean "tenantColumn"?',
     ])
-    expect((await failure(open({ database: 'mysql://root:hush@localhost/app' }))).message).not.toContain('hush')
+    expect((await failure(open({ database: 'mssql://root:hush@localhost/app' }))).message).not.toContain('hush')
   })
 })

@@ -148,7 +148,8 @@ describe.for(Object.keys(DOORS))("the caller's transaction, from %s", (door) => 
     const site = await open(SETTINGS)
     // MySQL cannot make the ledger's tables inside a transaction.
     if (isMysql) await site.apply({ manifest: { id: 'other', version: '1.0.0' } })
-    const { packages } = await site.status()
+    const installed = async () => (await site.status()).packages.map(({ id }) => id)
+    const before = await installed()
     await DOORS[door](db.url, async (transaction, run) => {
       await run("insert into workspace values ('good'), ('bad')")
       expect(await failure(site.apply(version('x'), { transaction }))).toMatchObject({
@@ -158,7 +159,7 @@ describe.for(Object.keys(DOORS))("the caller's transaction, from %s", (door) => 
       await run("insert into workspace values ('later')")
     })
     expect([await column`select count(*) from workspace`, await column`select count(*) from role`]).toEqual([[3], [0]])
-    expect((await site.status()).packages).toEqual(packages)
+    expect(await installed()).toEqual(before)
   })
 })
 

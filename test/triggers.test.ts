@@ -1,5 +1,6 @@
 import { dataset, seeds } from './support/packages.js'
 import {
+  beyondMysql,
   counts,
   describe,
   either,
@@ -71,7 +72,11 @@ describe('a trigger makes a profile for each account, and both are shipped', () 
 
 it("a trigger that builds a row's path finds its parent, wherever that is listed", async ({ db, open, column }) => {
   const path = `coalesce((select path from folder where id = new.parent_id), '') || '/' || new.name`
-  const body = { sqlite: `update folder set path = ${path} where id = new.id`, postgres: `new.path := ${path}` }
+  const body = {
+    sqlite: `update folder set path = ${path} where id = new.id`,
+    postgres: `new.path := ${path}`,
+    mysql: `set new.path = ${path}`,
+  }
   const site = await siteOn(
     { db, open },
     `create table folder (id ${SERIAL}, organization_id text, name text, parent_id integer references folder, path text);
@@ -113,7 +118,7 @@ describe('a write that the database passes over fails its tenant', () => {
     ['delete', 'old', {}],
   ]
 
-  it.for(WRITES)('a trigger on %s', ([event, row, records], { db, open }) =>
+  beyondMysql.for(WRITES)('a trigger on %s', ([event, row, records], { db, open }) =>
     failsThenArrives(
       ignoring(event, row),
       `drop trigger pass ${either({ sqlite: '', postgres: 'on status' })}`,
@@ -169,6 +174,7 @@ it('a trigger may fill in the column of a partial unique index', async ({ db, op
   const body = {
     sqlite: 'update tag set slug = lower(name) where id = new.id',
     postgres: 'new.slug := lower(new.name)',
+    mysql: 'set new.slug = lower(new.name)',
   }
   const site = await siteOn(
     { db, open },

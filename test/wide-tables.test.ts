@@ -1,11 +1,15 @@
 import { dataset, object, pack } from './support/packages.js'
-import { counts, expect, it } from './support/suite.js'
+import { counts, expect, isMysql, it } from './support/suite.js'
 
 it('seeds a table with more columns than a function takes arguments, under the longest names', async ({
   site,
   column,
 }) => {
-  const names = Array.from({ length: 1100 }, (_, at) => `${'c'.repeat(58)}${String(at).padStart(5, '0')}`)
+  // MariaDB describes a table in 64 kB.
+  const names = Array.from(
+    { length: isMysql ? 700 : 1100 },
+    (_, at) => `${'c'.repeat(58)}${String(at).padStart(5, '0')}`,
+  )
   const filled = (value) => Object.fromEntries(names.map((name) => [name, value]))
   const table = 't'.repeat(63)
   const version = (value) =>

@@ -1,7 +1,7 @@
 import { strToU8, zipSync } from 'fflate'
 import { loadPackage } from 'seedkeep'
 import { lookup, object, pack } from './support/packages.js'
-import { describe, expect, failure, it, once } from './support/suite.js'
+import { describe, expect, failure, isMysql, it, once } from './support/suite.js'
 
 // Workbooks as programs other than Excel write them.
 
@@ -67,10 +67,10 @@ describe('a column takes the reading that suits it', () => {
 
   it.for([
     ['text', CODE, '00501-1234'],
-    ['number', CODE, '5011234'],
+    ['number', CODE, isMysql ? `5011234.${'0'.repeat(30)}` : '5011234'],
     ['json', CODE, '5011234'],
     ['text', '<c s="2"><v>0.521354166666667</v></c>', '12:30'],
-    ['time', '<c s="2"><v>0.521354166666667</v></c>', '12:30:45'],
+    ['time', '<c s="2"><v>0.521354166666667</v></c>', isMysql ? '12:30:45.000000' : '12:30:45'],
   ])('%s, of %s', async ([type, cell, value], { site, file, column }) => {
     await site.apply(JSON.parse(JSON.stringify(await loadPackage(pack(items(file, type, cell))))))
     expect(await column`select cast(value as text) from item`).toEqual([value])

@@ -7,7 +7,7 @@ import { type Carry, NO_CARRY } from './batch/batch.js'
 import { type Consent, confirmedDeletions, covers } from './consent.js'
 import { withoutName } from './deletions.js'
 import { recordFailure } from './failures.js'
-import { install } from './install.js'
+import { commitsAsItInstalls, install } from './install.js'
 import type { Run } from './operation.js'
 import { isDue, runPass } from './pass.js'
 import { planRun, type RunPlan } from './plan/plan.js'
@@ -83,7 +83,9 @@ export async function firstTransaction(
     const problem = writing && !isFailure(error, 'timeout') && tenantProblem(error, writing.tenant)
     if (!writing || !problem) throw error
     if (!blames && isFailure(error, 'rejected')) return firstTransaction(run, consent, previewed, true)
-    return undone(run, writing.plan, Tally.ofFailure(writing.tenant, problem))
+    const tally = Tally.ofFailure(writing.tenant, problem)
+    tally.changed = previewed !== undefined && commitsAsItInstalls(run.context.database.dialect, previewed)
+    return undone(run, writing.plan, tally)
   }
 }
 

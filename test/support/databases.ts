@@ -102,14 +102,20 @@ async function createPostgres() {
   }
 }
 
+/** How each database words a broken unique index. */
+export const NOT_UNIQUE = /unique|duplicate entry/i
+
 /** An id that the database counts up and never reuses. */
 export const SERIAL = either({ sqlite: 'integer primary key autoincrement', postgres: 'serial primary key' })
 
-/** A trigger that runs `body` before each row of `event` is written in PostgreSQL, and after it elsewhere. */
+/**
+ * A trigger that runs `body` before each row of `event` is written in PostgreSQL, and after it in SQLite. MySQL runs
+ * `body.mysql` before, or else SQLite's after.
+ */
 export function trigger(name, event, table, body) {
   return either({
     sqlite: `create trigger ${name} after ${event} on ${table} begin ${body.sqlite}; end;`,
-    mysql: `create trigger ${name} ${body.mysqlTime ?? 'after'} ${event} on ${table} for each row begin ${body.mysql ?? body.sqlite}; end;`,
+    mysql: `create trigger ${name} ${body.mysql ? 'before' : 'after'} ${event.replace(/ of .*/, '')} on ${table} for each row begin ${body.mysql ?? body.sqlite}; end;`,
     postgres: `create function ${name}() returns trigger language plpgsql as $$ begin ${body.postgres}; return new; end $$;
       create trigger ${name} before ${event} on ${table} for each row execute function ${name}();`,
   })

@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto'
 import { join } from 'node:path'
+import mysql from 'mysql2'
 import pg from 'pg'
 import { fromDrizzle } from 'seedkeep/adapters'
 import { inject } from 'vitest'
+import { asMysqlAdmin } from './mysql-server.js'
 import { asAdmin } from './postgres-server.js'
 
 /*
@@ -117,6 +119,40 @@ function postgresJs(name) {
   }
 }
 
+function mysql2(hasPromises) {
+  return async () => {
+    const name = `${inject('mysqlPrefix')}${randomBytes(4).toString('hex')}`
+    await asMysqlAdmin(inject('mysqlUrl'), `create database ${name} character set utf8mb4`)
+    const url = Object.assign(new URL(inject('mysqlUrl')), { pathname: name }).href
+    const core = mysql.createPool({
+      uri: url,
+      connectionLimit: 3,
+      rowsAsArray: true,
+      namedPlaceholders: true,
+      timezone: '+05:00',
+      typeCast: (field) => ` ${field.string('utf8')}`,
+    })
+    core.on('connection', (one) => one.query("set sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES', time_zone = '+05:00'"))
+    const pool = core.promise()
+    const on = (session) => async (sql) => {
+      const [rows] = await session.query({ sql, namedPlaceholders: false })
+      return Array.isArray(rows) ? trimmed(rows) : []
+    }
+    return {
+      database: hasPromises ? pool : core,
+      url,
+      run: on(pool),
+      async transaction(work) {
+        const one = await pool.getConnection()
+        await byHand(on(one), hasPromises ? one : one.connection, work).finally(() => one.release())
+      },
+      drizzle: async (work) => throughDrizzle((await import('drizzle-orm/mysql2')).drizzle(pool), work),
+      configuration: async () => (await pool.query('select 1, @@sql_mode, @@time_zone, @@innodb_lock_wait_timeout'))[0],
+      close: () => pool.end().then(() => asMysqlAdmin(url, `drop database ${name}`)),
+    }
+  }
+}
+
 /** It takes seconds to start, so there is one for all the tests. */
 let embedded: Promise<unknown> | undefined
 
@@ -191,6 +227,7 @@ function libsql(intMode, isFile) {
 }
 
 const server = { kind: 'postgres', isAvailable: hasPostgres }
+const mysqlServer = { kind: 'mysql', isAvailable: inject('mysqlUrl') !== '' }
 const sqlite = { kind: 'sqlite', isAvailable: true }
 
 export const DRIVERS = [
@@ -199,6 +236,8 @@ export const DRIVERS = [
   { name: 'postgres.js 4', ...server, connect: postgresJs('postgres') },
   { name: 'postgres.js 3', ...server, connect: postgresJs('postgres-3') },
   { name: 'PGlite', kind: 'postgres', isAvailable: true, hasUrl: false, connect: pglite },
+  { name: 'mysql2', ...mysqlServer, connect: mysql2(true) },
+  { name: 'mysql2 with callbacks', ...mysqlServer, hasDrizzle: false, connect: mysql2(false) },
   {
     name: 'better-sqlite3',
     ...sqlite,

@@ -35,7 +35,7 @@ export async function createMysql(
   await connection.query(`create database if not exists ${name} character set utf8mb4 collate utf8mb4_bin; use ${name}`)
   const translate = translator()
   const send = async (script) => {
-    const [rows, fields] = await connection.query(translate(script))
+    const [rows, fields] = await connection.query(translate(script) || 'do 0')
     return fields?.[0]?.name === undefined ? [] : rows
   }
   return {
@@ -45,6 +45,11 @@ export async function createMysql(
     sql: (parts, ...values) =>
       send(typeof parts === 'string' ? parts : parts.reduce((text, part, at) => text + literal(values[at - 1]) + part)),
     exec: async (script: string) => void (await send(script)),
+    /** Drops Seedkeep's own tables. */
+    async dropLedger() {
+      const names = (await send("show tables like 'seedkeep%'")).flatMap(Object.values)
+      if (names.length > 0) await send(`drop table ${names}`)
+    },
     /** Sends MySQL's own SQL as it is. */
     raw: async (script: string) => (await connection.query(script))[0],
     async drop() {

@@ -9,7 +9,8 @@ const CONSTRAINT = /^(constraint|primary key|unique|foreign key|check|index)\b/i
 const TYPES = { timestamp: 'datetime(6)', timestamptz: 'datetime(6)', numeric: 'decimal(30,10)', jsonb: 'json' }
 
 /** A text, a quoted name, or a column's name that MySQL reserves. */
-const SPELLINGS = /'[^']*'|"[^"]*"|(?<!(?:primary|foreign|duplicate|each) )\b(change|key|row|rank|release|condition)\b/g
+const SPELLINGS =
+  /'[^']*'|"[^"]*"|(?<!(?:primary|foreign|duplicate|each) )\b(change|key|row|rank|release|condition|lines)\b/g
 const respelled = (token, reserved) =>
   reserved ? `"${reserved}"` : token.replace(/^'(\d{4}-\d\d-\d\d)T([\d:.]+)Z'$/, "'$1 $2'")
 
@@ -24,6 +25,15 @@ function split(text: string, mark: string) {
     else parts[parts.length - 1] += token
   }
   return parts.map((part) => part.trim()).filter(Boolean)
+}
+
+/** An index has no condition, and in MariaDB no expression. An app indexes hidden generated columns instead. */
+function uniqueIndex(name, table, parts) {
+  const columns = parts.map((part, at) => (part.includes('(') ? `${name}_${at}` : part))
+  const added = columns.flatMap((column, at) =>
+    column === parts[at] ? [] : `add ${column} varchar(190) as (${parts[at]}) virtual invisible`,
+  )
+  return `alter table ${table} ${[...added, `add unique ${name} (${columns})`].join(', ')}`
 }
 
 /** Gives a function that translates one database's scripts. It remembers the primary keys that it has seen. */
@@ -43,13 +53,16 @@ export function translator() {
     const isShort = reference || /primary key|unique|default/i.test(rest) || inKey.test(script)
     const own =
       type === 'text' ? (isShort ? 'varchar(190)' : 'longtext') : (!/^\s*\(/.test(rest) && TYPES[type]) || type
+    const check = /(?:constraint \w+ )?check \(.*\)/is.exec(rest)
     const counted = type === 'integer' && !reference ? 'primary key auto_increment' : 'primary key'
     const more = rest
       .replace(/primary key( autoincrement)?/, counted)
       .replace(/default current_timestamp\b(?!\()/i, own === 'datetime(6)' ? '$&(6)' : '$&')
       .replace(/default ('[^']*')/, own === 'json' ? 'default ($1)' : '$&')
+      .replace(check?.[0] ?? '', '')
     return [
       `"${name.replaceAll('"', '')}" ${own}${more}`,
+      ...(check ? [check[0]] : []),
       ...(reference ? [foreignKey(`("${name.replaceAll('"', '')}")`, reference)] : []),
     ]
   }
@@ -65,10 +78,17 @@ export function translator() {
       // A table may refer to one that is made after it.
       return `set foreign_key_checks = 0; ${head} (${parts.join(', ')})${tail}; set foreign_key_checks = 1`
     }
+    const [, index, indexed, parts, condition] =
+      new RegExp(String.raw`^create unique index (\w+) on (${NAME}) \((.*?)\)(?: where (.*))?$`, 'is').exec(text) ?? []
+    if (index)
+      return uniqueIndex(index, indexed, [...split(parts, ','), ...(condition ? [`if(${condition}, 1, null)`] : [])])
     const [, alter, added] = new RegExp(`^(alter table ${NAME}) add (?:column )?(.*)$`, 'is').exec(text) ?? []
     if (alter && split(added, ',').length === 1)
       return `${alter} add ${[definition(added, script)].flat().join(', add ')}`
-    return text.replace(/ as text\)/g, ' as char)').replace(/ as integer\)/g, ' as signed)')
+    return text
+      .replace(/ rename (?!to|column)(?=\S+ to )/, ' rename column ')
+      .replace(/ as text\)/g, ' as char)')
+      .replace(/ as integer\)/g, ' as signed)')
   }
 
   return (script: string) =>

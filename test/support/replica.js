@@ -2,6 +2,7 @@
 // `between` the first batch and the second, or `within` the second, when all is written and nothing is committed.
 import { readSync } from 'node:fs'
 import Database from 'better-sqlite3'
+import mysql from 'mysql2'
 import pg from 'pg'
 import { openSite } from 'seedkeep'
 
@@ -17,12 +18,13 @@ function pause() {
 }
 
 function pauseBeforeNextCommit() {
-  const [driver, method] = /^postgres/.test(settings.database)
-    ? [pg.Client.prototype, 'query']
-    : [Object.getPrototypeOf(new Database().prepare('select 1')), 'run']
+  const [driver, method] = {
+    'postgres:': [pg.Client.prototype, 'query'],
+    'mysql:': [mysql.PoolConnection.prototype, 'query'],
+  }[URL.parse(settings.database)?.protocol] ?? [Object.getPrototypeOf(new Database().prepare('select 1')), 'run']
   const original = driver[method]
   driver[method] = function (...args) {
-    if ((this.source ?? args[0].text ?? args[0]) === 'commit') {
+    if (/^commit\b/.test(this.source ?? args[0].text ?? args[0].sql ?? args[0])) {
       driver[method] = original
       pause()
     }

@@ -12,7 +12,7 @@ import { hasRealData } from './real-data.js'
 
 export { describe, expect } from 'vitest'
 export { CLI, node, ROOT } from './cli.js'
-export { either, isMysql, isPostgres, isSoak, isSqlite, SERIAL, trigger } from './databases.js'
+export { either, isMysql, isPostgres, isSoak, isSqlite, NOT_UNIQUE, SERIAL, trigger } from './databases.js'
 export { hasRealData, REAL_DATA } from './real-data.js'
 
 const withFixtures = test.extend({
@@ -94,6 +94,8 @@ export const onMysql = isMysql ? it : notRegistered
 export const onSqlite = isSqlite ? it : notRegistered
 /** For what needs two connections that write at once. */
 export const onServers = isSqlite ? notRegistered : it
+/** For what MySQL has no way to say or to store, such as the site of a release that did not run on it. */
+export const beyondMysql = isMysql ? notRegistered : it
 export const once = onSqlite
 
 /** The error that a promise rejects with. */

@@ -35,9 +35,7 @@ async function onServer(db) {
       dropped: `drop table if exists ${tables}; drop function if exists tidy_up, on_insert`,
     },
     mysql: {
-      forget: async () => {
-        for (const row of await db.sql`show tables like 'seedkeep%'`) await db.exec(`drop table ${Object.values(row)}`)
-      },
+      forget: db.dropLedger,
       emptied: `set foreign_key_checks = 0; ${each('truncate', tables)} set foreign_key_checks = 1`,
       dropped: `drop table if exists ${tables}`,
     },

@@ -2,13 +2,14 @@ import type { Diagnosis } from '../failure.js'
 
 const MANUAL = 'The page on permissions in the manual lists what each kind of work needs.'
 
+export const DEADLOCK = { errno: 1213, code: 'ER_LOCK_DEADLOCK' }
 export const NO_SUCH_TABLE = 1146
 export const NO_SUCH_SAVEPOINT = 1305
 
 /** By the server's error number. Any other is a statement that it rejects. */
 const KNOWN: [numbers: number[], diagnosis: Diagnosis][] = [
   // Also a row or a table that changed after the snapshot began.
-  [[1213, 3058, 1020, 1412], { kind: 'deadlock' }],
+  [[DEADLOCK.errno, 3058, 1020, 1412], { kind: 'deadlock' }],
   [[1205, 3572], { kind: 'timeout' }],
   [[1317, 1969, 3024], { kind: 'cancelled', hint: "If the cause is a limit on a statement's time, raise it." }],
   [[1044, 1142, 1143, 1227, 1370], { kind: 'denied', hint: MANUAL }],

@@ -4,7 +4,7 @@ import { type Access, type Driver, type DriverSettings, notInTransaction, sender
 import { DatabaseFailure, isFailure } from '../failure.js'
 import { underSavepoint } from '../savepoint.js'
 import { channel, errorNumber, mysqlFailure, type Send } from './channel.js'
-import { diagnose, NO_SUCH_SAVEPOINT } from './diagnose.js'
+import { DEADLOCK, diagnose, NO_SUCH_SAVEPOINT } from './diagnose.js'
 import { type Link, linked, needsOwnTransaction, type Server } from './link.js'
 import { releaseSchemaLock, takeSchemaLock, waitForSchemaLock } from './schema-lock.js'
 import { settingStatements } from './session-settings.js'
@@ -111,6 +111,8 @@ export function mysqlDriver(client: MysqlClient, settings: DriverSettings): Driv
     const result = await underSavepoint({ query }, () => work({ query, hasSnapshot: true })).catch(
       async (error: unknown) => {
         await restore().catch(() => undefined)
+        // An app that retries its own transactions knows a lost race by the server's code for one.
+        if (isFailure(error, 'deadlock')) error.cause ??= Object.assign(new Error(error.reason), DEADLOCK)
         throw error
       },
     )

@@ -1,16 +1,19 @@
 import { groupBy, unique } from '../../collections.js'
 import { looseName } from '../../table/names.js'
-import type { Column, ForeignKey, TableFacts, TableName, UniqueKey } from '../../table/table.js'
+import type { Column, ForeignKey, IndexDefinition, TableFacts, TableName, UniqueKey } from '../../table/table.js'
 import type { Query, Referrer } from '../dialect.js'
 import { uniqueKeyOf } from '../shared/unique-keys.js'
 import { expressionSql, type RawColumn, toColumn } from './column-facts.js'
 import type { Server } from './link.js'
+import { conditionalIn } from './partial-index.js'
 import { asText, quote, textLiteral } from './values.js'
 
 /** Starts the names of the columns and indexes that Seedkeep adds to declared tables for its own use. */
 export const HELPER_PREFIX = 'seedkeep__'
 
 const TABLE_TYPES = "('BASE TABLE', 'SYSTEM VERSIONED')"
+
+type Part = IndexDefinition['parts'][number]
 
 interface Raw {
   table: { transactions: string | null }
@@ -138,7 +141,14 @@ function toFacts(raw: RawTable, server: Server, schema: string): TableFacts {
   const uniqueKey = (name: string, parts: Raw['index'][]): UniqueKey =>
     uniqueKeyOf(
       columns,
-      { name, parts: parts.map((part) => indexPart(part, columns, position(part.column))) },
+      {
+        name,
+        ...withCondition(
+          parts.map((part) => indexPart(part, columns, position(part.column))),
+          columns,
+          formulas,
+        ),
+      },
       (column) => formulas[column],
     )
   const foreignKey = (parts: Raw['key'][]): ForeignKey => {
@@ -174,11 +184,7 @@ function inOrder<T>(groups: Map<string, T>): [string, T][] {
   return [...groups].sort(([one], [other]) => (one < other ? -1 : 1))
 }
 
-function indexPart(
-  { column, prefix, formula }: Raw['index'],
-  columns: readonly Column[],
-  at: number,
-): { sql: string; column?: number; fold?: 'lower' } {
+function indexPart({ column, prefix, formula }: Raw['index'], columns: readonly Column[], at: number): Part {
   if (column === null) return { sql: expressionSql(formula ?? '', false) }
   if (!prefix) return { sql: quote(column), column: at }
   const type = columns[at]?.type
@@ -186,6 +192,23 @@ function indexPart(
     sql: `left(${quote(column)}, ${prefix})`,
     fold: type?.kind === 'text' && type.caseless ? 'lower' : undefined,
   }
+}
+
+/** An index's parts, with any conditions in them set apart, as another database would have them. */
+function withCondition(
+  given: readonly Part[],
+  columns: readonly Column[],
+  formulas: readonly (string | null)[],
+): Pick<IndexDefinition, 'parts' | 'where'> {
+  const found = given.map(({ sql, column }) => conditionalIn(column === undefined ? sql : (formulas[column] ?? '')))
+  const parts = given.flatMap((part, at): Part[] => {
+    const sql = found[at]?.value
+    if (sql === undefined) return found[at] ? [] : [part]
+    const column = columns.findIndex(({ name }) => quote(name) === sql)
+    return [{ sql, ...(column >= 0 && { column }) }]
+  })
+  const where = found.flatMap((one) => (one ? `(${one.condition})` : [])).join(' and ') || undefined
+  return { parts: parts.length > 0 ? parts : [{ sql: '1' }], where }
 }
 
 /** MySQL shows a table's triggers only to a user who may make some. */

@@ -9,7 +9,7 @@ import { HELPER_PREFIX } from './introspect.js'
 import { linkOf, type Server } from './link.js'
 import { ending } from './reads.js'
 import { exactCollation } from './session-settings.js'
-import { hexLiteral, literal, quote, quoteTable, textLiteral } from './values.js'
+import { literal, quote, quoteTable, textLiteral } from './values.js'
 
 // Each step is one statement that commits by itself, or ends in the transaction that notes it as done. A run may die
 // before that note, so a step first looks whether it has been done already.
@@ -129,11 +129,12 @@ function columnSql(column: Column): string {
   return `${quote(column.name)} ${column.storage}${column.nullable ? '' : ' not null'}${fallback}`
 }
 
-/** MySQL takes only an expression as the default of a long column, and garbles one that has quoted text in it. */
+/** MySQL takes only an expression as the default of a long column. Both servers garble quotes in one that they store. */
 function defaultSql(column: Column): string {
   const value = constantDefault(column)
   if (value === null || !['longtext', 'json'].includes(column.storage)) return literal(column, value)
-  return `(${/^[\w .-]*$/.test(value) ? `_utf8mb4'${value}'` : hexLiteral(value)})`
+  if (/^[\w .-]*$/.test(value)) return `(_utf8mb4'${value}')`
+  return `(convert(unhex('${Buffer.from(value).toString('hex')}') using utf8mb4))`
 }
 
 /** The name of the hidden column behind a unique index, and of the plain index beside it. */

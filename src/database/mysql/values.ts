@@ -38,7 +38,7 @@ export function textLiteral(text: string): string {
   return /^[ -~\n\t]*$/.test(text) ? `'${text.replace(/['\\]/g, '$&$&')}'` : hexLiteral(text)
 }
 
-export function hexLiteral(text: string): string {
+function hexLiteral(text: string): string {
   return `_utf8mb4 x'${Buffer.from(text).toString('hex')}'`
 }
 
@@ -88,7 +88,8 @@ export function compared(text: string, column: Column, exact: string): string {
   const { type, storage } = column
   const [, collation = exact] = / collate (\w+)$/.exec(storage) ?? []
   const charset = collation.split('_')[0]
-  if (isBytes(column)) return `unhex(${text})`
+  // Unless the text has a bound, MariaDB overflows the length of the result, and finds any value too long for it.
+  if (isBytes(column)) return `unhex(left(${text}, ${2 ** 29}))`
   if (storage === 'uuid') return `cast(${text} as uuid)`
   switch (type.kind) {
     case 'integer':

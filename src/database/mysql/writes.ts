@@ -41,7 +41,7 @@ export function writes(
     )
     const selected = columns.map((column, at) => {
       const text = `j.c${at}`
-      return `${at < written.length ? assigned(text, column) : compared(text, column, exactCollation(server))} as v${at}`
+      return `${at < written.length ? text : compared(text, column, exactCollation(server))} as v${at}`
     })
     return `(select ${selected.join(', ')} from ${textTable(columns.length, tuples)}) k
       straight_join ${quoteTable(table)} t${syntax.indexClause(table, table.id)} on ${match.condition}`
@@ -67,7 +67,7 @@ export function writes(
     },
     async update(query, { table, columns, rows }) {
       const written = columns.map((column) => columnAt(table, column))
-      const sets = written.map(({ name }, at) => `t.${quote(name)} = k.v${at}`).join(', ')
+      const sets = written.map((column, at) => `t.${quote(column.name)} = ${assigned(`k.v${at}`, column)}`).join(', ')
       let touched = 0
       for (const some of inStatements(rows))
         touched += await counted(query, `update ${joined(table, written, some)} set ${sets}`)

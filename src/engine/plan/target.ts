@@ -72,7 +72,8 @@ export async function resolveTarget(
       : installedIds(site.state, request.packages)
   const facts = await session.dialect.describe(session.query, tablesOfInterest(context, site.state, incoming))
   const key = JSON.stringify([
-    site.revision,
+    // A ledger that has just been made has no revision yet.
+    [site.format, site.revision],
     ids,
     incoming.map(({ digest, restores }) => restores?.restores ?? digest),
     request.mode,

@@ -1,0 +1,155 @@
+import mysql from 'mysql2/promise'
+import { openSite } from 'seedkeep'
+import { dataset, object, pack } from './support/packages.js'
+import { describe, expect, failure, onMysql as it, NOT_UNIQUE } from './support/suite.js'
+
+const FIRST = pack({
+  objects: [object('item', { name: 'text', label: 'text', qty: 'text' })],
+  data: [dataset('item', { A: { label: 'a', qty: '1' }, B: { label: 'b', qty: '2' } })],
+})
+/** It has every kind of schema step. */
+const SECOND = pack({
+  version: '2.0.0',
+  objects: [
+    object('item', {
+      name: { type: 'text', unique: true },
+      title: { type: 'text', renamedFrom: 'label' },
+      qty: { type: 'number', convertedFrom: 'text', defaultValue: 5 },
+      hint: { type: 'text', defaultValue: "it's new" },
+    }),
+    object('note', { name: 'text' }),
+  ],
+  data: [
+    dataset('item', { A: { title: 'fixed', qty: 10 }, B: { title: 'fixed', qty: 20 } }),
+    dataset('note', { N: {} }),
+  ],
+})
+const EDIT = "update item set label = 'mine', qty = '7' where name = 'A'"
+const UPGRADED = [
+  { name: 'A', title: 'mine', qty: 7 },
+  { name: 'B', title: 'fixed', qty: 20 },
+]
+const ITEMS = 'select name, title, qty from item order by name'
+
+/** Applies `source` over a connection that is cut just before or after its nth statement of DDL. False if it has fewer. */
+async function applyUntil(db, source, moment) {
+  const pool = mysql.createPool(db.url)
+  let moments = 0
+  pool.pool.on('connection', (connection) => {
+    const query = connection.query.bind(connection)
+    const cut = (done) => {
+      connection.destroy()
+      connection.query = (_options, _values, done) => done(Object.assign(new Error('cut'), { code: 'ECONNRESET' }))
+      connection.query({}, [], done)
+    }
+    connection.query = (options, values, done) => {
+      if (!/^(create|alter|drop) /.test(options.sql) || options.sql.includes('rehearsal'))
+        return query(options, values, done)
+      if (++moments === moment) return cut(done)
+      return query(options, values, (...answer) => (++moments === moment ? cut(done) : done(...answer)))
+    }
+  })
+  const site = await openSite({ database: pool })
+  const outcome = await site.apply(source, { confirm: true }).catch((error) => error)
+  await pool.end()
+  if (moments >= moment) expect(outcome.code).toBe('DATABASE_UNAVAILABLE')
+  return moments >= moment
+}
+
+async function empty(db) {
+  await db.dropLedger()
+  await db.raw('drop table if exists item, note')
+}
+
+describe('a run that dies between two statements of DDL is finished by the next', () => {
+  it('in a first install', async ({ db, open, column }) => {
+    let moment = 1
+    // Every other moment, since what follows one statement is what comes before the next.
+    for (; await applyUntil(db, FIRST, moment); moment += 2) {
+      expect((await (await open()).boot(FIRST)).ok).toBe(true)
+      expect(await column`select label from item order by name`).toEqual(['a', 'b'])
+      await empty(db)
+    }
+    expect(moment).toBeGreaterThan(20)
+  })
+
+  it('in an upgrade, with the edits kept', async ({ db, open, sql, column }) => {
+    let moment = 1
+    for (; ; moment++) {
+      const site = await open()
+      await site.apply(FIRST)
+      await db.exec(EDIT)
+      if (!(await applyUntil(db, SECOND, moment))) break
+      expect((await site.boot(SECOND, { confirm: true })).ok, `moment ${moment}`).toBe(true)
+      expect([await sql(ITEMS), await column`select name from note`], `moment ${moment}`).toEqual([UPGRADED, ['N']])
+      await sql`insert into item (id, organization_id, name) values ('own', 'default', 'C')`
+      expect(await sql`select qty, hint from item where id = 'own'`).toEqual([{ qty: 5, hint: "it's new" }])
+      await expect(sql`update item set name = 'C'`).rejects.toThrow(NOT_UNIQUE)
+      await site.close()
+      await empty(db)
+    }
+    expect(moment).toBeGreaterThan(10)
+  })
+
+  it('and until then a plan says so, and writes nothing', async ({ db, site, sql }) => {
+    await site.apply(FIRST)
+    await db.exec(EDIT)
+    await applyUntil(db, SECOND, 4)
+    expect(await failure(site.apply(SECOND, { dryRun: true }))).toMatchObject({ code: 'SCHEMA_UNFINISHED' })
+    await site.addTenant('default')
+    await site.apply()
+    expect(await sql(ITEMS)).toEqual(UPGRADED)
+  })
+})
+
+it("a call that needs DDL inside the caller's transaction is refused, and commits nothing", async ({
+  db,
+  site,
+  column,
+}) => {
+  await db.exec('create table log (line text)')
+  for (const source of [FIRST, SECOND]) {
+    await db.exec("begin; insert into log values ('undone')")
+    expect(await failure(site.apply(source, { transaction: db.connect(), confirm: true }))).toMatchObject({
+      code: 'INVALID_REQUEST',
+      message: expect.stringContaining('Nothing was written'),
+    })
+    await db.exec('rollback')
+    expect(await column`select line from log`).toEqual([])
+    await site.apply(FIRST)
+  }
+  expect(await column`select label from item order by name`).toEqual(['a', 'b'])
+})
+
+it('a step that the server would refuse stops the run before any other is taken', async ({ site, sql }) => {
+  await site.apply(FIRST)
+  const [item, note] = SECOND.objects
+  const refused = { ...SECOND, objects: [item, { ...note, fields: { ...note.fields, '😀': { type: 'text' } } }] }
+  expect(await failure(site.apply(refused, { confirm: true }))).toMatchObject({ code: 'DATABASE_ERROR' })
+  expect((await site.status()).packages).toMatchObject([{ version: '1.0.0' }])
+  expect(await sql`select label, qty from item where name = 'A'`).toEqual([{ label: 'a', qty: '1' }])
+})
+
+it('a version with schema steps stays installed when its only tenant fails, and the report says that something changed', async ({
+  db,
+  site,
+  sql,
+}) => {
+  await site.apply(FIRST)
+  await db.raw(`${EDIT}; create trigger refuse before update on item for each row
+    if new.updated_at <> old.updated_at then signal sqlstate '45000'; end if`)
+  expect(await site.apply(SECOND, { confirm: true })).toMatchObject({ ok: false, changed: true })
+  expect((await site.status()).packages).toMatchObject([{ version: '2.0.0', counts: { failed: 1 } }])
+  await db.raw('drop trigger refuse')
+  await site.apply()
+  expect(await sql(ITEMS)).toEqual(UPGRADED)
+})
+
+it("a conversion leaves the app's child rows alone", async ({ db, site, column }) => {
+  await site.apply(FIRST)
+  const [{ collation }] = await db.raw('select collation(id) as collation from item limit 1')
+  await db.raw(`create table child (item varchar(255) collate ${collation}, foreign key (item) references item (id) on delete cascade);
+    insert into child select id from item`)
+  await site.apply(SECOND, { confirm: true })
+  expect(await column`select count(*) from child join item on item = id`).toEqual([2])
+})
