@@ -2,16 +2,19 @@ import { rmSync } from 'node:fs'
 import { Readable } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import Database from 'better-sqlite3'
+import mysql from 'mysql2/promise'
 import pg from 'pg'
 import { from as copyFrom } from 'pg-copy-streams'
 import type { Cell } from './workload.js'
 
-const COPY_ROWS_PER_CHUNK = 1000
+const ROWS_PER_CHUNK = 1000
 
 /** What the benchmark needs of a database. */
 export interface Target {
-  name: 'SQLite' | 'PostgreSQL'
+  name: 'SQLite' | 'PostgreSQL' | 'MariaDB'
   url: string
+  /** The most that a first load may take, in times the floor. */
+  loadLimit: number
   /** Leaves an empty database. */
   reset(): Promise<void>
   /** Does what the database would have done on its own by now, had the steps been days apart. */
@@ -44,6 +47,7 @@ export function sqliteTarget(url: string): Target {
   return {
     name: 'SQLite',
     url,
+    loadLimit: 2.5,
     async reset() {
       for (const suffix of ['', '-wal', '-shm']) rmSync(url + suffix, { force: true })
     },
@@ -83,6 +87,7 @@ export function postgresTarget(serverUrl: string, database = 'seedkeep_bench'): 
   return {
     name: 'PostgreSQL',
     url,
+    loadLimit: 2.5,
     async reset() {
       const admin = new pg.Client(serverUrl)
       await admin.connect()
@@ -117,14 +122,9 @@ export function postgresTarget(serverUrl: string, database = 'seedkeep_bench'): 
       }
     },
     handle(onStatement) {
-      const database = new pg.Pool({ connectionString: url }).on('connect', (client) => {
-        const query = client.query.bind(client) as (...args: unknown[]) => unknown
-        const counted = (...args: unknown[]): unknown => {
-          onStatement?.()
-          return query(...args)
-        }
-        Object.assign(client, { query: counted })
-      })
+      const database = new pg.Pool({ connectionString: url }).on('connect', (client) =>
+        countQueries(client, onStatement),
+      )
       return { database, close: () => database.end() }
     },
     versionSql: "select split_part(current_setting('server_version'), ' ', 1) as version",
@@ -133,11 +133,67 @@ export function postgresTarget(serverUrl: string, database = 'seedkeep_bench'): 
   }
 }
 
+export function mysqlTarget(serverUrl: string, database = 'seedkeep_bench'): Target {
+  const url = Object.assign(new URL(serverUrl), { pathname: database }).href
+  const target: Target = {
+    name: 'MariaDB',
+    url,
+    loadLimit: 3,
+    async reset() {
+      const admin = await mysql.createConnection(serverUrl)
+      await admin.query(`drop database if exists ${database}`)
+      await admin.query(`create database ${database} character set utf8mb4`)
+      await admin.end()
+    },
+    settle: () =>
+      connected(target, async ({ query }) => {
+        for (const row of await query('show tables')) await query(`analyze table ${Object.values(row)}`)
+      }),
+    async connect() {
+      const connection = await mysql.createConnection(url)
+      // The server takes no zone in a time.
+      const spelled = (row: Cell[]): Cell[] =>
+        row.map((cell) => (typeof cell === 'string' && cell[10] === 'T' && cell[23] === 'Z' ? cell.slice(0, 23) : cell))
+      return {
+        query: async (sql, values = []) =>
+          (await connection.query(sql, spelled(values)))[0] as Record<string, unknown>[],
+        async each(sql, rows) {
+          for (const row of rows) await connection.execute(sql, spelled(row))
+        },
+        async load(table, columns, rows) {
+          for (let start = 0; start < rows.length; start += ROWS_PER_CHUNK)
+            await connection.query(`insert into ${table} (${columns}) values ?`, [
+              rows.slice(start, start + ROWS_PER_CHUNK).map(spelled),
+            ])
+        },
+        close: () => connection.end(),
+      }
+    },
+    handle(onStatement) {
+      const database = mysql.createPool(url)
+      database.pool.on('connection', (connection) => countQueries(connection, onStatement))
+      return { database, close: () => database.end() }
+    },
+    versionSql: "select substring_index(version(), '-', 1) as version",
+    ledgerBytesSql: `select sum(data_length + index_length) as bytes from information_schema.tables
+      where table_schema = database() and table_name like 'seedkeep%'`,
+  }
+  return target
+}
+
+function countQueries(client: { query: unknown }, onStatement?: () => void): void {
+  const query = (client.query as (...args: unknown[]) => unknown).bind(client)
+  client.query = (...args: unknown[]): unknown => {
+    onStatement?.()
+    return query(...args)
+  }
+}
+
 /** The workload holds no tab, line break or backslash, so nothing is escaped. */
 function* copyText(rows: Cell[][]): Generator<string> {
-  for (let start = 0; start < rows.length; start += COPY_ROWS_PER_CHUNK)
+  for (let start = 0; start < rows.length; start += ROWS_PER_CHUNK)
     yield rows
-      .slice(start, start + COPY_ROWS_PER_CHUNK)
+      .slice(start, start + ROWS_PER_CHUNK)
       .map((row) => `${row.join('\t')}\n`)
       .join('')
 }

@@ -2,12 +2,13 @@ import { execFileSync } from 'node:child_process'
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { cpus, tmpdir, totalmem } from 'node:os'
 import { join } from 'node:path'
+import { HOW_TO_GET_MYSQL, startMariaDb } from '../test/support/mysql-server.js'
 import { HOW_TO_GET_POSTGRES, startPostgres } from '../test/support/postgres-server.js'
 import { chart, milliseconds, type Panel } from './chart.js'
 import { objectStack } from './contenders/objectstack.js'
 import { floor, handLoop } from './contenders/raw.js'
 import { seedkeep } from './contenders/seedkeep.js'
-import { connected, postgresTarget, sqliteTarget, type Target } from './databases.js'
+import { connected, mysqlTarget, postgresTarget, sqliteTarget, type Target } from './databases.js'
 import { CLI, footprint } from './memory.js'
 import { type Entrant, median, race, type Step, timed } from './race.js'
 import { bootStatements, signUps } from './statements.js'
@@ -72,7 +73,7 @@ async function races(target: Target): Promise<{ figures: Figure[]; panels: Panel
   const lead = (at: number, who: string): number => ms(at, who) / ms(at, seedkeep.name)
   const figures = [
     ...[0, 1].flatMap((at) => [
-      atMost(titles[at] ?? '', ' the floor', 1 / lead(at, floor.name), 2.5, times),
+      atMost(titles[at] ?? '', ' the floor', 1 / lead(at, floor.name), target.loadLimit, times),
       faster('', objectStack.name, lead(at, objectStack.name), 4),
     ]),
     faster(titles[2], objectStack.name, lead(2, objectStack.name), 100),
@@ -126,6 +127,7 @@ async function sizeFigures(target: Target, folder: string): Promise<Figure[]> {
     await footprint(target, folder, million, [HEAP_CAP]),
   ]
   const fleet = await footprint(target, folder, { rows: 100, tenants: 10_000 })
+  await target.settle()
   const [ledger] = await connected(target, ({ query }) => query(target.ledgerBytesSql))
   const memory = (work: string, { peakMiB, seconds }: typeof fleet, limit: number): Figure => [
     work,
@@ -157,10 +159,13 @@ const server = process.env.TEST_DATABASE_URL
   ? { url: process.env.TEST_DATABASE_URL, stop: () => undefined }
   : await startPostgres()
 if (!server) throw new Error(`PostgreSQL is missing. ${HOW_TO_GET_POSTGRES}`)
+const mariaDb = await startMariaDb('--innodb-buffer-pool-size=1G', '--innodb-log-file-size=256M')
 try {
+  if (!mariaDb) throw new Error(`MariaDB is missing. ${HOW_TO_GET_MYSQL}`)
   const pairs: [Target, Target][] = [
     [sqliteTarget(join(folder, 'one.db')), sqliteTarget(join(folder, 'other.db'))],
     [postgresTarget(server.url), postgresTarget(server.url, 'seedkeep_bench_other')],
+    [mysqlTarget(mariaDb.url), mysqlTarget(mariaDb.url, 'seedkeep_bench_other')],
   ]
   const columns = []
   for (const [target, other] of pairs) {
@@ -180,7 +185,14 @@ try {
     row(['work', 'target', ...columns.map(({ heading }) => heading)]),
     row(['---', '---', ...columns.map(() => '---')]),
     ...(columns[0]?.figures ?? []).map(([work, target], at) =>
-      row([work, target, ...columns.map((column) => column.figures[at]?.[2] ?? '')]),
+      row([
+        work,
+        target,
+        ...columns.map(({ figures }) => {
+          const [, own, result] = figures[at] as Figure
+          return own === target ? result : `${result} (${own.replace(/ the floor$/, '')})`
+        }),
+      ]),
     ),
     '',
     `\`seedkeep --help\` takes ${judged(times(help), help <= 3)} as long as bare \`node\` (target: at most 3×).`,
@@ -195,5 +207,6 @@ try {
   writeFileSync(join(DOCS, 'performance.svg'), chart(columns.map(({ panels }) => panels)))
 } finally {
   await server.stop()
+  await mariaDb?.stop()
   rmSync(folder, { recursive: true })
 }

@@ -5,8 +5,9 @@ import { parse } from 'csv-parse/sync'
 import { build } from 'esbuild'
 import { cel } from 'seedkeep'
 import { vi } from 'vitest'
-import { createDatabase, dialect } from './support/databases.js'
+import { createDatabase } from './support/databases.js'
 import { helpdesk, seeds } from './support/packages.js'
+import { createSample } from './support/samples.js'
 import {
   CLI,
   describe,
@@ -197,7 +198,7 @@ describe('export', () => {
         .filter((name) => name.endsWith('.csv'))
         .map((name) => name.slice(0, -4))
       const copy = await createDatabase(folder)
-      for (const one of [db, copy]) await one.exec(readFileSync(path(`schema.${dialect}.sql`), 'utf8'))
+      for (const one of [db, copy]) await createSample(one, 'chinook')
       await site.apply(
         seeds(
           ...tables.map((object) => ({
@@ -214,7 +215,11 @@ describe('export', () => {
       })
       for (const table of tables) {
         const dump = async (one) =>
-          JSON.stringify(await one.sql(`select * from ${isPostgres ? table : table.replace('_', '')} order by 1, 2`))
+          JSON.stringify(
+            await one.sql(
+              `select * from ${isPostgres ? table : table.replace(/(?:^|_)(.)/g, (_, letter) => letter.toUpperCase())} order by 1, 2`,
+            ),
+          )
         expect((await dump(copy)) === (await dump(db)), `${table} is the same`).toBe(true)
       }
       await copy.drop()

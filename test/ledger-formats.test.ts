@@ -11,7 +11,7 @@ const dumps = readdirSync(FIXTURES).filter((name) => name.endsWith(`.${dialect}.
 it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (source, { db, open, column }) => {
   const site = await open({ journalDays: 36_500 })
   if (source === 'this code') await live(site, db.exec, isPostgres).then(() => site.apply(menu('One')))
-  else if (isMysql) await db.raw(readFileSync(join(FIXTURES, source), 'utf8'))
+  else if (isMysql) await db.restore(readFileSync(join(FIXTURES, source), 'utf8'))
   else await db.exec(`${readFileSync(join(FIXTURES, source), 'utf8')}${isPostgres ? ';reset all' : ''}`)
   const statuses = (tenant) =>
     column`select name || ' ' || color || coalesce(' ' || caption || ' ' || rate, '') from status where organization_id = ${tenant} order by 1`

@@ -37,17 +37,11 @@ async function importCsv(db, table, path) {
   db.connect().transaction(() => rows.forEach((row) => void insert.run(row)))()
 }
 
-/** MySQL's is SQLite's in other quotes, with ids that count. */
-function schemaOf(name) {
-  const script = readFileSync(join(REAL_DATA, name, `schema.${isPostgres ? 'postgres' : 'sqlite'}.sql`), 'utf8')
-  if (!isMysql) return script
-  return script.replace(/[[\]]/g, '`').replaceAll('AUTOINCREMENT', 'AUTO_INCREMENT').replaceAll('NVARCHAR', 'VARCHAR')
-}
-
 const SAMPLES = {
   chinook: {
     rows: 15_607,
-    keys: { playlist_track: ['playlist_id', 'track_id'], artist: 'name', album: 'title' },
+    // Two albums' titles differ only in an accent, which MySQL's collation ignores.
+    keys: { playlist_track: ['playlist_id', 'track_id'], artist: 'name', album: isMysql ? 'album_id' : 'title' },
     next: ['artist', 'name', 276],
   },
   pagila: {
@@ -69,15 +63,15 @@ describe('sample databases', () => {
         .filter((file) => file.endsWith('.csv'))
         .map((file) => file.slice(0, -4))
       const reference = await createDatabase(folder)
-      for (const one of [db, reference])
-        await either({
-          sqlite: () => one.exec(schemaOf(name)),
-          postgres: () => one.exec(`${schemaOf(name)}; reset search_path; ${one === db ? cycle : ''}`),
-          mysql: () =>
-            one.raw(`alter database collate utf8mb4_unicode_ci; set foreign_key_checks = 0; ${schemaOf(name)}`),
-        })()
-      if (!isMysql)
-        await reference.exec(isPostgres ? 'set session_replication_role = replica' : 'pragma foreign_keys = off')
+      for (const one of [db, reference]) await createSample(one, name)
+      if (cycle) await db.exec(cycle)
+      await reference.exec(
+        either({
+          sqlite: 'pragma foreign_keys = off',
+          postgres: 'set session_replication_role = replica',
+          mysql: 'set foreign_key_checks = 0',
+        }),
+      )
       for (const table of tables) await importCsv(reference, table, path(`${table}.csv`))
 
       const pkg = seeds(

@@ -14,7 +14,7 @@ async function start({ name, url }: Target, tenants: string[]): Promise<Loader> 
   const driver = new SqlDriver(
     name === 'SQLite'
       ? { client: 'better-sqlite3', connection: { filename: url }, useNullAsDefault: true }
-      : { client: 'pg', connection: url },
+      : { client: name === 'PostgreSQL' ? 'pg' : 'mysql2', connection: url },
   )
   Object.assign(driver, { logger })
   const engine = new ObjectQL({ logger })

@@ -22,7 +22,7 @@ function rowsOf(object: ObjectName, records: Records, tenant: string, accountIds
   })
 }
 
-/** All tenants in one transaction: COPY on PostgreSQL, and one prepared insert on SQLite. The change is one blind update. */
+/** All tenants in one transaction: COPY on PostgreSQL, multi-row inserts on MySQL, and one prepared insert on SQLite. The change is one blind update. */
 export const floor: Contender = {
   name: 'floor',
   prepare: createTables,
@@ -56,9 +56,12 @@ export const handLoop: Contender = {
   async start(target, tenants) {
     const { query, each, close } = await target.connect()
     const upsert = (object: ObjectName): string => {
-      const sets = ['updated_at', ...fieldsOf(object).slice(1)].map((column) => `${column} = excluded.${column}`)
-      return `insert into ${object} (${columnsOf(object)}) values (${columnsOf(object).map(() => '?')})
-        on conflict (organization_id, ${keyOf(object)}) do update set ${sets}`
+      const changed = ['updated_at', ...fieldsOf(object).slice(1)]
+      const otherwise =
+        target.name === 'MariaDB'
+          ? `on duplicate key update ${changed.map((column) => `${column} = values(${column})`)}`
+          : `on conflict (organization_id, ${keyOf(object)}) do update set ${changed.map((column) => `${column} = excluded.${column}`)}`
+      return `insert into ${object} (${columnsOf(object)}) values (${columnsOf(object).map(() => '?')}) ${otherwise}`
     }
     return {
       close,

@@ -7,7 +7,7 @@ export const TENANT_SOURCE = { table: 'org' }
 
 export async function createTenants(target: Target, tenants: string[]): Promise<void> {
   await connected(target, async ({ query, load }) => {
-    await query('create table org (id text primary key)')
+    await query('create table org (id varchar(20) primary key)')
     await query('begin')
     await load(
       'org',

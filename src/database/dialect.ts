@@ -149,6 +149,8 @@ export interface Dialect extends SharedOperations {
   /** For `ledger/`, which builds its own queries. */
   ledger: LedgerDialect
   /** The real name of a ledger table, such as `seedkeep_entry` for `entry`. */
+  /** Seedkeep's tables that are no one ledger's. */
+  sharedTables?: readonly string[]
   ledgerTable(name: string): TableName
   place: LedgerPlace
   hasLedger(query: Query): Promise<boolean>

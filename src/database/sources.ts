@@ -10,6 +10,7 @@ import { pgClient } from './drivers/pg-client.js'
 import { pglite } from './drivers/pglite.js'
 import { postgresJs } from './drivers/postgres-js.js'
 import { sqliteFile } from './drivers/sqlite-file.js'
+import { LOCK_TABLE } from './mysql/link.js'
 
 /** A Database of better-sqlite3 or bun:sqlite, or a DatabaseSync of node:sqlite. */
 type SqliteHandle = { prepare(sql: string): unknown } & ({ inTransaction: boolean } | { isTransaction: boolean })
@@ -85,6 +86,14 @@ export function adopt(transaction: object, kind?: KnownDriver['kind']): Queryabl
 /** One database holds several schemas, and has policies for row-level security. */
 export function hasSchemasAndPolicies(source: DatabaseSource): boolean {
   return driverFor(source)?.kind === 'postgres'
+}
+
+/** Where Seedkeep's tables are on the database of a Prisma `provider`. `sharedTables` is as in `Dialect`. */
+export function layoutFor(provider: string | undefined): { hasOwnSchema: boolean; sharedTables: string[] } {
+  return {
+    hasOwnSchema: provider !== 'sqlite' && provider !== 'mysql',
+    sharedTables: provider === 'mysql' ? [LOCK_TABLE] : [],
+  }
 }
 
 /** The schema that a URL names in Prisma's way. Prisma writes `public` where none was chosen, so that says nothing. */

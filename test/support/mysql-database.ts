@@ -45,6 +45,18 @@ export async function createMysql(
     sql: (parts, ...values) =>
       send(typeof parts === 'string' ? parts : parts.reduce((text, part, at) => text + literal(values[at - 1]) + part)),
     exec: async (script: string) => void (await send(script)),
+    /** Loads a dump that MariaDB made. MySQL has other spellings for two things in it. */
+    async restore(dump: string) {
+      const [[{ version }]] = await connection.query('select version() as version')
+      const script = /mariadb/i.test(version)
+        ? dump
+        : dump
+            .replaceAll('_nopad_bin', '_0900_bin')
+            .replaceAll('utc_timestamp(6)', '($&)')
+            .replace(/longtext [^\n]* CHECK \(json_valid\S+\)/g, 'json')
+      await connection.query(`set sql_mode = ''`)
+      await connection.query(`${script} set sql_mode = '${SQL_MODE}'`)
+    },
     /** Drops Seedkeep's own tables. */
     async dropLedger() {
       const names = (await send("show tables like 'seedkeep%'")).flatMap(Object.values)

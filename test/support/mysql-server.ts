@@ -9,7 +9,7 @@ import { promisify } from 'node:util'
 import mysql from 'mysql2/promise'
 import { findProgram, freePort } from './programs.js'
 
-const HOW_TO_GET_MYSQL =
+export const HOW_TO_GET_MYSQL =
   'Install it (Debian: apt-get install mariadb-server; macOS: brew install mariadb), or set TEST_MYSQL_URL to a MySQL or MariaDB server on which the user has every right.'
 
 export async function asMysqlAdmin(url: string, sql: string) {

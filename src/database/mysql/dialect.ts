@@ -4,8 +4,8 @@ import type { Places } from '../ledger-dialect.js'
 import { buildDialect } from '../shared/dialect.js'
 import { describe, referrers, tableNames, viewNames } from './introspect.js'
 import { hasLedger, ledgerDialect, otherLedgers } from './ledger.js'
-import type { Server } from './link.js'
-import { LOCK_TABLE, locks } from './locks.js'
+import { LOCK_TABLE, type Server } from './link.js'
+import { locks } from './locks.js'
 import { reads } from './reads.js'
 import { REHEARSAL_TABLE, schemaSteps } from './schema.js'
 import { mysqlSyntax } from './syntax.js'
@@ -28,6 +28,7 @@ export function mysqlDialect({ ledger: place, ledgerTables }: Places, server: Se
     checksEachRow: true,
     place,
     ledger: ledgerDialect(server, ledgerTable),
+    sharedTables: [LOCK_TABLE],
     ledgerTable,
     hasLedger: (query) => hasLedger(query, ledgerTable),
     otherLedgers: (query) => otherLedgers(query, place),

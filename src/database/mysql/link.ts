@@ -1,6 +1,9 @@
 import { SeedkeepError } from '../../errors/error.js'
 import type { Query } from '../dialect.js'
 
+/** All the ledgers of a database take their locks in it. */
+export const LOCK_TABLE = 'seedkeep_lock'
+
 /** What a driver learns from its first connection. The dialect reads it only once there has been one. */
 export interface Server {
   /** False until the server has been asked, and when it is to be asked again. */

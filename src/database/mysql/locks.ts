@@ -4,14 +4,12 @@ import type { Dialect, Query, ResultRow } from '../dialect.js'
 import { DatabaseFailure } from '../failure.js'
 import { errorNumber } from './channel.js'
 import { NO_SUCH_TABLE } from './diagnose.js'
-import { linkOf, type Server } from './link.js'
+import { LOCK_TABLE, linkOf, type Server } from './link.js'
 import { IS_SCHEMA_STEADY, waitForSchemaLock } from './schema-lock.js'
 import { wholeSeconds } from './session-settings.js'
 
 // MySQL's named locks outlive a transaction, and a caller's ends where Seedkeep can't see it. So each lock is a row.
 
-/** All the ledgers of a database share it. */
-export const LOCK_TABLE = 'seedkeep_lock'
 /** `turn` counts how often the lock has been taken. */
 const CREATE = `create table if not exists ${LOCK_TABLE} (name binary(16) not null primary key, turn bigint not null) engine = InnoDB`
 const KEYS_PER_STATEMENT = 5000

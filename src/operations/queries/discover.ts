@@ -1,5 +1,6 @@
 import { isNamedLikeReference } from '../../catalog/binding.js'
 import { groupBy } from '../../collections.js'
+import { layoutFor } from '../../database/sources.js'
 import type { Context } from '../../engine/context.js'
 import { LEDGER_TABLES } from '../../ledger/tables.js'
 import { outlineOf } from '../../schema/prisma/outline.js'
@@ -30,7 +31,7 @@ export function discover({ database }: Context): Promise<Discovery> {
       references: guessReferences(tables, tenancy?.column),
       ledger: {
         hasOwnSchema: dialect.ledgerTable('site').name === 'site',
-        tables: LEDGER_TABLES.map((name) => `${dialect.place.name}_${name}`),
+        tables: [...LEDGER_TABLES.map((name) => `${dialect.place.name}_${name}`), ...(dialect.sharedTables ?? [])],
       },
     }
   })
@@ -39,13 +40,14 @@ export function discover({ database }: Context): Promise<Discovery> {
 /** The same from a Prisma schema, in its names. Its relations say what the references are. */
 export function discoverInPrisma(schema: PrismaSchema): Discovery {
   const tables = outlineOf(schema)
+  const { hasOwnSchema, sharedTables } = layoutFor(schema.provider)
   return {
     tables: tables.map(({ label }) => label),
     tenancy: guessTenancy(tables),
     references: {},
     ledger: {
-      hasOwnSchema: !['sqlite', 'mysql'].includes(schema.provider ?? ''),
-      tables: LEDGER_TABLES.map((name) => `${DEFAULT_LEDGER}_${name}`),
+      hasOwnSchema,
+      tables: [...LEDGER_TABLES.map((name) => `${DEFAULT_LEDGER}_${name}`), ...sharedTables],
     },
   }
 }
