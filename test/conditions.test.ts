@@ -8,7 +8,7 @@ import { codes, counts, describe, expect, failure, it, once, planAndApply, SERIA
 const SCHEMA = `
   create table org (id text primary key, plan text, seats integer, locale text);
   insert into org values ('a', 'free', 1, 'en'), ('b', 'pro', 50, 'en');
-  create table report (id ${SERIAL}, organization_id text not null, name text not null, label text, active boolean not null default true);
+  create table report (id ${SERIAL}, organization_id varchar(20) not null, name varchar(20) not null, label varchar(50), active boolean not null default true);
   create table page (id ${SERIAL}, organization_id text not null, name text not null, report_id integer references report);
   create table pin (page_id integer not null references page, report_id integer not null references report, primary key (page_id, report_id))`
 const SETTINGS = { tenantSource: { table: 'org', locale: 'locale' } }

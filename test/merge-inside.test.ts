@@ -7,6 +7,7 @@ import {
   either,
   expect,
   failure,
+  isMysql,
   it,
   onPostgres,
   planAndApply,
@@ -183,7 +184,8 @@ describe("merge: 'json'", () => {
   const stored = `select cast(settings as text) from template order by organization_id`
   const first = { theme: { color: 'red', font: 'serif' }, limit: 1, old: true }
 
-  it.for(['json', 'text'])(
+  // MySQL's own JSON keeps none of these.
+  it.for(isMysql ? ['text'] : ['json', 'text'])(
     "keeps the customer's keys, their order and their digits in a %s column",
     async (type, { db, open, sql, column }) => {
       const site = await siteOn({ db, open }, TEMPLATES.replace('settings json', `settings ${type}`))

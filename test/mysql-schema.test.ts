@@ -153,3 +153,18 @@ it("a conversion leaves the app's child rows alone", async ({ db, site, column }
   await site.apply(SECOND, { confirm: true })
   expect(await column`select count(*) from child join item on item = id`).toEqual([2])
 })
+
+it.for([
+  ['number', '1e40'],
+  ['number', '1e-40'],
+  ['datetime', 'infinity'],
+])('a conversion to %s knows beforehand that %s will not fit', async ([type, value], { site, sql, column }) => {
+  const version = (qty) =>
+    pack({ objects: [object('item', { name: 'text', qty })], data: [dataset('item', { A: {} })] })
+  await site.apply(version('text'))
+  await sql`update item set qty = ${value}`
+  const next = version({ type, convertedFrom: 'text' })
+  expect((await site.apply(next, { dryRun: true })).hazards).toMatchObject([{ object: 'item', rows: 1 }])
+  expect((await site.apply(next, { confirm: true })).ok).toBe(true)
+  expect(await column`select qty from item`).toEqual([null])
+})

@@ -6,6 +6,7 @@ import { parse } from 'csv-parse/sync'
 import { from as copyFrom } from 'pg-copy-streams'
 import { createDatabase } from './support/databases.js'
 import { dataset, seeds } from './support/packages.js'
+import { createSample } from './support/samples.js'
 import {
   counts,
   describe,

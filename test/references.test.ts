@@ -340,7 +340,7 @@ describe("Ghost's roles, on tables with no foreign keys", () => {
     await (how === 'adopted' ? seedByScript(sql) : site.apply(ghost('4.48.9')))
     if (revokes)
       await sql(
-        `delete from permissions_roles where id in (select l.id ${JOINED} where r.name || ': ' || p.name = '${REVOKED}')`,
+        `delete from permissions_roles where id in (select id from (select l.id ${JOINED} where r.name || ': ' || p.name = '${REVOKED}') found)`,
       )
     if (how === 'adopted') await site.adopt([ghost('4.48.9')])
     expect((await planAndApply(site, ghost('5.130.5'))).ok).toBe(true)

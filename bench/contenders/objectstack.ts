@@ -14,7 +14,7 @@ async function start({ name, url }: Target, tenants: string[]): Promise<Loader> 
   const driver = new SqlDriver(
     name === 'SQLite'
       ? { client: 'better-sqlite3', connection: { filename: url }, useNullAsDefault: true }
-      : { client: name === 'PostgreSQL' ? 'pg' : 'mysql2', connection: url },
+      : { client: name === 'PostgreSQL' ? 'pg' : 'mysql2', connection: url, log: logger },
   )
   Object.assign(driver, { logger })
   const engine = new ObjectQL({ logger })

@@ -64,10 +64,10 @@ export function encodeText(type: ValueType, text: string): string | Refusal {
         }
       )
     case 'date':
-      return infinity(text) ?? canonicalDate(text) ?? { reason: 'is not a date', hint: 'Write it as 2026-03-31.' }
+      return infinity(type, text) ?? canonicalDate(text) ?? { reason: 'is not a date', hint: 'Write it as 2026-03-31.' }
     case 'timestamp':
       return (
-        infinity(text) ??
+        infinity(type, text) ??
         canonicalTimestamp(text) ?? { reason: 'is not a timestamp', hint: 'Write it as 2026-03-31T14:30:00Z.' }
       )
     case 'time':
@@ -132,7 +132,7 @@ function booleanOrTimeAsInteger(text: string, epoch: 'seconds' | 'milliseconds')
 }
 
 function encodeDecimal(
-  { precision, scale = 0, inexact }: ValueType & { kind: 'decimal' },
+  { precision, scale = 0, inexact, neverRounds }: ValueType & { kind: 'decimal' },
   text: string,
 ): string | Refusal {
   const number = canonicalNumber(text)
@@ -142,7 +142,8 @@ function encodeDecimal(
   }
   if (precision === undefined) return number
   const wholeDigits = number.replace(/^-?0?|\..*/g, '').length
-  return wholeDigits <= Math.max(precision - scale, 0)
+  const isRounded = (number.split('.')[1]?.length ?? 0) > scale
+  return wholeDigits <= Math.max(precision - scale, 0) && !(neverRounds && isRounded)
     ? number
     : { reason: `does not fit in numeric(${precision},${scale})` }
 }
@@ -176,8 +177,8 @@ function encodeArray(
   return JSON.stringify(type.labels.filter((label) => elements.includes(label)))
 }
 
-function infinity(text: string): string | undefined {
-  return text === 'infinity' || text === '-infinity' ? text : undefined
+function infinity(type: { isFinite?: boolean }, text: string): string | undefined {
+  return !type.isFinite && (text === 'infinity' || text === '-infinity') ? text : undefined
 }
 
 export function tryJson(text: string): Json | undefined {

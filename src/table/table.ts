@@ -44,11 +44,13 @@ export type ValueType =
     }
   /** `epoch`: the database has no boolean or time type, so apps keep those as integers, times in this unit. */
   | { kind: 'integer'; bits: number; unsigned?: boolean; epoch?: 'seconds' | 'milliseconds' }
-  /** `inexact`: the database keeps a 64-bit integer or a double, and so not every decimal. */
-  | { kind: 'decimal'; precision?: number; scale?: number; inexact?: boolean }
+  /** `inexact`: the database keeps a 64-bit integer or a double, and so not every decimal. `neverRounds`: digits past `scale` are refused. */
+  | { kind: 'decimal'; precision?: number; scale?: number; inexact?: boolean; neverRounds?: boolean }
   /** `holdsIntegers`: the column is a small integer, which most apps use as a flag. */
   | { kind: 'boolean'; holdsIntegers?: boolean }
-  | { kind: 'float' | 'date' | 'time' | 'timestamp' | 'json' | 'bytes' | 'uuid' }
+  /** `isFinite`: the column cannot hold `infinity`. */
+  | { kind: 'date' | 'timestamp'; isFinite?: boolean }
+  | { kind: 'float' | 'time' | 'json' | 'bytes' | 'uuid' }
   /** `aliases`: by the app's name for a label, the label. */
   | { kind: 'enum'; labels: string[]; aliases?: ReadonlyMap<string, string> }
   /** `isSet`: it holds each of an enum's labels at most once, in the enum's order. */

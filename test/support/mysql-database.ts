@@ -33,6 +33,7 @@ export async function createMysql(
 ) {
   const connection = await connectToMysql(server)
   await connection.query(`create database if not exists ${name} character set utf8mb4 collate utf8mb4_bin; use ${name}`)
+  const isMariaDb = /mariadb/i.test((await connection.query('select version() as version'))[0][0].version)
   const translate = translator()
   const send = async (script) => {
     const [rows, fields] = await connection.query(translate(script) || 'do 0')
@@ -40,6 +41,7 @@ export async function createMysql(
   }
   return {
     url: Object.assign(new URL(server), { pathname: name }).href,
+    isMariaDb,
     connect: () => connection,
     reconnected: () => createMysql(server, name),
     sql: (parts, ...values) =>
@@ -47,8 +49,7 @@ export async function createMysql(
     exec: async (script: string) => void (await send(script)),
     /** Loads a dump that MariaDB made. MySQL has other spellings for two things in it. */
     async restore(dump: string) {
-      const [[{ version }]] = await connection.query('select version() as version')
-      const script = /mariadb/i.test(version)
+      const script = isMariaDb
         ? dump
         : dump
             .replaceAll('_nopad_bin', '_0900_bin')

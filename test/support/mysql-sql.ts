@@ -6,7 +6,13 @@ const REFERENCE = new RegExp(
   'i',
 )
 const CONSTRAINT = /^(constraint|primary key|unique|foreign key|check|index)\b/i
-const TYPES = { timestamp: 'datetime(6)', timestamptz: 'datetime(6)', numeric: 'decimal(30,10)', jsonb: 'json' }
+const TYPES = {
+  timestamp: 'datetime(6)',
+  timestamptz: 'datetime(6)',
+  numeric: 'decimal(30,10)',
+  jsonb: 'json',
+  uuid: 'char(36)',
+}
 
 /** A text, a quoted name, or a column's name that MySQL reserves. */
 const SPELLINGS =
@@ -49,7 +55,10 @@ export function translator() {
     if (CONSTRAINT.test(text))
       return reference ? text.replace(/foreign key\s*(\([^)]*\)).*/is, (_, own) => foreignKey(own, reference)) : text
     const [, name, type, rest] = new RegExp(String.raw`^(${NAME})\s+(\w+)(.*)$`, 's').exec(text.replace(REFERENCE, ''))
-    const inKey = new RegExp(String.raw`(key|unique|index \S+ on \S+)\s*\([^;]*?(?<!\w)${name}(?!\w)[^()]*\)`, 'i')
+    const inKey = new RegExp(
+      String.raw`(?:(key|unique)\s*\([^;()]*?|index \S+ on \S+\s*\([^;]*?)(?<!\w)${name}(?!\w)`,
+      'i',
+    )
     const isShort = reference || /primary key|unique|default/i.test(rest) || inKey.test(script)
     const own =
       type === 'text' ? (isShort ? 'varchar(190)' : 'longtext') : (!/^\s*\(/.test(rest) && TYPES[type]) || type
@@ -58,6 +67,7 @@ export function translator() {
     const more = rest
       .replace(/primary key( autoincrement)?/, counted)
       .replace(/default current_timestamp\b(?!\()/i, own === 'datetime(6)' ? '$&(6)' : '$&')
+      .replace('default current_date', 'default (current_date)')
       .replace(/default ('[^']*')/, own === 'json' ? 'default ($1)' : '$&')
       .replace(check?.[0] ?? '', '')
     return [

@@ -37,7 +37,7 @@ export async function generateClient() {
   const Adapter = (await import(from))[name]
   const connect = (url: string, options?: object) =>
     new PrismaClient({
-      adapter: new Adapter(config(url), options),
+      adapter: new Adapter(config(url), isMysql ? { useTextProtocol: true } : options),
       transactionOptions: { maxWait: 30_000, timeout: 30_000 },
     })
   return { Prisma, connect }

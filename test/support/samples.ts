@@ -16,7 +16,7 @@ export function createSample(db, name) {
     postgres: () => db.exec(`${script('postgres')}; reset search_path`),
     mysql: () =>
       db.raw(
-        `alter database collate utf8mb4_unicode_ci; set foreign_key_checks = 0; ${respelled()}; set foreign_key_checks = 1`,
+        `alter database collate utf8mb4_unicode_ci; set foreign_key_checks = 0; ${respelled()} set foreign_key_checks = 1`,
       ),
   })()
 }

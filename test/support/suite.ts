@@ -55,7 +55,10 @@ const withFixtures = test.extend({
       names.push(name)
       const create = isMysql ? `create user ${name} identified by 'role'` : `create role ${name} login password 'role'`
       await db.exec(`${create}; ${grants.map((grant) => `grant ${grant} to ${name};`).join(' ')}`)
-      return { name, database: Object.assign(new URL(db.url), { username: name, password: 'role' }).href }
+      const url = Object.assign(new URL(db.url), { username: name, password: 'role' })
+      // MySQL takes a password only over TLS.
+      if (isMysql && !db.isMariaDb) url.searchParams.set('ssl-mode', 'required')
+      return { name, database: url.href }
     })
     const drop = isMysql ? `drop user ${names}` : `reset role; drop owned by ${names} cascade; drop role ${names}`
     if (names.length > 0) await db.exec(`rollback; ${drop}`)

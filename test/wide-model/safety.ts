@@ -121,7 +121,9 @@ export function checkUndone({ undone, tenants, report, before, after }) {
 
 /** A trigger found each new role's parent, unless the parents go round in a circle. */
 export async function checkParentsFirst({ app }, { after }) {
-  for (const { org, tag } of await app.query('delete from orphans returning org, tag')) {
+  const orphans = await app.query('select org, tag from orphans')
+  if (orphans.length > 0) await app.query('delete from orphans')
+  for (const { org, tag } of orphans) {
     const ancestors = new Set()
     let row = after.find(org, tag)
     for (; row && !ancestors.has(row); row = row.targets.parent_id) ancestors.add(row)

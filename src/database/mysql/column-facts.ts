@@ -58,9 +58,9 @@ function toType({ dataType, columnType, collation }: RawColumn): { type: ValueTy
       return { type: { kind: 'float' }, lossy: true }
     case 'datetime':
     case 'timestamp':
-      return { type: { kind: 'timestamp' }, lossy: true }
+      return { type: { kind: 'timestamp', isFinite: true }, lossy: true }
     case 'date':
-      return { type: { kind: 'date' } }
+      return { type: { kind: 'date', isFinite: true } }
     case 'time':
     case 'json':
       return { type: { kind: dataType }, lossy: true }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto'
 import type { DeclaredIndex } from '../../catalog/declared-table.js'
 import { type Column, columnAt, columnIndex, constantDefault, type Table, type TableName } from '../../table/table.js'
 import type { Dialect, Query, SchemaStep } from '../dialect.js'
+import { DatabaseFailure } from '../failure.js'
 import { scanColumn } from '../shared/scans.js'
 import { fillConverted } from '../shared/schema.js'
 import type { Syntax } from '../shared/syntax.js'
@@ -125,6 +126,12 @@ function createTableSql(server: Server, table: Table, columns: readonly Column[]
 }
 
 function columnSql(column: Column): string {
+  // MySQL would put a question mark in its place.
+  if (/[^\0-\uffff]/u.test(column.name))
+    throw new DatabaseFailure(
+      'rejected',
+      `a column's name may not hold an emoji, as ${JSON.stringify(column.name)} does`,
+    )
   const fallback = constantDefault(column) === null ? '' : ` default ${defaultSql(column)}`
   return `${quote(column.name)} ${column.storage}${column.nullable ? '' : ' not null'}${fallback}`
 }

@@ -1,7 +1,7 @@
 import { type Storage, valueTypeOf } from '../../package/field-types.js'
 import { encodeStored } from '../../table/encode.js'
 import { canonicalNumber, isInteger } from '../../table/numbers.js'
-import type { Column, TableName, Value } from '../../table/table.js'
+import type { Column, TableName, Value, ValueType } from '../../table/table.js'
 import { DatabaseFailure } from '../failure.js'
 import type { Tuple } from '../writes.js'
 
@@ -19,9 +19,16 @@ const DECLARED_TYPES: Record<Storage, string> = {
   list: 'json',
 }
 
+/** A value outside these must be found by the plan, since a conversion that the server refused could not be finished. */
+const NARROWER: Partial<Record<Storage, ValueType>> = {
+  decimal: { kind: 'decimal', precision: 65, scale: 30, neverRounds: true },
+  date: { kind: 'date', isFinite: true },
+  timestamp: { kind: 'timestamp', isFinite: true },
+}
+
 export function columnTypes(storage: Storage): Pick<Column, 'type' | 'storage' | 'lossy'> {
   const lossy = ['decimal', 'timestamp', 'time', 'json'].includes(storage)
-  return { type: valueTypeOf(storage), storage: DECLARED_TYPES[storage], ...(lossy && { lossy }) }
+  return { type: NARROWER[storage] ?? valueTypeOf(storage), storage: DECLARED_TYPES[storage], ...(lossy && { lossy }) }
 }
 
 export function quote(name: string): string {
