@@ -76,7 +76,7 @@ describe('settings', () => {
   once.for([
     [['apply', 'missing.json'], /missing\.json {2}there is no such file/],
     [['status', '--db', 'notes.txt'], /not a database/],
-    [['status', '--db', 'postgress://me:hush@localhost/app'], /must be a postgres:\/\/ URL/],
+    [['status', '--db', 'postgress://me:hush@localhost/app'], /must be a postgres:\/\/ or mysql:\/\/ URL/],
     [['status', '--config', 'notes.txt'], /not valid JSON/],
     [['apply', '--env', 'staging'], /Allowed choices are prod, dev, test/],
     [['aply'], /Did you mean apply/],

@@ -69,7 +69,8 @@ describe('every command', () => {
     const wrong = {
       'postgres://app:hunter2@127.0.0.1:1/app': /127\.0\.0\.1:1/,
       'postgres://app:hunter2@[/app': /URL/,
-      'mysql://app:hunter2@127.0.0.1/app': /must be a postgres:/,
+      'mysql://app:hunter2@127.0.0.1:1/app': /127\.0\.0\.1:1|need PostgreSQL/,
+      'mssql://app:hunter2@127.0.0.1:1/app': /must be a postgres:/,
       [file('notes.txt', 'This is no database. '.repeat(20))]: /not a database|need PostgreSQL/,
     }
     for (const [url, cause] of Object.entries(wrong))

@@ -2,6 +2,7 @@ import type { Session } from '../database/dialect.js'
 import { TenantFailure } from '../merge/facts.js'
 import { NO_CARRY } from './batch/batch.js'
 import { consentTo } from './consent.js'
+import { commitsAsItInstalls } from './install.js'
 import type { Run } from './operation.js'
 import { runPass } from './pass.js'
 import { planRun, type RunPlan } from './plan/plan.js'
@@ -22,7 +23,8 @@ export async function preview(session: Session, run: Run): Promise<Outcome & { i
   const refusal = foreseenRefusal(run, plan, foreseen)
   const tally = refusal?.tally ?? foreseen
   const isPointless = Boolean(operation.needsChanges) && !tally.changed && tally.failures.length === 0
-  const isUndone = refusal !== undefined || (plan.workload.tenants === 1 && tally.failures.length > 0)
+  const failsAlone = plan.workload.tenants === 1 && tally.failures.length > 0
+  const isUndone = refusal !== undefined || (failsAlone && !commitsAsItInstalls(session.dialect, plan))
   tally.changed ||= plan.changesLedger && !isPointless && !isUndone
   return { plan, tally, isFinal: Boolean(request.dryRun) || plan.isIdle || isPointless }
 }
