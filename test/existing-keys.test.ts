@@ -8,6 +8,7 @@ import {
   expect,
   failure,
   isPostgres,
+  isSqlite,
   it,
   onPostgres,
   onSqlite,
@@ -357,4 +358,21 @@ describe('unique values that change hands', () => {
     await site.apply(version({ a: 2, b: 1 }))
     expect(await column`select position from stage order by id`).toEqual([2, 1])
   })
+})
+
+it('a part of a primary key that has a plain default gets it', async ({ db, site, sql }) => {
+  await db.exec(
+    `create table rate (code varchar(9), region varchar(40) default 'eu', revision integer default 1, primary key (code, region, revision))`,
+  )
+  await site.apply(seeds(dataset('rate', [{ code: 'a' }, { code: 'b' }], { externalId: 'code' })))
+  expect(await sql`select region, revision from rate`).toEqual(Array(2).fill({ region: 'eu', revision: 1 }))
+  expect((await site.drift()).rows).toEqual([])
+})
+
+it('an id of 32 characters is a UUID without its dashes', async ({ db, site, column }) => {
+  await db.exec('create table role (id char(32) primary key, name text)')
+  await site.apply(seeds(dataset('role', { a: {} })))
+  expect(await column`select id from role`).toEqual([
+    expect.stringMatching(isSqlite ? /^[\da-f-]{32,36}$/ : /^[\da-f]{32}$/),
+  ])
 })

@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto'
 import { cel, dataset, seeds } from './support/packages.js'
-import { codes, counts, describe, expect, failure, it, onPostgres, SERIAL } from './support/suite.js'
+import { codes, counts, describe, either, expect, failure, it, onPostgres, SERIAL } from './support/suite.js'
 
 const SETTINGS = {
   tenantColumn: 'workspaceId',
@@ -280,4 +280,54 @@ describe('adopt', () => {
     await cli('apply', path)
     expect(await sql`select * from pair`).toEqual([{ a: 2, b: 1 }])
   })
+})
+
+describe('ids that a column holds equal', () => {
+  const CASELESS = either({
+    sqlite: 'text collate nocase',
+    postgres: 'citext',
+    mysql: 'varchar(20) collate utf8mb4_general_ci',
+  })
+  const prepare = (db) => db.exec(either({ sqlite: '', postgres: 'create extension citext' }))
+
+  it.for([
+    [CASELESS, 'aB3', 'Ab3'],
+    ['integer', '7', '007'],
+  ])(
+    "in a tenant column of %s never give one tenant another's row",
+    async ([type, first, twin], { db, site, column }) => {
+      await prepare(db)
+      await db.exec(`create table role (id ${SERIAL}, organization_id ${type}, name text, label text)`)
+      await site.addTenant(first)
+      await site.apply(roles({ admin: { label: 'shipped' } }, { mode: 'upsert' }))
+      await db.exec("update role set label = 'mine'")
+      expect((await failure(site.addTenant(twin))).problems).toMatchObject([
+        { code: 'AMBIGUOUS_MATCH', tenant: twin, message: expect.stringContaining(`"${first}"`) },
+      ])
+      expect(await column`select label from role`).toEqual(['mine'])
+    },
+  )
+
+  it('in the table of tenants are one tenant, whose deleted rows stay deleted', async ({ db, open, column }) => {
+    await prepare(db)
+    await db.exec(`create table org (id ${CASELESS} primary key); insert into org values ('acme');
+      create table role (id ${SERIAL}, organization_id ${CASELESS}, name text, label text)`)
+    const site = await open({ tenantSource: { table: 'org' } })
+    await site.apply(roles({ admin: { label: 'old' }, gone: {} }))
+    await db.exec(
+      "delete from role where name = 'gone'; update org set id = 'Acme'; update role set organization_id = 'Acme'",
+    )
+    expect((await site.apply(roles({ admin: { label: 'new' }, gone: {} }))).warnings).toEqual([])
+    expect(await column`select name || label from role`).toEqual(['adminnew'])
+  })
+})
+
+it('a time that every new row gets in deleted_at is no deletion', async ({ db, site, column }) => {
+  await db.exec(
+    `create table role (id ${SERIAL}, name text, label text, deleted_at timestamp not null default '1970-01-01 00:00:00')`,
+  )
+  await site.apply(roles({ kept: { label: 'old' }, trashed: { label: 'old' } }))
+  await db.exec("update role set deleted_at = '2026-01-01 00:00:00' where name = 'trashed'")
+  await site.apply(roles({ kept: { label: 'new' }, trashed: { label: 'new' } }))
+  expect(await column`select label from role order by name`).toEqual(['new', 'old'])
 })

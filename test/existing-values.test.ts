@@ -331,3 +331,11 @@ describe('names', () => {
     expect([await sql`select * from role`, await schema()]).toEqual([[{ id: 1, name: 'admin', label: 'b' }], before])
   })
 })
+
+it('an edit of a double to the nearest four-byte float is an edit', async ({ db, site, column }) => {
+  await db.exec(`create table quota (id ${SERIAL}, name text, most double precision)`)
+  await site.apply(seeds(dataset('quota', { a: { most: 99_999_999 } })))
+  await db.exec('update quota set most = 100000000')
+  expect((await site.apply(seeds(dataset('quota', { a: { most: 5 } })))).totals.conflicts).toBe(1)
+  expect(await column`select most from quota`).toEqual([100_000_000])
+})

@@ -1,5 +1,7 @@
 import mysql from 'mysql2/promise'
 import { openSite } from 'seedkeep'
+import { createMysql } from './support/mysql-database.js'
+import { startMariaDb } from './support/mysql-server.js'
 import { dataset, object, pack } from './support/packages.js'
 import { describe, expect, failure, onMysql as it, NOT_UNIQUE } from './support/suite.js'
 
@@ -136,13 +138,14 @@ it('a version with schema steps stays installed when its only tenant fails, and 
   sql,
 }) => {
   await site.apply(FIRST)
-  await db.raw(`${EDIT}; create trigger refuse before update on item for each row
-    if new.updated_at <> old.updated_at then signal sqlstate '45000'; end if`)
-  expect(await site.apply(SECOND, { confirm: true })).toMatchObject({ ok: false, changed: true })
+  await db.raw(`${EDIT}; alter table item add constraint refuse check (name <> 'C')`)
+  const next = structuredClone(SECOND)
+  next.data[0].records.push({ name: 'C' })
+  expect(await site.apply(next, { confirm: true })).toMatchObject({ ok: false, changed: true })
   expect((await site.status()).packages).toMatchObject([{ version: '2.0.0', counts: { failed: 1 } }])
-  await db.raw('drop trigger refuse')
+  await db.raw('alter table item drop constraint refuse')
   await site.apply()
-  expect(await sql(ITEMS)).toEqual(UPGRADED)
+  expect(await sql(ITEMS)).toEqual([...UPGRADED, { name: 'C', title: null, qty: 5 }])
 })
 
 it("a conversion leaves the app's child rows alone", async ({ db, site, column }) => {
@@ -158,6 +161,8 @@ it.for([
   ['number', '1e40'],
   ['number', '1e-40'],
   ['datetime', 'infinity'],
+  ['datetime', '9999-12-31T23:59:59.9999999Z'],
+  ['json', `${'['.repeat(33)}${']'.repeat(33)}`],
 ])('a conversion to %s knows beforehand that %s will not fit', async ([type, value], { site, sql, column }) => {
   const version = (qty) =>
     pack({ objects: [object('item', { name: 'text', qty })], data: [dataset('item', { A: {} })] })
@@ -167,4 +172,36 @@ it.for([
   expect((await site.apply(next, { dryRun: true })).hazards).toMatchObject([{ object: 'item', rows: 1 }])
   expect((await site.apply(next, { confirm: true })).ok).toBe(true)
   expect(await column`select qty from item`).toEqual([null])
+})
+
+it.for([
+  ['create trigger mine after update on item for each row set @seen = 1', 'would fire'],
+  ['create trigger mine before insert on item for each row set new.`label` = 1', 'old name'],
+  [
+    'create table size (qty varchar(9) primary key); insert into size values (1), (2); alter table item modify qty varchar(9) collate utf8mb4_bin, add constraint mine foreign key (qty) references size (qty)',
+    'needs its type',
+  ],
+])('a change that would stop half way is refused beforehand: %s', async ([obstacle, words], { db, site }) => {
+  await site.apply(FIRST)
+  await db.raw(obstacle)
+  expect(await failure(site.apply(SECOND, { confirm: true }))).toMatchObject({
+    code: 'SCHEMA_CONFLICT',
+    message: expect.stringMatching(new RegExp(`"mine".*${words}`)),
+  })
+  expect((await site.addTenant('new')).totals.inserted).toBe(2)
+})
+
+it('a declared name keeps its capitals on a server that folds them', async ({ open, skip, onTestFinished }) => {
+  const server = (await startMariaDb('--lower-case-table-names=1')) ?? skip()
+  onTestFinished(server.stop)
+  const db = await createMysql(server.url)
+  const site = await open({ database: db.url })
+  const renamed = (source) => JSON.parse(JSON.stringify(source).replaceAll('"item"', '"Item"'))
+  await site.apply(renamed(FIRST))
+  await db.raw(`${EDIT}; create table child (item varchar(255) collate utf8mb4_nopad_bin, foreign key (item) references Item (id) on delete cascade);
+    insert into child select id from item where name = 'B'`)
+  await site.apply(renamed(SECOND), { confirm: true })
+  expect(await db.sql(ITEMS)).toEqual(UPGRADED)
+  await site.purge('app', { confirm: true })
+  expect(await db.sql('select name from item')).toEqual([{ name: 'B' }])
 })

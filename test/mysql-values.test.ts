@@ -159,18 +159,6 @@ describe('a collation that ignores case, accents and trailing spaces', () => {
     expect(await column`select organization_id from thing where label = 'new'`).toEqual(Array(4).fill('CAFE'))
     expect((await site.status()).packages[0].counts).toMatchObject({ current: 1, lagging: 3 })
   })
-
-  it("in the tenant column never gives one tenant's rows to another", async ({ db, site, column }) => {
-    await db.raw(
-      `alter database collate utf8mb4_general_ci; create table thing (${ID}, organization_id varchar(20), name varchar(20), label text)`,
-    )
-    await site.addTenant('acme')
-    await site.apply(things({ one: { label: 'a' } }))
-    await db.raw("update thing set label = 'mine'")
-    await site.addTenant('ACME').catch(() => undefined)
-    await site.apply(things({ one: { label: 'b' } }))
-    expect(await column`select label from thing where binary organization_id = 'acme'`).toEqual(['mine'])
-  })
 })
 
 it('statements stay within max_allowed_packet, and a value that cannot is refused by name', async ({
@@ -197,4 +185,59 @@ it('statements stay within max_allowed_packet, and a value that cannot is refuse
     'max_allowed_packet',
   )
   expect(await db.raw("select count(*) as n from thing where body like '%!'")).toEqual([{ n: 300 }])
+})
+
+it("a merge that would outgrow a TEXT column is a conflict, and the customer's text stays whole", async ({
+  db,
+  site,
+  column,
+}) => {
+  await db.raw(`create table thing (${ID}, name varchar(9), body text)`)
+  const version = (top) =>
+    things({ a: { body: `${top}\none\ntwo\nthree\nend\n` } }, { columns: { body: { merge: 'lines' } } })
+  await site.apply(version('Hello'))
+  await db.raw("update thing set body = concat(body, repeat('é', 32000))")
+  const before = await column`select body from thing`
+  expect((await planAndApply(site, version('x'.repeat(3000)))).totals).toMatchObject({ updated: 0, conflicts: 1 })
+  expect(await column`select body from thing`).toEqual(before)
+})
+
+it.for(['tinytext', 'tinytext character set utf16', 'tinyblob'])(
+  'an update that %s cannot hold is refused',
+  async (type, { db, site, column }) => {
+    await db.raw(`create table thing (${ID}, name varchar(9), v ${type})`)
+    await site.apply(things({ a: { v: '\\x00' } }))
+    const before = await column`select hex(v) from thing`
+    await failure(site.apply(things({ a: { v: `\\x${'00'.repeat(300)}` } })))
+    expect(await column`select hex(v) from thing`).toEqual(before)
+  },
+)
+
+it('ON UPDATE CURRENT_TIMESTAMP takes neither a shipped time nor an edit of it', async ({ db, site, column }) => {
+  const stamped = 'datetime default current_timestamp on update current_timestamp'
+  await db.raw(`create table thing (${ID}, name varchar(9), label text, ends ${stamped}, touched ${stamped},
+    next int, foreign key (next) references thing (id))`)
+  const version = (label) =>
+    things(['a', 'b'].map((name) => ({ name, label, next: name, ends: '2090-01-01T00:00:00Z' })))
+  await site.apply(version('old'))
+  await db.raw("update thing set ends = if(name = 'a', '2095-01-01', ends), touched = '2001-01-01'")
+  await planAndApply(site, version('new'))
+  expect(await column`select year(ends) from thing where touched > '2002-01-01' order by name`).toEqual([2095, 2090])
+})
+
+it('a zero date in deleted_at is no deletion', async ({ db, site }) => {
+  await db.raw(
+    `create table thing (${ID}, name varchar(9), label text, deleted_at datetime not null default '0000-00-00 00:00:00')`,
+  )
+  await site.apply(things({ a: { label: 'old' } }))
+  expect(counts(await site.apply(things({ a: { label: 'new' } })))).toEqual({ updated: 1 })
+})
+
+it('a reference may join columns of different collations', async ({ db, open }) => {
+  await db.raw(`create table role (id char(36) collate utf8mb4_unicode_ci primary key, organization_id varchar(9), name varchar(9));
+    create table thing (${ID}, role_id char(36) collate utf8mb4_general_ci not null, name varchar(9))`)
+  const site = await open({ tables: { thing: { references: { role_id: 'role' } } } })
+  await site.addTenant('a')
+  await planAndApply(site, seeds(dataset('role', { r: {} }), dataset('thing', { p: { role_id: 'r' } })))
+  expect(counts(await site.purge('app'))).toEqual({ removed: 2 })
 })

@@ -95,20 +95,23 @@ describe('foreign keys, which are checked at once', () => {
 })
 
 describe("in the caller's transaction at REPEATABLE READ", () => {
-  it('an edit that was committed after its snapshot is kept', async ({ db, open, column, onTestFinished }) => {
+  it('an edit or a row that was committed after its snapshot is kept', async ({ db, open, column, onTestFinished }) => {
     const site = await siteOn({ db, open }, ROLE)
     await site.apply(roles({ x: { label: 'old' } }))
     const customer = await db.reconnected()
     onTestFinished(() => customer.connect().end())
     await db.exec('start transaction with consistent snapshot')
-    await customer.exec("update role set label = 'mine' where organization_id = 'a'")
+    await customer.exec(`update role set label = 'mine' where organization_id = 'a';
+      insert into role (organization_id, name, label) values ('b', 'y', 'own')`)
     const transaction = db.connect()
-    expect(counts(await site.apply(roles({ x: { label: 'new' } }), { transaction }))).toMatchObject({
+    expect(
+      counts(await site.apply(roles({ x: { label: 'new' }, y: { label: 'new' } }), { transaction })),
+    ).toMatchObject({
       updated: 1,
       conflicts: 1,
     })
     await db.exec('commit')
-    expect(await column`select label from role order by organization_id`).toEqual(['mine', 'new'])
+    expect(await column`select label from role order by organization_id, name`).toEqual(['mine', 'new', 'new', 'own'])
   })
 
   it.for([

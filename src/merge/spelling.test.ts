@@ -10,6 +10,8 @@ it.each([
   // the column, what it holds, what was shipped. Undefined: only the database can tell
   [DOUBLE, '0.10000000149011612', '0.1', true],
   [DOUBLE, '0.1000000001', '0.1', false],
+  [DOUBLE, '100000000', '99999999', false],
+  [DOUBLE, '16777216', '16777217', false],
   [REAL, '0.12345679', '0.123456789012', true],
   [REAL, '0.1234', '0.123456789012', false],
   [JSONB, '{"a":1,"b":2}', '"{\\"b\\": 2, \\"a\\": 1}"', true],

@@ -5,6 +5,10 @@ import type { RowFacts } from './facts.js'
 
 // Values are compared as canonical text. For some types, and after some migrations, two texts can still be one value.
 
+const TYPED_DIGITS = 11
+
+const digitsIn = (number: string): number => number.replace(/\D/g, '').replace(/^0+|0+$/g, '').length
+
 /** Whether two different texts in a column may be one value. */
 export function hasSpellings(type: ValueType): boolean {
   if (type.kind === 'array') return type.element.kind === 'other'
@@ -32,7 +36,9 @@ export function isSameValue({ type, storage }: Column, stored: string, expected:
   switch (type.kind) {
     // A `real` that has become a `double` has gained digits, and a `double` that has become a `real` has lost some.
     case 'float':
-      return Math.fround(Number(expected)) === (storage === 'real' ? Math.fround(Number(stored)) : Number(stored))
+      if (storage === 'real') return Math.fround(Number(expected)) === Math.fround(Number(stored))
+      // A short number is one that somebody typed, as 100000000 for 99999999.
+      return Math.fround(Number(expected)) === Number(stored) && digitsIn(stored) > TYPED_DIGITS
     // A text column that has become JSON was shipped as a string.
     case 'json': {
       const text = expected.startsWith('"') ? tryJson(expected) : undefined

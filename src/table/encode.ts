@@ -27,7 +27,7 @@ export function isRefusal(result: Value | Refusal | undefined): result is Refusa
 /** The canonical form of a value that an author wrote in JSON. */
 export function encode(type: ValueType, authored: Json): Value | Refusal {
   if (authored === null) return null
-  if (type.kind === 'json') return encodeJson(authored)
+  if (type.kind === 'json') return encodeJson(authored, type.maxDepth)
   if (typeof authored === 'string') return encodeText(type, authored)
   if (type.kind === 'array') return Array.isArray(authored) ? encodeArray(type, authored) : { reason: 'is not a list' }
   if (typeof authored !== 'object') return encodeText(type, String(authored))
@@ -66,10 +66,7 @@ export function encodeText(type: ValueType, text: string): string | Refusal {
     case 'date':
       return infinity(type, text) ?? canonicalDate(text) ?? { reason: 'is not a date', hint: 'Write it as 2026-03-31.' }
     case 'timestamp':
-      return (
-        infinity(type, text) ??
-        canonicalTimestamp(text) ?? { reason: 'is not a timestamp', hint: 'Write it as 2026-03-31T14:30:00Z.' }
-      )
+      return encodeTimestamp(type, text)
     case 'time':
       return canonicalTime(text) ?? { reason: 'is not a time of day', hint: 'Write it as 14:30 or 14:30:05.' }
     case 'uuid':
@@ -87,7 +84,7 @@ export function encodeText(type: ValueType, text: string): string | Refusal {
         : { reason: 'is not bytes', hint: 'Write them in hex, as \\x00ff.' }
     case 'json': {
       const parsed = tryJson(text)
-      return parsed === undefined ? { reason: 'is not JSON' } : encodeJson(parsed)
+      return parsed === undefined ? { reason: 'is not JSON' } : encodeJson(parsed, type.maxDepth)
     }
     case 'array': {
       const isBare = type.isSet && !/^\s*[[{]/.test(text)
@@ -107,9 +104,14 @@ export function encodeStored(type: ValueType, text: string): string {
   return isRefusal(encoded) ? text : encoded
 }
 
-function encodeString({ maxLength, padded }: { maxLength?: number; padded?: boolean }, text: string): string | Refusal {
+function encodeString(
+  { maxLength, maxBytes, padded }: Partial<ValueType & { kind: 'text' }>,
+  text: string,
+): string | Refusal {
   if (text.includes('\0') || !text.isWellFormed()) return UNSTORABLE
   const kept = padded ? text.replace(/(?<! ) +$/, '') : text
+  if (maxBytes !== undefined && kept.length * 3 > maxBytes && Buffer.byteLength(kept) > maxBytes)
+    return { reason: `is longer than the column's ${maxBytes} bytes` }
   if (maxLength === undefined || kept.length <= maxLength || [...kept].length <= maxLength) return kept
   return { reason: `is longer than the column's ${maxLength} characters` }
 }
@@ -148,7 +150,8 @@ function encodeDecimal(
     : { reason: `does not fit in numeric(${precision},${scale})` }
 }
 
-function encodeJson(value: Json): string | Refusal {
+function encodeJson(value: Json, maxDepth?: number): string | Refusal {
+  if (maxDepth !== undefined && isDeeper(value, maxDepth)) return { reason: `is nested more than ${maxDepth} deep` }
   try {
     const text = canonicalJson(value)
     return UNSTORABLE_ESCAPE.test(text) ? UNSTORABLE : text
@@ -175,6 +178,18 @@ function encodeArray(
   if (refusal || !isSet || type.kind !== 'enum') return refusal ?? JSON.stringify(elements)
   if (elements.some((element) => typeof element !== 'string')) return { reason: 'is not a list of labels' }
   return JSON.stringify(type.labels.filter((label) => elements.includes(label)))
+}
+
+function isDeeper(value: Json, depth: number): boolean {
+  if (typeof value !== 'object' || value === null || isExactNumber(value)) return false
+  return depth === 0 || Object.values(value).some((inner) => isDeeper(inner as Json, depth - 1))
+}
+
+function encodeTimestamp(type: { isFinite?: boolean }, text: string): string | Refusal {
+  const time = infinity(type, text) ?? canonicalTimestamp(text)
+  if (time === undefined) return { reason: 'is not a timestamp', hint: 'Write it as 2026-03-31T14:30:00Z.' }
+  // The database would round it up.
+  return type.isFinite && /^9999-12-31T23:59:59\.999999[5-9]/.test(time) ? { reason: 'is past the year 9999' } : time
 }
 
 function infinity(type: { isFinite?: boolean }, text: string): string | undefined {

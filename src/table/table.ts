@@ -34,6 +34,8 @@ export type ValueType =
   | {
       kind: 'text'
       maxLength?: number
+      /** In UTF-8. */
+      maxBytes?: number
       padded?: boolean
       /** What the column's equality ignores: case, accents, and spaces at the end. */
       caseless?: 'ascii' | 'unicode'
@@ -48,9 +50,10 @@ export type ValueType =
   | { kind: 'decimal'; precision?: number; scale?: number; inexact?: boolean; neverRounds?: boolean }
   /** `holdsIntegers`: the column is a small integer, which most apps use as a flag. */
   | { kind: 'boolean'; holdsIntegers?: boolean }
-  /** `isFinite`: the column cannot hold `infinity`. */
+  /** `isFinite`: the column holds nothing past the year 9999, nor `infinity`. */
   | { kind: 'date' | 'timestamp'; isFinite?: boolean }
-  | { kind: 'float' | 'time' | 'json' | 'bytes' | 'uuid' }
+  | { kind: 'json'; maxDepth?: number }
+  | { kind: 'float' | 'time' | 'bytes' | 'uuid' }
   /** `aliases`: by the app's name for a label, the label. */
   | { kind: 'enum'; labels: string[]; aliases?: ReadonlyMap<string, string> }
   /** `isSet`: it holds each of an enum's labels at most once, in the enum's order. */
@@ -76,6 +79,8 @@ export interface Column {
   generated?: boolean
   /** The database may store something other than what it is sent. */
   lossy?: boolean
+  /** An update that leaves the column out sets it to the current time. */
+  isStampedOnUpdate?: boolean
 }
 
 export interface TableName {
@@ -272,10 +277,11 @@ export function overwritten(row: Values, values: Values): Planned[] {
   return row.map((value, column) => (values[column] === undefined ? (value ?? null) : values[column]))
 }
 
-/** Its soft-delete column, a time or a flag, is set. */
-export function isSoftDeleted({ softDelete }: Table, row: Values): boolean {
-  const mark = softDelete === undefined ? null : (row[softDelete] ?? null)
-  return mark !== null && mark !== 'false' && mark !== '0'
+/** Its soft-delete column, a time or a flag, is set. A time that every new row gets, such as 1970, stands for none. */
+export function isSoftDeleted({ softDelete = -1, columns }: Table, row: Values): boolean {
+  const [mark = null, column] = [row[softDelete], columns[softDelete]]
+  if (!column || mark === null || mark === 'false' || mark === '0') return false
+  return column.type.kind === 'boolean' || mark !== constantDefault(column)
 }
 
 /** The `storage` of a column whose table cannot be seen, as when a package is checked without a database. */

@@ -25,7 +25,12 @@ export async function startMariaDb(...options: string[]) {
   const folder = mkdtempSync(join(existsSync('/dev/shm') ? '/dev/shm' : tmpdir(), 'seedkeep-mariadb-'))
   const port = await freePort()
   const common = ['--no-defaults', `--datadir=${folder}`, `--user=${userInfo().username}`, '--innodb-log-file-size=8M']
-  await promisify(execFile)(install, [...common, '--auth-root-authentication-method=normal', '--skip-test-db'])
+  await promisify(execFile)(install, [
+    ...common,
+    ...options.filter((option) => option.includes('table-names')),
+    '--auth-root-authentication-method=normal',
+    '--skip-test-db',
+  ])
   const url = `mysql://root@127.0.0.1:${port}/mysql`
   const place = [`--port=${port}`, '--bind-address=127.0.0.1', `--socket=${folder}/socket`, '--skip-name-resolve']
   const start = async () => {

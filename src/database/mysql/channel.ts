@@ -57,6 +57,11 @@ function rowsOf(answer: unknown): ResultRow[] {
   const isPair = Array.isArray(answer) && answer.length === 2 && (Array.isArray(answer[0]) || !answer[1])
   const rows: unknown = isPair ? answer[0] : ((answer as { rows?: unknown } | undefined)?.rows ?? answer)
   if (!Array.isArray(rows)) return []
+  if (Array.isArray(rows[0]) || '' in (rows[0] ?? {}))
+    throw new SeedkeepError(
+      'INVALID_REQUEST',
+      'The transaction must give each row as a plain object. Use a pool without rowsAsArray and nestTables.',
+    )
   for (const row of rows as ResultRow[]) {
     for (const name in row) {
       const value = row[name]

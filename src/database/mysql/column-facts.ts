@@ -16,6 +16,7 @@ export interface RawColumn {
 }
 
 const INTEGER_BITS: Record<string, number> = { tinyint: 8, smallint: 16, mediumint: 24, int: 32, bigint: 64 }
+const TEXT_BYTES: Record<string, number> = { tinytext: 2 ** 8 - 1, text: 2 ** 16 - 1, mediumtext: 2 ** 24 - 1 }
 const BYTES = /binary$|blob$|^(geom|point|linestring|polygon|multi|vector)/
 
 /** `holdsJson`: MariaDB's JSON is text with a check on it. */
@@ -32,6 +33,7 @@ export function toColumn(raw: RawColumn, isMariaDb: boolean, holdsJson: boolean)
     sequence: /auto_increment/i.test(raw.extra) ? 'auto_increment' : undefined,
     generated,
     lossy,
+    isStampedOnUpdate: /on update/i.test(raw.extra) || undefined,
   }
 }
 
@@ -85,6 +87,7 @@ function textType(collation: string | null, maxLength?: number, dataType?: strin
   return {
     kind: 'text',
     maxLength,
+    maxBytes: name.startsWith('utf8') ? TEXT_BYTES[dataType ?? ''] : undefined,
     padded: dataType === 'char',
     caseless: name.endsWith('_ci') ? 'unicode' : undefined,
     accentless: IGNORES_ACCENTS.test(name) || undefined,
@@ -114,6 +117,7 @@ function toDefault(raw: RawColumn, type: ValueType, isMariaDb: boolean): Column[
   const text = bits ? String(BigInt(`0b${bits}`)) : !isSql ? sql : inQuotes === undefined ? number : unescaped(inQuotes)
   // The catalog garbles bytes and emoji, and on MySQL all but ASCII in an expression. The server has to supply those.
   const isGarbled = type.kind === 'bytes' || (isSql && !isMariaDb ? /[^\0-~]/ : /\?/).test(text ?? '')
+  if (type.kind !== 'text' && text?.startsWith('0000-00-00')) return { value: text }
   const value = text === undefined || isGarbled ? undefined : encodeText(type, text)
   return value === undefined || isRefusal(value) ? { sql } : { value }
 }

@@ -146,8 +146,8 @@ async function prepare(send: Query, server: Server, settings: DriverSettings): P
 }
 
 async function identify(send: Query): Promise<Server> {
-  const [{ version, packet, db } = {}] = await send(
-    'select version() as version, @@max_allowed_packet as packet, database() as db limit 1',
+  const [{ version, packet, db, folds } = {}] = await send(
+    'select version() as version, @@max_allowed_packet as packet, database() as db, @@lower_case_table_names as folds limit 1',
   )
   const isMariaDb = /mariadb/i.test(String(version))
   const [major = 0, minor = 0, patch = 0] = String(version).split(/\D/).map(Number)
@@ -158,7 +158,14 @@ async function identify(send: Query): Promise<Server> {
     )
   if (!db) throw new SeedkeepError('INVALID_SETTINGS', 'The connection names no database, as mysql://HOST/NAME does.')
   const grants = (await send('show grants')).map((row) => String(Object.values(row)[0]))
-  return { isKnown: true, isMariaDb, packetBytes: Number(packet), database: String(db), grants }
+  return {
+    isKnown: true,
+    foldsNames: Number(folds) === 1,
+    isMariaDb,
+    packetBytes: Number(packet),
+    database: String(db),
+    grants,
+  }
 }
 
 /**

@@ -16,7 +16,7 @@ const TABLE_TYPES = "('BASE TABLE', 'SYSTEM VERSIONED')"
 type Part = IndexDefinition['parts'][number]
 
 interface Raw {
-  table: { transactions: string | null }
+  table: { transactions: string | null; comment: string }
   column: RawColumn
   index: { name: string; position: number; column: string | null; prefix: number | null; formula?: string | null }
   key: { name: string; position: number; column: string; schema: string; table: string; target: string }
@@ -30,7 +30,13 @@ type RawTable = { name: string } & { [Kind in keyof Raw]: Raw[Kind][] }
 function sources({ isMariaDb }: Server): Partial<Record<keyof Raw, string[]>> {
   const engine = 'select e.transactions from information_schema.engines e where e.engine = i.engine'
   return {
-    table: ['tables', 'table_schema', 'table_name', `'transactions', (${engine})`, `table_type in ${TABLE_TYPES}`],
+    table: [
+      'tables',
+      'table_schema',
+      'table_name',
+      `'transactions', (${engine}), 'comment', ${asText('table_comment')}`,
+      `table_type in ${TABLE_TYPES}`,
+    ],
     column: [
       'columns',
       'table_schema',
@@ -82,6 +88,12 @@ async function readCatalog(query: Query, server: Server, schema: string, looseNa
   return [...groupBy(facts, ({ of }) => of)]
     .map(([name, own]): RawTable => ({ name, ...none, ...Object.fromEntries(groupBy(own, ({ kind }) => kind)) }))
     .filter(({ table }) => table.length > 0)
+    .map((raw) => (server.foldsNames ? { ...raw, name: spelledName(raw) } : raw))
+}
+
+/** Where the server keeps names in lower case, a declared table's comment has its name as it was declared. */
+function spelledName({ name, table: [table] }: RawTable): string {
+  return table?.comment.toLowerCase() === name ? table.comment : name
 }
 
 function databaseLiteral(server: Server, schema: string | undefined): string {
@@ -122,7 +134,13 @@ export async function describe(
       .flatMap(({ foreignKeys }) => foreignKeys.map(({ target }) => target))
       .filter((target) => !found.has(labelOf(target)) && !asked.has(labelOf(target)))
   }
-  return [...found.values()].sort((one, other) => (one.label < other.label ? -1 : 1))
+  const tables = [...found.values()].sort((one, other) => (one.label < other.label ? -1 : 1))
+  for (const key of tables.flatMap(({ foreignKeys }) => foreignKeys)) {
+    const label = labelOf(key.target)
+    const spelled = found.get(label) ?? tables.find((table) => table.label.toLowerCase() === label)
+    if (spelled) key.target = { ...key.target, name: spelled.name }
+  }
+  return tables
 }
 
 function toFacts(raw: RawTable, server: Server, schema: string): TableFacts {
@@ -248,7 +266,9 @@ export async function referrers(query: Query, server: Server, table: TableFacts)
      order by home, child, name, ordinal_position`,
   )
   const own = parts.filter(
-    ({ parent, parenthome }) => parent === table.name && parenthome === (table.schema ?? server.database),
+    ({ parent, parenthome }) =>
+      parent === (server.foldsNames ? table.name.toLowerCase() : table.name) &&
+      parenthome === (table.schema ?? server.database),
   )
   const found: Referrer[] = []
   for (const [home, inOne] of groupBy(own, (part) => String(part.home))) {

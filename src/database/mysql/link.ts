@@ -9,6 +9,8 @@ export interface Server {
   /** False until the server has been asked, and when it is to be asked again. */
   isKnown: boolean
   isMariaDb: boolean
+  /** It keeps tables' names in lower case. */
+  foldsNames?: boolean
   /** `max_allowed_packet`. */
   packetBytes: number
   /** The name of the connection's database. */

@@ -78,4 +78,6 @@ async function assertNoTurnMissed(query: Query, keys: readonly string[]): Promis
   const [[seen], [latest]] = [await query(select), await query(`${select} for update`)]
   if (seen?.turns !== latest?.turns)
     throw new DatabaseFailure('deadlock', 'another run has written to the tenant since this transaction began')
+  // Its customers may have added rows since. A new tenant has none, so sign-ups need not lock the gaps to see them.
+  linkOf(query).seesLatest ||= !String(latest?.turns).endsWith(' 0')
 }

@@ -8,6 +8,7 @@ import { fillConverted } from '../shared/schema.js'
 import type { Syntax } from '../shared/syntax.js'
 import { HELPER_PREFIX } from './introspect.js'
 import { linkOf, type Server } from './link.js'
+import { assertNoObstacles } from './obstacles.js'
 import { ending } from './reads.js'
 import { exactCollation } from './session-settings.js'
 import { literal, quote, quoteTable, textLiteral } from './values.js'
@@ -55,6 +56,7 @@ export function schemaSteps(
     applyStep,
     stagedSchema: {
       async rehearse(query, table, steps) {
+        await assertNoObstacles(query, table, steps)
         const copy = { ...table, name: REHEARSAL_TABLE }
         const drop = (): Promise<void> => define(query, `drop table if exists ${quoteTable(copy)}`)
         await drop()
@@ -122,7 +124,9 @@ function createTableSql(server: Server, table: Table, columns: readonly Column[]
     if (at === table.createdAt || at === table.updatedAt) return `${columnSql(column)} default (utc_timestamp(6))`
     return columnSql(KEY_COLUMNS.includes(column.name) ? { ...column, storage: KEY_TYPE } : column)
   })
-  return `create table if not exists ${quoteTable(table)} (${definitions.join(', ')}, primary key (id))${tableOptions(server)}`
+  // A server may keep a table's name in lower case.
+  const comment = /\p{Lu}/u.test(table.name) ? ` comment ${textLiteral(table.name)}` : ''
+  return `create table if not exists ${quoteTable(table)} (${definitions.join(', ')}, primary key (id))${tableOptions(server)}${comment}`
 }
 
 function columnSql(column: Column): string {

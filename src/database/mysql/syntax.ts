@@ -4,6 +4,7 @@ import type { Server } from './link.js'
 import { exactCollation } from './session-settings.js'
 import {
   asText,
+  collationOf,
   columnTypes,
   compared,
   comparedText,
@@ -45,6 +46,8 @@ export function mysqlSyntax(server: Server): Syntax {
     indexClause: ({ primaryKey }, columns) =>
       primaryKey.length > 0 && primaryKey.every((column) => columns.includes(column)) ? ' force index (primary)' : '',
     asText,
+    collatedAs: (expression, column, other) =>
+      collationOf(column) === collationOf(other) ? expression : compared(asText(expression), other, exact()),
     groupKey: (expression) => `sha2(${expression}, 256)`,
     comparable: (expression) => expression,
     readable,

@@ -24,6 +24,8 @@ const NARROWER: Partial<Record<Storage, ValueType>> = {
   decimal: { kind: 'decimal', precision: 65, scale: 30, neverRounds: true },
   date: { kind: 'date', isFinite: true },
   timestamp: { kind: 'timestamp', isFinite: true },
+  // MariaDB's limit. MySQL's is higher.
+  json: { kind: 'json', maxDepth: 31 },
 }
 
 export function columnTypes(storage: Storage): Pick<Column, 'type' | 'storage' | 'lossy'> {
@@ -87,13 +89,18 @@ function isHex(text: string): boolean {
 /** A column of `textTable` as a value to be stored. */
 export function assigned(text: string, column: Column): string {
   if (isBytes(column)) return `unhex(${text})`
-  return isBits(column) ? `cast(${text} as unsigned)` : text
+  // Straight from one long column to another, MariaDB cuts a text that is too long without a word.
+  return isBits(column) ? `cast(${text} as unsigned)` : `concat(${text})`
+}
+
+export function collationOf({ storage }: Column): string | undefined {
+  return / collate (\w+)$/.exec(storage)?.[1]
 }
 
 /** A column of `textTable` as a value that compares with the column's, and by its index. */
 export function compared(text: string, column: Column, exact: string): string {
   const { type, storage } = column
-  const [, collation = exact] = / collate (\w+)$/.exec(storage) ?? []
+  const collation = collationOf(column) ?? exact
   const charset = collation.split('_')[0]
   // Unless the text has a bound, MariaDB overflows the length of the result, and finds any value too long for it.
   if (isBytes(column)) return `unhex(left(${text}, ${2 ** 29}))`
@@ -125,8 +132,10 @@ export function compared(text: string, column: Column, exact: string): string {
 export function comparedText(column: Column, value: Value): Value {
   const text = value === null ? null : spelled(column, value)
   if (text === null || column.type.kind === 'text') return text
-  if (['integer', 'boolean'].includes(column.type.kind)) return isInteger(text) ? text : null
-  if (['decimal', 'float'].includes(column.type.kind)) return canonicalNumber(text) ?? null
+  if (['integer', 'boolean', 'decimal', 'float'].includes(column.type.kind)) {
+    const number = canonicalNumber(text) ?? null
+    return ['decimal', 'float'].includes(column.type.kind) || (number !== null && isInteger(number)) ? number : null
+  }
   return isBytes(column) && !isHex(text) ? null : text
 }
 

@@ -202,15 +202,12 @@ export function tenantPath(syntax: Syntax, table: Table, alias = 't'): { joins: 
   const parent = `${alias}p`
   const rest = tenantPath(syntax, tenancy.parent, parent)
   const on = tenancy.columns.map((column, at) => {
-    const sides = [
-      operand(syntax, table, column, alias),
-      operand(syntax, tenancy.parent, tenancy.parentColumns[at] as number, parent),
-    ]
-    // A reference that only the settings declare may hold a uuid or a number as text.
-    const isMixed =
-      sides[0]?.column.type.kind !== sides[1]?.column.type.kind &&
-      sides.some((side) => side.column.type.kind === 'text')
-    return sides.map(({ expression }) => (isMixed ? syntax.asText(expression) : expression)).join(' = ')
+    const own = operand(syntax, table, column, alias)
+    const theirs = operand(syntax, tenancy.parent, tenancy.parentColumns[at] as number, parent)
+    const texts = [own, theirs].filter((side) => side.column.type.kind === 'text').length
+    // A reference that only the settings declare may hold a uuid or a number as text, or have another collation.
+    if (texts === 1) return `${syntax.asText(own.expression)} = ${syntax.asText(theirs.expression)}`
+    return `${texts === 2 ? syntax.collatedAs(own.expression, own.column, theirs.column) : own.expression} = ${theirs.expression}`
   })
   return (
     rest && {

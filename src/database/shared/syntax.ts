@@ -27,6 +27,8 @@ export interface Syntax {
   /** Follows a table's alias in a search by these columns. */
   indexClause(table: TableFacts, columns: readonly number[]): string
   asText(expression: string): string
+  /** A text column's `expression` in a form that can be joined to `other`, whatever their collations. */
+  collatedAs(expression: string, column: Column, other: Column): string
   /** What to group by, so that long values are compared in full. */
   groupKey(expression: string): string
   /** `expression` in a form that compares with the values of `relation`. */
@@ -84,6 +86,7 @@ export const STANDARD_SYNTAX = {
   joinInOrder: 'cross join',
   indexClause: () => '',
   asText: (expression) => `cast(${expression} as text)`,
+  collatedAs: (expression) => expression,
   groupKey: (expression) => expression,
 } satisfies Partial<Syntax>
 

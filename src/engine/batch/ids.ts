@@ -9,6 +9,7 @@ import { isInteger } from '../../table/numbers.js'
 import {
   type Column,
   columnAt,
+  constantDefault,
   idValues,
   isComputedOnInsert,
   type Planned,
@@ -77,6 +78,8 @@ async function* valuesFor(
     const given: Given = isWhole && at === own[0] ? await wantedIds(batch, table, at, rows, tenants) : new Map()
     const isEmpty = (row: NewRow): boolean =>
       (given.has(row) ? given.get(row) : row.one.task.record.cells[at]) === undefined
+    // A part of a composite key may have a plain default, as a partition's column does.
+    const hasDefault = !isWhole && constantDefault(column) !== null
     const needy = needed.includes(at) ? rows.filter(isEmpty) : []
     const canMake =
       isComputedOnInsert(column) ||
@@ -89,7 +92,11 @@ async function* valuesFor(
             ...(needy.length > 0 ? await highestReferred(batch, table, column) : []),
           ])
         : undefined
-    const values = canMake ? await batch.store.newValues(table, column, needy.length, floor) : []
+    const values = hasDefault
+      ? needy.map(() => constantDefault(column))
+      : canMake
+        ? await batch.store.newValues(table, column, needy.length, floor)
+        : []
     for (const [position, row] of needy.entries()) given.set(row, values[position])
     yield [at, given]
   }

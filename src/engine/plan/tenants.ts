@@ -13,6 +13,7 @@ import {
   type Column,
   columnAt,
   columnIndex,
+  folded,
   isLimited,
   type Row,
   type Table,
@@ -69,7 +70,7 @@ export async function readTenantSet(
   const listed = isHidden
     ? await hiddenTenants(session, settings, source, ids, [...known.keys()])
     : source
-      ? await sourceTenants(session, source, ids, settings.tenantSource?.where)
+      ? asKnown(source, known, await sourceTenants(session, source, ids, settings.tenantSource?.where))
       : [...known].filter(([, { listed }]) => listed).map(([id]) => ({ id, covered: true, more: {} }))
   const present = new Set(listed.map(({ id }) => id))
   const tenants = listed
@@ -164,6 +165,18 @@ interface SourceTenant {
   id: string
   covered: boolean
   more?: Partial<Scope>
+}
+
+/** An id that the app has respelled, in a way that its column ignores, is still the same tenant's. It keeps the ledger's spelling. */
+function asKnown({ table, id }: Source, known: ReadonlyMap<string, unknown>, listed: SourceTenant[]): SourceTenant[] {
+  const { type } = columnAt(table, id)
+  const isNew = (tenant: SourceTenant): boolean => !known.has(tenant.id)
+  if (type.kind !== 'text' || !(type.caseless || type.ignoresPadding) || !listed.some(isNew)) return listed
+  const present = new Set(listed.map((tenant) => tenant.id))
+  const missing = new Map([...known.keys()].filter((one) => !present.has(one)).map((one) => [folded(type, one), one]))
+  return listed.map((tenant) =>
+    isNew(tenant) ? { ...tenant, id: missing.get(folded(type, tenant.id)) ?? tenant.id } : tenant,
+  )
 }
 
 /** A tenant that is asked for by id is covered even where `where` hides it. Only those come with their whole row. */

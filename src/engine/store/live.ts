@@ -61,7 +61,7 @@ async function newValues(
   if (count === 0) return []
   if (isComputedOnInsert(column)) return dialect.nextValues(query, table, column, count, floor)
   if (table.makeId || column.type.kind !== 'integer')
-    return Array.from({ length: count }, () => encodeStored(column.type, idMaker(table)()))
+    return Array.from({ length: count }, () => encodeStored(column.type, idMaker(table, column)()))
   await dialect.lockIds(query, table)
   const highest = await dialect.highestInteger(query, table, column)
   return countingFrom(floor !== undefined && floor > highest ? floor : highest, count)

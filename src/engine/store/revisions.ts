@@ -118,6 +118,14 @@ export class Revisions {
   }
 }
 
+/** `values`, and what `row` has in any shipped column that the update would otherwise stamp with the time. */
+export function sparingShipped({ table, facts }: RowChange, row: Values, values: Values): Values {
+  if (!table.hasTriggers) return values
+  const isAtRisk = (at: number): boolean | undefined =>
+    values[at] === undefined && table.columns[at]?.isStampedOnUpdate && facts?.task.record.cells[at] !== undefined
+  return table.columns.map((_, at) => (isAtRisk(at) ? row[at] : values[at]))
+}
+
 /** A write of `values` to the row that holds `row`. */
 export function rowWrite(
   change: Insert | Update,
@@ -128,6 +136,6 @@ export function rowWrite(
     change,
     table: change.table,
     id: real(pick(row, change.table.id)) as (string | null)[],
-    values: real(values),
+    values: real(sparingShipped(change, row, values)),
   }
 }

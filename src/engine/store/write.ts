@@ -22,7 +22,7 @@ import {
 import { sendWithBlame } from './blame.js'
 import { parkingColumns, spareValues } from './parking.js'
 import { real, rejection } from './rejection.js'
-import { Revisions } from './revisions.js'
+import { Revisions, sparingShipped } from './revisions.js'
 import { deleteOrder, insertOrder } from './row-order.js'
 import type { Changeset, Store } from './store.js'
 import { assertDeleted, assertUpdated } from './touched.js'
@@ -166,7 +166,9 @@ export class RowWriter {
 
   /** The writes are all to one table. */
   async #update(writes: readonly RowWrite[], sender: database.Sender): Promise<void> {
-    const updates = this.#bound(writes)
+    const updates = this.#bound(
+      writes.map(({ change, values }) => ({ change, values: sparingShipped(change, this.#rowOf(change), values) })),
+    )
     await assertUpdated(this.store, updates, await database.updateRows(this.session, updates, sender))
     const { table } = (writes[0] as RowWrite).change
     const keyed = unique([...table.id, ...uniqueKeysOf(table).flatMap(({ columns }) => columns)])

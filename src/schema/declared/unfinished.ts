@@ -1,4 +1,5 @@
 import type { SchemaStep, Session } from '../../database/dialect.js'
+import { DatabaseFailure, isFailure } from '../../database/failure.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { readSite, type SiteState, writeSite } from '../../ledger/site.js'
 import type { Table } from '../../table/table.js'
@@ -34,7 +35,11 @@ export async function doSteps(session: Session, state: SiteState): Promise<{ rev
   }
   for (const [at, { table, step }] of steps.entries()) {
     await writeSite(session, { ...state, unfinished: { steps: steps.slice(at), uniqueIndexes } })
-    await dialect.applyStep(query, tableOf(table) as Table, step)
+    await dialect.applyStep(query, tableOf(table) as Table, step).catch((error: unknown) => {
+      if (!isFailure(error, 'rejected')) throw error
+      const hint = `The version is installed, and the table ${table} is half changed. Remove the cause, and run \`seedkeep apply\` to finish.`
+      throw new DatabaseFailure('rejected', error.reason, { hint })
+    })
   }
   await writeSite(session, { ...state, unfinished: { steps: [], uniqueIndexes } })
   const breaches = await settleUniqueIndexes(session, state, tableOf, uniqueIndexes)

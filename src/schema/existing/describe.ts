@@ -81,8 +81,10 @@ export function describeExisting(facts: TableFacts, conventions: Conventions): T
   }
 }
 
-export function idMaker(table: Table): () => string {
-  return table.makeId ?? randomUUID
+/** A column that is too short for a UUID's dashes, such as Django's `char(32)`, gets it without them. */
+export function idMaker(table: Table, { type }: Column): () => string {
+  const isShort = type.kind === 'text' && (type.maxLength ?? 36) < 36
+  return table.makeId ?? (isShort ? () => randomUUID().replaceAll('-', '') : randomUUID)
 }
 
 function holdsTime({ type }: Column): boolean {
