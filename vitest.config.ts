@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os'
 import { defineConfig } from 'vitest/config'
 
 // A describe block may hold only tests for another database, and so none for this one.
@@ -18,7 +19,8 @@ export default defineConfig(({ mode }) => ({
   test: {
     globalSetup: ['test/support/postgres-server.ts', 'test/support/mysql-server.ts'],
     silent: mode === 'soak' ? false : 'passed-only',
-    maxWorkers: '100%',
+    // A test often waits for a server or a lock, and one more worker uses that time.
+    maxWorkers: availableParallelism() + 1,
     projects: [
       { test: { ...shared, name: 'unit', include: ['src/**/*.test.ts'] } },
       suite('sqlite', mode),

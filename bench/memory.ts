@@ -9,7 +9,8 @@ import { fieldsOf, OBJECT_NAMES, packageOf, recordsFor, tenantIds } from './work
 
 export const CLI = resolve('../dist/cli/main.js')
 
-const REPORT_PEAK = 'data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))'
+export const REPORT_PEAK =
+  'data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))'
 
 export interface Footprint {
   peakMiB: number

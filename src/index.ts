@@ -27,5 +27,5 @@ export type {
 } from './package/artifact.js'
 export type { Mode } from './package/modes.js'
 export type { Readings } from './schema/declared/readings.js'
-export { defineConfig, type Settings, type TableSettings } from './settings.js'
+export { defineConfig, type Settings, type SiteSettings, type TableSettings } from './settings.js'
 export { openSite, type Site } from './site/site.js'

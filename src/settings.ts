@@ -2,6 +2,7 @@ import { z } from 'zod'
 import type { TimeFormat } from './database/dialect.js'
 import type { Places } from './database/ledger-dialect.js'
 import {
+  canQueue,
   type DatabaseSource,
   EXPECTED_SOURCE,
   hasSchemasAndPolicies,
@@ -46,6 +47,15 @@ export interface Settings {
   historyDays?: number
   /** How many releases of each package are kept for `rollback`, the installed one included. Default: 10. */
   keepReleases?: number
+  /** For a schema or a database per tenant, and for shards. A function is called anew for each operation. */
+  sites?: readonly SiteSettings[] | (() => readonly SiteSettings[] | Promise<readonly SiteSettings[]>)
+  /** The PostgreSQL database that holds the jobs of rollouts: a URL, or a `pg` Pool. Default: `database`. */
+  queue?: DatabaseSource
+}
+
+/** One of many sites. It inherits the settings that it leaves out. */
+export interface SiteSettings extends Omit<Settings, 'sites' | 'queue' | 'packages'> {
+  id: string | number | bigint
 }
 
 export type RowSecurity = (
@@ -100,6 +110,7 @@ export interface TableSettings {
 
 export const DEFAULT_DATABASE = './seedkeep.db'
 export const DEFAULT_LEDGER = 'seedkeep'
+export const LONGEST_LEDGER_NAME = 40
 export const DEFAULT_TENANT_COLUMN = 'organization_id'
 
 const ID_FORMATS = ['uuid', 'uuid7', 'cuid', 'cuid2', 'ulid', 'nanoid'] as const
@@ -140,7 +151,10 @@ const settingsSchema = z.strictObject({
     .default(() => process.env.DATABASE_URL || DEFAULT_DATABASE),
   ledger: z
     .string()
-    .regex(/^[a-z][a-z0-9_]{0,39}$/, 'expected up to 40 lower-case letters, digits and underscores')
+    .regex(
+      new RegExp(`^[a-z][a-z0-9_]{0,${LONGEST_LEDGER_NAME - 1}}$`),
+      `expected up to ${LONGEST_LEDGER_NAME} lower-case letters, digits and underscores`,
+    )
     .refine((text) => !/^(pg_|sqlite(_|$)|public$|information_schema$)/.test(text), "this name is the database's own")
     .optional(),
   schema: name
@@ -195,6 +209,13 @@ const settingsSchema = z.strictObject({
   journalDays: z.number().min(0).default(90),
   historyDays: z.number().min(0).default(730),
   keepReleases: z.number().int().min(1).default(10),
+  sites: z
+    .custom<Settings['sites']>(
+      (value) => Array.isArray(value) || typeof value === 'function',
+      'expected a list of sites, or a function that gives one',
+    )
+    .optional(),
+  queue: z.custom<DatabaseSource>(canQueue, 'expected a postgres:// URL, or a pg Pool').optional(),
 })
 
 export type ResolvedSettings = z.output<typeof settingsSchema>

@@ -4,6 +4,7 @@ import { addOrgs, FLEET, release, tenantId, useBatchesOf } from './support/fleet
 import { dataset, object, pack } from './support/packages.js'
 import { findProgram } from './support/programs.js'
 import { startServer, TOKENS } from './support/server.js'
+import { fleetOf, roles } from './support/sites.js'
 import { describe, expect, itAtLength, once, onPostgres, someoneWaits } from './support/suite.js'
 
 const executablePath =
@@ -54,6 +55,28 @@ const version = (number, fields, records) =>
   })
 
 describe.skipIf(!executablePath)('the console', () => {
+  once("upgrades a fleet, names the site that is down, and leads into one site's pages", async ({ db, folder }) => {
+    const { fleet, sites, labels, cutOff } = await fleetOf({ db, folder }, ['acme', 'b <é>', 'down'])
+    await fleet.apply(roles(1))
+    await sites['b <é>'].exec("update role set label = 'mine' where name = 'admin'")
+    cutOff('down')
+    const { page, press, shown, preview } = await visit(fleet, { path: '/sites/acme/history' })
+    expect(await shown()).toMatch(/^History.*apply/)
+    await preview(roles(2))
+    expect(await shown()).toMatch(/1\.0\.0 → 2\.0\.0, 3 sites.*1 of 3 sites would fail.*site down:/)
+    await press('Apply to 3 sites')
+    await press('Continue')
+    expect(await shown()).toMatch(/1 site could not be read.*2 current/)
+    expect(await labels()).toEqual(['acme: v2 v2', 'b <é>: mine v2', 'down: v1 v1'])
+    await press('Sites')
+    await press('b <é>')
+    await press('Changes')
+    expect([await shown(), await page.locator('header').innerText()]).toEqual([
+      expect.stringContaining('mine'),
+      expect.stringContaining('b <é>'),
+    ])
+  })
+
   itAtLength(
     'signs in, previews and confirms an upgrade, reverts an edit, reseeds a row, and undoes',
     async ({ site, sql, column }) => {

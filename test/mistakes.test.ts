@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { commands } from './support/commands.js'
 import { statuses } from './support/packages.js'
-import { describe, either, expect, it, once } from './support/suite.js'
+import { describe, either, expect, isMysql, it, once } from './support/suite.js'
 
 /** The arguments that would make each command right. */
 const ARGUMENTS = {
@@ -90,7 +90,10 @@ describe('every command', () => {
         mysql: 'lock tables seedkeep_site write, seedkeep_lock write, status write',
       }),
     )
-    for (const { args } of ending.filter(({ name }) => !['init', 'worker'].includes(name)))
+    // MySQL waits a whole second at the least, so there it is every eighth command.
+    for (const { args } of ending.filter(
+      ({ name }, at) => !['init', 'worker'].includes(name) && (!isMysql || at % 8 === 1),
+    ))
       await expectRefusal(cli, args, /lock|need PostgreSQL/i)
   })
 })

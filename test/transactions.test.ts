@@ -1,6 +1,3 @@
-import { spawn } from 'node:child_process'
-import { rmSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
 import Database from 'better-sqlite3'
 import { drizzle as drizzleSqlite } from 'drizzle-orm/better-sqlite3'
 import { drizzle as drizzleMysql } from 'drizzle-orm/mysql2'
@@ -20,7 +17,7 @@ import pg from 'pg'
 import { fromDrizzle, fromKnex, fromKysely } from 'seedkeep/adapters'
 import { appPool } from './support/databases.js'
 import { dataset, seeds, statuses } from './support/packages.js'
-import { findProgram, freePort, serverFolder } from './support/programs.js'
+import { startPgBouncer } from './support/pgbouncer.js'
 import {
   CLI,
   counts,
@@ -193,31 +190,11 @@ describe("the caller's connection", () => {
 
 onPostgres(
   'behind PgBouncer, a killed run leaves no lock, and the next one finishes',
-  async ({ site, db, file, sql, column, skip, onTestFinished }) => {
-    const program = findProgram('pgbouncer')
-    skip(!program && process.env.CI !== 'true', 'pgbouncer is not installed')
-    const [server, port, { folder, as }] = [new URL(db.url), await freePort(), serverFolder('seedkeep-pgbouncer-')]
-    const target = `host=${server.hostname} port=${server.port || 5432} user=${server.username}${server.password && ` password=${server.password}`}`
-    writeFileSync(
-      join(folder, 'ini'),
-      `[databases]\n* = ${target}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n`,
-    )
-    const bouncer = spawn(program, ['ini'], as)
-    onTestFinished(() => {
-      bouncer.kill('SIGKILL')
-      rmSync(folder, { recursive: true })
-    })
-    await new Promise((ready) => bouncer.stderr.on('data', (text) => String(text).includes('process up') && ready()))
-
+  async ({ site, db, file, sql, column, skip }) => {
+    const pooled = await startPgBouncer(db.url, skip)
     for (const tenant of ['a', 'b']) await site.addTenant(tenant)
     await site.apply(statuses({ Open: { color: 'red' } }))
-    const args = [
-      CLI,
-      'apply',
-      file('v2.json', statuses({ Open: { color: 'blue' } })),
-      '--db',
-      Object.assign(new URL(db.url), { hostname: '127.0.0.1', port }).href,
-    ]
+    const args = [CLI, 'apply', file('v2.json', statuses({ Open: { color: 'blue' } })), '--db', pooled]
     await db.exec('begin; select * from status for update')
     await node(args, { started: (child) => someoneWaits(sql).then(() => child.kill('SIGKILL')) })
     await sql`commit`

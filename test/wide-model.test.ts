@@ -3,14 +3,14 @@ import { either, expect, isSoak, it } from './support/suite.js'
 import { accountOf } from './wide-model/account.js'
 import { openDatabases } from './wide-model/database.js'
 import { historyOf } from './wide-model/history.js'
-import { play } from './wide-model/play.js'
+import { play, playInFleet } from './wide-model/play.js'
 import { shrink } from './wide-model/shrink.js'
 
 const { SEEDKEEP_TEST_SEED, SEEDKEEP_TEST_RUNS, SEEDKEEP_TEST_HISTORIES } = process.env
 const seed = Number(SEEDKEEP_TEST_SEED ?? 1)
 const usual = isSoak
   ? either({ sqlite: 18_000, postgres: 2_000, mysql: 2_000 })
-  : either({ sqlite: 36, postgres: 8, mysql: 8 })
+  : either({ sqlite: 32, postgres: 8, mysql: 8 })
 
 /** SEEDKEEP_TEST_HISTORIES is one history's number, or a range such as `1-9000`. */
 const [first, last = first] = (SEEDKEEP_TEST_HISTORIES ?? `1-${SEEDKEEP_TEST_RUNS ?? usual}`).split('-').map(Number)
@@ -20,7 +20,7 @@ async function playAll(databases) {
   const failed = new Map()
   for (let number = first; number <= last && (isSoak || failed.size === 0); number++) {
     const history = historyOf(seed, number)
-    const failure = await play(history, databases)
+    const failure = await (number % 8 === 0 ? playInFleet : play)(history, databases)
     if (!failure) continue
     if (!failed.has(failure.check)) {
       failed.set(failure.check, [])

@@ -1,4 +1,5 @@
 import { v7 as timeOrderedUuid } from 'uuid'
+import type { Connection, Target } from '../databases.js'
 import { type Cell, fieldsOf, keyOf, OBJECT_NAMES, type ObjectName, type Records } from '../workload.js'
 import type { Contender } from './contender.js'
 import { createTables } from './seedkeep.js'
@@ -49,31 +50,39 @@ export const floor: Contender = {
   },
 }
 
-/** A transaction for each tenant, and a prepared upsert for each record. */
+function upsertSql({ name }: Target, object: ObjectName): string {
+  const changed = ['updated_at', ...fieldsOf(object).slice(1)]
+  const otherwise =
+    name === 'MariaDB'
+      ? `on duplicate key update ${changed.map((column) => `${column} = values(${column})`)}`
+      : `on conflict (organization_id, ${keyOf(object)}) do update set ${changed.map((column) => `${column} = excluded.${column}`)}`
+  return `insert into ${object} (${columnsOf(object)}) values (${columnsOf(object).map(() => '?')}) ${otherwise}`
+}
+
+/** One transaction, and a prepared upsert for each record. */
+export async function upsertTenant(
+  target: Target,
+  { query, each }: Connection,
+  records: Records,
+  tenant: string,
+): Promise<void> {
+  await query('begin')
+  await each(upsertSql(target, 'account'), rowsOf('account', records, tenant, new Map()))
+  const accounts = await query('select name, id from account where organization_id = ?', [tenant])
+  const accountIds = new Map(accounts.map(({ name, id }) => [name as Cell, id as Cell]))
+  await each(upsertSql(target, 'contact'), rowsOf('contact', records, tenant, accountIds))
+  await query('commit')
+}
+
 export const handLoop: Contender = {
   name: 'hand loop',
   prepare: createTables,
   async start(target, tenants) {
-    const { query, each, close } = await target.connect()
-    const upsert = (object: ObjectName): string => {
-      const changed = ['updated_at', ...fieldsOf(object).slice(1)]
-      const otherwise =
-        target.name === 'MariaDB'
-          ? `on duplicate key update ${changed.map((column) => `${column} = values(${column})`)}`
-          : `on conflict (organization_id, ${keyOf(object)}) do update set ${changed.map((column) => `${column} = excluded.${column}`)}`
-      return `insert into ${object} (${columnsOf(object)}) values (${columnsOf(object).map(() => '?')}) ${otherwise}`
-    }
+    const connection = await target.connect()
     return {
-      close,
+      close: connection.close,
       async load(records) {
-        for (const tenant of tenants) {
-          await query('begin')
-          await each(upsert('account'), rowsOf('account', records, tenant, new Map()))
-          const accounts = await query('select name, id from account where organization_id = ?', [tenant])
-          const accountIds = new Map(accounts.map(({ name, id }) => [name as Cell, id as Cell]))
-          await each(upsert('contact'), rowsOf('contact', records, tenant, accountIds))
-          await query('commit')
-        }
+        for (const tenant of tenants) await upsertTenant(target, connection, records, tenant)
       },
     }
   },

@@ -41,7 +41,11 @@ export const withConfig = (target: Command): Command =>
       if (envFile) await (await import('./env-file.js')).loadEnvFiles(envFile)
     })
 export const withDatabase = (target: Command): Command =>
-  withConfig(target.option('--db <url>', 'a postgres:// or mysql:// URL, or the path of a SQLite file'))
+  withConfig(target.option('--db <url>', 'a postgres:// or mysql:// URL, or the path of a SQLite file')).option(
+    '--site <id>',
+    'with sites in the settings: only this one (repeatable where a command covers many)',
+    collect,
+  )
 export const strictly = (target: Command): Command =>
   target.option('--strict', 'treat warnings about the package as errors')
 
@@ -54,6 +58,25 @@ export function siteCommand(...args: Parameters<typeof command>): Command {
 
 export const withTenants = (target: Command): Command =>
   target.option('--tenant <id>', 'cover only this tenant (repeatable)', collect)
+
+export const across = (target: Command): Command =>
+  target.option('--concurrency <sites>', 'with sites in the settings: how many at once', wholeNumber)
+
+export const paced = (target: Command): Command =>
+  target
+    .option(
+      '--canary <tenants>',
+      'do this many first, and halt if one fails; with sites in the settings, it counts sites',
+      wholeNumber,
+    )
+    .option('--canary-sites <ids>', 'the same by name, with commas between', names)
+    .option('--canary-tenants <ids>', 'the same for the tenants of one site', names)
+    .option('--max-failures <tenants>', 'halt once more than this many have failed', wholeNumber)
+
+const names = (value: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...value.split(',').map((id) => id.trim()),
+]
 
 export const goingBack = (target: Command): Command =>
   target.option('--to <version>', 'go back to this version, and not just to the one before', once)

@@ -1,3 +1,4 @@
+import type { PaceOptions, SitesOptions } from '../fleet/sites/options.js'
 import type { ApplyOptions } from '../operations/options.js'
 import type { Env, Mode } from '../package/modes.js'
 
@@ -8,6 +9,7 @@ export interface SiteFlags {
   db?: string | false
   /** The URL of a `seedkeep serve` to go through. */
   server?: string
+  site?: string[]
   config?: string
   env?: Env
   json?: boolean
@@ -21,6 +23,11 @@ export interface WriteFlags extends SiteFlags {
   check?: boolean
   full?: boolean
   markdown?: boolean
+  concurrency?: number
+  canary?: number
+  canarySites?: string[]
+  canaryTenants?: string[]
+  maxFailures?: number
 }
 
 export interface ApplyFlags extends WriteFlags {
@@ -33,4 +40,17 @@ export interface ApplyFlags extends WriteFlags {
 
 export function applyOptionsOf({ ifNewer, strict, mode, rename, changeTenancy }: ApplyFlags): ApplyOptions {
   return { ifNewer, strict, mode, rename, changeTenancy }
+}
+
+/** The options that only a fleet takes, apart from those that are not given. */
+export function fleetOptionsOf({
+  site: sites,
+  concurrency,
+  canary,
+  canarySites,
+  canaryTenants,
+  maxFailures,
+}: WriteFlags): SitesOptions & PaceOptions {
+  const options = Object.entries({ sites, concurrency, canary, canarySites, canaryTenants, maxFailures })
+  return Object.fromEntries(options.filter(([, value]) => value !== undefined))
 }

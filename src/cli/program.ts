@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module'
 import { Command, Option } from 'commander'
 import {
+  across,
   applying,
   collect,
   command,
@@ -8,6 +9,7 @@ import {
   goingBack,
   lazily,
   once,
+  paced,
   remotely,
   siteCommand,
   strictly,
@@ -97,7 +99,7 @@ function addUpgrading(program: Command): void {
     'install or upgrade a package for every tenant',
     'apply seeds.json --db app.db',
   )
-  remotely(applying(writing(apply))).action(lazily(async () => (await commands()).apply))
+  across(paced(remotely(applying(writing(apply))))).action(lazily(async () => (await commands()).apply))
   const plan = siteCommand(
     program,
     'plan [packages...]',
@@ -108,7 +110,7 @@ function addUpgrading(program: Command): void {
     target
       .option('--full', 'show every changed cell and new record, and cut no text')
       .addOption(new Option('--markdown', 'print Markdown for a pull request').conflicts('json'))
-  reviewing(remotely(applying(plan)))
+  across(reviewing(remotely(applying(plan))))
     .option('--check', 'exit with 2 if there are changes')
     .action(lazily(async () => (await commands()).plan))
   const diff = command(
@@ -131,7 +133,7 @@ function addFleet(program: Command): void {
   const rollout = described(
     program,
     'rollout',
-    'upgrade a fleet on workers (PostgreSQL)',
+    'upgrade tenants or sites on workers, with a job queue in PostgreSQL',
     'rollout seeds.json --canary 50 --wait',
   )
   const start = siteCommand(
@@ -141,25 +143,24 @@ function addFleet(program: Command): void {
     'rollout seeds.json --canary 50 --max-failures 10 --wait',
     { isDefault: true },
   )
-  const paced = (target: Command): Command =>
-    waiting(target)
-      .option('--canary <tenants>', 'do this many first, and halt if one fails', wholeNumber)
-      .option('--max-failures <tenants>', 'halt once more than this many have failed', wholeNumber)
-  paced(applying(writing(start))).action(lazily(async () => (await commands()).start))
+  waiting(paced(applying(writing(start)))).action(lazily(async () => (await commands()).start))
   const back = siteCommand(
     rollout,
     'rollback <packages...>',
     'withdraw a release, and queue its tenants for workers',
     'rollout rollback helpdesk --wait',
   )
-  paced(goingBack(withTenants(writing(back)))).action(lazily(async () => (await commands()).rollback))
+  waiting(paced(goingBack(withTenants(writing(back))))).action(lazily(async () => (await commands()).rollback))
   const about = (name: 'status' | 'pause' | 'resume' | 'cancel', summary: string): Command =>
     withDatabase(command(rollout, `${name} [id]`, summary, `rollout ${name}`)).action(
       lazily(async () => (await commands())[name]),
     )
   waiting(about('status', 'show a rollout, by default the latest'))
   about('pause', "stop it at a tenant's boundary")
-  waiting(about('resume', 'go on with one that is paused or halted'))
+  waiting(about('resume', 'go on with one that is paused or halted')).option(
+    '--retry-failed',
+    'also try again what failed, even once it is done',
+  )
   about('cancel', 'end it; the tenants that it has not reached stay as they are')
   withDatabase(
     described(
@@ -267,13 +268,12 @@ function addRepair(program: Command): void {
   repairing('undo <run>', 'put back the customer values that a run overwrote or deleted', 'undo 0my2tv3uyf90y').action(
     lazily(async () => (await commands()).undo),
   )
-  goingBack(
-    repairing(
-      'rollback <packages...>',
-      'withdraw the newest release, and keep what customers did since',
-      'rollback helpdesk --dry-run',
-    ),
-  ).action(lazily(async () => (await commands()).rollback))
+  const rollback = repairing(
+    'rollback <packages...>',
+    'withdraw the newest release, and keep what customers did since',
+    'rollback helpdesk --dry-run',
+  )
+  across(paced(goingBack(rollback))).action(lazily(async () => (await commands()).rollback))
   writing(
     siteCommand(
       program,

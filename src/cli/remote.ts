@@ -8,6 +8,8 @@ import type { Report } from '../engine/report/report.js'
 import { messageOf, SeedkeepError } from '../errors/error.js'
 import type { Problem, ProblemCode } from '../errors/problem.js'
 import { withoutPassword } from '../errors/wording.js'
+import type { FleetReport } from '../fleet/sites/report.js'
+import type { FleetStatus } from '../fleet/sites/status.js'
 import type { ApplyOptions } from '../operations/options.js'
 import type { Status } from '../operations/queries/status.js'
 import { type PackageSource, readPackage } from '../package/load.js'
@@ -31,7 +33,7 @@ export class Remote {
   }
 
   /** Packages are read here, with their record files. A dry run goes to the route that cannot install. */
-  async apply(sources: readonly PackageSource[], { dryRun, ...options }: ApplyOptions): Promise<Report> {
+  async apply(sources: readonly PackageSource[], { dryRun, ...options }: ApplyOptions): Promise<Report | FleetReport> {
     const manifest: object[] = []
     const ofFiles: Problem[] = []
     for (const source of sources) {
@@ -39,17 +41,22 @@ export class Remote {
       manifest.push(artifact)
       ofFiles.push(...warnings.filter(({ code }) => FILE_ADVICE.includes(code)))
     }
-    const report = await this.#call<Report>(dryRun ? 'plan' : 'apply', { ...options, manifest })
+    const report = await this.#call<Report | FleetReport>(dryRun ? 'plan' : 'apply', { ...options, manifest })
     for (const { plan } of report.packages) if (plan) fillIn(plan)
+    if ('sites' in report)
+      return { ...report, warnings: [...ofFiles.map((one) => ({ ...one, sites: [] })), ...report.warnings] }
     return { ...report, warnings: [...ofFiles, ...report.warnings] }
   }
 
-  async status(tenants: readonly string[] = []): Promise<Status> {
+  async status(tenants: readonly string[] = [], sites: readonly string[] = []): Promise<Status | FleetStatus> {
     const query = new URLSearchParams([
-      ['limit', '10000'],
       ...tenants.map((tenant): [string, string] => ['tenant', tenant]),
+      ...sites.map((site): [string, string] => ['site', site]),
     ])
-    let { packages, next } = await this.#call<Status & { next: string | null }>(`status?${query}`)
+    const first = await this.#call<(Status & { next: string | null }) | FleetStatus>(`status?${query}`)
+    if ('sites' in first) return first
+    let { packages, next } = first
+    query.set('limit', '10000')
     while (next !== null) {
       query.set('cursor', next)
       const page = await this.#call<Status & { next: string | null }>(`status?${query}`)

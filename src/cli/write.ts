@@ -1,15 +1,19 @@
 import { createInterface } from 'node:readline/promises'
 import type { Report } from '../engine/report/report.js'
 import { SeedkeepError } from '../errors/error.js'
+import type { Owner } from '../fleet/owner.js'
+import type { FleetReport } from '../fleet/sites/report.js'
 import type { Progress, WriteOptions } from '../operations/options.js'
 import type { Site } from '../site/site.js'
-import { EXIT, type WriteFlags } from './flags.js'
+import { EXIT, fleetOptionsOf, type WriteFlags } from './flags.js'
 import { Interrupt } from './interrupt.js'
 import { ProgressMeter } from './output/progress.js'
 import { printMarkdownPlan, printReport } from './output/report.js'
+import { printFleetMarkdown, printFleetReport } from './output/sites.js'
 import { print, printJson } from './output/terminal.js'
-import { withSite } from './site.js'
+import { isFleet, withOwner, withSite } from './site.js'
 
+export type AnyReport = Report | FleetReport
 type Operation = (site: Site, options: WriteOptions) => Promise<Report>
 
 /** Runs an operation that writes, prints its report, and returns the exit status. */
@@ -19,27 +23,49 @@ export async function write(
   { title, isSettingUp }: { title?: string; isSettingUp?: boolean } = {},
 ): Promise<number> {
   const run = (site: Site): Promise<Report | undefined> =>
-    confirming(flags, (options) => watched(site, options, operation))
+    confirming(flags, (options) => watched((watching) => operation(site, { ...options, ...watching })))
   return conclude(await withSite(flags, run, isSettingUp), flags, title)
 }
 
+/** `write` for an operation that works across a fleet too. */
+export async function writeAcross(
+  flags: WriteFlags,
+  operation: (owner: Owner, options: WriteOptions) => Promise<AnyReport>,
+  isSettingUp = false,
+): Promise<number> {
+  const run = (owner: Owner): Promise<AnyReport | undefined> => {
+    const [own, unit] = [fleetOptionsOf(flags), isFleet(owner) ? 'site' : 'tenant']
+    if (!isFleet(owner) && Object.keys(own).length > 0)
+      throw new SeedkeepError(
+        'INVALID_REQUEST',
+        "A canary, a limit on failures and --concurrency are for settings that have sites. For one site's tenants, use `seedkeep rollout`.",
+      )
+    return confirming(flags, (options) =>
+      watched((watching) => operation(owner, { ...options, ...own, ...watching }), unit),
+    )
+  }
+  return conclude(await withOwner(flags, run, isSettingUp), flags)
+}
+
 /** `report` is undefined where the user declined. */
-export function conclude(report: Report | undefined, flags: WriteFlags, title?: string): number {
+export function conclude(report: AnyReport | undefined, flags: WriteFlags, title?: string): number {
   if (!report) return EXIT.needsConfirmation
   if (flags.json) printJson(report)
+  else if ('sites' in report && flags.markdown) printFleetMarkdown(report, flags.full)
+  else if ('sites' in report) printFleetReport(report, { full: flags.full })
   else if (flags.markdown) printMarkdownPlan(report, flags.full)
   else printReport(report, { title, full: flags.full })
   return !report.ok ? EXIT.failed : flags.check && report.changed ? EXIT.pending : EXIT.done
 }
 
 /** Shows the run's progress. Once its batches have begun, Ctrl-C lets the one in hand finish. */
-function watched(site: Site, options: WriteOptions, operation: Operation): Promise<Report> {
-  const [meter, interrupt] = [new ProgressMeter(), new Interrupt()]
+function watched<R>(operation: (options: WriteOptions) => Promise<R>, unit?: string): Promise<R> {
+  const [meter, interrupt] = [new ProgressMeter(unit), new Interrupt()]
   const onProgress = (progress: Progress): void => {
     interrupt.arm()
     meter.show(progress)
   }
-  return operation(site, { ...options, signal: interrupt.signal, onProgress }).finally(() => {
+  return operation({ signal: interrupt.signal, onProgress }).finally(() => {
     interrupt.release()
     meter.clear()
   })
@@ -70,7 +96,7 @@ export function writeEach(
 }
 
 /** On a terminal a hazard brings up the plan and a question. Undefined if the answer is no. */
-export async function confirming<R extends Report>(
+export async function confirming<R extends AnyReport>(
   flags: WriteFlags,
   operation: (options: WriteOptions) => Promise<R>,
 ): Promise<R | undefined> {
@@ -85,11 +111,16 @@ export async function confirming<R extends Report>(
     const canAsk = process.stdin.isTTY && process.stdout.isTTY && !flags.json && flags.confirm === undefined
     if (!canAsk || !(error instanceof SeedkeepError) || error.code !== 'CONFIRMATION_REQUIRED') throw error
     const plan = await operation({ ...options, dryRun: true })
-    printReport(plan, { isAsking: true })
+    printEither(plan, { isAsking: true })
     if (await isYes('Go ahead? [y/N] ')) return operation({ ...options, confirm: plan.token })
     print('Nothing was written.')
     return undefined
   }
+}
+
+export function printEither(report: AnyReport, how: { isAsking?: boolean; ending?: string }): void {
+  if ('sites' in report) printFleetReport(report, how)
+  else printReport(report, how)
 }
 
 async function isYes(question: string): Promise<boolean> {

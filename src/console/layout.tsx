@@ -1,26 +1,42 @@
 import { raw } from 'hono/html'
 import type { Child } from 'hono/jsx'
 import type { JSX } from 'hono/jsx/jsx-runtime'
+import { basePath } from 'hono/route'
 import type { ServerContext } from '../http/access.js'
-import type { Door } from '../http/door.js'
+import { type Door, SITE_PATH } from '../http/door.js'
+import type { Site } from '../site/site.js'
 import { linkTo, type Query } from './links.js'
 
 /** One request to the console. */
-export interface Visit extends Pick<Door, 'site' | 'guard' | 'maxBodyBytes'> {
+export interface Frame extends Pick<Door, 'level' | 'guard' | 'maxBodyBytes'> {
   c: ServerContext
   body: Buffer
   link(path: string, query?: Query): string
+  /** The same outside any site of a fleet. */
+  topLink(path: string, query?: Query): string
   mayManage: boolean
   actor: string | undefined
 }
 
-export function visitOf(door: Door, c: ServerContext, body: Buffer = Buffer.alloc(0)): Visit {
+/** The same, with the site or the fleet that it is about. */
+export interface Visit<Owner = Site> extends Frame {
+  site: Owner
+}
+
+export function siteLink({ link }: Frame, site: string, path: string, query?: Query): string {
+  return link(`${SITE_PATH}/${encodeURIComponent(site)}${path === '/' ? '' : path}`, query)
+}
+
+export function frameOf(door: Door<unknown>, c: ServerContext, body: Buffer = Buffer.alloc(0)): Frame {
+  const base = basePath(c).replace(/\/$/, '')
+  const top = door.level === 'site' ? base.slice(0, base.lastIndexOf(`${SITE_PATH}/`)) : base
   const { access } = c.var
   return {
     ...door,
     c,
     body,
-    link: (path, query) => linkTo(c, path, query),
+    link: (path, query) => linkTo(base, path, query),
+    topLink: (path, query) => linkTo(top, path, query),
     mayManage: access?.role === 'manage',
     actor: access?.actor,
   }
@@ -29,11 +45,12 @@ export function visitOf(door: Door, c: ServerContext, body: Buffer = Buffer.allo
 export const PAGE_SIZE = 50
 
 const SECTIONS = { Overview: '/', Upgrade: '/upgrade', Tenants: '/tenants', Changes: '/changes', History: '/history' }
+const FLEET_SECTIONS = { Overview: '/', Upgrade: '/upgrade', Sites: SITE_PATH }
 
 interface PageProps {
-  visit: Visit
+  visit: Frame
   title: string
-  section?: keyof typeof SECTIONS
+  section?: keyof typeof SECTIONS | keyof typeof FLEET_SECTIONS
   lead?: Child
   /** Reload it every few seconds. */
   isLive?: boolean
@@ -41,7 +58,7 @@ interface PageProps {
 }
 
 export function Page({ visit, title, section, lead, isLive, children }: PageProps): JSX.Element {
-  const { link } = visit
+  const { topLink: link } = visit
   return (
     <>
       {raw('<!doctype html>')}
@@ -71,25 +88,30 @@ export function Page({ visit, title, section, lead, isLive, children }: PageProp
 }
 
 function Masthead({
-  visit: { c, link, guard, mayManage, actor },
+  visit: { c, link, topLink, level, guard, mayManage, actor },
   section,
 }: Pick<PageProps, 'visit' | 'section'>): JSX.Element {
   return (
     <header>
-      <a class="brand" href={link('/')}>
-        <img src={link('/icon.svg')} alt="" width="24" height="24" />
+      <a class="brand" href={topLink('/')}>
+        <img src={topLink('/icon.svg')} alt="" width="24" height="24" />
         Seedkeep
       </a>
       {c.var.access && (
         <>
+          {level === 'site' && (
+            <a class="badge" href={topLink(SITE_PATH)}>
+              site <bdi>{c.req.param('site')}</bdi>
+            </a>
+          )}
           <nav aria-label="Sections">
-            {Object.entries(SECTIONS).map(([name, path]) => (
+            {Object.entries(level === 'fleet' ? FLEET_SECTIONS : SECTIONS).map(([name, path]) => (
               <a href={link(path)} aria-current={name === section ? 'page' : undefined}>
                 {name}
               </a>
             ))}
           </nav>
-          <form class="account" method="post" action={link('/sign-out')}>
+          <form class="account" method="post" action={topLink('/sign-out')}>
             <span class="muted">{actor}</span>
             {!mayManage && <span class="badge">read only</span>}
             {!guard.authorize && <button type="submit">Sign out</button>}

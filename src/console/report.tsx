@@ -3,10 +3,13 @@ import { keyLabel } from '../catalog/keys.js'
 import type { EditReport, Report } from '../engine/report/report.js'
 import { SAMPLES } from '../engine/report/tally.js'
 import { count, figure, printable } from '../errors/wording.js'
+import type { SiteFailure } from '../fleet/sites/members.js'
+import type { FleetReport } from '../fleet/sites/report.js'
+import { asOneReport, failuresInWords, fleetConclusion } from '../fleet/sites/wording.js'
 import { OUTCOMES, type Outcome } from '../merge/counts.js'
 import { type Difference, differencesOf, SIGN_WORDS } from '../site/differences.js'
 import { EDIT_HEADINGS, nameOf } from '../site/wording.js'
-import type { Visit } from './layout.js'
+import { type Frame, siteLink } from './layout.js'
 import { Card, Count, Notice, Problems, Table, type Tone } from './parts.js'
 
 const DIFFERENCES_SHOWN = 12
@@ -20,8 +23,26 @@ const OUTCOME_TONES: Partial<Record<Outcome, Tone>> = {
 }
 const SIGN_TONES: Record<Difference['sign'], Tone> = { '+': 'good', '-': 'bad', '~': 'plain', '?': 'warn' }
 
+/** The same whether it is a site's report or a fleet's. */
+export function asShown(report: Report | FleetReport): Report {
+  return 'sites' in report ? asOneReport(report) : report
+}
+
+export function SiteFailures({ title, failures }: { title: string; failures: readonly SiteFailure[] }): JSX.Element {
+  return (
+    <>
+      {failures.length > 0 && (
+        <Notice tone="bad" title={title}>
+          <Problems problems={failuresInWords(failures).map(({ who, error }) => ({ ...error, tenant: who }))} />
+        </Notice>
+      )}
+    </>
+  )
+}
+
 /** What a run did, or would do. */
-export function ReportView({ visit, report }: { visit: Visit; report: Report }): JSX.Element {
+export function ReportView({ visit, report: given }: { visit: Frame; report: Report | FleetReport }): JSX.Element {
+  const report = asShown(given)
   const { failures, warnings, packages, environment, datasets, totals, dryRun } = report
   const differences = packages.flatMap(({ plan }) => (plan ? differencesOf(plan, { readings: environment }) : []))
   const touched = datasets.filter((dataset) =>
@@ -29,6 +50,7 @@ export function ReportView({ visit, report }: { visit: Visit; report: Report }):
   )
   return (
     <>
+      {'sites' in given && <SiteFailures title={fleetConclusion(given)} failures={given.failures} />}
       {failures.length > 0 && (
         <Notice
           tone="bad"
@@ -134,7 +156,7 @@ function Edits({
   report,
   outcome,
 }: {
-  visit: Visit
+  visit: Frame
   report: Report
   outcome: EditReport['outcome']
 }): JSX.Element {
@@ -147,9 +169,23 @@ function Edits({
         <details class="card" open={outcome === 'overwritten'}>
           <summary>{EDIT_HEADINGS[outcome]}</summary>
           <Table label={EDIT_HEADINGS[outcome]} head={['tenant', 'object', 'key', 'columns']}>
-            {edits.map(({ tenant, object, key, columns }) => (
+            {edits.map(({ site, tenant, object, key, columns }) => (
               <tr>
-                <td>{tenant === null ? 'global' : <a href={visit.link('/tenant', { id: tenant })}>{tenant}</a>}</td>
+                <td>
+                  {site && <a href={siteLink(visit, site, '/changes')}>{site}</a>}
+                  {site && ' / '}
+                  {tenant === null ? (
+                    'global'
+                  ) : (
+                    <a
+                      href={
+                        site ? siteLink(visit, site, '/tenant', { id: tenant }) : visit.link('/tenant', { id: tenant })
+                      }
+                    >
+                      {tenant}
+                    </a>
+                  )}
+                </td>
                 <td>{object}</td>
                 <td>{keyLabel(key)}</td>
                 <td>{columns.join(', ')}</td>
@@ -180,8 +216,17 @@ export function Consent({ hazards, token }: Pick<Report, 'hazards' | 'token'>): 
   )
 }
 
-export function Finished({ visit, report, back }: { visit: Visit; report: Report; back: string }): JSX.Element {
-  const ending = !report.changed ? 'There was nothing to change' : report.run ? `Done, as run ${report.run}` : 'Done'
+export function Finished({
+  visit,
+  report,
+  back,
+}: {
+  visit: Frame
+  report: Report | FleetReport
+  back: string
+}): JSX.Element {
+  const { run } = asShown(report)
+  const ending = !report.changed ? 'There was nothing to change' : run ? `Done, as run ${run}` : 'Done'
   return (
     <div class="finished">
       {(report.ok || report.changed) && <Notice tone={report.changed ? 'good' : 'plain'} title={ending} />}

@@ -1,4 +1,5 @@
 import { SeedkeepError } from '../errors/error.js'
+import type { Connections } from './connections.js'
 import type { Connection, Dialect, Query, ResultRow } from './dialect.js'
 import { type Diagnose, toFailure } from './failure.js'
 import type { Places } from './ledger-dialect.js'
@@ -10,6 +11,8 @@ export interface DriverSettings {
   lockTimeoutMs: number
   /** PostgreSQL only: it goes first in the search path, for the sake of the app's triggers and defaults. */
   schema?: string
+  /** A URL's or a path's connections are borrowed from these, and the driver keeps none. */
+  connections?: Connections
 }
 
 /** Connections and transactions through one npm package. What is said over them is up to the `Dialect`. */

@@ -39,6 +39,8 @@ export interface LedgerDialect {
   }
   /** The schema of the rollouts' job queue. Absent where the database cannot hold one. */
   queueSchema?: string
+  /** The database's clock, in seconds. */
+  epochNow: RawBuilder<number>
   /** How many of a list that grows with a package's rows to give `oneOf` at once. */
   longestList: number
   /** `column` is among `values`. */

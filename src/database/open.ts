@@ -1,3 +1,4 @@
+import type { Connections } from './connections.js'
 import type { Database, Session } from './dialect.js'
 import type { Driver } from './driver.js'
 import type { Places } from './ledger-dialect.js'
@@ -18,8 +19,9 @@ export async function openDatabase(
   source: DatabaseSource,
   lockTimeoutMs: number,
   places: Places,
+  connections?: Connections,
 ): Promise<SiteDatabase> {
-  const driver = await openDriver(source, { lockTimeoutMs, schema: places.schema })
+  const driver = await openDriver(source, { lockTimeoutMs, schema: places.schema, connections })
   const dialect = await driver.dialect(places)
   return {
     driver,

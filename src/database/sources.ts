@@ -1,3 +1,4 @@
+import { resolve } from 'node:path'
 import { SeedkeepError } from '../errors/error.js'
 import type { Driver, DriverPackage, DriverSettings, Queryable } from './driver.js'
 import { betterSqlite3 } from './drivers/better-sqlite3.js'
@@ -5,7 +6,7 @@ import { bunSqlite } from './drivers/bun-sqlite.js'
 import { libsql } from './drivers/libsql.js'
 import { mysql2 } from './drivers/mysql2.js'
 import { nodeSqlite } from './drivers/node-sqlite.js'
-import { pgPool } from './drivers/pg.js'
+import { pgPool, withoutSchema } from './drivers/pg.js'
 import { pgClient } from './drivers/pg-client.js'
 import { pglite } from './drivers/pglite.js'
 import { postgresJs } from './drivers/postgres-js.js'
@@ -81,6 +82,23 @@ export function adopt(transaction: object, kind?: KnownDriver['kind']): Queryabl
     if (adopted) return adopted
   }
   return undefined
+}
+
+export function kindOf(source: DatabaseSource): string | undefined {
+  return driverFor(source)?.kind
+}
+
+/** Equal for two sources that are plainly one database. */
+export function identityOf(source: DatabaseSource): unknown {
+  if (typeof source !== 'string') return source
+  if (kindOf(source) !== 'sqlite') return withoutSchema(source)
+  const path = sqlitePath(source)
+  return path === ':memory:' ? Symbol() : resolve(path)
+}
+
+/** It can hold the job queue of rollouts. */
+export function canQueue(source: unknown): boolean {
+  return driverFor(source)?.open === pgPool.open
 }
 
 /** One database holds several schemas, and has policies for row-level security. */

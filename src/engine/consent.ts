@@ -70,6 +70,11 @@ export function confirm(run: Run, plan: RunPlan, deletions: readonly NamedRow[])
   const given = run.request.confirm
   const { hazards, token } = hazardsOf(run, plan, deletions)
   if (given === true) return consentTo(true)
+  if (typeof given === 'function') {
+    const risks = [...plan.hazards.map(essence), ...deletions.map(identityOf)]
+    const installed = Object.fromEntries(plan.target.site.state.packages.map(({ id, digest }) => [id, digest]))
+    return given({ hazards, token, risks, installed }) ? consentTo(true) : consentTo(false, plan.hazards, deletions)
+  }
   if (hazards.length === 0 || given === token) return consentTo(false, plan.hazards, deletions)
   const problems = hazards.map(({ message, hint }): Problem => ({ code: 'CONFIRMATION_REQUIRED', message, hint }))
   const stale = typeof given === 'string' ? ' The token given was for something else.' : ''

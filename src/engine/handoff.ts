@@ -32,8 +32,8 @@ export interface QueuedBatch {
 
 /** Takes a run's batches of tenants, which other processes then do. */
 export interface Queue {
-  /** How many tenants go first, in batches of their own. */
-  canary: number
+  /** How many tenants go first, in batches of their own, or which. */
+  canary: number | readonly string[]
   /** Called once the run is confirmed, before any transaction. */
   open(): Promise<void>
   /** Called in the transaction that installs the version. */

@@ -1,4 +1,5 @@
 import type { RenamedField } from '../compare/fields.js'
+import type { Hazard } from '../errors/hazard.js'
 import type { Problem } from '../errors/problem.js'
 import { packBody } from '../ledger/bodies.js'
 import type { ReleaseLineage } from '../ledger/releases.js'
@@ -32,12 +33,25 @@ export interface PackageRequest {
   takesOverFrom?: Definition[]
 }
 
+/** What a run is about to do, once it has been previewed. */
+export interface Intent {
+  hazards: Hazard[]
+  token?: string
+  /** A text for each hazard and each deleted row of a customer's. A later preview gives the same text for the same thing. */
+  risks: string[]
+  /** By package, the digest of what the site has now. */
+  installed: Record<string, string>
+}
+
+/** Throws to stop the run before it writes. Otherwise it accepts the intent's risks or, by returning true, any. */
+export type Confirmer = (intent: Intent) => boolean
+
 /** The options of a run, whichever operation it is and whichever door it came through. */
 export interface Request extends PackageRequest {
   /** Undefined: all. */
   tenants?: string[]
   dryRun?: boolean
-  confirm?: string | boolean
+  confirm?: string | boolean | Confirmer
   strict?: boolean
   landedIds?: boolean
   /** The run is about one tenant, and its report gives that one's rows by object and key. */

@@ -59,6 +59,17 @@ export function schedule<Scope>(workload: Workload<Scope>): Schedule<Scope> {
   }
 }
 
+/** Puts a canary that is named first. */
+export function withCanary<Scope extends { id: string }>(
+  busy: Workload<Scope>['busy'],
+  canary: number | readonly string[] | undefined,
+): Pick<Workload<Scope>, 'busy' | 'canary'> {
+  if (typeof canary !== 'object') return { busy, canary }
+  const named = new Set(canary)
+  const first = busy.filter(({ scope }) => named.has(scope.id))
+  return { busy: [...first, ...busy.filter(({ scope }) => !named.has(scope.id))], canary: first.length }
+}
+
 export function sweep<Scope>(global: Scope): Pass<Scope> {
   return { kind: 'sweep', scopes: [global] }
 }

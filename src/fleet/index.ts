@@ -1,4 +1,10 @@
-export { cancelRollout, pauseRollout, resumeRollout } from './control.js'
+export { cancelRollout, pauseRollout, type ResumeOptions, resumeRollout } from './control.js'
+export type { FleetDrift } from './sites/drift.js'
+export { type Fleet, openFleet } from './sites/fleet.js'
+export type { FleetHistory } from './sites/history.js'
+export type { SitesApplyOptions, SitesRollbackOptions } from './sites/options.js'
+export type { FleetReport } from './sites/report.js'
+export type { FleetStatus } from './sites/status.js'
 export {
   type FleetRollbackOptions,
   type RolloutOptions,
@@ -6,5 +12,6 @@ export {
   startRollback,
   startRollout,
 } from './start.js'
-export { type Rollout, rolloutStatus } from './status.js'
-export { runWorker, type WorkerOptions } from './worker.js'
+export type { FleetRolloutReport } from './start-sites.js'
+export { type FleetRollout, type Rollout, rolloutStatus } from './status.js'
+export { type FleetWorkerOptions, runWorker, type WorkerOptions } from './worker.js'

@@ -1,12 +1,17 @@
+import { createHash } from 'node:crypto'
 import { Logger, type RunnerOptions, runMigrations } from 'graphile-worker'
 import { escapeIdentifier, type Pool } from 'pg'
 import type { Session } from '../database/dialect.js'
 import { DatabaseFailure, toFailure } from '../database/failure.js'
-import type { SiteContext } from '../engine/context.js'
+import { databaseName } from '../database/name.js'
+import type { SiteDatabase } from '../database/open.js'
+import { type Context, openContext, type SiteContext } from '../engine/context.js'
 import { SeedkeepError } from '../errors/error.js'
 import { dueBatches } from '../ledger/rollouts.js'
 
-export const TASK = 'rollout'
+const TASK = 'rollout'
+/** The waits between them grow, and add up to about a minute and a half. */
+const JOB_ATTEMPTS = 5
 
 export interface Job {
   rollout: string
@@ -14,18 +19,46 @@ export interface Job {
   position: number | null
 }
 
-export function assertHasQueue({ database }: SiteContext): void {
-  if (database.supportsRollouts) return
-  throw new SeedkeepError(
-    'INVALID_REQUEST',
-    database.dialect.ledger.queueSchema === undefined
-      ? 'Rollouts need PostgreSQL. On this database, use apply.'
-      : 'Rollouts need a pg Pool for their job queue. Open the site with one or with a postgres:// URL, or use apply.',
-  )
+/** The database that holds a ledger's jobs: its own, or the one that the setting `queue` names. */
+export interface JobQueue {
+  database: SiteDatabase
+  /** Tells this ledger's jobs from those of others in the same queue. */
+  task: string
+}
+
+export function hasQueue({ database, settings }: SiteContext): boolean {
+  return database.supportsRollouts || settings.queue !== undefined
+}
+
+export function assertHasQueue(context: SiteContext): void {
+  if (hasQueue(context)) return
+  const need =
+    context.database.dialect.ledger.queueSchema === undefined
+      ? 'PostgreSQL for their jobs'
+      : 'a pg Pool for their job queue'
+  throw new SeedkeepError('INVALID_REQUEST', `Rollouts need ${need}. Set queue to a postgres:// URL, or use apply.`)
+}
+
+/** Makes the queue's schema if it is missing. */
+export async function withQueue<T>(context: SiteContext, work: (queue: JobQueue) => Promise<T>): Promise<T> {
+  assertHasQueue(context)
+  const { queue: source, database, schema, ledger, lockTimeoutMs } = context.settings
+  const other = source && (await openContext({ database: source, ledger, lockTimeoutMs })).database
+  const site = createHash('sha256')
+    .update(`${databaseName(database)} ${schema}`)
+    .digest('hex')
+    .slice(0, 16)
+  const queue = other ? { database: other, task: `${TASK}_${site}` } : { database: context.database, task: TASK }
+  try {
+    await createQueue(queue)
+    return await work(queue)
+  } finally {
+    if (other) await other.close()
+  }
 }
 
 export function queueOptions(
-  { database }: SiteContext,
+  { database }: JobQueue,
   onError: (message: string) => void,
 ): RunnerOptions & { pgPool: Pool } {
   return {
@@ -43,10 +76,10 @@ export function queueOptions(
   }
 }
 
-export async function createQueue(context: SiteContext): Promise<void> {
-  await context.database.read(assertOwnsQueue)
-  await runMigrations(queueOptions(context, () => undefined)).catch((error: unknown) => {
-    throw toFailure(error, context.database.driver.diagnose)
+export async function createQueue(queue: JobQueue): Promise<void> {
+  await queue.database.read(assertOwnsQueue)
+  await runMigrations(queueOptions(queue, () => undefined)).catch((error: unknown) => {
+    throw toFailure(error, queue.database.driver.diagnose)
   })
 }
 
@@ -62,14 +95,27 @@ async function assertOwnsQueue({ dialect, query }: Session): Promise<void> {
   throw new DatabaseFailure('denied', `only the queue's owner, ${hidden.owner}, can see its jobs`, { hint })
 }
 
-/** Queues what a rollout is to do next. The jobs commit with the caller's transaction, and none is queued twice. */
-export async function queueDue(session: Session, rollout: string): Promise<void> {
-  const positions = await dueBatches(session, rollout)
+/**
+ * Queues what a rollout is to do next, in the ledger's transaction. A queue in another database cannot share that, and is
+ * left to the workers, which fill any queue that has run dry from the ledger.
+ */
+export async function queueDue({ settings }: Context, session: Session, rollout: string): Promise<void> {
+  if (settings.queue === undefined) await addJobs(session, TASK, rollout, await dueBatches(session, rollout))
+}
+
+/** None is queued twice. */
+export async function addJobs(
+  session: Session,
+  task: string,
+  rollout: string,
+  positions: readonly number[],
+): Promise<void> {
   const jobs = (positions.length > 0 ? positions : [null]).map((position) => ({
-    identifier: TASK,
+    identifier: task,
     payload: { rollout, position } satisfies Job,
-    job_key: `${rollout} ${position}`,
+    job_key: `${rollout} ${position}${task.slice(TASK.length)}`,
     priority: 0,
+    max_attempts: JOB_ATTEMPTS,
   }))
   await session.query(
     `select count(*) from ${schemaOf(session)}.add_jobs(array(select json_populate_recordset(null::${schemaOf(session)}.job_spec, $1::json)))`,
@@ -77,11 +123,44 @@ export async function queueDue(session: Session, rollout: string): Promise<void>
   )
 }
 
+export interface QueueState {
+  /** The rollouts that have jobs. */
+  queued: Set<string>
+  /** The jobs that have run out of attempts. One whose workers all died has no error. */
+  spent: { id: string; rollout: string; error: string | null }[]
+}
+
+/** A job has no key once it has been queued anew. */
+export async function readQueue(session: Session, task: string): Promise<QueueState> {
+  const groups = await session.query(
+    `select split_part(key, ' ', 1) as rollout, case when attempts >= max_attempts and locked_at is null then id::text end as spent,
+       max(last_error) as error
+     from ${schemaOf(session)}.jobs where task_identifier = $1 and key is not null group by 1, 2`,
+    [task],
+  )
+  return {
+    queued: new Set(groups.map(({ rollout }) => String(rollout))),
+    spent: groups.flatMap(({ rollout, spent, error }) =>
+      spent === null ? [] : [{ id: String(spent), rollout: String(rollout), error: error as string | null }],
+    ),
+  }
+}
+
+export async function dropJobs(session: Session, ids: readonly string[]): Promise<void> {
+  await session.query(`select count(*) from ${schemaOf(session)}.complete_jobs($1::bigint[])`, [ids])
+}
+
 /** The workers that have held a job for some time, and are not among those `alive`. */
-export async function deadHolders(session: Session, alive: readonly string[], heldSeconds: number): Promise<string[]> {
+export async function deadHolders(
+  session: Session,
+  task: string,
+  alive: readonly string[],
+  heldSeconds: number,
+): Promise<string[]> {
   const holders = await session.query(
-    `select distinct locked_by from ${schemaOf(session)}.jobs where locked_by <> all($1::text[]) and locked_at < now() - $2 * interval '1 second'`,
-    [alive, heldSeconds],
+    `select distinct locked_by from ${schemaOf(session)}.jobs
+     where task_identifier = $1 and locked_by <> all($2::text[]) and locked_at < now() - $3 * interval '1 second'`,
+    [task, alive, heldSeconds],
   )
   return holders.map(({ locked_by }) => String(locked_by))
 }

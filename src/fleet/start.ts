@@ -1,24 +1,38 @@
-import { z } from 'zod'
 import { asList } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import type { Context } from '../engine/context.js'
 import type { Queue, QueuedBatch } from '../engine/handoff.js'
 import type { Report } from '../engine/report/report.js'
 import { readIncoming } from '../engine/request.js'
-import { OPEN_STATES, putBatches, putRollout, type StoredRollout } from '../ledger/rollouts.js'
+import { SeedkeepError } from '../errors/error.js'
+import { putBatches, putRollout, type StoredRollout } from '../ledger/rollouts.js'
 import { apply } from '../operations/apply.js'
-import { type ApplyOptions, applyOptions, checked } from '../operations/options.js'
+import { type ApplyOptions, applyOptions, checked, type TenantId } from '../operations/options.js'
 import { packageIds, type RollbackOptions, rollback, rollbackOptions } from '../operations/rollback.js'
 import type { PackageSource } from '../package/load.js'
 import { Site } from '../site/site.js'
-import { assertHasQueue, createQueue, queueDue } from './queue.js'
-import { describe, type Rollout, storedRollouts } from './status.js'
+import { newRollout } from './begin.js'
+import type { Owner } from './owner.js'
+import { assertHasQueue, queueDue, withQueue } from './queue.js'
+import { Fleet, sourcesFor } from './sites/fleet.js'
+import {
+  type SitesApplyOptions,
+  type SitesRollbackOptions,
+  sitesApplyOptions,
+  sitesRollbackOptions,
+  TENANTS_PACE,
+} from './sites/options.js'
+import { applying, rollingBack } from './sites/start.js'
+import { type FleetRolloutReport, queueSites } from './start-sites.js'
+import { describe, type Rollout } from './status.js'
 import { settingsToStore, type Terms } from './terms.js'
 
 export interface RolloutOptions
   extends Omit<ApplyOptions, 'transaction' | 'landedIds' | 'full' | 'signal' | 'onProgress'> {
   /** How many tenants go first. The others wait until those are done. */
   canary?: number
+  /** The same, by name. */
+  canaryTenants?: readonly TenantId[]
   /** Halt once more tenants than this have failed. Default: none of the canary, and any number after it. */
   maxFailures?: number
 }
@@ -29,19 +43,41 @@ export interface RolloutReport extends Report {
   rollout: Rollout | null
 }
 
-const NOT_QUEUED = { transaction: true, landedIds: true, signal: true, onProgress: true } as const
-const PACE = { canary: z.number().int().min(0).default(0), maxFailures: z.number().int().min(0).optional() }
+const NOT_AWAITED = { signal: true, onProgress: true } as const
+const NOT_QUEUED = { ...NOT_AWAITED, transaction: true, landedIds: true } as const
+type Queued<Options> = Omit<Options, keyof typeof NOT_AWAITED | 'full'>
+type Packages = PackageSource | readonly PackageSource[]
 
-export const rolloutOptions = applyOptions.omit({ ...NOT_QUEUED, full: true }).extend(PACE)
+export const rolloutOptions = applyOptions.omit({ ...NOT_QUEUED, full: true }).extend(TENANTS_PACE)
 
-/** `apply` for a fleet: it commits the schema and the global rows, and queues the tenants for workers. */
-export async function startRollout(
-  site: Site,
-  packages?: PackageSource | readonly PackageSource[],
-  given: RolloutOptions = {},
-): Promise<RolloutReport> {
-  const { canary, maxFailures, ...options } = checked(rolloutOptions, given, 'options')
-  return queued(site, { ...options, canary, maxFailures }, async (context, queue) => {
+export const sitesRolloutOptions = sitesApplyOptions.omit({ ...NOT_AWAITED, full: true })
+
+/** `apply` on workers. For a site, it commits the schema and the global rows, and queues the tenants. For a fleet, it queues the sites. */
+export function startRollout(
+  fleet: Fleet,
+  packages?: Packages,
+  given?: Queued<SitesApplyOptions>,
+): Promise<FleetRolloutReport>
+export function startRollout(site: Site, packages?: Packages, given?: RolloutOptions): Promise<RolloutReport>
+export function startRollout(owner: Owner, packages?: Packages, given: object = {}): Promise<AnyRolloutReport> {
+  return queueApply(owner, packages, given)
+}
+
+export type AnyRolloutReport = RolloutReport | FleetRolloutReport
+
+export async function queueApply(
+  owner: Owner,
+  packages: Packages | undefined,
+  given: object,
+): Promise<AnyRolloutReport> {
+  if (owner instanceof Fleet)
+    return Fleet.use(owner, async (members) =>
+      queueSites(
+        await applying(members, sourcesFor(members, packages), checked(sitesRolloutOptions, given, 'options')),
+      ),
+    )
+  const { canary, canaryTenants, maxFailures, ...options } = checked(rolloutOptions, given, 'options')
+  return queued(owner, { ...options, canary, canaryTenants, maxFailures }, async (context, queue) => {
     const incoming = await readIncoming(packages === undefined ? context.settings.packages : asList(packages))
     return apply(context, incoming, { ...options, queue })
   })
@@ -49,68 +85,90 @@ export async function startRollout(
 
 export interface FleetRollbackOptions
   extends Omit<RollbackOptions, keyof typeof NOT_QUEUED>,
-    Pick<RolloutOptions, 'canary' | 'maxFailures'> {}
+    Pick<RolloutOptions, 'canary' | 'canaryTenants' | 'maxFailures'> {}
 
-export const fleetRollbackOptions = rollbackOptions.omit(NOT_QUEUED).extend(PACE)
+export const fleetRollbackOptions = rollbackOptions.omit(NOT_QUEUED).extend(TENANTS_PACE)
 
-/** `rollback` for a fleet, likewise. */
-export async function startRollback(
+export const sitesRollbackRolloutOptions = sitesRollbackOptions.omit(NOT_AWAITED)
+
+/** `rollback` on workers, likewise. */
+export function startRollback(
+  fleet: Fleet,
+  id: string | readonly string[],
+  given?: Queued<SitesRollbackOptions>,
+): Promise<FleetRolloutReport>
+export function startRollback(
   site: Site,
   id: string | readonly string[],
-  given: FleetRollbackOptions = {},
-): Promise<RolloutReport> {
-  const { canary, maxFailures, ...options } = checked(fleetRollbackOptions, given, 'options')
+  given?: FleetRollbackOptions,
+): Promise<RolloutReport>
+export function startRollback(
+  owner: Owner,
+  id: string | readonly string[],
+  given: object = {},
+): Promise<AnyRolloutReport> {
+  return queueRollback(owner, id, given)
+}
+
+export async function queueRollback(
+  owner: Owner,
+  id: string | readonly string[],
+  given: object,
+): Promise<AnyRolloutReport> {
   const ids = checked(packageIds, id, 'id')
-  return queued(site, { ...options, canary, maxFailures }, (context, queue) =>
+  if (owner instanceof Fleet)
+    return Fleet.use(owner, async (members) =>
+      queueSites(await rollingBack(members, ids, checked(sitesRollbackRolloutOptions, given, 'options'))),
+    )
+  const { canary, canaryTenants, maxFailures, ...options } = checked(fleetRollbackOptions, given, 'options')
+  return queued(owner, { ...options, canary, canaryTenants, maxFailures }, (context, queue) =>
     rollback(context, ids, { ...options, queue }),
   )
 }
 
 function queued(
   site: Site,
-  { canary, maxFailures, tenants: named }: { canary: number; maxFailures?: number; tenants?: string[] },
+  pace: { canary: number; canaryTenants?: string[]; maxFailures?: number; tenants?: string[] },
   run: (context: Context, queue: Queue) => Promise<Report>,
 ): Promise<RolloutReport> {
+  const { canary, canaryTenants, maxFailures, tenants: named } = pace
   return Site.use(site, async (context) => {
     assertHasQueue(context)
+    if (canary > 0 && canaryTenants) throw new SeedkeepError('INVALID_REQUEST', 'Give either canary or canaryTenants.')
     let rollout: Rollout | null = null
     const queue: Queue = {
-      canary,
-      open: () => createQueue(context),
+      canary: canaryTenants ?? canary,
+      open: () => withQueue(context, async () => undefined),
       async add(session, handoff, batches) {
-        const tenants = batches.reduce((sum, batch) => sum + batch.tenants.length, 0)
+        const ids = batches.flatMap(({ tenants }) => tenants)
         const terms = {
           ...handoff,
           ...settingsToStore(context.settings),
-          tenants,
+          tenants: ids.length,
           isPartial: named !== undefined,
-          canary: Math.min(canary, tenants),
+          canary: canaryTenants ? ids.filter((id) => canaryTenants.includes(id)).length : Math.min(canary, ids.length),
           maxFailures: maxFailures ?? null,
         }
-        rollout = await describe(session, await begin(session, terms, batches))
+        const stored = await save(session, terms, batches)
+        await queueDue(context, session, stored.id)
+        rollout = (await describe(session, stored)) as Rollout
       },
     }
     return { ...(await run(context, queue)), rollout }
   })
 }
 
-async function begin(session: Session, terms: Terms, batches: readonly QueuedBatch[]): Promise<StoredRollout<Terms>> {
-  for (const other of await storedRollouts(session, { states: OPEN_STATES, lock: true })) {
-    const overlaps = other.terms.packages.some(({ id }) => terms.packages.some((own) => own.id === id))
-    if (overlaps) await putRollout(session, { ...other, state: 'superseded' })
-  }
-  const progress = { done: 0, failed: 0, accepted: 0, failures: [], warnings: [], reason: null }
-  const rollout: StoredRollout<Terms> = { id: terms.run, state: 'running', terms, progress }
+async function save(session: Session, terms: Terms, batches: readonly QueuedBatch[]): Promise<StoredRollout<Terms>> {
+  const rollout = await newRollout(session, terms)
   let counted = 0
   await putRollout(session, rollout)
   await putBatches(
     session,
     rollout.id,
-    batches.map((work) => {
+    batches.map((work, position) => {
       counted += work.tenants.length
-      return { isCanary: counted <= terms.canary, work }
+      return { position, isCanary: counted <= terms.canary, work }
     }),
   )
-  await queueDue(session, rollout.id)
   return rollout
 }

@@ -14,7 +14,10 @@ import { readSite } from '../ledger/site.js'
 import { type Counts, zeroCounts } from '../merge/counts.js'
 import { checked, text } from '../operations/options.js'
 import { notFound } from '../operations/selection.js'
-import { Site } from '../site/site.js'
+import type { Site } from '../site/site.js'
+import { atHome, type Owner } from './owner.js'
+import type { Fleet } from './sites/fleet.js'
+import type { SiteFailure } from './sites/members.js'
 import type { Terms } from './terms.js'
 
 /** A worker that has not been heard of for this long counts as dead. */
@@ -40,17 +43,36 @@ export interface Rollout {
   workers: number
 }
 
+/** A rollout over a fleet's sites. */
+export interface FleetRollout extends Omit<Rollout, 'tenants' | 'failures'> {
+  sites: Rollout['tenants']
+  failures: SiteFailure[]
+}
+
+export type AnyRollout = Rollout | FleetRollout
+
+/** What it counts, and how far it has got. */
+export function reachOf(rollout: AnyRollout): Rollout['tenants'] & { unit: 'site' | 'tenant' } {
+  return 'sites' in rollout ? { ...rollout.sites, unit: 'site' } : { ...rollout.tenants, unit: 'tenant' }
+}
+
 /** The rollout with this id, or else the latest. */
-export async function rolloutStatus(site: Site, id?: string): Promise<Rollout> {
-  return Site.use(site, (context) =>
+export function rolloutStatus(fleet: Fleet, id?: string): Promise<FleetRollout>
+export function rolloutStatus(site: Site, id?: string): Promise<Rollout>
+export function rolloutStatus(owner: Owner, id?: string): Promise<AnyRollout> {
+  return readRollout(owner, id)
+}
+
+export function readRollout(owner: Owner, id?: string): Promise<AnyRollout> {
+  return atHome(owner, ({ context }) =>
     context.database.read(async (session) => describe(session, await findRollout(session, id))),
   )
 }
 
-export function listRollouts(site: Site, filter: Pick<RolloutFilter, 'before' | 'limit'>): Promise<Rollout[]> {
-  return Site.use(site, (context) =>
+export function listRollouts(owner: Owner, filter: Pick<RolloutFilter, 'before' | 'limit'>): Promise<AnyRollout[]> {
+  return atHome(owner, ({ context }) =>
     context.database.read(async (session) => {
-      const rollouts: Rollout[] = []
+      const rollouts: AnyRollout[] = []
       for (const stored of await storedRollouts(session, filter)) rollouts.push(await describe(session, stored))
       return rollouts
     }),
@@ -75,9 +97,9 @@ export async function findRollout(
 export async function describe(
   session: Session,
   { id, state, terms, progress }: StoredRollout<Terms>,
-): Promise<Rollout> {
+): Promise<AnyRollout> {
   const [run] = await readRuns(session, { id, limit: 1 })
-  return {
+  const rollout: Rollout = {
     id,
     at: terms.at,
     state,
@@ -86,9 +108,12 @@ export async function describe(
     canary: terms.canary,
     maxFailures: terms.maxFailures,
     tenants: { total: terms.tenants, done: progress.done, failed: progress.failed },
-    totals: run?.totals ?? zeroCounts(),
+    totals: run?.totals ?? progress.totals ?? zeroCounts(),
     failures: progress.failures,
     warnings: progress.warnings,
     workers: (await workersSeen(session, SILENCE_SECONDS)).length,
   }
+  if (!terms.sites) return rollout
+  const { tenants: sites, failures, ...rest } = rollout
+  return { ...rest, sites, failures: failures.map(({ tenant: site, error }) => ({ site, error })) }
 }

@@ -4,12 +4,17 @@ import type { Guard, Role, ServerContext, ServerEnv } from './access.js'
 import { readBody } from './body.js'
 
 /** What the API and the console are added to. */
-export interface Door {
+export interface Door<Owner = Site> {
   app: OpenAPIHono<ServerEnv>
-  site: Site
+  /** The site or the fleet that a request is about. */
+  ownerOf(c: ServerContext): Owner | Promise<Owner>
+  /** In a fleet's server: whether this is the fleet's own door, or that of its sites, under `SITE_PATH`. */
+  level?: 'fleet' | 'site'
   guard: Guard
   maxBodyBytes: number
 }
+
+export const SITE_PATH = '/sites'
 
 /** For what anyone may send, before they have signed in. */
 const OPEN_BODY_BYTES = 16 * 1024
@@ -22,7 +27,7 @@ export interface Endpoint {
 
 /** Every route of the API and the console goes through here, so that none reads a body before it knows who is asking. */
 export function handle(
-  { app, guard, maxBodyBytes }: Door,
+  { app, guard, maxBodyBytes }: Door<unknown>,
   { method, path, role }: Endpoint,
   answer: (c: ServerContext, body: Buffer) => Promise<Response>,
 ): void {

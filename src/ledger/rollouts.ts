@@ -2,6 +2,7 @@ import { sql } from 'kysely'
 import type { Session } from '../database/dialect.js'
 import { runBuilt } from '../database/run-built.js'
 import type { Problem } from '../errors/problem.js'
+import type { Counts } from '../merge/counts.js'
 import type { SiteState } from './site.js'
 import { ledger, parseSaved, putRows, readLedger } from './tables.js'
 
@@ -29,6 +30,8 @@ export interface StoredRollout<T extends Terms> {
     accepted: number
     failures: { tenant: string; error: Problem }[]
     warnings: Problem[]
+    /** Only where no run in the history has them. */
+    totals?: Counts
     /** Why it halted. */
     reason: string | null
   }
@@ -102,18 +105,46 @@ export interface BatchId {
   position: number
 }
 
-export function putBatches(
-  session: Session,
-  rollout: string,
-  batches: readonly { isCanary: boolean; work: object }[],
-): Promise<void> {
-  const rows = batches.map(({ isCanary, work }, at) => [
+/** The canary's have the lowest positions. */
+interface Batch {
+  position: number
+  isCanary: boolean
+  work: object
+}
+
+export function putBatches(session: Session, rollout: string, batches: readonly Batch[]): Promise<void> {
+  const rows = batches.map(({ position, isCanary, work }) => [
     rollout,
-    String(at),
+    String(position),
     isCanary ? '1' : '0',
     JSON.stringify(work),
   ])
   return putRows(session, 'batch', rows)
+}
+
+/** What failed of a rollout is kept among the batches, under its id with this after it. */
+const FAILED = ' failed'
+
+export function keepFailed(session: Session, rollout: string, batches: readonly Batch[]): Promise<void> {
+  return putBatches(session, `${rollout}${FAILED}`, batches)
+}
+
+/** Makes what failed due again, and gives the work of each such batch. */
+export async function restoreFailed<Work>(session: Session, rollout: string): Promise<Work[]> {
+  const kept = `${rollout}${FAILED}`
+  const batches = await readLedger(
+    session,
+    ledger(session).selectFrom('batch').select('work').where('rollout', '=', kept),
+  )
+  await runBuilt(session, ledger(session).updateTable('batch').set({ rollout }).where('rollout', '=', kept))
+  return batches.map(({ work }) => parseSaved<Work>(work, "a rollout's batch"))
+}
+
+/** Forgets what failed in all rollouts but these. */
+export async function dropFailed(session: Session, open: readonly string[]): Promise<void> {
+  let deletion = ledger(session).deleteFrom('batch').where('rollout', 'like', `%${FAILED}`)
+  for (const id of open) deletion = deletion.where('rollout', '<>', `${id}${FAILED}`)
+  await runBuilt(session, deletion)
 }
 
 /** A batch's work, or undefined if the batch is done. */
@@ -127,15 +158,21 @@ export async function readBatch<Work>(session: Session, { rollout, position }: B
   return batch && parseSaved<Work>(batch.work, "a rollout's batch")
 }
 
-/** Marks a batch as done; undefined if it was already. `isLast`: its stage (the canary, or the rest) has no batch left. */
+/**
+ * Marks a batch as done; undefined if it was already. `isLast`: its stage (the canary, or the rest) has no batch left.
+ * The caller has locked the rollout.
+ */
 export async function deleteBatch(
   session: Session,
   { rollout, position }: BatchId,
 ): Promise<{ isCanary: boolean; isLast: boolean } | undefined> {
-  const deletion = ledger(session).deleteFrom('batch').where('rollout', '=', rollout).where('position', '=', position)
-  const [deleted] = await runBuilt(session, deletion.returning('canary'))
+  const others = ledger(session).selectFrom('batch').select('canary').where('rollout', '=', rollout)
+  const [deleted] = await readLedger(session, others.where('position', '=', position))
   if (!deleted) return undefined
-  const others = ledger(session).selectFrom('batch').select('position').where('rollout', '=', rollout)
+  await runBuilt(
+    session,
+    ledger(session).deleteFrom('batch').where('rollout', '=', rollout).where('position', '=', position),
+  )
   const left = await readLedger(session, others.where('canary', '=', deleted.canary).limit(1))
   return { isCanary: Number(deleted.canary) === 1, isLast: left.length === 0 }
 }
@@ -147,14 +184,13 @@ export async function dueBatches(session: Session, rollout: string): Promise<num
   return batches.filter(({ canary }) => canary === batches[0]?.canary).map(({ position }) => Number(position))
 }
 
-/** The database's clock, in seconds, since the workers' own may differ. */
-const NOW = sql<number>`floor(extract(epoch from now()))`
-
+/** It goes by the database's clock, since the workers' own may differ. */
 export async function noteWorker(session: Session, id: string): Promise<void> {
-  const insert = ledger(session).insertInto('worker').values({ id, seen: NOW })
+  const seen = session.dialect.ledger.epochNow
+  const insert = ledger(session).insertInto('worker').values({ id, seen })
   await runBuilt(
     session,
-    session.dialect.ledger.upsert(insert, () => ({ seen: NOW })),
+    session.dialect.ledger.upsert(insert, () => ({ seen })),
   )
 }
 
@@ -162,7 +198,7 @@ export async function workersSeen(session: Session, withinSeconds: number): Prom
   const query = ledger(session)
     .selectFrom('worker')
     .select('id')
-    .where('seen', '>=', sql<number>`${NOW} - ${withinSeconds}`)
+    .where('seen', '>=', sql<number>`${session.dialect.ledger.epochNow} - ${withinSeconds}`)
   return (await readLedger(session, query)).map(({ id }) => id)
 }
 
@@ -171,6 +207,8 @@ export async function forgetWorkers(session: Session, ids: readonly string[]): P
   const deletion = ledger(session).deleteFrom('worker')
   await runBuilt(
     session,
-    deletion.where((eb) => eb('id', 'in', ids).or('seen', '<', sql<number>`${NOW} - 86400`)),
+    deletion.where((eb) =>
+      eb('id', 'in', ids).or('seen', '<', sql<number>`${session.dialect.ledger.epochNow} - 86400`),
+    ),
   )
 }

@@ -20,6 +20,10 @@ export function zeroCounts(): Counts {
   return countsFrom(() => 0)
 }
 
+export function addCounts(one: Counts, other: Counts): Counts {
+  return countsFrom((outcome) => one[outcome] + other[outcome])
+}
+
 export function countsFrom(countOf: (outcome: Outcome) => number): Counts {
   return Object.fromEntries(OUTCOMES.map((outcome) => [outcome, countOf(outcome)])) as Counts
 }

@@ -25,7 +25,11 @@ import { orAsInstalled } from './untranslated.js'
 export function apply(
   context: Context,
   incoming: Incoming[],
-  { rename, transaction: _, ...options }: z.output<typeof applyOptions> & Pick<Request, 'queue'>,
+  {
+    rename,
+    transaction: _,
+    ...options
+  }: Omit<z.output<typeof applyOptions>, 'confirm'> & Pick<Request, 'queue' | 'confirm'>,
 ): Promise<Report> {
   // A plan may run ahead of the app's migration.
   const missingColumns = options.dryRun && !options.strict ? 'pending' : undefined

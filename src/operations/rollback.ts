@@ -41,7 +41,11 @@ export const packageIds = z
 export async function rollback(
   context: Context,
   ids: string[],
-  { to, transaction: _, ...options }: z.output<typeof rollbackOptions> & Pick<Request, 'queue'>,
+  {
+    to,
+    transaction: _,
+    ...options
+  }: Omit<z.output<typeof rollbackOptions>, 'confirm'> & Pick<Request, 'queue' | 'confirm'>,
 ): Promise<Report> {
   const { ways, state } = await context.database.read(async (session) => {
     const { state } = await readSite(session)

@@ -30,6 +30,11 @@ export function homesOf(place: LedgerPlace, state: SiteState, tables: readonly T
   return [...others, ...current].sort((one, other) => (one.name < other.name ? -1 : 1))
 }
 
+/** A table in the ledger's own schema is described without one. */
+function inSchema(place: LedgerPlace, table: TableFacts): TableFacts {
+  return { ...table, schema: table.schema ?? place.schema }
+}
+
 /** Throws where a seeded table is still there, and its name now finds another or none. If it is gone, its schema was renamed. */
 export async function assertSameHomes(
   { dialect, query }: Session,
@@ -37,13 +42,14 @@ export async function assertSameHomes(
   state: SiteState,
   facts: readonly TableFacts[],
 ): Promise<void> {
+  const located = (table: TableFacts): TableFacts => inSchema(dialect.place, table)
   // Seedkeep 1.0 noted no homes, and took no notice of the schema in a URL.
   const assumed = schema === undefined && schemaInUrl(database) ? 'public' : undefined
   const moved = seededNames(state).flatMap((name) => {
     const home = state.homes?.find((known) => known.name === name)
     const [was, now] = [
       home ? (home.schema ?? dialect.place.schema) : assumed,
-      facts.find(({ label }) => label === name),
+      facts.filter(({ label }) => label === name).map(located)[0],
     ]
     return was === undefined || was === now?.schema || name.includes('.') ? [] : [{ name, was, now }]
   })
@@ -52,7 +58,7 @@ export async function assertSameHomes(
     moved.map(({ name, was }) => `${was}.${name}`),
   )
   const problems = moved
-    .filter(({ name, was }) => there.some((table) => table.schema === was && table.name === name))
+    .filter(({ name, was }) => there.map(located).some((table) => table.schema === was && table.name === name))
     .map(
       ({ name, was, now }): Problem => ({
         code: 'INVALID_SETTINGS',
@@ -67,8 +73,10 @@ export async function assertSameHomes(
 }
 
 /** Throws where another ledger describes one of the tables. This one would know none of the customers' edits and deletions. */
-export async function assertUnclaimed({ dialect, query }: Session, tables: readonly TableFacts[]): Promise<void> {
-  if (tables.length === 0) return
+export async function assertUnclaimed({ dialect, query }: Session, given: readonly TableFacts[]): Promise<void> {
+  if (given.length === 0) return
+  const located = (table: TableFacts): TableFacts => inSchema(dialect.place, table)
+  const tables = given.map(located)
   const isLocal = tables.every(({ schema }) => schema !== undefined && schema === dialect.place.schema)
   const problems: Problem[] = []
   for (const { place, state: text } of await dialect.otherLedgers(query, isLocal)) {
@@ -82,7 +90,7 @@ export async function assertUnclaimed({ dialect, query }: Session, tables: reado
       // If its own table is gone, that schema may have been renamed to this one.
       if (
         isElsewhere &&
-        (await dialect.describe(query, [`${noted}.${table.name}`])).some(({ schema }) => schema === noted)
+        (await dialect.describe(query, [`${noted}.${table.name}`])).map(located).some(({ schema }) => schema === noted)
       )
         continue
       // A ledger of Seedkeep 1.0 doesn't say which schema it means, but an empty table has nothing to lose.

@@ -57,7 +57,13 @@ export class SiteTables {
     readonly datasetKeys: ReadonlyMap<string, readonly string[]>,
   ) {
     this.#declared = new Map(state.declared.map((declared) => [declared.name, declared]))
-    this.#names = new TableNames([...this.#declared.keys()], facts, state.existing, context.settings.tables)
+    this.#names = new TableNames(
+      [...this.#declared.keys()],
+      facts,
+      state.existing,
+      context.settings.tables,
+      context.settings.schema,
+    )
     this.typeOf = typesIn(dialect)
   }
 

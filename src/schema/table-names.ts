@@ -17,6 +17,8 @@ export class TableNames {
     readonly facts: readonly TableFacts[],
     readonly renamed: readonly ExistingState[],
     readonly settings: ResolvedSettings['tables'],
+    /** The schema of the tables that have none. */
+    readonly home?: string,
   ) {
     this.#labels = unique([...declared, ...facts.map(({ label }) => label)])
     const entries = Object.entries(settings).flatMap(([alias, { table }]) => {
@@ -57,7 +59,9 @@ export class TableNames {
   }
 
   #current(name: string): string[] {
-    const qualified = matchName(name, this.facts, ({ schema, name }) => `${schema}.${name}`).map(({ label }) => label)
+    const qualified = matchName(name, this.facts, ({ schema = this.home, name }) => `${schema}.${name}`).map(
+      ({ label }) => label,
+    )
     if (qualified.length > 0) return qualified
     return matchNameOrAlias(name, this.#labels, (label) => [label, this.#aliases.get(label)])
   }

@@ -4,12 +4,14 @@ import { Hono } from 'hono'
 import { basePath } from 'hono/route'
 import { secureHeaders } from 'hono/secure-headers'
 import { z } from 'zod'
-import { addConsole, showError } from '../console/console.js'
+import { addConsole, addFleetConsole, showError } from '../console/console.js'
 import { SeedkeepError } from '../errors/error.js'
+import { Fleet } from '../fleet/sites/fleet.js'
 import { type Authorize, Guard, type ServerEnv } from '../http/access.js'
+import { type Door, SITE_PATH } from '../http/door.js'
 import { callback, checked } from '../operations/options.js'
 import { Site } from '../site/site.js'
-import { addApi, answerWithError } from './api/api.js'
+import { addApi, addFleetApi, answerWithError } from './api/api.js'
 import { type LogEntry, logging, logToStderr } from './log.js'
 
 export interface AppOptions {
@@ -47,11 +49,13 @@ const OWN = ["'self'"]
 const NONE = ["'none'"]
 
 /** The HTTP API and the console, as a Hono app. It keeps no state, so any number of replicas can run. */
-export function createApp(site: Site, given: AppOptions = {}): Hono {
+export function createApp(site: Site | Fleet, given: AppOptions = {}): Hono {
   const { authorize, maxBodyBytes, log = logToStderr, ...options } = checked(appOptions, given, 'options')
-  checked(z.instanceof(Site, { error: 'expected a site, as openSite gives it' }), site, 'site')
+  if (!(site instanceof Fleet))
+    checked(z.instanceof(Site, { error: 'expected a site, as openSite gives it' }), site, 'site')
   const app = new OpenAPIHono<ServerEnv>()
-  const door = { app, site, maxBodyBytes, guard: new Guard(authorize ? {} : tokensFrom(options), authorize) }
+  const guard = new Guard(authorize ? {} : tokensFrom(options), authorize)
+  const frame = { app, maxBodyBytes, guard }
   app.use(
     logging(log),
     secureHeaders({
@@ -73,16 +77,36 @@ export function createApp(site: Site, given: AppOptions = {}): Hono {
       return next()
     },
   )
+  if (site instanceof Fleet) addFleet({ ...frame, level: 'fleet', ownerOf: () => site }, site)
+  else addSite({ ...frame, ownerOf: () => site })
+  return new Hono({ strict: false }).route(options.basePath, app)
+}
+
+function addSite(door: Door): void {
   addApi(door)
   addConsole(door)
-  app.all('*', () => {
-    throw new SeedkeepError('NOT_FOUND', 'There is nothing at this address.')
+  addEnd(door, '')
+}
+
+/** Each site has all the routes and pages of a server of its own, under its path. */
+function addFleet(door: Door<Fleet>, fleet: Fleet): void {
+  const app = new OpenAPIHono<ServerEnv>()
+  addFleetApi(door)
+  addFleetConsole(door)
+  addSite({ ...door, app, level: 'site', ownerOf: (c) => fleet.site(c.req.param('site') ?? '') })
+  // As a plain Hono app, so that its routes stay out of the fleet's OpenAPI document.
+  door.app.route(`${SITE_PATH}/:site`, new Hono<ServerEnv>().route('/', app))
+  addEnd(door, ` What concerns one site is under ${SITE_PATH}/ID.`)
+}
+
+function addEnd(door: Door<unknown>, hint: string): void {
+  door.app.all('*', () => {
+    throw new SeedkeepError('NOT_FOUND', `There is nothing at this address.${hint}`)
   })
-  app.onError((error, c) => {
+  door.app.onError((error, c) => {
     const isApi = /^\/?(api\/|health$|openapi\.json$)/.test(c.req.path.slice(basePath(c).length))
     return isApi ? answerWithError(error, c) : showError(door, error, c)
   })
-  return new Hono({ strict: false }).route(options.basePath, app)
 }
 
 /** A server never runs open. */

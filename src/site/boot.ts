@@ -1,13 +1,20 @@
 import { warnOnStderr } from '../engine/context.js'
-import { emptyReport, type Report } from '../engine/report/report.js'
 import { messageOf } from '../errors/error.js'
-import { formatProblem } from '../errors/problem.js'
+import { formatProblem, type Problem } from '../errors/problem.js'
 
 const FAILURES_WARNED = 5
 
+/** What a site's report and a fleet's have in common. */
+interface Outcome {
+  failures: { tenant?: string; site?: string; error: Problem }[]
+  warnings: Problem[]
+}
+
 /** The runs that `boot` started, which may outlast it. */
-export class Boots {
+export class Boots<Report extends Outcome> {
   #runs: { report: Promise<Report>; isDone: boolean }[] = []
+
+  constructor(readonly inProgress: () => Report) {}
 
   /** Resolves with the run's report or, past the budget, with one that says it is in progress. */
   async within(budgetMs: number | undefined, report: Promise<Report>): Promise<Report> {
@@ -28,7 +35,7 @@ export class Boots {
     const expiry = new Promise<Report>((resolve) => {
       timer = setTimeout(() => {
         isLate = true
-        resolve(emptyReport({ inProgress: true }))
+        resolve(this.inProgress())
       }, budgetMs)
     })
     return Promise.race([report, expiry]).finally(() => clearTimeout(timer))
@@ -42,9 +49,11 @@ export class Boots {
   }
 }
 
-function warnOfFailures({ failures, warnings }: Report): void {
-  for (const { tenant, error } of failures.slice(0, FAILURES_WARNED))
-    warnOnStderr(`tenant ${tenant} was not upgraded: ${formatProblem(error)}`)
+function warnOfFailures({ failures, warnings }: Outcome): void {
+  for (const { tenant, site, error } of failures.slice(0, FAILURES_WARNED))
+    warnOnStderr(
+      `${site === undefined ? `tenant ${tenant}` : `site ${site}`} was not upgraded: ${formatProblem(error)}`,
+    )
   if (failures.length > FAILURES_WARNED)
     warnOnStderr(`…nor were ${failures.length - FAILURES_WARNED} more. \`seedkeep status\` lists them.`)
   for (const warning of warnings)

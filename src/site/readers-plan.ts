@@ -1,4 +1,5 @@
 import { asList } from '../collections.js'
+import type { Context } from '../engine/context.js'
 import type { Report } from '../engine/report/report.js'
 import { readIncoming } from '../engine/request.js'
 import { apply } from '../operations/apply.js'
@@ -16,15 +17,19 @@ export function readersPlan(
   given: ApplyOptions,
 ): Promise<Report> {
   return Site.use(site, async (context) => {
-    const unread = new Set<string>()
     const options = checked(applyOptions, { ...given, dryRun: true }, 'options')
     const incoming = await readIncoming(packages === undefined ? context.settings.packages : asList(packages))
-    const report = await apply({ ...context, unread, memory: {} }, incoming, options)
-    if (unread.size === 0) return report
-    const message = `the counts leave out what is in ${[...unread].sort().join(', ')}: a plan with the read token reads only tables that are seeded already`
-    return {
-      ...report,
-      warnings: [...report.warnings, { code: 'NOT_PREVIEWED', message, hint: 'Plan with the manage token.' }],
-    }
+    return asReader(context, (limited) => apply(limited, incoming, options))
   })
+}
+
+export async function asReader(context: Context, plan: (context: Context) => Promise<Report>): Promise<Report> {
+  const unread = new Set<string>()
+  const report = await plan({ ...context, unread, memory: {} })
+  if (unread.size === 0) return report
+  const message = `the counts leave out what is in ${[...unread].sort().join(', ')}: a plan with the read token reads only tables that are seeded already`
+  return {
+    ...report,
+    warnings: [...report.warnings, { code: 'NOT_PREVIEWED', message, hint: 'Plan with the manage token.' }],
+  }
 }

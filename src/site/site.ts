@@ -3,15 +3,15 @@ import type { KeyInput } from '../catalog/keys.js'
 import { asList } from '../collections.js'
 import type { Transaction } from '../database/sources.js'
 import { type Context, openContext, type SeededEvent, type SiteContext, warnOnStderr } from '../engine/context.js'
-import type { Report } from '../engine/report/report.js'
+import { emptyReport, type Report } from '../engine/report/report.js'
 import { readIncoming } from '../engine/request.js'
-import { transaction } from '../engine/transaction.js'
 import { messageOf, SeedkeepError } from '../errors/error.js'
 import { addTenant } from '../operations/add-tenant.js'
 import { type AdoptOptions, adopt, adoptOptions } from '../operations/adopt.js'
 import { apply } from '../operations/apply.js'
 import { type CellOptions, cellOptions } from '../operations/chosen-cells.js'
 import { claim } from '../operations/claim.js'
+import { withTablesFinished } from '../operations/finish-tables.js'
 import { forgetTenant } from '../operations/forget-tenant.js'
 import { type LinkOptions, link, linkOptions } from '../operations/link.js'
 import * as options from '../operations/options.js'
@@ -30,11 +30,13 @@ import { sync, syncOptions } from '../operations/sync.js'
 import { undo } from '../operations/undo.js'
 import { uninstall } from '../operations/uninstall.js'
 import type { PackageSource } from '../package/load.js'
-import { finishSteps } from '../schema/declared/unfinished.js'
 import { type Settings, tenantIdSchema } from '../settings.js'
 import { Boots } from './boot.js'
 
 type Packages = PackageSource | readonly PackageSource[]
+
+/** Runs a call for whoever owns the site's connections, and so must wait for it before closing them. */
+type Track = <T>(work: () => Promise<T>) => Promise<T>
 
 /** Connects to nothing yet: the first operation does. */
 export async function openSite(settings: Settings = {}): Promise<Site> {
@@ -44,14 +46,16 @@ export async function openSite(settings: Settings = {}): Promise<Site> {
 /** One database and its settings. */
 export class Site {
   readonly #context: SiteContext
+  readonly #track: Track
   readonly #inHand = new Set<Promise<unknown>>()
   readonly #listeners = new Set<(event: SeededEvent) => unknown>()
-  readonly #boots = new Boots()
+  readonly #boots = new Boots(() => emptyReport({ inProgress: true }))
   readonly #closing = new AbortController()
   #closed: Promise<void> | undefined
 
   /** @internal */
-  constructor(context: SiteContext) {
+  constructor(context: SiteContext, track: Track = (work) => work()) {
+    this.#track = track
     this.#context = { ...context, emit: (event) => this.#emit(event) }
   }
 
@@ -246,19 +250,14 @@ export class Site {
     }
   }
 
-  /** For a call that writes. It first finishes the schema steps of a run that died among them. */
+  /** For a call that writes. */
   #change<Request extends { transaction?: Transaction; dryRun?: boolean }>(
     schema: z.ZodType<Request>,
     given: unknown,
     work: (context: Context, request: Request) => Promise<Report>,
   ): Promise<Report> {
     return this.#perform(schema, given, (context, request) =>
-      work(context, request).catch(async (error: unknown) => {
-        const isUnfinished = error instanceof SeedkeepError && error.code === 'SCHEMA_UNFINISHED'
-        if (!isUnfinished || request.dryRun || context.borrowed) throw error
-        await transaction(context, finishSteps)
-        return work(context, request)
-      }),
+      withTablesFinished(context, request, () => work(context, request)),
     )
   }
 
@@ -270,11 +269,13 @@ export class Site {
     const request = checked(schema, given, 'options')
     if (this.#closed) throw new SeedkeepError('SITE_CLOSED', 'The site is closed. Open another with openSite.')
     // Only the caller knows when its transaction commits, so no event is emitted from there.
-    const result = request.transaction
-      ? this.#context.database.within(request.transaction, (database) =>
-          work({ ...this.#context, database, borrowed: true, emit: () => undefined }, request),
-        )
-      : work(this.#context, request)
+    const result = this.#track(() =>
+      request.transaction
+        ? this.#context.database.within(request.transaction, (database) =>
+            work({ ...this.#context, database, borrowed: true, emit: () => undefined }, request),
+          )
+        : work(this.#context, request),
+    )
     this.#inHand.add(result)
     return result.finally(() => this.#inHand.delete(result))
   }

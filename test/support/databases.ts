@@ -77,7 +77,7 @@ const EMPTY = `rollback; reset all; set role none;
   end $$;
   create schema public; grant usage on schema public to public`
 
-async function createPostgres() {
+export async function createPostgres() {
   const reused = emptied.pop()
   const name = reused ?? `${inject('databasePrefix')}${randomBytes(4).toString('hex')}`
   if (!reused) await asAdmin(inject('postgresUrl'), `create database ${name}`)

@@ -18,11 +18,12 @@ function closed(schema) {
   return copy.type === 'object' && copy.properties ? { additionalProperties: false, ...copy } : copy
 }
 
-let validators: Promise<{ ajv: Ajv; paths: string[] }> | undefined
+/** By what is served, since a site's routes differ from a fleet's. */
+const validators: Record<string, Promise<{ ajv: Ajv; paths: string[] }>> = {}
 
 /** Every answer in every test is held to the OpenAPI document. */
-async function assertDocumented(app, method, path, status, answer) {
-  validators ??= Promise.resolve(app.request('/openapi.json')).then(async (response) => {
+async function assertDocumented(kind, app, method, path, status, answer) {
+  validators[kind] ??= Promise.resolve(app.request('/openapi.json')).then(async (response) => {
     const document = await response.json()
     const ajv = new Ajv({ strict: false }).addSchema(
       { ...closed(document), open: { components: document.components } },
@@ -30,7 +31,7 @@ async function assertDocumented(app, method, path, status, answer) {
     )
     return { ajv, paths: Object.keys(document.paths) }
   })
-  const { ajv, paths } = await validators
+  const { ajv, paths } = await validators[kind]
   const route = paths.find((known) => new RegExp(`^${known.replace('{id}', '[^/]+')}(\\?|$)`).test(path))
   const place = [
     'paths',
@@ -64,7 +65,7 @@ export async function startServer(site, options = {}) {
       body: typeof body === 'object' ? JSON.stringify(body) : body,
     })
     const answer = await response.json()
-    await assertDocumented(app, method, path, response.status, answer)
+    await assertDocumented(site.constructor.name, app, method, path, response.status, answer)
     return { ...answer, status: response.status, headers: response.headers }
   }
   return {

@@ -1,4 +1,5 @@
 import { openSite } from 'seedkeep'
+import { openFleet } from 'seedkeep/fleet'
 import { Author } from './author.js'
 import { CUSTOMERS } from './customers.js'
 import { OPERATIONS, signUp } from './operations.js'
@@ -7,11 +8,20 @@ import { checkDrift, checkLookups } from './readings.js'
 import { settingsOf } from './schema.js'
 import { World } from './world.js'
 
-async function openInBatchesOf(size, app) {
+async function openInBatchesOf(size, app, fleet) {
   if (size) process.env.SEEDKEEP_TEST_BATCH_SIZE = String(size)
-  return openSite({ ...settingsOf(app), database: app.database }).finally(
-    () => delete process.env.SEEDKEEP_TEST_BATCH_SIZE,
-  )
+  const { database } = app
+  const opening = fleet ? fleet.site({ id: 'one', database }) : openSite({ ...settingsOf(app), database })
+  return opening.finally(() => delete process.env.SEEDKEEP_TEST_BATCH_SIZE)
+}
+
+/**
+ * `play`, on two sites of one fleet. The second is like the first at every step, and so runs on what was compiled for
+ * that one.
+ */
+export async function playInFleet(history, databases) {
+  const fleet = await openFleet({ ...settingsOf(history.app), sites: [] })
+  return (await play(history, databases, fleet)) ?? play(history, databases, fleet)
 }
 
 async function playCustomer(world, step) {
@@ -29,10 +39,10 @@ async function playCustomer(world, step) {
 }
 
 /** Plays a history on empty tables. Gives nothing if all is well, and else the check that failed, the world then, and how many steps were played. */
-export async function play(history, databases) {
+export async function play(history, databases, fleet = undefined) {
   const app = await databases.fresh(history.app)
   const world = new World(
-    await openInBatchesOf(history.batchSize, app),
+    await openInBatchesOf(history.batchSize, app, fleet),
     app,
     new Author(history.onRemove, history.usesRefs, history.merging),
   )

@@ -28,7 +28,7 @@ export async function validate(given: string[], flags: AuthorFlags): Promise<num
   const settings = await settingsFor(flags)
   const all: ReadPackage[] = []
   for (const source of packagesFor(given, settings)) all.push(await read(source))
-  const hasDatabase = flags.db !== false && Boolean(settings.database ?? process.env.DATABASE_URL)
+  const hasDatabase = flags.db !== false && Boolean(settings.sites ?? settings.database ?? process.env.DATABASE_URL)
   const warnings = hasDatabase ? await warningsOnSite(all, settings, flags) : warningsAlone(all, flags)
   return conclude(
     all,

@@ -15,14 +15,16 @@ import { EXIT, type SiteFlags } from '../flags.js'
 import { Interrupt } from '../interrupt.js'
 import { printReport } from '../output/report.js'
 import { print, printError } from '../output/terminal.js'
-import { nameDatabase, packagesFor, settingsFor } from '../site.js'
+import { nameDatabase, oneSiteOf, packagesFor, settingsFor } from '../site.js'
 
 /** Editors save in several steps, and a spreadsheet saves slowly. */
 const QUIET_MS = 100
 
 /** Applies on each save, until it is interrupted. */
 export async function dev(given: string[], flags: SiteFlags & { fresh?: boolean; yes?: boolean }): Promise<number> {
-  const configured = await settingsFor(flags.fresh ? { ...flags, db: false } : flags)
+  const configured = flags.fresh
+    ? { ...(await settingsFor({ ...flags, db: false })), sites: undefined }
+    : await oneSiteOf(await settingsFor(flags), flags)
   const sources = packagesFor(given, configured)
   const scratch = flags.fresh ? mkdtempSync(join(tmpdir(), 'seedkeep-dev-')) : undefined
   const throwaway = scratch && {

@@ -1,101 +1,106 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Report } from '../../engine/report/report.js'
+import { SeedkeepError } from '../../errors/error.js'
 import { count } from '../../errors/wording.js'
-import {
-  cancelRollout,
-  pauseRollout,
-  type Rollout,
-  resumeRollout,
-  rolloutStatus,
-  runWorker,
-  startRollout,
-} from '../../fleet/index.js'
-import { type RolloutOptions, type RolloutReport, startRollback } from '../../fleet/start.js'
-import type { Site } from '../../site/site.js'
+import { ROLLOUT_ACTIONS, type RolloutAction } from '../../fleet/control.js'
+import type { Owner } from '../../fleet/owner.js'
+import { type AnyRolloutReport, queueApply, queueRollback } from '../../fleet/start.js'
+import { type AnyRollout, reachOf, readRollout } from '../../fleet/status.js'
+import { work } from '../../fleet/worker.js'
 import { countsText } from '../../site/wording.js'
-import { type ApplyFlags, applyOptionsOf, EXIT, type SiteFlags, type WriteFlags } from '../flags.js'
+import { type ApplyFlags, applyOptionsOf, EXIT, fleetOptionsOf, type SiteFlags, type WriteFlags } from '../flags.js'
 import { Interrupt } from '../interrupt.js'
 import { ProgressMeter } from '../output/progress.js'
-import { printFailures, printReport } from '../output/report.js'
+import { printFailures } from '../output/report.js'
 import { printRollout } from '../output/rollout.js'
-import { print, printError, printJson } from '../output/terminal.js'
-import { withSite } from '../site.js'
-import { confirming } from '../write.js'
+import { printSiteFailures } from '../output/sites.js'
+import { inline, print, printError, printJson } from '../output/terminal.js'
+import { withOwner } from '../site.js'
+import { type AnyReport, confirming, printEither } from '../write.js'
 
 const POLL_MS = 300
 
 interface RolloutFlags extends SiteFlags {
   wait?: boolean
+  retryFailed?: boolean
 }
 
-type StartFlags = WriteFlags & RolloutFlags & { canary?: number; maxFailures?: number }
+type StartFlags = WriteFlags & RolloutFlags
 
 export function start(packages: string[], flags: ApplyFlags & StartFlags): Promise<number> {
-  return starting(flags, (site, options) =>
-    startRollout(site, packages.length > 0 ? packages : undefined, { ...options, ...applyOptionsOf(flags) }),
+  return starting(flags, (owner, options) =>
+    queueApply(owner, packages.length > 0 ? packages : undefined, { ...options, ...applyOptionsOf(flags) }),
   )
 }
 
 export function rollback(ids: string[], flags: StartFlags & { to?: string }): Promise<number> {
-  return starting(flags, (site, options) => startRollback(site, ids, { ...options, to: flags.to }))
+  return starting(flags, (owner, options) => queueRollback(owner, ids, { ...options, to: flags.to }))
 }
 
 function starting(
   flags: StartFlags,
-  begin: (site: Site, options: RolloutOptions) => Promise<RolloutReport>,
+  begin: (owner: Owner, options: object) => Promise<AnyRolloutReport>,
 ): Promise<number> {
-  const { canary, maxFailures } = flags
-  return withSite(flags, async (site) => {
-    const report = await confirming(flags, (options) => begin(site, { ...options, canary, maxFailures }))
+  return withOwner(flags, async (owner) => {
+    const report = await confirming(flags, (options) => begin(owner, { ...options, ...fleetOptionsOf(flags) }))
     if (!report) return EXIT.needsConfirmation
+    const reach = report.rollout && reachOf(report.rollout)
     if (!flags.json)
-      printReport(report, report.rollout ? { ending: `Queued ${count(report.rollout.tenants.total, 'tenant')}.` } : {})
-    const rollout = report.rollout && flags.wait ? await follow(site, report.rollout, pauseRollout) : report.rollout
+      printEither(report, reach ? { ending: `Queued ${count(reach.total - reach.done, reach.unit)}.` } : {})
+    const rollout =
+      report.rollout && flags.wait ? await follow(owner, report.rollout, ROLLOUT_ACTIONS.pause) : report.rollout
     if (flags.json) printJson({ ...report, rollout })
     else if (rollout) printRollout(rollout)
     return report.ok && !(rollout && flags.wait && !wentWell(rollout)) ? EXIT.done : EXIT.failed
   })
 }
 
-type Action = (site: Site, id?: string) => Promise<Rollout>
+/** A fleet's rollout is steered, and worked on, as a whole. */
+async function withWholeOwner<T>(flags: SiteFlags, work: (owner: Owner) => Promise<T>): Promise<T> {
+  if (flags.site)
+    throw new SeedkeepError(
+      'INVALID_REQUEST',
+      '--site is for starting a rollout. This command covers all of its sites.',
+    )
+  return withOwner(flags, work)
+}
 
 function command(
-  action: Action,
-  onInterrupt: Action,
+  action: RolloutAction,
+  onInterrupt: RolloutAction,
 ): (id: string | undefined, flags: RolloutFlags) => Promise<number> {
   return (id, flags) =>
-    withSite(flags, async (site) => {
-      const found = await action(site, id)
-      const rollout = flags.wait ? await follow(site, found, onInterrupt) : found
+    withWholeOwner(flags, async (owner) => {
+      const found = await action(owner, id, { retryFailed: flags.retryFailed })
+      const rollout = flags.wait ? await follow(owner, found, onInterrupt) : found
       if (flags.json) printJson(rollout)
       else printRollout(rollout)
       return flags.wait && !wentWell(rollout) ? EXIT.failed : EXIT.done
     })
 }
 
-export const status = command(rolloutStatus, rolloutStatus)
-export const pause = command(pauseRollout, rolloutStatus)
-export const resume = command(resumeRollout, pauseRollout)
-export const cancel = command(cancelRollout, rolloutStatus)
+export const status = command(readRollout, readRollout)
+export const pause = command(ROLLOUT_ACTIONS.pause, readRollout)
+export const resume = command(ROLLOUT_ACTIONS.resume, ROLLOUT_ACTIONS.pause)
+export const cancel = command(ROLLOUT_ACTIONS.cancel, readRollout)
 
-function wentWell({ state, tenants }: Rollout): boolean {
-  return state === 'done' && tenants.failed === 0
+function wentWell(rollout: AnyRollout): boolean {
+  return rollout.state === 'done' && reachOf(rollout).failed === 0
 }
 
 /** Shows its progress until it stops running, or until Ctrl-C. */
-async function follow(site: Site, first: Rollout, onInterrupt: Action): Promise<Rollout> {
-  const [meter, interrupt] = [new ProgressMeter(), new Interrupt().arm()]
+async function follow(owner: Owner, first: AnyRollout, onInterrupt: RolloutAction): Promise<AnyRollout> {
+  const [meter, interrupt] = [new ProgressMeter(reachOf(first).unit), new Interrupt().arm()]
   let rollout = first
   try {
     while (rollout.state === 'running' && !interrupt.signal.aborted) {
       meter.show(
-        rollout.tenants,
+        reachOf(rollout),
         rollout.workers === 0 ? ', waiting for `seedkeep worker`' : `, ${count(rollout.workers, 'worker')}`,
       )
       await sleep(POLL_MS)
-      rollout = await rolloutStatus(site, rollout.id)
+      rollout = await readRollout(owner, rollout.id)
     }
-    return rollout.state === 'running' ? await onInterrupt(site, rollout.id) : rollout
+    return rollout.state === 'running' ? await onInterrupt(owner, rollout.id) : rollout
   } finally {
     interrupt.release()
     meter.clear()
@@ -105,15 +110,15 @@ async function follow(site: Site, first: Rollout, onInterrupt: Action): Promise<
 export async function worker(flags: SiteFlags & { concurrency?: number; untilIdle?: boolean }): Promise<number> {
   const { concurrency, untilIdle } = flags
   const interrupt = new Interrupt().arm()
-  const onBatch = ({ tenants, totals, failures }: Report, rollout: string): void => {
-    print(
-      `${new Date().toISOString()} rollout ${rollout}: ${count(tenants, 'tenant')}, ${countsText(totals) || 'no row changed'}`,
-    )
-    printFailures(failures, '`seedkeep status --json` lists them all.')
+  const onBatch = (report: AnyReport, rollout: string, site?: string): void => {
+    const what = site === undefined ? count(report.tenants, 'tenant') : `site ${inline(site)}`
+    print(`${new Date().toISOString()} rollout ${rollout}: ${what}, ${countsText(report.totals) || 'no row changed'}`)
+    if ('sites' in report) printSiteFailures(report.failures)
+    else printFailures(report.failures, '`seedkeep status --json` lists them all.')
   }
   if (!untilIdle) printError('Waiting for rollouts. Ctrl-C stops the worker once the batches in hand are done.')
-  await withSite(flags, (site) =>
-    runWorker(site, { concurrency, untilIdle, signal: interrupt.signal, onBatch }),
+  await withWholeOwner(flags, (owner) =>
+    work(owner, { concurrency, untilIdle, signal: interrupt.signal, onBatch }),
   ).finally(() => interrupt.release())
   return EXIT.done
 }

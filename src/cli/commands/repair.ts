@@ -1,6 +1,6 @@
 import type { CellOptions } from '../../operations/chosen-cells.js'
 import type { WriteFlags } from '../flags.js'
-import { write } from '../write.js'
+import { write, writeAcross } from '../write.js'
 
 export function adopt(versions: string[], flags: WriteFlags & { missing?: 'insert' | 'deleted' }): Promise<number> {
   return write(flags, (site, options) => site.adopt(versions, { ...options, missing: flags.missing }))
@@ -50,7 +50,7 @@ export function undo(run: string, flags: WriteFlags): Promise<number> {
 }
 
 export function rollback(ids: string[], flags: WriteFlags & { to?: string }): Promise<number> {
-  return write(flags, (site, options) => site.rollback(ids, { ...options, to: flags.to }))
+  return writeAcross(flags, (site, options) => site.rollback(ids, { ...options, to: flags.to }))
 }
 
 export function uninstall(id: string, flags: WriteFlags & { forget?: boolean }): Promise<number> {

@@ -3,15 +3,16 @@ import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
 import { messageOf, SeedkeepError } from '../../errors/error.js'
+import type { Owner } from '../../fleet/owner.js'
 import { createApp } from '../../server/index.js'
 import { EXIT, type SiteFlags } from '../flags.js'
 import { Interrupt } from '../interrupt.js'
 import { print } from '../output/terminal.js'
-import { withSite } from '../site.js'
+import { withOwner, withSite } from '../site.js'
 
 /** At Ctrl-C it takes no more requests, and lets the runs in hand finish. */
 export function serve(flags: SiteFlags & { port: number; host: string; maxBodyBytes?: number }): Promise<number> {
-  return withSite(flags, async (site) => {
+  return (flags.site ? withSite : withOwner)(flags, async (site: Owner) => {
     const app = createApp(site, { maxBodyBytes: flags.maxBodyBytes })
     const server = createServer(getRequestListener(app.fetch))
     try {

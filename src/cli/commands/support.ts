@@ -1,30 +1,53 @@
+import type { FleetDrift } from '../../fleet/sites/drift.js'
+import type { FleetHistory } from '../../fleet/sites/history.js'
+import type { FleetStatus } from '../../fleet/sites/status.js'
 import type { DriftOptions } from '../../operations/options.js'
+import type { Drift } from '../../operations/queries/drift.js'
+import type { PastRun } from '../../operations/queries/history.js'
+import type { Status } from '../../operations/queries/status.js'
 import { EXIT, type SiteFlags } from '../flags.js'
+import { printFleetStatus, printSiteFailures } from '../output/sites.js'
 import { printStatus } from '../output/status.js'
 import { printDrift, printExplanation, printHistory } from '../output/support.js'
 import { printJson } from '../output/terminal.js'
 import { Remote } from '../remote.js'
-import { withSite } from '../site.js'
+import { isFleet, withOwner, withSite } from '../site.js'
 
-async function show<T>(flags: SiteFlags, reading: Promise<T>, printForPeople: (result: T) => void): Promise<number> {
-  if (flags.json) printJson(await reading)
-  else printForPeople(await reading)
-  return EXIT.done
+/** What is shown of a fleet is incomplete if a site could not be read, and that is a failure. */
+async function show<T extends object>(
+  flags: SiteFlags,
+  reading: Promise<T>,
+  printForPeople: (result: T) => void,
+): Promise<number> {
+  const result = await reading
+  if (flags.json) printJson(result)
+  else printForPeople(result)
+  return 'failures' in result && (result.failures as unknown[]).length > 0 ? EXIT.failed : EXIT.done
 }
 
 export function status(flags: SiteFlags & { tenant?: string[] }): Promise<number> {
-  const { server, tenant } = flags
+  const { server, tenant, site: sites } = flags
   const reading =
-    server === undefined ? withSite(flags, (site) => site.status({ tenant })) : new Remote(server).status(tenant)
-  return show(flags, reading, printStatus)
+    server === undefined
+      ? withOwner<Status | FleetStatus>(flags, (owner) =>
+          isFleet(owner) ? owner.status({ tenant, sites }) : owner.status({ tenant }),
+        )
+      : new Remote(server).status(tenant, sites)
+  return show(flags, reading, (found) => ('sites' in found ? printFleetStatus(found) : printStatus(found)))
 }
 
 export function drift(flags: SiteFlags & Omit<DriftOptions, 'transaction'>): Promise<number> {
-  const { tenant, object, state, undelivered, limit, cursor } = flags
+  const { tenant, object, state, undelivered, limit, cursor, site: sites } = flags
+  const query = { tenant, object, state, undelivered, limit, cursor }
   return show(
     flags,
-    withSite(flags, (site) => site.drift({ tenant, object, state, undelivered, limit, cursor })),
-    (page) => printDrift(page, flags),
+    withOwner<Drift | FleetDrift>(flags, (owner) =>
+      isFleet(owner) ? owner.drift({ ...query, sites }) : owner.drift(query),
+    ),
+    (page) => {
+      printDrift(page, flags)
+      if ('failures' in page) printSiteFailures(page.failures)
+    },
   )
 }
 
@@ -43,10 +66,16 @@ export function explain(
 export function history(
   flags: SiteFlags & { limit?: number; before?: string; operation?: string; tenant?: string },
 ): Promise<number> {
-  const { limit, before, operation, tenant } = flags
+  const { limit, before, operation, tenant, site: sites } = flags
+  const filter = { limit, before, operation, tenant }
   return show(
     flags,
-    withSite(flags, (site) => site.history({ limit, before, operation, tenant })),
-    printHistory,
+    withOwner<PastRun[] | FleetHistory>(flags, (owner) =>
+      isFleet(owner) ? owner.history({ ...filter, sites }) : owner.history(filter),
+    ),
+    (found) => {
+      printHistory('runs' in found ? found.runs : found)
+      if ('runs' in found) printSiteFailures(found.failures)
+    },
   )
 }

@@ -1,8 +1,8 @@
-import { type ApplyFlags, applyOptionsOf } from '../flags.js'
+import { type ApplyFlags, applyOptionsOf, fleetOptionsOf } from '../flags.js'
 import { printError } from '../output/terminal.js'
 import { Remote } from '../remote.js'
 import { settingsFor } from '../site.js'
-import { conclude, confirming, write } from '../write.js'
+import { conclude, confirming, writeAcross } from '../write.js'
 
 export async function apply(packages: string[], flags: ApplyFlags): Promise<number> {
   if (flags.server !== undefined) {
@@ -11,11 +11,13 @@ export async function apply(packages: string[], flags: ApplyFlags): Promise<numb
     if (flags.full)
       printError('warning: a server sends only the first cells and records of each dataset, even for --full')
     return conclude(
-      await confirming(flags, (options) => remote.apply(sources, { ...options, ...applyOptionsOf(flags) })),
+      await confirming(flags, (options) =>
+        remote.apply(sources, { ...options, ...applyOptionsOf(flags), ...fleetOptionsOf(flags) }),
+      ),
       flags,
     )
   }
-  return write(
+  return writeAcross(
     flags,
     (site, options) =>
       site.apply(packages.length > 0 ? packages : undefined, {
@@ -23,7 +25,7 @@ export async function apply(packages: string[], flags: ApplyFlags): Promise<numb
         ...applyOptionsOf(flags),
         full: flags.full,
       }),
-    { isSettingUp: true },
+    true,
   )
 }
 

@@ -12,9 +12,11 @@ export class ProgressMeter {
   #due = Date.now() + QUIET_MS
   #isDrawn = false
 
+  constructor(readonly unit = 'tenant') {}
+
   show({ done, total }: Progress, note = ''): void {
     if (Date.now() < this.#due) return
-    const text = `${figure(done)} of ${count(total, 'tenant')} (${Math.floor((100 * done) / total)}%)${note}`
+    const text = `${figure(done)} of ${count(total, this.unit)} (${Math.floor((100 * done) / total)}%)${note}`
     if (process.stderr.isTTY) {
       const bar = '█'.repeat(Math.floor((BAR_WIDTH * done) / total)).padEnd(BAR_WIDTH, '░')
       process.stderr.write(`\r${`${bar} ${text}`.slice(0, (process.stderr.columns || 80) - 1)}\x1b[K`)

@@ -33,18 +33,26 @@ export function printReport(
 }
 
 /** The warnings and failures are in it too, since a reviewer sees nothing else. */
-export function printMarkdownPlan(report: Report, full = false): void {
+export function printMarkdownPlan(
+  report: Report,
+  full = false,
+  {
+    title = titleOf(report),
+    ending = conclusion(report),
+    failures = { heading: 'Tenants that would fail', lines: failureLines(report.failures, '--json lists them all.') },
+  } = {},
+): void {
   const section = (heading: string, lines: string[]): string[] =>
     lines.length > 0 ? ['', markdownHeading(4, heading), '', ...fenced('text', lines)] : []
   const rows = rowSections(report, full).filter((lines) => lines.length > 0)
   const lines = [
-    markdownHeading(3, titleOf(report)),
+    markdownHeading(3, title),
     ...markdownDifferences(differencesIn(report, full)),
     ...section(
       'Rows',
       rows.flatMap((lines, at) => (at > 0 ? ['', ...lines] : lines)),
     ),
-    ...section('Tenants that would fail', failureLines(report.failures, '--json lists them all.')),
+    ...section(failures.heading, failures.lines),
     ...section('Warnings', report.warnings.map(warningText)),
     // The command that confirms is left out: it names the database, and Markdown gets published.
     ...section(
@@ -53,7 +61,7 @@ export function printMarkdownPlan(report: Report, full = false): void {
     ),
     ...(report.token ? ['', `To go ahead, apply it with \`--confirm ${report.token}\`.`] : []),
     '',
-    conclusion(report),
+    ending,
   ]
   print(lines.join('\n'))
 }
@@ -115,9 +123,10 @@ function editLines({ datasets }: Report, outcome: EditReport['outcome']): string
   const lines = datasets.flatMap(({ object, edits }) =>
     edits
       .filter((edit) => edit.outcome === outcome)
-      .map(({ tenant, key, columns }) =>
-        inline(`  ${tenant === null ? '' : `${tenant}: `}${object} ${quotedKey(key)} (${columns.join(', ')})`),
-      ),
+      .map(({ site, tenant, key, columns }) => {
+        const whose = [site, tenant].filter(Boolean).join(' / ')
+        return inline(`  ${whose && `${whose}: `}${object} ${quotedKey(key)} (${columns.join(', ')})`)
+      }),
   )
   return lines.length > 0 ? [EDIT_HEADINGS[outcome], ...lines] : []
 }

@@ -1,5 +1,6 @@
 import { keyLabel, quotedKey } from '../../catalog/keys.js'
 import { count, figure, quoted } from '../../errors/wording.js'
+import type { FleetDrift } from '../../fleet/sites/drift.js'
 import { type DriftOptions, listsUndelivered } from '../../operations/options.js'
 import type { CellDetails } from '../../operations/queries/cell-details.js'
 import type { Drift } from '../../operations/queries/drift.js'
@@ -11,7 +12,7 @@ import { inline, print, shownValue, table } from './terminal.js'
 
 const SUMMARY_SHOWN = 10
 
-export function printDrift({ tenants, summary, rows, next }: Drift, asked: DriftOptions): void {
+export function printDrift({ tenants, summary, rows, next }: Drift | FleetDrift, asked: DriftOptions): void {
   const isUndelivered = listsUndelivered(asked)
   const none = asked.state
     ? 'No row is in that state.'
@@ -23,8 +24,9 @@ export function printDrift({ tenants, summary, rows, next }: Drift, asked: Drift
     const verb = isUndelivered ? 'did not get' : column === null ? 'deleted' : 'changed'
     return inline(`${figure(some)} of ${count(tenants, 'tenant')} ${verb} ${what}`)
   })
-  const lines = rows.flatMap(({ tenant, object, key, state, dropped, cells }) => {
-    const row = [tenant ?? '(global)', object, keyLabel(key)]
+  const lines = rows.flatMap((one) => {
+    const { tenant, object, key, state, dropped, cells } = one
+    const row = [...siteOf(one), tenant ?? '(global)', object, keyLabel(key)]
     if (cells.length === 0) return [[...row, state, '', '', '']]
     return cells.map((cell) => [
       ...row,
@@ -39,10 +41,26 @@ export function printDrift({ tenants, summary, rows, next }: Drift, asked: Drift
     print(
       ...popular,
       ...(popular.length > 0 ? [''] : []),
-      ...table(['tenant', 'object', 'key', isUndelivered ? 'why' : 'state', 'column', 'shipped', 'current'], lines),
+      ...table(
+        [
+          ...siteHeading(rows),
+          'tenant',
+          'object',
+          'key',
+          isUndelivered ? 'why' : 'state',
+          'column',
+          'shipped',
+          'current',
+        ],
+        lines,
+      ),
     )
   if (next) print('', `There is more: --cursor ${next}`)
 }
+
+/** A fleet's rows and runs have a column more. */
+const siteOf = (item: object): string[] => ('site' in item ? [String(item.site)] : [])
+const siteHeading = ([first = {}]: readonly object[]): string[] => siteOf(first).map(() => 'site')
 
 function overlapsOf({ overlaps }: CellDetails): string {
   return overlaps ? ` in ${overlaps.join(', ')}` : ''
@@ -114,6 +132,7 @@ export function printHistory(runs: readonly PastRun[]): void {
   const rows = runs.map((run) => {
     const { id, at, actor, tenants, totals, journaled } = run
     return [
+      ...siteOf(run),
       id,
       `${at.slice(0, 19)}Z`,
       actor ? `${runText(run)} by ${actor}` : runText(run),
@@ -126,6 +145,6 @@ export function printHistory(runs: readonly PastRun[]): void {
   print(
     ...(rows.length === 0
       ? ['No run has changed anything yet.']
-      : table(['run', 'at', 'operation', 'package', 'tenants', 'undoable', 'rows'], rows)),
+      : table([...siteHeading(runs), 'run', 'at', 'operation', 'package', 'tenants', 'undoable', 'rows'], rows)),
   )
 }

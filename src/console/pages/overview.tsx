@@ -1,20 +1,17 @@
 import type { JSX } from 'hono/jsx/jsx-runtime'
 import { count, figure } from '../../errors/wording.js'
-import { listRollouts, type Rollout } from '../../fleet/status.js'
-import { OPEN_STATES } from '../../ledger/rollouts.js'
 import { type PackageStatus, TENANT_STATES } from '../../operations/queries/status.js'
-import { countsText, packagesText } from '../../site/wording.js'
 import { Page, type Visit } from '../layout.js'
-import { Action, Badge, Bar, Card, Empty, Notice, Problems, toneOf } from '../parts.js'
+import { Action, Bar, Card, Empty, Notice, Problems, toneOf } from '../parts.js'
 import { Runs } from './history.js'
+import { openRollouts, RolloutCard } from './rollouts.js'
 
 const FAILURES_SHOWN = 5
 
 export async function overview(visit: Visit): Promise<JSX.Element> {
   const { site, link } = visit
   const [{ packages }, runs] = [await site.status(), await site.history({ limit: 5 })]
-  const rollouts = (await listRollouts(site, { limit: 20 })).filter(({ state }) => OPEN_STATES.includes(state))
-  const isLive = rollouts.some(({ state, workers }) => state === 'running' && workers > 0)
+  const { rollouts, isLive } = await openRollouts(site)
   const isBehind = packages.some(({ counts }) => counts.lagging + counts.failed > 0)
   return (
     <Page visit={visit} title="Overview" section="Overview" isLive={isLive}>
@@ -69,48 +66,6 @@ function PackageCard({ visit: { link }, status }: { visit: Visit; status: Packag
           title={failures.length > FAILURES_SHOWN ? `Why the first ${FAILURES_SHOWN} failed` : 'Why they failed'}
         >
           <Problems problems={failures.slice(0, FAILURES_SHOWN)} />
-        </Notice>
-      )}
-    </Card>
-  )
-}
-
-function RolloutCard({ visit: { link, mayManage }, rollout }: { visit: Visit; rollout: Rollout }): JSX.Element {
-  const { id, state, packages, tenants, totals, workers, reason } = rollout
-  const button = (action: string, text: string): JSX.Element => (
-    <Action to={link(`/rollout/${action}`)} values={{ id }}>
-      {text}
-    </Action>
-  )
-  const title = (
-    <>
-      Rollout of {packagesText(packages)} <Badge state={state} />
-    </>
-  )
-  const buttons = [
-    state === 'running' ? button('pause', 'Pause') : button('resume', 'Resume'),
-    button('cancel', 'Cancel'),
-  ]
-  return (
-    <Card title={title} aside={mayManage && buttons}>
-      <Bar
-        parts={[
-          ['good', tenants.done - tenants.failed],
-          ['bad', tenants.failed],
-        ]}
-        total={tenants.total}
-      />
-      <p class="muted">
-        {[`${figure(tenants.done)} of ${count(tenants.total, 'tenant')}`, count(workers, 'worker'), countsText(totals)]
-          .filter(Boolean)
-          .join(' · ')}
-      </p>
-      {reason && <Notice tone="bad" title={reason} />}
-      {state === 'running' && workers === 0 && (
-        <Notice tone="warn" title="No worker is running">
-          <p>
-            Start one or more with <code>seedkeep worker</code>.
-          </p>
         </Notice>
       )}
     </Card>

@@ -3,7 +3,6 @@ import { z } from 'zod'
 import type { Report } from '../../engine/report/report.js'
 import { count } from '../../errors/wording.js'
 import { checked, keySchema, text } from '../../operations/options.js'
-import type { Site } from '../../site/site.js'
 import { countsText, titleOf } from '../../site/wording.js'
 import { tryJson } from '../../table/encode.js'
 import { formOf } from '../form.js'
@@ -80,15 +79,6 @@ export async function undo(visit: Visit): Promise<JSX.Element> {
   const { run, confirm } = await formOf(visit, z.object({ run: text, confirm: text.optional() }))
   const report = await visit.site.undo(run, { confirm, actor: visit.actor })
   return <Result visit={visit} title={`Undo run ${run}`} report={report} back={visit.link('/history')} />
-}
-
-export async function steerRollout(
-  visit: Visit,
-  action: (site: Site, id: string) => Promise<unknown>,
-): Promise<Response> {
-  const { c, site, link } = visit
-  await action(site, (await formOf(visit, z.object({ id: text }))).id)
-  return c.redirect(link('/'), 303)
 }
 
 function Result({

@@ -4,7 +4,7 @@ import { SeedkeepError } from '../../errors/error.js'
 import { STATUS } from '../../http/errors.js'
 import { actorSchema, text } from '../../operations/options.js'
 import { formOf } from '../form.js'
-import { Page, type Visit } from '../layout.js'
+import { type Frame, Page } from '../layout.js'
 import { Fields, Notice } from '../parts.js'
 
 const signInForm = z.object({ email: actorSchema, password: text, next: text.optional() })
@@ -15,7 +15,7 @@ export function SignIn({
   next,
   refusal,
 }: {
-  visit: Visit
+  visit: Frame
   email?: string
   next?: string
   refusal?: string
@@ -43,7 +43,7 @@ export function SignIn({
   )
 }
 
-export async function signIn(visit: Visit): Promise<Response> {
+export async function signIn(visit: Frame): Promise<Response> {
   const { c, guard, link } = visit
   const { email, password, next } = await formOf(visit, signInForm)
   try {
@@ -53,10 +53,10 @@ export async function signIn(visit: Visit): Promise<Response> {
     return c.html(<SignIn visit={visit} email={email} next={next} refusal={error.message} />, STATUS[error.code])
   }
   // Only one of the console's own pages, so that no link can send an operator on to another site.
-  return c.redirect(link(next && /^\/[a-z]+(\?[!-~]*)?$/.test(next) ? next : '/'), 303)
+  return c.redirect(link(next && /^\/(sites\/[\w%.~-]+\/?)?[a-z]*(\?[!-~]*)?$/.test(next) ? next : '/'), 303)
 }
 
-export function signOut({ c, guard, link }: Visit): Response {
+export function signOut({ c, guard, link }: Frame): Response {
   guard.signOut(c)
   return c.redirect(link('/sign-in'), 303)
 }

@@ -3,20 +3,25 @@ import { raw } from 'hono/html'
 import type { JSX } from 'hono/jsx/jsx-runtime'
 import { stream } from 'hono/streaming'
 import { z } from 'zod'
+import type { Report } from '../../engine/report/report.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { count, figure } from '../../errors/wording.js'
-import { startRollout } from '../../fleet/start.js'
+import { hasHome, type Owner } from '../../fleet/owner.js'
+import { Fleet } from '../../fleet/sites/fleet.js'
+import { readersFleetPlan } from '../../fleet/sites/readers-plan.js'
+import type { FleetReport } from '../../fleet/sites/report.js'
+import { fleetTitle } from '../../fleet/sites/wording.js'
+import { queueApply } from '../../fleet/start.js'
 import { artifactFrom, parseSent, withAdvice } from '../../http/body.js'
 import { forCaller } from '../../http/errors.js'
 import { type ApplyOptions, type Progress, text } from '../../operations/options.js'
 import { readersPlan } from '../../site/readers-plan.js'
-import { Site } from '../../site/site.js'
 import { titleOf } from '../../site/wording.js'
 import { Failure } from '../failure.js'
 import { formOf } from '../form.js'
-import { Page, type Visit } from '../layout.js'
+import { type Frame, Page, type Visit } from '../layout.js'
 import { Bar, Card, Empty, Fields, Notice } from '../parts.js'
-import { Consent, Finished, ReportView } from '../report.js'
+import { asShown, Consent, Finished, ReportView } from '../report.js'
 
 const options = { mode: z.literal('merge').optional(), rename: text.optional(), tenants: text.optional() }
 const previewForm = z.object({ ...options, file: z.instanceof(File).optional(), installed: text.optional() })
@@ -28,20 +33,22 @@ const applyForm = z.object({
   canary: z.coerce.number().optional(),
 })
 
-function optionsOf({
-  mode,
-  rename,
-  tenants,
-}: z.output<z.ZodObject<typeof options>>): Pick<ApplyOptions, 'mode' | 'rename' | 'tenants'> {
+const unitOf = ({ level }: Frame): string => (level === 'fleet' ? 'site' : 'tenant')
+
+/** In a fleet's form, the field `tenants` lists sites. */
+function optionsOf(
+  { level }: Frame,
+  { mode, rename, tenants }: z.output<z.ZodObject<typeof options>>,
+): Pick<ApplyOptions, 'mode' | 'rename' | 'tenants'> & { sites?: string[] } {
   const list = (words: string | undefined): string[] | undefined =>
     words
       ?.split(',')
       .map((word) => word.trim())
       .filter(Boolean)
-  return { mode, rename: list(rename), tenants: list(tenants) }
+  return { mode, rename: list(rename), [level === 'fleet' ? 'sites' : 'tenants']: list(tenants) }
 }
 
-export function upgrade(visit: Visit): JSX.Element {
+export function upgrade(visit: Frame): JSX.Element {
   return (
     <Page
       visit={visit}
@@ -60,7 +67,7 @@ export function upgrade(visit: Visit): JSX.Element {
         <details>
           <summary>Options</summary>
           <label class="field">
-            Only these tenants
+            Only these {unitOf(visit)}s
             <input name="tenants" placeholder="acme, globex" />
           </label>
           <label class="field">
@@ -81,7 +88,7 @@ export function upgrade(visit: Visit): JSX.Element {
 }
 
 /** The server keeps nothing, so the package goes back to the browser inside the form that applies it. */
-export async function preview(visit: Visit): Promise<JSX.Element> {
+export async function preview(visit: Visit<Owner>): Promise<JSX.Element> {
   const { site, link, mayManage } = visit
   const { file, installed, ...form } = await formOf(visit, previewForm)
   if (!installed && !file?.size) throw new SeedkeepError('INVALID_REQUEST', 'Choose a package first.')
@@ -89,20 +96,25 @@ export async function preview(visit: Visit): Promise<JSX.Element> {
   const sent = bytes && parseSent(file.name, bytes)
   const artifact = sent ? artifactFrom(sent.value) : []
   const plan = mayManage
-    ? await site.apply(artifact, { ...optionsOf(form), dryRun: true })
-    : await readersPlan(site, artifact, optionsOf(form))
+    ? await site.apply(artifact, { ...optionsOf(visit, form), dryRun: true })
+    : await (site instanceof Fleet
+        ? readersFleetPlan(site, artifact, optionsOf(visit, form))
+        : readersPlan(site, artifact, optionsOf(visit, form)))
   const report = withAdvice(plan, sent?.advice ?? [])
-  const mayRollOut = report.tenants > 1 && (await Site.use(site, async ({ database }) => database.supportsRollouts))
+  const [title, size] = 'sites' in report ? [fleetTitle(report), report.sites.total] : [titleOf(report), report.tenants]
+  const mayRollOut = size > 1 && (await hasHome(site))
   return (
-    <Page visit={visit} title={titleOf(report)} section="Upgrade" lead="This is a preview: nothing has been written.">
-      {!report.changed && report.ok && <Empty title="There is nothing to change">Every tenant has this already.</Empty>}
+    <Page visit={visit} title={title} section="Upgrade" lead="This is a preview: nothing has been written.">
+      {!report.changed && report.ok && (
+        <Empty title="There is nothing to change">Every {unitOf(visit)} has this already.</Empty>
+      )}
       <form method="post" action={link('/upgrade/apply')} enctype="multipart/form-data">
         <Fields values={{ ...form, artifact: bytes && gzipSync(bytes).toString('base64') }} />
-        <Consent {...report} />
+        <Consent {...asShown(report)} />
         <ReportView visit={visit} report={report} />
         {report.changed &&
           (mayManage ? (
-            <GoAhead tenants={report.tenants} mayRollOut={mayRollOut} />
+            <GoAhead size={size} unit={unitOf(visit)} mayRollOut={mayRollOut} />
           ) : (
             <Notice tone="plain" title="You may preview, but not apply" />
           ))}
@@ -111,13 +123,13 @@ export async function preview(visit: Visit): Promise<JSX.Element> {
   )
 }
 
-function GoAhead({ tenants, mayRollOut }: { tenants: number; mayRollOut: boolean }): JSX.Element {
+function GoAhead({ size, unit, mayRollOut }: { size: number; unit: string; mayRollOut: boolean }): JSX.Element {
   return (
     <div class="row go-ahead">
       {/* Enter in a field presses a form's first button, and must not choose between these two. */}
       <button type="submit" disabled hidden />
       <button type="submit" class="primary" name="how" value="apply">
-        {tenants > 0 ? `Apply to ${count(tenants, 'tenant')}` : 'Apply'}
+        {size > 0 ? `Apply to ${count(size, unit)}` : 'Apply'}
       </button>
       {mayRollOut && (
         <>
@@ -125,7 +137,7 @@ function GoAhead({ tenants, mayRollOut }: { tenants: number; mayRollOut: boolean
             Roll out on workers
           </button>
           <label class="check">
-            with a canary of <input type="number" name="canary" min="0" value={Math.ceil(tenants / 100)} />
+            with a canary of <input type="number" name="canary" min="0" value={Math.ceil(size / 100)} />
           </label>
         </>
       )}
@@ -134,14 +146,14 @@ function GoAhead({ tenants, mayRollOut }: { tenants: number; mayRollOut: boolean
 }
 
 /** The page is sent as the run goes, and the run goes on if the browser leaves. */
-export async function apply(visit: Visit): Promise<Response> {
+export async function apply(visit: Visit<Owner>): Promise<Response> {
   const { c, site, link, actor, maxBodyBytes } = visit
   const { artifact, confirm, how, canary, ...form } = await formOf(visit, applyForm)
   const packages =
     artifact === undefined ? [] : [artifactFrom(parseSent('package', unpacked(artifact, maxBodyBytes)).value)]
-  const request = { ...optionsOf(form), confirm, actor }
+  const request = { ...optionsOf(visit, form), confirm, actor }
   if (how === 'rollout') {
-    await startRollout(site, packages, { ...request, canary })
+    await queueApply(site, packages, { ...request, canary })
     return c.redirect(link('/'), 303)
   }
   const page = (
@@ -155,8 +167,9 @@ export async function apply(visit: Visit): Promise<Response> {
   return stream(c, async (body) => {
     const send = (part: JSX.Element | string): void => void body.write(String(part))
     send(top)
-    send(<Step />)
-    const running = site.apply(packages, { ...request, onProgress: (progress) => send(<Step progress={progress} />) })
+    send(<Step unit={unitOf(visit)} />)
+    const onProgress = (progress: Progress): void => send(<Step unit={unitOf(visit)} progress={progress} />)
+    const running: Promise<Report | FleetReport> = site.apply(packages, { ...request, onProgress })
     c.set('streaming', running)
     const ending = await running.then(
       (report) => <Finished visit={visit} report={report} back={link('/')} />,
@@ -179,12 +192,10 @@ function unpacked(artifact: string, maxOutputLength: number): Buffer {
 }
 
 /** The style sheet shows only the last one. */
-function Step({ progress }: { progress?: Progress }): JSX.Element {
+function Step({ unit, progress }: { unit: string; progress?: Progress }): JSX.Element {
   return (
     <div class="step" role="status">
-      <Card
-        title={progress ? `${figure(progress.done)} of ${count(progress.total, 'tenant')}` : 'Installing the version…'}
-      >
+      <Card title={progress ? `${figure(progress.done)} of ${count(progress.total, unit)}` : 'Installing the version…'}>
         <Bar parts={[['good', progress?.done ?? 0]]} total={progress?.total ?? 1} />
         <p class="muted">You can leave this page: the run goes on.</p>
       </Card>

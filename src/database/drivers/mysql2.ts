@@ -1,4 +1,5 @@
 import { SeedkeepError } from '../../errors/error.js'
+import { throughLoan } from '../connections.js'
 import { type Driver, type DriverPackage, type DriverSettings, notInTransaction, type Queryable } from '../driver.js'
 import type { MysqlConnection } from '../mysql/driver.js'
 
@@ -46,17 +47,25 @@ export const mysql2: DriverPackage = {
 
 /** `source` is a URL, or the app's own pool. */
 async function open(source: string | object, settings: DriverSettings): Promise<Driver> {
-  const isShared = typeof source !== 'string'
-  const pool = isShared ? ((source as { pool?: CorePool }).pool ?? (source as CorePool)) : await createPool(source)
-  const close = async (): Promise<void> => {
-    if (isShared) return
-    // Idle connections don't keep the process alive, so it could end while this waits for them.
-    const keepAlive = setInterval(() => undefined, 1000)
-    await new Promise<void>((resolve) => pool.end(() => resolve()))
-    clearInterval(keepAlive)
-  }
   const { mysqlDriver } = await import('../mysql/driver.js')
+  const [isShared, { connections }] = [typeof source !== 'string', settings]
+  if (connections && !isShared) {
+    const opener = { key: String(source), open: () => createPool(String(source)), close: end }
+    const borrow = (): Promise<MysqlConnection> => throughLoan(connections, opener, (pool) => connect(pool, false))
+    return mysqlDriver({ connect: borrow, isShared, close: async () => undefined }, settings)
+  }
+  const pool = isShared
+    ? ((source as { pool?: CorePool }).pool ?? (source as CorePool))
+    : await createPool(String(source))
+  const close = async (): Promise<void> => (isShared ? undefined : end(pool))
   return mysqlDriver({ connect: () => connect(pool, isShared), isShared, close }, settings)
+}
+
+async function end(pool: CorePool): Promise<void> {
+  // Idle connections don't keep the process alive, so it could end while this waits for them.
+  const keepAlive = setInterval(() => undefined, 1000)
+  await new Promise<void>((resolve) => pool.end(() => resolve()))
+  clearInterval(keepAlive)
 }
 
 async function createPool(source: string): Promise<CorePool> {

@@ -1,3 +1,4 @@
+import { throughLoan } from '../connections.js'
 import type { Driver, DriverPackage, DriverSettings } from '../driver.js'
 import { type PostgresConnection, postgresDriver } from '../postgres/driver.js'
 import { PARSERS } from '../postgres/wire.js'
@@ -23,9 +24,22 @@ export const pgPool: DriverPackage = {
 
 /** `source` is a URL, or the app's own Pool. */
 async function open(source: string | object, settings: DriverSettings): Promise<Driver> {
+  const { connections } = settings
+  if (connections && typeof source === 'string') {
+    const opener = { key: withoutSchema(source), open: () => createPool(source), close: (pool: PgPool) => pool.end() }
+    return postgresDriver(
+      { connect: () => throughLoan(connections, opener, connect), close: async () => undefined },
+      settings,
+    )
+  }
   const pool = typeof source === 'string' ? await createPool(source) : (source as PgPool)
   const close = async (): Promise<void> => (pool === source ? undefined : pool.end())
   return postgresDriver({ connect: () => connect(pool), queuePool: pool, close }, settings)
+}
+
+/** The URL without Prisma's `schema`, which makes no difference to a connection. */
+export function withoutSchema(url: string): string {
+  return url.replace(/(?<=[?&])schema=[^&]*&?/, '').replace(/[?&]$/, '')
 }
 
 async function createPool(connectionString: string): Promise<PgPool> {

@@ -112,7 +112,7 @@ export function mysqlDriver(client: MysqlClient, settings: DriverSettings): Driv
       async (error: unknown) => {
         await restore().catch(() => undefined)
         // An app that retries its own transactions knows a lost race by the server's code for one.
-        if (isFailure(error, 'deadlock')) error.cause ??= Object.assign(new Error(error.reason), DEADLOCK)
+        if (isFailure(error, 'deadlock')) error.cause = Object.assign(new Error(error.reason), DEADLOCK)
         throw error
       },
     )

@@ -61,6 +61,7 @@ export function ledgerDialect(server: Server, ledgerTable: (name: string) => Tab
         for (const statement of statements) await define(query, statement)
       },
     },
+    epochNow: sql`unix_timestamp()`,
     longestList: LONGEST_LIST,
     oneOf(column, values) {
       if (values.length === 0) return sql`false`

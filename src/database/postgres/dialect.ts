@@ -64,9 +64,15 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
   const sight: Sight = {
     isOurs: `(${inSchema} and c.relname in (${ownNames}) or n.nspname = ${textLiteral(queueSchema)})`,
     isUnqualified: home === undefined || fallsBack ? 'pg_table_is_visible(c.oid)' : `n.nspname = ${textLiteral(home)}`,
+    own: place.schema,
   }
-  // A declared table has no schema until it is made.
-  const located: Syntax = { ...syntax, quoteTable: (table) => quoteTable({ ...table, schema: table.schema ?? home }) }
+  // A declared table has no schema until it is made, nor has any in a schema that is the site's alone.
+  const atHome = <T extends TableName>(table: T): T => ({ ...table, schema: table.schema ?? home })
+  const located: Syntax = {
+    ...syntax,
+    quoteTable: (table) => quoteTable(atHome(table)),
+    replaceColumn: (query, table, ...rest) => replaceColumn(query, atHome(table), ...rest),
+  }
   // Not `if not exists`, which fails for a role that may not create schemas even where one was made for it.
   const createSchema = `begin if to_regnamespace(${textLiteral(quote(schema))}) is null then create schema ${quote(schema)}; end if; end`
   return buildDialect(located, {
@@ -94,6 +100,7 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
         shareGrants: (old, added) => [shareGrants(ledgerTable(old), ledgerTable(added))],
       },
       queueSchema,
+      epochNow: sql`floor(extract(epoch from now()))`,
       oneOf: (column, values) => sql`${sql.ref(column)} = any(${formatArrayLiteral(values.map(String))})`,
       jsonList: (column) => sql`json_agg(${sql.ref(column)})::text`,
     },
@@ -108,7 +115,7 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
     describe: (query, names) => describe(query, names, sight),
     tableNames: (query) => tableNames(query, sight),
     viewNames: (query) => viewNames(query, sight),
-    referrers: (query, table) => referrers(query, table, sight),
+    referrers: (query, table) => referrers(query, atHome(table), sight),
     // The locks belong to the transaction, because a pooler may then hand the connection to someone else.
     async lockSite(query, mode) {
       await query(`select pg_advisory_xact_lock${mode === 'shared' ? '_shared' : ''}(${lockKey('site')})::text`)
@@ -120,9 +127,9 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
       ])
     },
     lockIds: async (query, table) =>
-      void (await query(`select pg_advisory_xact_lock(${hashed(`seedkeep ids ${quoteTable(table)}`)})::text`)),
+      void (await query(`select pg_advisory_xact_lock(${hashed(`seedkeep ids ${located.quoteTable(table)}`)})::text`)),
     async lockClaims(query, tables) {
-      for (const schema of unique(tables.map((table) => table.schema)).sort())
+      for (const schema of unique(tables.map((table) => atHome(table).schema)).sort())
         await query(`select pg_advisory_xact_lock(${hashed(`seedkeep claims ${schema}`)})::text`)
     },
     limitLockWait: async (query, milliseconds) =>

@@ -2,7 +2,7 @@ import { groupBy } from '../../collections.js'
 import { formatArrayLiteral } from '../../table/array-literal.js'
 import { encodeText, isRefusal } from '../../table/encode.js'
 import { looseName } from '../../table/names.js'
-import type { Column, ForeignKey, TableFacts, ValueType } from '../../table/table.js'
+import type { Column, ForeignKey, TableFacts, TableName, ValueType } from '../../table/table.js'
 import type { Query, Referrer } from '../dialect.js'
 import { quoteTable } from '../shared/quote.js'
 import { uniqueKeyOf } from '../shared/unique-keys.js'
@@ -13,6 +13,8 @@ export interface Sight {
   isOurs: string
   /** Its name alone finds it. */
   isUnqualified: string
+  /** The schema that is the site's alone. Its tables are described without it, and so are like another such site's. */
+  own?: string
 }
 
 const appTable = ({ isOurs }: Sight, kinds = "'r', 'p'"): string =>
@@ -73,7 +75,7 @@ select json_build_object(
   'columns', (select json_agg(json_build_object(
       'name', a.attname, 'notNull', a.attnotnull, 'generated', a.attgenerated <> '', 'types', ${TYPE_CHAIN},
       'default', (select pg_get_expr(adbin, adrelid) from pg_attrdef where adrelid = c.oid and adnum = a.attnum),
-      'identity', case when a.attidentity <> '' then pg_get_serial_sequence(c.oid::regclass::text, a.attname) end,
+      'identity', case when a.attidentity <> '' then pg_get_serial_sequence(c.oid::regclass::text, a.attname)::regclass::text end,
       'caseless', (select not collisdeterministic from pg_collation where oid = a.attcollation)
     ) order by a.attnum) from pg_attribute a where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped),
   'uniques', (select json_agg(json_build_object(
@@ -139,10 +141,11 @@ export async function describe(query: Query, wanted: readonly string[], sight: S
   ])
   const bare = [...loose, ...loose.map((name) => name.slice(name.indexOf('.') + 1))]
   const results = await query(describeSql(sight), [formatArrayLiteral(bare), formatArrayLiteral(loose)])
-  return results.map(({ facts }) => toFacts(JSON.parse(String(facts)) as RawTable))
+  return results.map(({ facts }) => toFacts(JSON.parse(String(facts)) as RawTable, sight))
 }
 
-function toFacts({ uniques, foreignKeys, ...raw }: RawTable): TableFacts {
+function toFacts({ uniques, foreignKeys, ...raw }: RawTable, { own }: Sight): TableFacts {
+  const located = ({ schema, name }: TableName): TableName => ({ schema: schema === own ? undefined : schema, name })
   const columns = (raw.columns ?? []).map(toColumn)
   const positions = (names: string[]): number[] =>
     names.map((name) => columns.findIndex((column) => column.name === name))
@@ -150,6 +153,7 @@ function toFacts({ uniques, foreignKeys, ...raw }: RawTable): TableFacts {
   const copies = groupBy(foreignKeys ?? [], (key) => JSON.stringify([key.columns, key.target, key.targetColumns]))
   return {
     ...raw,
+    ...located(raw),
     columns,
     primaryKey: positions(uniques?.find((key) => key.primary)?.parts.map(({ column }) => String(column)) ?? []),
     uniqueKeys: (uniques ?? [])
@@ -171,7 +175,12 @@ function toFacts({ uniques, foreignKeys, ...raw }: RawTable): TableFacts {
       ),
     foreignKeys: [...copies.values()].flatMap(([key, ...others]) =>
       key
-        ? { ...key, columns: positions(key.columns), cascades: key.cascades && others.every((other) => other.cascades) }
+        ? {
+            ...key,
+            target: located(key.target),
+            columns: positions(key.columns),
+            cascades: key.cascades && others.every((other) => other.cascades),
+          }
         : [],
     ),
     reusesIds: false,

@@ -67,6 +67,13 @@ async function writeTogether(query: Query, writes: readonly Sql[]): Promise<void
   }
 }
 
+/** A transaction that writes has the whole database, so there is no `for update`. */
+class LocklessCompiler extends SqliteQueryCompiler {
+  protected override visitSelectModifier(node: Parameters<SqliteQueryCompiler['visitSelectModifier']>[0]): void {
+    if (node.modifier !== 'ForUpdate') super.visitSelectModifier(node)
+  }
+}
+
 export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect {
   const prefix = `${place.name}_`
   const ledgerTable = (name: string): TableName => ({ name: prefix + name })
@@ -85,11 +92,12 @@ export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect 
         {
           createAdapter: () => new SqliteAdapter(),
           createIntrospector: (db) => new SqliteIntrospector(db),
-          createQueryCompiler: () => new SqliteQueryCompiler(),
+          createQueryCompiler: () => new LocklessCompiler(),
         },
         ledgerTable,
       ),
       setup: { ...STANDARD_SETUP, before: [], keyType: 'text', compactTable: ' without rowid', shareGrants: () => [] },
+      epochNow: sql`unixepoch()`,
       oneOf: (column, values) =>
         sql`${sql.ref(column)} in (select value from temp.json_each(${JSON.stringify(values)}))`,
       jsonList: (column) => sql`json_group_array(${sql.ref(column)})`,

@@ -9,7 +9,7 @@ import { noDifferences, type PackageComparison } from '../../compare/compare.js'
 import type { Session } from '../../database/dialect.js'
 import type { Problem } from '../../errors/problem.js'
 import type { StoredRelease } from '../../ledger/releases.js'
-import { type InstalledPackage, randomId, type SiteState } from '../../ledger/site.js'
+import type { InstalledPackage, SiteState } from '../../ledger/site.js'
 import type { Definition } from '../../package/definition.js'
 import { usesNewSyntax } from '../../package/new-syntax.js'
 import { referredObjects } from '../../package/refs.js'
@@ -59,6 +59,7 @@ interface Site {
   /** The releases that need no reading, by id. */
   saved: ReadonlyMap<string, SavedRelease>
   request: PackageRequest
+  newId(): string
 }
 
 export async function resolvePackages(session: Session, site: Site): Promise<Packages> {
@@ -121,7 +122,7 @@ function reserveIn(state: SiteState): (count: number) => number {
  * A release for each incoming content that is not installed. The packages of one run are read as one, so an unchanged
  * package gets one too if another gives a key that it links to to a different record.
  */
-function newReleases({ state, tables, request }: Site, current: readonly Release[]): Release[] {
+function newReleases({ state, tables, request, newId }: Site, current: readonly Release[]): Release[] {
   const known = ({ definition }: Incoming): InstalledPackage | undefined =>
     state.packages.find(({ id }) => id === definition.id)
   const changed = request.incoming.filter((one) => one.digest !== known(one)?.digest || one.restores)
@@ -133,10 +134,11 @@ function newReleases({ state, tables, request }: Site, current: readonly Release
   const returning = changed.filter(isReturning).map(({ definition }) => definition.id)
   const before = indexOf(current)
   let latest = current.map((release) => linked(release, before))
-  if (changed.some(({ restores }) => restores)) return restoredReleases(changed, latest, tables, reserveIn(state)(1))
+  if (changed.some(({ restores }) => restores))
+    return restoredReleases(changed, latest, tables, reserveIn(state)(1), newId)
   const install = (definitions: readonly Definition[]): void => {
     const releases = definitions.map(
-      (definition) => new Release(randomId(), definition, compile(definition, tables.since(tables.changeCounts()))),
+      (definition) => new Release(newId(), definition, compile(definition, tables.since(tables.changeCounts()))),
     )
     const catalogs = (some: readonly Release[]): Catalog[] => some.map(({ catalog }) => catalog)
     succeed(catalogs(releases), catalogs(latest), { reserve: reserveIn(state), returning })

@@ -6,7 +6,7 @@ import { type Breach, exemptionsDiffer } from '../../schema/declared/unique-inde
 import { assertTenantColumnExists } from '../../schema/existing/tenancy.js'
 import { assertUnclaimed } from '../../schema/homes.js'
 import { enrolled, type Planning, type Run, type Work } from '../operation.js'
-import type { Workload } from '../schedule.js'
+import { type Workload, withCanary } from '../schedule.js'
 import { type Cohort, Cohorts } from './cohorts.js'
 import { conditionColumns } from './conditions.js'
 import { departureWarnings, formatWarnings, lostReleaseWarnings, packageHazards, staleWarnings } from './hazards.js'
@@ -56,6 +56,8 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
     request,
   )
   const work = await operation.plan(planning)
+  const named = typeof request.queue?.canary === 'object' ? request.queue.canary : []
+  await noNewcomers({ ...planning, unknown: named.filter((id) => !planning.tenants.some((scope) => scope.id === id)) })
 
   const isTurnedAway = request.incoming.length > 0 && target.packages.length === 0
   const tenants = isTurnedAway ? [] : (work.tenants ?? planning.tenants)
@@ -86,9 +88,8 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
       global: planning.global,
       globalRows: globals.length === 0 ? undefined : work.takesGlobalRowsLast ? 'last' : 'first',
       tenants: tenants.length,
-      busy,
+      ...withCanary(busy, request.queue?.canary),
       size: context.batchSize,
-      canary: request.queue?.canary,
     },
     idle,
     departed,

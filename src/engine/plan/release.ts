@@ -67,6 +67,15 @@ export function digestOf(text: string): string {
   return createHash('sha256').update(text).digest('hex')
 }
 
+/**
+ * Makes the ids of new releases from all that they were worked out from, so that sites that are alike stay alike.
+ * That includes the site's next slot, which only grows, so no site gets an id twice.
+ */
+export function releaseIds(likeness: string): () => string {
+  let made = 0
+  return () => createHash('sha256').update(`${likeness} ${made++}`).digest('base64url').slice(0, 12)
+}
+
 export interface SavedRelease {
   definition: Definition
   lineage: ReleaseLineage

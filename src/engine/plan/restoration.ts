@@ -3,7 +3,7 @@ import { restoreLineage } from '../../catalog/lineage.js'
 import { restore } from '../../catalog/restoration.js'
 import type { RenamedField } from '../../compare/fields.js'
 import type { ReleaseLineage } from '../../ledger/releases.js'
-import { type Rollback, randomId, type SiteState } from '../../ledger/site.js'
+import type { Rollback, SiteState } from '../../ledger/site.js'
 import { traceColumn } from '../../package/column-changes.js'
 import type { Definition } from '../../package/definition.js'
 import type { SiteTables } from '../../schema/site-tables.js'
@@ -18,13 +18,14 @@ export function restoredReleases(
   current: readonly Release[],
   tables: SiteTables,
   order: number,
+  newId: () => string,
 ): Release[] {
   const restored = incoming.flatMap(({ definition, restores }) => {
     if (!restores) return []
     const compiled = compile(definition, tables.since(changesFor(restores, tables)))
     restoreLineage(compiled.catalog, restores.lineage, tables.since(restores.lineage.changes))
     return [
-      { release: new Release(randomId(), definition, compiled), catalog: compiled.catalog, newSince: restores.order },
+      { release: new Release(newId(), definition, compiled), catalog: compiled.catalog, newSince: restores.order },
     ]
   })
   restore(

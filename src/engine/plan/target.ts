@@ -23,8 +23,9 @@ import type { TableFacts } from '../../table/table.js'
 import type { Incoming, PackageRequest } from '../request.js'
 import { type Packages, resolvePackages } from './packages.js'
 import { partnersOf } from './related.js'
-import { loadSavedRelease, type SavedRelease } from './release.js'
+import { loadSavedRelease, releaseIds, type SavedRelease } from './release.js'
 import { clearWayFor } from './restoration.js'
+import { likenessOf, type SharedTargets } from './shared-targets.js'
 
 /** The site that a run aims at: its tables and releases as they are once the incoming packages are installed. */
 export interface Target extends Packages {
@@ -41,7 +42,7 @@ export interface Target extends Packages {
 
 export interface TargetContext extends TableContext {
   /** What the last run worked out. Each run checks it against the database before use. */
-  memory: { site?: LedgerSite; target?: Target }
+  memory: { site?: LedgerSite; target?: Target; shared?: SharedTargets<Target> }
 }
 
 /** A replica that is behind must not undo a deploy. */
@@ -71,9 +72,7 @@ export async function resolveTarget(
       ? wanted.map(({ definition }) => definition.id)
       : installedIds(site.state, request.packages)
   const facts = await session.dialect.describe(session.query, tablesOfInterest(context, site.state, incoming))
-  const key = JSON.stringify([
-    // A ledger that has just been made has no revision yet.
-    [site.format, site.revision],
+  const asked = JSON.stringify([
     ids,
     incoming.map(({ digest, restores }) => restores?.restores ?? digest),
     request.mode,
@@ -83,9 +82,17 @@ export async function resolveTarget(
     takesOver && incoming.length > 0,
     facts,
   ])
+  // A ledger that has just been made has no revision yet.
+  const key = `${site.format} ${site.revision} ${asked}`
   const isSound = incoming.every(({ problems }) => problems.length === 0)
   if (isSound && last?.key === key) return last
-  const target = await resolveAfresh(session, context, { ...request, incoming }, { key, site, ids, facts })
+  await assertSameHomes(session, context.settings, site.state, facts)
+  const likeness = likenessOf(site, asked)
+  const shared = isSound && !incoming.some(({ restores }) => restores) ? context.memory.shared : undefined
+  const found = shared?.find(likeness, site, key)
+  const target =
+    found ?? (await resolveAfresh(session, context, { ...request, incoming }, { key, likeness, site, ids, facts }))
+  if (!found) shared?.keep(likeness, target)
   if (isSound && !target.stateChanges) context.memory.target = target
   return target
 }
@@ -128,6 +135,7 @@ function tablesOfInterest({ settings }: TargetContext, state: SiteState, incomin
 
 interface Basis {
   key: string
+  likeness: string
   site: LedgerSite
   ids: string[]
   facts: TableFacts[]
@@ -137,10 +145,9 @@ async function resolveAfresh(
   session: Session,
   context: TargetContext,
   request: PackageRequest,
-  { key, site, ids, facts }: Basis,
+  { key, likeness, site, ids, facts }: Basis,
 ): Promise<Target> {
   const { dialect } = session
-  await assertSameHomes(session, context.settings, site.state, facts)
   const state = structuredClone(site.state)
   for (const { definition, restores } of request.incoming) {
     if (restores && !state.packages.some(({ release }) => release === restores.replaces))
@@ -171,7 +178,7 @@ async function resolveAfresh(
   const tables = describe()
   if (!request.changeTenancy) assertSameTenancy(state, tables)
 
-  const resolved = await resolvePackages(session, { ids, state, tables, saved, request })
+  const resolved = await resolvePackages(session, { ids, state, tables, saved, request, newId: releaseIds(likeness) })
   if (request.incoming.length > 0 || request.changeTenancy)
     recordTenancy(
       state,

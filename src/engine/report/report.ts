@@ -60,6 +60,8 @@ export interface DatasetReport extends Counts {
 }
 
 export interface EditReport {
+  /** Only in a fleet's report. */
+  site?: string
   /** Null for a global row. */
   tenant: string | null
   key: Key

@@ -13,7 +13,7 @@ import { type CellDetails, type JudgedCell, judgeCells } from './cell-details.js
 import { factsOf, type Inspected, type Inspection, idOfRow, inspect, shown } from './inspect.js'
 import { linkKeys } from './link-keys.js'
 
-const SUMMARY_ITEMS = 100
+export const SUMMARY_ITEMS = 100
 
 export interface Drift {
   /** How many tenants were asked about. */

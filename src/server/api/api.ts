@@ -1,24 +1,44 @@
 import { basePath } from 'hono/route'
 import { z } from 'zod'
 import { SeedkeepError } from '../../errors/error.js'
+import type { Fleet } from '../../fleet/sites/fleet.js'
+import { fleetRollbackOptions, rolloutOptions } from '../../fleet/start.js'
 import type { ServerContext } from '../../http/access.js'
 import { WINDOW_SECONDS } from '../../http/attempts.js'
 import type { Door } from '../../http/door.js'
 import { forCaller, STATUS } from '../../http/errors.js'
 import { actorSchema, text } from '../../operations/options.js'
+import { addFleetRoutes } from './fleet.js'
 import { addPackageRoutes } from './packages.js'
 import { addRolloutRoutes } from './rollouts.js'
 import { route } from './route.js'
+import { reportSchema, rolloutSchema } from './schemas.js'
 import { addSupportRoutes } from './support.js'
 import { addTenantRoutes } from './tenants.js'
 
 export function addApi(door: Door): void {
-  addOpenRoutes(door)
+  if (!door.level) addOpenRoutes(door, (site) => site.history({ limit: 1 }))
   addPackageRoutes(door)
   addTenantRoutes(door)
   addSupportRoutes(door)
-  addRolloutRoutes(door)
-  const { app } = door
+  addRolloutRoutes(door, {
+    unit: 'tenants',
+    starting: rolloutOptions.omit({ actor: true }),
+    rollingBack: fleetRollbackOptions.omit({ actor: true }),
+    report: reportSchema,
+    rollout: rolloutSchema,
+  })
+  addDocument(door)
+}
+
+export function addFleetApi(door: Door<Fleet>): void {
+  // One site that is down must not take the server out of service.
+  addOpenRoutes(door, (fleet) => fleet.sites())
+  addFleetRoutes(door)
+  addDocument(door)
+}
+
+function addDocument({ app }: Door<unknown>): void {
   app.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' })
   let document: object | undefined
   app.get('/openapi.json', (c) => {
@@ -27,8 +47,8 @@ export function addApi(door: Door): void {
   })
 }
 
-function addOpenRoutes(door: Door): void {
-  const { site, guard } = door
+function addOpenRoutes<Owner>(door: Door<Owner>, check: (owner: Owner) => Promise<unknown>): void {
+  const { guard } = door
   route(
     door,
     {
@@ -38,9 +58,9 @@ function addOpenRoutes(door: Door): void {
       role: 'anyone',
       data: z.object({ status: z.literal('ok') }),
     },
-    async () => {
+    async (_, owner) => {
       // Anyone may ask, and the cause would name the database's host.
-      await site.history({ limit: 1 }).catch(() => {
+      await check(owner).catch(() => {
         throw new SeedkeepError('DATABASE_UNAVAILABLE', 'The database cannot be used.')
       })
       return { status: 'ok' as const }

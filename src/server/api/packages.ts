@@ -30,7 +30,6 @@ const named = { manifestId: z.string(), version: z.string() }
 const namedReport = reportSchema.extend({ ...named, installedVersion: z.string().nullable() })
 
 export function addPackageRoutes(door: Door): void {
-  const { site } = door
   route(
     door,
     {
@@ -41,7 +40,10 @@ export function addPackageRoutes(door: Door): void {
       body: applyBody.extend({ manifest, ...objectStackOptions }),
       data: namedReport,
     },
-    async ({ body: { manifest, installMode, confirmAccessUpgrade, confirmGlobalUniques, ...options }, actor }) => {
+    async (
+      { body: { manifest, installMode, confirmAccessUpgrade, confirmGlobalUniques, ...options }, actor },
+      site,
+    ) => {
       const artifact = artifactFrom(manifest)
       return withName(await site.apply(artifact, { ...options, actor }), manifestOf(artifact).id)
     },
@@ -58,7 +60,7 @@ export function addPackageRoutes(door: Door): void {
         total: z.number(),
       }),
     },
-    async () => {
+    async (_, site) => {
       const { packages } = await site.status()
       const items = packages.map(({ id, version, mode, counts }) => ({ manifestId: id, version, mode, counts }))
       return { items, total: items.length }
@@ -74,7 +76,7 @@ export function addPackageRoutes(door: Door): void {
       query: z.strictObject({ dryRun: flag, forget: flag }),
       data: namedReport,
     },
-    async ({ id, query, actor }) => withName(await site.uninstall(id, { ...query, actor }), id),
+    async ({ id, query, actor }, site) => withName(await site.uninstall(id, { ...query, actor }), id),
   )
   route(
     door,
@@ -86,7 +88,7 @@ export function addPackageRoutes(door: Door): void {
       body: writeBody.extend(reseedFields),
       data: namedReport,
     },
-    async ({ id, body, actor }) => withName(await site.reseed(id, { ...body, actor }), id),
+    async ({ id, body, actor }, site) => withName(await site.reseed(id, { ...body, actor }), id),
   )
   route(
     door,
@@ -98,7 +100,7 @@ export function addPackageRoutes(door: Door): void {
       body: writeBody,
       data: namedReport,
     },
-    async ({ id, body, actor }) => withName(await site.purge(id, { ...body, actor }), id),
+    async ({ id, body, actor }, site) => withName(await site.purge(id, { ...body, actor }), id),
   )
   route(
     door,
@@ -110,7 +112,7 @@ export function addPackageRoutes(door: Door): void {
       body: applyBody.omit({ dryRun: true }),
       data: reportSchema,
     },
-    ({ c, body: { manifest, ...options } }) =>
+    ({ c, body: { manifest, ...options } }, site) =>
       c.var.access?.role === 'manage'
         ? site.apply(artifactsFrom(manifest), { ...options, dryRun: true })
         : readersPlan(site, artifactsFrom(manifest), options),
@@ -125,7 +127,7 @@ export function addPackageRoutes(door: Door): void {
       body: applyBody,
       data: reportSchema,
     },
-    ({ body: { manifest, ...options }, actor }) => site.apply(artifactsFrom(manifest), { ...options, actor }),
+    ({ body: { manifest, ...options }, actor }, site) => site.apply(artifactsFrom(manifest), { ...options, actor }),
   )
 }
 

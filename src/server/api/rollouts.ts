@@ -1,16 +1,27 @@
-import { ROLLOUT_ACTIONS } from '../../fleet/control.js'
-import { fleetRollbackOptions, rolloutOptions, startRollback, startRollout } from '../../fleet/start.js'
-import { listRollouts, rolloutStatus } from '../../fleet/status.js'
+import type { z } from 'zod'
+import { ROLLOUT_ACTIONS, resumeOptions } from '../../fleet/control.js'
+import type { Owner } from '../../fleet/owner.js'
+import { queueApply, queueRollback } from '../../fleet/start.js'
+import { listRollouts, readRollout } from '../../fleet/status.js'
 import type { Door } from '../../http/door.js'
 import { pageOfRuns, pageQuery } from '../../http/paging.js'
 import { anyManifests, artifactsFrom, packagesToRollBack } from './requests.js'
 import { route } from './route.js'
-import { pageSchema, reportSchema, rolloutSchema } from './schemas.js'
+import { pageSchema } from './schemas.js'
 
 const ROLLOUTS = '/api/v1/rollouts'
 
-export function addRolloutRoutes(door: Door): void {
-  const { site } = door
+/** What differs between a site's rollouts and a fleet's. */
+interface Shapes {
+  unit: 'tenants' | 'sites'
+  starting: z.ZodObject
+  rollingBack: z.ZodObject
+  report: z.ZodObject
+  rollout: z.ZodType
+}
+
+export function addRolloutRoutes(door: Door<Owner>, { unit, starting, rollingBack, report, rollout }: Shapes): void {
+  const started: z.ZodType = report.extend({ rollout: rollout.nullable() })
   route(
     door,
     {
@@ -19,38 +30,39 @@ export function addRolloutRoutes(door: Door): void {
       summary: 'List the rollouts, the newest first',
       role: 'read',
       query: pageQuery,
-      data: pageSchema(rolloutSchema),
+      data: pageSchema(rollout),
     },
-    ({ query }) => pageOfRuns((filter) => listRollouts(site, filter), query),
+    ({ query }, owner) => pageOfRuns((filter) => listRollouts(owner, filter), query),
   )
   route(
     door,
     {
       method: 'post',
       path: ROLLOUTS,
-      summary: 'Install a package, and queue its tenants for workers',
+      summary: `Start an upgrade, and queue its ${unit} for workers`,
       role: 'manage',
-      body: rolloutOptions.omit({ actor: true }).extend(anyManifests),
-      data: reportSchema.extend({ rollout: rolloutSchema.nullable() }),
+      body: starting.extend(anyManifests),
+      data: started,
     },
-    ({ body: { manifest, ...options }, actor }) => startRollout(site, artifactsFrom(manifest), { ...options, actor }),
+    ({ body: { manifest, ...options }, actor }, owner) =>
+      queueApply(owner, artifactsFrom(manifest as object), { ...options, actor }),
   )
   route(
     door,
     {
       method: 'post',
       path: `${ROLLOUTS}/rollback`,
-      summary: 'Withdraw a release, and queue its tenants for workers',
+      summary: `Withdraw a release, and queue its ${unit} for workers`,
       role: 'manage',
-      body: fleetRollbackOptions.omit({ actor: true }).extend(packagesToRollBack),
-      data: reportSchema.extend({ rollout: rolloutSchema.nullable() }),
+      body: rollingBack.extend(packagesToRollBack),
+      data: started,
     },
-    ({ body: { package: id, ...options }, actor }) => startRollback(site, id, { ...options, actor }),
+    ({ body: { package: id, ...options }, actor }, owner) => queueRollback(owner, id as string, { ...options, actor }),
   )
   route(
     door,
-    { method: 'get', path: `${ROLLOUTS}/{id}`, summary: 'Show a rollout', role: 'read', data: rolloutSchema },
-    ({ id }) => rolloutStatus(site, id),
+    { method: 'get', path: `${ROLLOUTS}/{id}`, summary: 'Show a rollout', role: 'read', data: rollout },
+    ({ id }, owner) => readRollout(owner, id),
   )
   for (const [name, action] of Object.entries(ROLLOUT_ACTIONS))
     route(
@@ -60,8 +72,9 @@ export function addRolloutRoutes(door: Door): void {
         path: `${ROLLOUTS}/{id}/${name}`,
         summary: `Tell a rollout to ${name}`,
         role: 'manage',
-        data: rolloutSchema,
+        body: name === 'resume' ? resumeOptions : undefined,
+        data: rollout,
       },
-      ({ id }) => action(site, id),
+      ({ id, body }, owner) => action(owner, id, body),
     )
 }

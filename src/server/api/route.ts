@@ -26,13 +26,14 @@ const NOTHING = z.strictObject({})
 
 /** Adds a route and its place in the OpenAPI document. Whatever the route does not name, in the query or the body, is refused. */
 export function route<
+  Owner,
   Data extends z.ZodType,
   Query extends z.ZodObject = typeof NOTHING,
   Body extends z.ZodObject = typeof NOTHING,
 >(
-  door: Door,
+  door: Door<Owner>,
   { method, path, summary, role, query, body, data }: Route<Query, Body, Data>,
-  answer: (call: Call<z.output<Query>, z.input<Body>>) => Promise<z.output<Data>>,
+  answer: (call: Call<z.output<Query>, z.input<Body>>, owner: Owner) => Promise<z.output<Data>>,
 ): void {
   const json = (schema: z.ZodType) => ({ 'application/json': { schema } })
   door.app.openAPIRegistry.registerPath({
@@ -60,7 +61,7 @@ export function route<
       body: sent as z.input<Body>,
       actor: c.var.access?.actor,
     }
-    return c.json({ success: true, data: withAdvice(await answer(call), advice) } as object)
+    return c.json({ success: true, data: withAdvice(await answer(call, await door.ownerOf(c)), advice) } as object)
   })
 }
 

@@ -5,7 +5,10 @@ import type { ShippedValue } from '../../compare/values.js'
 import type { Report } from '../../engine/report/report.js'
 import { HAZARD_KINDS, type Hazard } from '../../errors/hazard.js'
 import type { Problem, ProblemCode } from '../../errors/problem.js'
-import type { Rollout } from '../../fleet/status.js'
+import type { FleetDrift } from '../../fleet/sites/drift.js'
+import type { FleetReport } from '../../fleet/sites/report.js'
+import { type FleetStatus, SITE_STATES } from '../../fleet/sites/status.js'
+import type { FleetRollout, Rollout } from '../../fleet/status.js'
 import { ROLLOUT_STATES } from '../../ledger/rollouts.js'
 import { OUTCOMES, type Outcome } from '../../merge/counts.js'
 import { DRIFT_STATES } from '../../operations/options.js'
@@ -115,6 +118,7 @@ export const reportSchema = z
       ...counts.shape,
       keys: z.object(each<Outcome, z.ZodArray<typeof key>>(OUTCOMES, z.array(key))),
       edits: list({
+        site: string.optional(),
         tenant: value,
         key,
         columns: strings,
@@ -224,3 +228,46 @@ export const rolloutSchema = z
     workers: int,
   })
   .meta({ id: 'Rollout' }) satisfies z.ZodType<Rollout>
+
+const siteFailures = list({ site: string, error: problem })
+const reach = z.object(each(['total', 'done', 'failed'], int))
+
+export const fleetReportSchema = reportSchema
+  .omit({ run: true, package: true, plan: true, environment: true, ids: true })
+  .extend({
+    sites: reach,
+    reason: string.optional(),
+    failures: siteFailures,
+    hazards: z.array(hazard.extend({ sites: strings })),
+    warnings: z.array(problem.extend({ sites: strings })),
+  })
+  .meta({ id: 'FleetReport' }) satisfies z.ZodType<FleetReport>
+
+export const fleetStatusSchema = z.object({
+  sites: reach.omit({ done: true }),
+  packages: list({
+    id: string,
+    version: string,
+    counts: z.object(each(SITE_STATES, int)),
+    sites: list({
+      site: string,
+      state: z.enum(SITE_STATES),
+      version: value,
+      tenants: packageStatusSchema.shape.counts,
+      error: problem.optional(),
+    }),
+  }),
+  failures: siteFailures,
+}) satisfies z.ZodType<FleetStatus>
+
+export const fleetDriftSchema = driftSchema.extend({
+  rows: z.array(driftSchema.shape.rows.element.extend({ site: string })),
+  failures: siteFailures,
+}) satisfies z.ZodType<FleetDrift>
+
+export const fleetHistorySchema = pageSchema(runSchema.extend({ site: string })).extend({ failures: siteFailures })
+
+export const fleetRolloutSchema = rolloutSchema
+  .omit({ tenants: true })
+  .extend({ sites: reach, failures: siteFailures })
+  .meta({ id: 'FleetRollout' }) satisfies z.ZodType<FleetRollout>

@@ -9,8 +9,18 @@ import { flag, NOT_SENT, packagesToRollBack, writeBody } from './requests.js'
 import { route } from './route.js'
 import { driftSchema, explanationSchema, pageSchema, reportSchema, runSchema } from './schemas.js'
 
+export const driftQuery = pageQuery.extend({
+  tenant: text.optional(),
+  object: text.optional(),
+  state: z
+    .union([text, z.array(text)])
+    .optional()
+    .describe(`Any of ${DRIFT_STATES.join(', ')}.`),
+  undelivered: flag,
+})
+export const historyQuery = pageQuery.extend({ operation: historyFilters.operation, tenant: text.optional() })
+
 export function addSupportRoutes(door: Door): void {
-  const { site } = door
   route(
     door,
     {
@@ -18,18 +28,10 @@ export function addSupportRoutes(door: Door): void {
       path: '/api/v1/drift',
       summary: 'List the rows that customers edited or deleted',
       role: 'read',
-      query: pageQuery.extend({
-        tenant: text.optional(),
-        object: text.optional(),
-        state: z
-          .union([text, z.array(text)])
-          .optional()
-          .describe(`Any of ${DRIFT_STATES.join(', ')}.`),
-        undelivered: flag,
-      }),
+      query: driftQuery,
       data: driftSchema,
     },
-    ({ query }) => site.drift({ ...query, state: query.state as DriftState[] | undefined }),
+    ({ query }, site) => site.drift({ ...query, state: query.state as DriftState[] | undefined }),
   )
   route(
     door,
@@ -46,7 +48,7 @@ export function addSupportRoutes(door: Door): void {
       }),
       data: explanationSchema,
     },
-    ({ query: { object, key, ...options } }) => site.explain(object, key, options),
+    ({ query: { object, key, ...options } }, site) => site.explain(object, key, options),
   )
   route(
     door,
@@ -58,7 +60,7 @@ export function addSupportRoutes(door: Door): void {
       body: cellOptions.omit(NOT_SENT).extend({ package: text }),
       data: reportSchema,
     },
-    ({ body: { package: id, ...options }, actor }) => site.revert(id, { ...options, actor }),
+    ({ body: { package: id, ...options }, actor }, site) => site.revert(id, { ...options, actor }),
   )
   route(
     door,
@@ -70,7 +72,7 @@ export function addSupportRoutes(door: Door): void {
       body: cellOptions.omit(NOT_SENT).extend({ package: text }),
       data: reportSchema,
     },
-    ({ body: { package: id, ...options }, actor }) => site.resolve(id, { ...options, actor }),
+    ({ body: { package: id, ...options }, actor }, site) => site.resolve(id, { ...options, actor }),
   )
   route(
     door,
@@ -82,7 +84,7 @@ export function addSupportRoutes(door: Door): void {
       body: linkOptions.omit(NOT_SENT).extend({ package: text }),
       data: reportSchema,
     },
-    ({ body: { package: id, ...options }, actor }) => site.link(id, { ...options, actor }),
+    ({ body: { package: id, ...options }, actor }, site) => site.link(id, { ...options, actor }),
   )
   route(
     door,
@@ -91,10 +93,10 @@ export function addSupportRoutes(door: Door): void {
       path: '/api/v1/history',
       summary: 'List the runs that changed something, the newest first',
       role: 'read',
-      query: pageQuery.extend({ operation: historyFilters.operation, tenant: text.optional() }),
+      query: historyQuery,
       data: pageSchema(runSchema),
     },
-    ({ query: { operation, tenant, ...page } }) =>
+    ({ query: { operation, tenant, ...page } }, site) =>
       pageOfRuns((filter) => site.history({ ...filter, operation, tenant }), page),
   )
   route(
@@ -107,7 +109,7 @@ export function addSupportRoutes(door: Door): void {
       body: writeBody.extend({ run: text }),
       data: reportSchema,
     },
-    ({ body: { run, ...options }, actor }) => site.undo(run, { ...options, actor }),
+    ({ body: { run, ...options }, actor }, site) => site.undo(run, { ...options, actor }),
   )
   route(
     door,
@@ -119,6 +121,6 @@ export function addSupportRoutes(door: Door): void {
       body: rollbackOptions.omit(NOT_SENT).extend(packagesToRollBack),
       data: reportSchema,
     },
-    ({ body: { package: id, ...options }, actor }) => site.rollback(id, { ...options, actor }),
+    ({ body: { package: id, ...options }, actor }, site) => site.rollback(id, { ...options, actor }),
   )
 }

@@ -12,7 +12,6 @@ import { packageStatusSchema, pageSchema, reportSchema, tenantSchema } from './s
 const TENANTS = '/api/v1/tenants'
 
 export function addTenantRoutes(door: Door): void {
-  const { site } = door
   route(
     door,
     {
@@ -23,7 +22,7 @@ export function addTenantRoutes(door: Door): void {
       query: pageQuery.extend({ search: z.string().optional() }),
       data: pageSchema(tenantSchema).extend({ total: z.number() }),
     },
-    async ({ query }) => pageOfTenants(await site.tenants(), query),
+    async ({ query }, site) => pageOfTenants(await site.tenants(), query),
   )
   route(
     door,
@@ -35,7 +34,7 @@ export function addTenantRoutes(door: Door): void {
       body: addTenantOptions.omit(NOT_SENT).extend({ id: tenantIdSchema }),
       data: reportSchema,
     },
-    ({ body: { id, ...options }, actor }) => site.addTenant(id, { ...options, actor }),
+    ({ body: { id, ...options }, actor }, site) => site.addTenant(id, { ...options, actor }),
   )
   route(
     door,
@@ -47,7 +46,7 @@ export function addTenantRoutes(door: Door): void {
       body: syncOptions.omit(NOT_SENT),
       data: reportSchema,
     },
-    ({ id, body, actor }) => site.sync(id, { ...body, actor }),
+    ({ id, body, actor }, site) => site.sync(id, { ...body, actor }),
   )
   route(
     door,
@@ -59,7 +58,7 @@ export function addTenantRoutes(door: Door): void {
       query: z.strictObject({ dryRun: flag }),
       data: reportSchema,
     },
-    ({ id, query }) => site.forgetTenant(id, query),
+    ({ id, query }, site) => site.forgetTenant(id, query),
   )
   route(
     door,
@@ -71,7 +70,7 @@ export function addTenantRoutes(door: Door): void {
       body: writeBody.extend({ owner: ownerSchema }),
       data: reportSchema,
     },
-    ({ body: { owner, ...options }, actor }) => site.claim(owner, { ...options, actor }),
+    ({ body: { owner, ...options }, actor }, site) => site.claim(owner, { ...options, actor }),
   )
   route(
     door,
@@ -86,7 +85,7 @@ export function addTenantRoutes(door: Door): void {
       }),
       data: z.object({ packages: z.array(packageStatusSchema), next: z.string().nullable() }),
     },
-    async ({ query: { tenant, state, ...page } }) => {
+    async ({ query: { tenant, state, ...page } }, site) => {
       const { packages } = await site.status({ tenant })
       const { items, next } = pageOfTenants(standingsOf(packages, state), page)
       const shown = new Set(items.map(({ id }) => id))

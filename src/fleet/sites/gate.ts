@@ -1,0 +1,89 @@
+import type { Intent } from '../../engine/request.js'
+import { SeedkeepError } from '../../errors/error.js'
+import type { Problem } from '../../errors/problem.js'
+import { choose, type ListedSite } from './list.js'
+import type { Members } from './members.js'
+import type { RunRequest } from './options.js'
+import type { FleetTally } from './report.js'
+import { onSites } from './wording.js'
+import { perform, preview, type Work } from './work.js'
+
+/** One operation on some sites. */
+export interface FleetRun {
+  members: Members
+  sites: ListedSite[]
+  work: Work
+  request: RunRequest
+  tally: FleetTally
+}
+
+/** Of a site's intent, what must hold when its turn comes. */
+export type Approval = Pick<Intent, 'risks' | 'installed'>
+
+export function assertSuitsSites(
+  { tenants, canary, canarySites, canaryTenants }: RunRequest,
+  sites: ListedSite[],
+): void {
+  if ([canary > 0, canarySites, canaryTenants].filter(Boolean).length > 1)
+    throw new SeedkeepError('INVALID_REQUEST', 'Give only one of canary, canarySites and canaryTenants.')
+  assertOneSite(tenants ?? canaryTenants, sites)
+  choose(sites, canarySites)
+}
+
+/** Each site has tenants of its own. */
+export function assertOneSite(tenants: unknown, sites: readonly ListedSite[]): void {
+  if (tenants !== undefined && sites.length !== 1)
+    throw new SeedkeepError('INVALID_REQUEST', 'Tenants can be named only together with their one site (--site).')
+}
+
+/**
+ * Previews every site, and throws unless the request confirms the hazards of them all. It gives the sites that have
+ * something to write. The others are in the tally by then.
+ */
+export async function passGate({ members, sites, work, request, tally }: FleetRun): Promise<Map<string, Approval>> {
+  const { concurrency, tenants, confirm, signal } = request
+  const due = new Map<string, Approval>()
+  const failures = await members.each(
+    sites,
+    concurrency,
+    async (context, { id }) => {
+      const { intent, report } = await preview(work, context, id, tenants).catch(async (error: unknown) => {
+        // A plan may run ahead of a site's migration, so its token covers that site's hazards too.
+        const isInPlan =
+          typeof confirm === 'string' && error instanceof SeedkeepError && error.code === 'INVALID_PACKAGE'
+        if (isInPlan)
+          tally.addHazards(id, (await perform(work, context, id, { dryRun: true, tenants })) ?? { hazards: [] })
+        throw error
+      })
+      if (!intent) return tally.add(id, report)
+      tally.addHazards(id, intent)
+      due.set(id, { risks: intent.risks, installed: intent.installed })
+    },
+    () => signal?.aborted === true,
+  )
+  for (const failure of failures) tally.fail(failure)
+  if (signal?.aborted) return new Map()
+  const { hazards, token } = tally.risks()
+  if (token === undefined || confirm === true || confirm === token) return due
+  const problems = hazards.map(
+    ({ message, hint, sites }): Problem => ({ code: 'CONFIRMATION_REQUIRED', message: onSites(sites, message), hint }),
+  )
+  const stale = typeof confirm === 'string' ? ' The token given was for something else.' : ''
+  const summary = `Nothing was written: this needs confirming, with the token ${token}.${stale}`
+  throw new SeedkeepError('CONFIRMATION_REQUIRED', summary, { problems, hazards, token })
+}
+
+/** The sites that go first. A count takes only sites that passed their preview, so that one that is down halts nothing. */
+export function canaryAmong(
+  { canary, canarySites }: RunRequest,
+  sites: readonly ListedSite[],
+  due: ReadonlyMap<string, unknown>,
+): Set<string> {
+  return new Set(
+    canarySites ??
+      sites
+        .filter(({ id }) => due.has(id))
+        .slice(0, canary)
+        .map(({ id }) => id),
+  )
+}

@@ -1,0 +1,20 @@
+import { checked } from '../../operations/options.js'
+import type { PackageSource } from '../../package/load.js'
+import { Fleet, sourcesFor } from './fleet.js'
+import { type SitesApplyOptions, sitesApplyOptions } from './options.js'
+import type { FleetReport } from './report.js'
+import { runAcross } from './run.js'
+import { applying } from './start.js'
+
+/** On each site, the plan for someone who may only read. */
+export function readersFleetPlan(
+  fleet: Fleet,
+  packages: PackageSource | readonly PackageSource[],
+  given: SitesApplyOptions,
+): Promise<FleetReport> {
+  return Fleet.use(fleet, async (members) => {
+    const options = checked(sitesApplyOptions, { ...given, dryRun: true }, 'options')
+    const run = await applying(members, sourcesFor(members, packages), options)
+    return runAcross({ ...run, work: { ...run.work, isForReader: true } })
+  })
+}

@@ -1,0 +1,91 @@
+import type { Confirmer } from '../../engine/request.js'
+import { count } from '../../errors/wording.js'
+import { type Approval, canaryAmong, type FleetRun, passGate } from './gate.js'
+import { heldBack, supersede } from './home.js'
+import type { ListedSite } from './list.js'
+import { problemOf } from './members.js'
+import type { FleetReport } from './report.js'
+import { accepting, carryOut, LeftAlone, perform } from './work.js'
+
+/** Every operation that writes to many sites goes through here: preview them all, confirm, then the canary and the rest. */
+export async function runAcross(run: FleetRun): Promise<FleetReport> {
+  const { sites, work, request, tally } = run
+  if (request.dryRun) return plan(run)
+  const isHeld = await heldBack(run)
+  const { confirm, canary, canarySites, maxFailures } = request
+  const needsPreview = confirm !== true || canary > 0 || canarySites !== undefined || maxFailures !== undefined
+  const due = needsPreview ? await passGate(run) : new Map(sites.map(({ id }) => [id, undefined]))
+  // A start-up may bring an older version, which ends no rollout.
+  const mayBeOlder = work.order.operation === 'apply' && work.order.options.ifNewer
+  if (due.size > 0 && !mayBeOlder) await supersede(run)
+
+  const confirmer = (id: string): Confirmer => {
+    const accepts = accepting(confirm === true || (due.get(id) as Approval).risks)
+    return (intent) => {
+      if (isHeld(id, intent)) throw new LeftAlone()
+      return accepts(intent)
+    }
+  }
+  const first = canaryAmong(request, sites, due)
+  const brake = (isCanary: boolean): string | undefined => {
+    const failed =
+      isCanary && maxFailures === undefined ? [...first].filter((id) => tally.hasFailed(id)).length : tally.failed
+    const limit = maxFailures ?? (isCanary ? 0 : Number.POSITIVE_INFINITY)
+    return failed > limit
+      ? `${count(failed, 'site')} failed${isCanary && first.size > 0 ? ' in the canary' : ''}.`
+      : undefined
+  }
+  for (const isCanary of [true, false]) {
+    const stage = sites.filter(({ id }) => due.has(id) && first.has(id) === isCanary)
+    await take(run, stage, confirmer, () => brake(isCanary) !== undefined)
+    tally.reason = tally.done < sites.length ? brake(isCanary) : undefined
+    if (tally.reason) break
+  }
+  const report = tally.report()
+  if (
+    !mayBeOlder ||
+    !report.packages.some(({ plan }) => plan && plan.version.from !== null && plan.version.from !== plan.version.to)
+  )
+    return report
+  await supersede(run)
+  return tally.report()
+}
+
+async function plan({ members, sites, work, request, tally }: FleetRun): Promise<FleetReport> {
+  const { concurrency, tenants, signal, onProgress } = request
+  const failures = await members.each(
+    sites,
+    concurrency,
+    async (context, { id }) => {
+      tally.add(id, await perform(work, context, id, { dryRun: true, tenants }))
+      onProgress?.({ done: tally.done, total: sites.length })
+    },
+    () => signal?.aborted === true,
+  )
+  for (const failure of failures) tally.fail(failure)
+  return tally.report(true)
+}
+
+async function take(
+  { members, sites, work, request, tally }: FleetRun,
+  stage: readonly ListedSite[],
+  confirmer: (id: string) => Confirmer,
+  hasHalted: () => boolean,
+): Promise<void> {
+  const { concurrency, tenants, signal, onProgress } = request
+  const progress = (): void => onProgress?.({ done: tally.done, total: sites.length })
+  if (stage.length > 0) progress()
+  const unopened = await members.each(
+    stage,
+    concurrency,
+    async (context, { id }) => {
+      await carryOut(work, context, id, { confirm: confirmer(id), tenants, signal }).then(
+        (report) => tally.add(id, report),
+        (error: unknown) => tally.fail({ site: id, error: problemOf(error) }),
+      )
+      progress()
+    },
+    () => signal?.aborted === true || hasHalted(),
+  )
+  for (const failure of unopened) tally.fail(failure)
+}

@@ -1,0 +1,57 @@
+import { isLower } from '../../compare/compare.js'
+import { notInstalled } from '../../engine/plan/target.js'
+import { SeedkeepError } from '../../errors/error.js'
+import { quoted } from '../../errors/wording.js'
+import type { InstalledPackage } from '../../ledger/site.js'
+
+/** What one site has of a package. */
+export interface Holding extends Pick<InstalledPackage, 'version' | 'digest' | 'superseded'> {
+  /** Where a rollback put this release there: the contents that it withdrew. */
+  withdrew?: string[]
+}
+
+export function holdingOf({ version, digest, superseded, release, rollbacks }: InstalledPackage): Holding {
+  return { version, digest, superseded, withdrew: rollbacks?.find((one) => one.release === release)?.digests }
+}
+
+/**
+ * Which of the different holdings of a package a rollback of the fleet concerns. A site that the bad release never
+ * reached must stay where it is, and not go back a version itself. One that has been rolled back is run again, which
+ * finishes that.
+ */
+export function concerned(id: string, holdings: readonly Holding[], to: string | undefined): Holding[] {
+  if (holdings.length === 0) throw notInstalled(id, [])
+  const isBehind = (one: Holding): boolean =>
+    to === undefined
+      ? holdings.some((other) =>
+          other.withdrew
+            ? !other.withdrew.includes(one.digest) &&
+              (other.digest === one.digest ||
+                other.superseded.includes(one.digest) ||
+                isLower(one.version, other.version))
+            : other.superseded.includes(one.digest) ||
+              (isLower(one.version, other.version) && !one.superseded.includes(other.digest)),
+        )
+      : one.version === to || isLower(one.version, to)
+  const found = holdings.filter((one) =>
+    one.withdrew ? to === undefined || !isLower(one.version, to) : !isBehind(one),
+  )
+  if (found.length > 0) return found
+  throw new SeedkeepError(
+    'INVALID_REQUEST',
+    to === undefined
+      ? `The sites have had the versions of ${quoted(id)} in different orders. Name the one to go back to, with --to.`
+      : `No site has a version of ${quoted(id)} that came after ${to}.`,
+  )
+}
+
+/** What stands for a holding that is concerned, and for any that the same rollback has yet to reach. */
+export function namesOf({ digest, withdrew }: Holding): string[] {
+  return withdrew ? [`back on ${digest}`, ...withdrew] : [digest]
+}
+
+/** The same verdict for a site that is looked at later. `names` are of the holdings that were concerned. */
+export function isWithdrawn(holding: Holding, names: readonly string[] | undefined, to: string | undefined): boolean {
+  const isBack = holding.withdrew !== undefined && (to === undefined || holding.version === to)
+  return names !== undefined && (isBack || names.includes(namesOf(holding)[0] as string))
+}
