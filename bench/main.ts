@@ -8,6 +8,7 @@ import { chart, milliseconds, type Panel } from './chart.js'
 import { objectStack } from './contenders/objectstack.js'
 import { floor, handLoop } from './contenders/raw.js'
 import { seedkeep } from './contenders/seedkeep.js'
+import { manySites } from './contenders/sites.js'
 import { connected, mysqlTarget, postgresTarget, sqliteTarget, type Target } from './databases.js'
 import { CLI, footprint } from './memory.js'
 import { type Entrant, median, race, type Step, timed } from './race.js'
@@ -143,6 +144,24 @@ async function sizeFigures(target: Target, folder: string): Promise<Figure[]> {
   ]
 }
 
+/** SQLite files, and PostgreSQL's schemas. */
+async function sitesFigures(target: Target, folder: string): Promise<Figure[]> {
+  const count = { SQLite: 2000, PostgreSQL: 1000, MariaDB: 0 }[target.name]
+  const [few, many] =
+    count > 0
+      ? [await manySites(target, folder, count / 10, ROUNDS), await manySites(target, folder, count, ROUNDS)]
+      : []
+  const [ratio, growth] = [Number(many?.seedkeep) / Number(many?.loop), Number(many?.seedkeep) / Number(few?.seedkeep)]
+  const figures: Figure[] = [
+    atMost('one record changes, 2,000 files or 1,000 schemas', ' a loop over them', ratio, 2, times),
+    ['', 'its time for each site', milliseconds(Number(many?.seedkeep) / count)],
+    atMost('', ' the time of a tenth of the sites', growth, 12, times),
+    ['', `under ${MiB(400)}`, judged(MiB(Number(many?.peakMiB)), Number(many?.peakMiB) < 400)],
+    ['', 'its ledger, per site of 100 rows', `${many?.ledgerBytes.toLocaleString('en-US')} bytes`],
+  ]
+  return many ? figures : figures.map(([work, goal]) => [work, goal, 'not measured'])
+}
+
 async function helpRatio(): Promise<number> {
   const samples: [number[], number[]] = [[], []]
   for (let round = 0; round < 15; round++)
@@ -175,6 +194,7 @@ try {
       await mergeFigure(target, other),
       ...(await signUpFigures(target, other)),
       ...(await sizeFigures(target, folder)),
+      ...(await sitesFigures(target, folder)),
     ]
     const [about] = await connected(target, ({ query }) => query(target.versionSql))
     columns.push({ heading: `${target.name} ${about?.version}`, figures: [...figures, ...more], panels })

@@ -99,7 +99,9 @@ describe('a fleet', () => {
     }
     const report = await fleet.apply(DELETING, { concurrency: 1, onProgress })
     await adding
-    expect(report.failures).toMatchObject([{ site: 'b', error: { code: 'CONFIRMATION_REQUIRED' } }])
+    expect(report.failures).toMatchObject([
+      { site: 'b', error: { message: expect.stringMatching(/again, and confirm/) } },
+    ])
     expect(await labels()).toEqual(['a: v2 v2', 'b: v1 v1 mine'])
   })
 

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { openFleet } from 'seedkeep/fleet'
 import { createApp } from 'seedkeep/server'
 import { commands } from './support/commands.js'
 import { expect, once, ROOT } from './support/suite.js'
@@ -84,6 +85,9 @@ async function routeFacts(site) {
 
 once('keeps all that was released, and pins all that is new', async ({ site }) => {
   const facts = new Set([...(await libraryFacts(site)), ...commandFacts(), ...(await routeFacts(site))])
+  const fleet = await openFleet({ sites: [] })
+  const ofFleet = [...Object.getOwnPropertyNames(Object.getPrototypeOf(fleet)).slice(1), ...(await routeFacts(fleet))]
+  for (const fact of ofFleet.filter((one) => !facts.has(one))) facts.add(`fleet: ${fact}`)
   const released = new Set(read('test/fixtures/surface.txt').trim().split('\n'))
   // An argument or a parameter that has become optional can still be given.
   const holds = (fact) =>

@@ -73,7 +73,10 @@ export function confirm(run: Run, plan: RunPlan, deletions: readonly NamedRow[])
   if (typeof given === 'function') {
     const risks = [...plan.hazards.map(essence), ...deletions.map(identityOf)]
     const installed = Object.fromEntries(plan.target.site.state.packages.map(({ id, digest }) => [id, digest]))
-    return given({ hazards, token, risks, installed }) ? consentTo(true) : consentTo(false, plan.hazards, deletions)
+    const clearance = { needsSite: plan.needsSite, hazards: plan.hazards, deletions }
+    return given({ hazards, token, risks, installed, clearance })
+      ? consentTo(true)
+      : consentTo(false, plan.hazards, deletions)
   }
   if (hazards.length === 0 || given === token) return consentTo(false, plan.hazards, deletions)
   const problems = hazards.map(({ message, hint }): Problem => ({ code: 'CONFIRMATION_REQUIRED', message, hint }))

@@ -6,12 +6,11 @@ import { GLOBAL } from '../ledger/tables.js'
 import { countsFrom, zeroCounts } from '../merge/counts.js'
 import { type Consent, confirmedDeletions } from './consent.js'
 import { markFailed, recordFailure } from './failures.js'
-import { type Checkpoint, firstTransaction } from './first-transaction.js'
+import { type Checkpoint, firstTransaction, type Previewed } from './first-transaction.js'
 import { extendIndexes } from './install.js'
 import type { Run } from './operation.js'
 import { isDue, runPass } from './pass.js'
 import { Cohorts } from './plan/cohorts.js'
-import type { RunPlan } from './plan/plan.js'
 import { resolveTarget } from './plan/target.js'
 import type { Scope } from './plan/tenants.js'
 import type { Outcome } from './report/assemble.js'
@@ -22,7 +21,7 @@ import { liveStore } from './store/live.js'
 import { briefWaitMs, tenantProblem, transaction } from './transaction.js'
 
 /** The writing half of a run: its first transaction and then, unless a queue takes them, its batches. */
-export async function execute(run: Run, consent: Consent, previewed: RunPlan | undefined): Promise<Outcome> {
+export async function execute(run: Run, consent: Consent, previewed: Previewed | undefined): Promise<Outcome> {
   await run.request.queue?.open()
   const { batches, last, tally, ...checkpoint } = await firstTransaction(run, consent, previewed)
   const execution = new Execution(run, consent, checkpoint)

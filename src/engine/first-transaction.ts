@@ -29,6 +29,9 @@ const PAST_NOT_KEPT: Problem = {
   hint: 'GRANT CREATE ON SCHEMA to it, before the next upgrade.',
 }
 
+/** The plan that was made without a lock, or what is left of one from an earlier call. */
+export type Previewed = RunPlan | Pick<RunPlan, 'needsSite'>
+
 /** How far a run has got. */
 export interface Checkpoint {
   plan: RunPlan
@@ -45,8 +48,8 @@ export interface Started extends Checkpoint, Omit<Schedule<Scope>, 'first'> {
 export async function firstTransaction(
   run: Run,
   consent: Consent,
-  previewed: RunPlan | undefined,
-  blames = false,
+  previewed: Previewed | undefined,
+  { blames = false, hasCommitted = false } = {},
 ): Promise<Started> {
   // The tenant being written, so that an error can be blamed on it. Undefined while installing.
   let writing: { plan: RunPlan; tenant: string } | undefined
@@ -82,9 +85,11 @@ export async function firstTransaction(
     if (error instanceof NoTenantCanTakeIt) return undone(run, error.plan, error.tally)
     const problem = writing && !isFailure(error, 'timeout') && tenantProblem(error, writing.tenant)
     if (!writing || !problem) throw error
-    if (!blames && isFailure(error, 'rejected')) return firstTransaction(run, consent, previewed, true)
+    const isInstalled = hasCommitted || commitsAsItInstalls(run.context.database.dialect, writing.plan)
+    if (!blames && isFailure(error, 'rejected'))
+      return firstTransaction(run, consent, previewed, { blames: true, hasCommitted: isInstalled })
     const tally = Tally.ofFailure(writing.tenant, problem)
-    tally.changed = previewed !== undefined && commitsAsItInstalls(run.context.database.dialect, previewed)
+    tally.changed = isInstalled
     return undone(run, writing.plan, tally)
   }
 }
@@ -102,14 +107,14 @@ async function planUnderLock(
   session: Session,
   run: Run,
   consent: Consent,
-  previewed: RunPlan | undefined,
+  previewed: Previewed | undefined,
   tenant: string | undefined,
 ): Promise<RunPlan> {
   const { dialect, query } = session
   await dialect.lockSite(query, previewed?.needsSite ? 'exclusive' : 'shared')
   if (tenant !== undefined) await dialect.lockTenants(query, [tenant])
   if (session.hasSnapshot) await assertSiteIsCurrent(session)
-  const plan = await planRun(session, run, previewed)
+  const plan = await planRun(session, run, previewed && 'target' in previewed ? previewed : undefined)
   const needsPreview = previewed ? plan.needsSite && !previewed.needsSite : plan.needsSite || plan.mayDelete
   if (needsPreview || !covers(consent, plan.hazards)) throw new PlanOutdated()
   return plan

@@ -7,7 +7,7 @@ import type { Rollback } from '../ledger/site.js'
 import type { Definition } from '../package/definition.js'
 import { type PackageSource, type ReadPackage, readPackage } from '../package/load.js'
 import type { Mode } from '../package/modes.js'
-import type { Handoff, Queue } from './handoff.js'
+import type { Handoff, NamedRow, Queue } from './handoff.js'
 
 /** Of the tenants that a run has work for. */
 export interface Progress {
@@ -41,6 +41,14 @@ export interface Intent {
   risks: string[]
   /** By package, the digest of what the site has now. */
   installed: Record<string, string>
+  /** Given to a later run of the same request, it accepts these risks and saves that run its preview. */
+  clearance: Clearance
+}
+
+export interface Clearance {
+  needsSite: boolean
+  hazards: Hazard[]
+  deletions: readonly NamedRow[]
 }
 
 /** Throws to stop the run before it writes. Otherwise it accepts the intent's risks or, by returning true, any. */
@@ -52,6 +60,7 @@ export interface Request extends PackageRequest {
   tenants?: string[]
   dryRun?: boolean
   confirm?: string | boolean | Confirmer
+  clearance?: Clearance
   strict?: boolean
   landedIds?: boolean
   /** The run is about one tenant, and its report gives that one's rows by object and key. */

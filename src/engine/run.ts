@@ -18,14 +18,15 @@ const PLANS_TRIED = 10
 export async function runOperation(context: Context, operation: Operation, request: Request): Promise<Report> {
   const run = startRun(context, operation, request)
   for (let attempt = 1; attempt <= PLANS_TRIED; attempt++) {
-    const skipsPreview = operation.skipsPreview && !request.dryRun && attempt === 1
+    const clearance = attempt === 1 ? request.clearance : undefined
+    const skipsPreview = clearance || (operation.skipsPreview && !request.dryRun && attempt === 1)
     const previewed = skipsPreview ? undefined : await context.database.read((session) => preview(session, run))
     if (previewed?.isFinal) return reportOf(run, previewed)
     const consent = previewed
       ? confirm(run, previewed.plan, previewed.tally.deletions)
-      : consentTo(request.confirm === true)
+      : consentTo(request.confirm === true, clearance?.hazards, clearance?.deletions)
     try {
-      const report = reportOf(run, await execute(run, consent, previewed?.plan))
+      const report = reportOf(run, await execute(run, consent, previewed?.plan ?? clearance))
       if (report.failures.length > 0 && context.borrowed) throw tenantsFailed(report)
       return warnOfOverwrites(report)
     } catch (error) {

@@ -21,4 +21,6 @@ export interface Hazard {
   sample?: { tenant: string | null; key?: string | (string | null)[]; id: string }[]
   /** The way to make the step safe, where there is one. */
   hint?: string
+  /** In a fleet: the sites that have it. */
+  sites?: string[]
 }

@@ -1,6 +1,6 @@
 import { isFailure } from '../database/failure.js'
 import type { Context, SiteContext } from '../engine/context.js'
-import type { Confirmer, Incoming } from '../engine/request.js'
+import type { Confirmer, Incoming, Intent } from '../engine/request.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import { unpackBody } from '../ledger/bodies.js'
@@ -9,7 +9,6 @@ import { readSite } from '../ledger/site.js'
 import { unreadableLedger } from '../ledger/tables.js'
 import { readStored } from '../package/read.js'
 import { type Batches, mayPass, type Turn } from './job.js'
-import type { Approval } from './sites/gate.js'
 import { type Members, problemOf } from './sites/members.js'
 import { type FleetReport, FleetTally } from './sites/report.js'
 import { holdingOf, isWithdrawn } from './sites/withdrawal.js'
@@ -27,8 +26,8 @@ const MOVED_ON: Problem = {
   message: 'left alone: another version has been installed since the rollout began',
 }
 
-/** A batch of a fleet's rollout is one site. One that could not be previewed has no approval. */
-export interface SiteBatch extends Partial<Approval> {
+/** A batch of a fleet's rollout is one site. One that could not be previewed has only its id. */
+export interface SiteBatch extends Partial<Pick<Intent, 'risks' | 'installed'>> {
   site: string
 }
 

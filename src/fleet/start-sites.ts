@@ -1,4 +1,5 @@
 import type { Session } from '../database/dialect.js'
+import type { Intent } from '../engine/request.js'
 import { transaction } from '../engine/transaction.js'
 import { migrate } from '../ledger/migrations.js'
 import { installRelease, pruneReleases } from '../ledger/releases.js'
@@ -10,7 +11,7 @@ import { addSamples, brake } from './job.js'
 import { homeOf } from './owner.js'
 import { queueDue, withQueue } from './queue.js'
 import { bodyId, type SiteBatch, samplesOf } from './site-batches.js'
-import { type Approval, canaryAmong, type FleetRun, passGate } from './sites/gate.js'
+import { canaryAmong, type FleetRun, passGate } from './sites/gate.js'
 import type { FleetReport } from './sites/report.js'
 import { runAcross } from './sites/run.js'
 import { describe, type FleetRollout } from './status.js'
@@ -45,14 +46,17 @@ export async function queueSites(run: FleetRun): Promise<FleetRolloutReport> {
 async function save(
   session: Session,
   run: FleetRun,
-  due: ReadonlyMap<string, Approval>,
+  due: ReadonlyMap<string, Intent>,
   report: FleetReport,
 ): ReturnType<typeof newRollout> {
   const { sites, request, tally, work } = run
   const first = canaryAmong(request, sites, due)
   const batches = sites
     .filter(({ id }) => due.has(id) || tally.hasFailed(id))
-    .map(({ id }) => ({ isCanary: first.has(id), work: { site: id, ...due.get(id) } satisfies SiteBatch }))
+    .map(({ id }) => ({
+      isCanary: first.has(id),
+      work: { site: id, risks: due.get(id)?.risks, installed: due.get(id)?.installed } satisfies SiteBatch,
+    }))
     .sort((one, other) => Number(other.isCanary) - Number(one.isCanary))
     .map((batch, position) => ({ ...batch, position }))
   const failed = batches.filter(({ work }) => !due.has(work.site))

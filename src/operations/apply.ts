@@ -29,7 +29,7 @@ export function apply(
     rename,
     transaction: _,
     ...options
-  }: Omit<z.output<typeof applyOptions>, 'confirm'> & Pick<Request, 'queue' | 'confirm'>,
+  }: Omit<z.output<typeof applyOptions>, 'confirm'> & Pick<Request, 'queue' | 'confirm' | 'clearance'>,
 ): Promise<Report> {
   // A plan may run ahead of the app's migration.
   const missingColumns = options.dryRun && !options.strict ? 'pending' : undefined

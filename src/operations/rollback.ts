@@ -45,7 +45,7 @@ export async function rollback(
     to,
     transaction: _,
     ...options
-  }: Omit<z.output<typeof rollbackOptions>, 'confirm'> & Pick<Request, 'queue' | 'confirm'>,
+  }: Omit<z.output<typeof rollbackOptions>, 'confirm'> & Pick<Request, 'queue' | 'confirm' | 'clearance'>,
 ): Promise<Report> {
   const { ways, state } = await context.database.read(async (session) => {
     const { state } = await readSite(session)

@@ -197,3 +197,35 @@ await site.close()
 export const grants: types.NestedDefinition = { object: 'grant', parent: 'role_id', value: 'right_id', mode: 'merge' }
 export const nested: types.DatasetDefinition['nested'] = { grants: { ...grants, nested: { grants } } }
 export type Hints = types.Children<{ name: string; text: string }, 'name'>
+
+const entry: types.SiteSettings = { id: 1, schema: 't_1', locale: 'de' }
+const many: fleet.Fleet = await fleet.openFleet({ sites: async () => [entry], queue: 'postgres://localhost/jobs' })
+const pace = { sites: [1], concurrency: 2, canary: 1, canarySites: [1], canaryTenants: [1], maxFailures: 0 }
+type Reach = { total: number; done: number; failed: number }
+type SiteFailures = { site: string; error: types.Problem }[]
+for (const result of [
+  await many.apply('seeds.json', pace satisfies fleet.SitesApplyOptions),
+  await many.boot(undefined, { budgetMs: 1 }),
+  await many.rollback('app', { to: '1.0.0' } satisfies fleet.SitesRollbackOptions),
+  (await fleet.startRollout(many, 'seeds.json', pace)) satisfies fleet.FleetRolloutReport,
+  await fleet.startRollback(many, 'app', pace),
+])
+  has<fleet.FleetReport & { ok: boolean; totals: Counts; sites: Reach; failures: SiteFailures; token?: string }>()(
+    result,
+  )
+has<fleet.FleetStatus & { failures: SiteFailures }>()(await many.status({ sites: [1] }))
+has<fleet.FleetDrift & { rows: { site: string }[] }>()(await many.drift({ limit: 1 }))
+has<fleet.FleetHistory & { runs: { site: string }[] }>()(await many.history({ limit: 1 }))
+has<[types.Site, types.Report, string[]]>()([
+  await many.site(1),
+  await many.addSite(entry, { packages: 'seeds.json' }),
+  await many.sites(),
+])
+has<fleet.FleetRollout & { sites: Reach }>()(
+  await fleet.resumeRollout(many, 'id', { retryFailed: true } satisfies fleet.ResumeOptions),
+)
+await fleet.runWorker(many, {
+  onBatch: (report, _, id) => has<[Reach, string]>()([report.sites, id]),
+} satisfies fleet.FleetWorkerOptions)
+await fleet.startRollout(site, 'seeds.json', { canaryTenants: [1] })
+createApp(many)

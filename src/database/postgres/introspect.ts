@@ -6,6 +6,7 @@ import type { Column, ForeignKey, TableFacts, TableName, ValueType } from '../..
 import type { Query, Referrer } from '../dialect.js'
 import { quoteTable } from '../shared/quote.js'
 import { uniqueKeyOf } from '../shared/unique-keys.js'
+import { textLiteral } from './values.js'
 
 /** Conditions on `c` (pg_class) and `n` (pg_namespace). */
 export interface Sight {
@@ -58,9 +59,14 @@ const INDEX_PARTS = `(select json_agg(json_build_object(
   from unnest((i.indkey::int2[])[0:i.indnkeyatts - 1], i.indcollation::oid[]) with ordinality k(num, "collation", n)
   left join pg_attribute a on a.attrelid = i.indrelid and a.attnum = k.num)`
 
-const describeSql = (sight: Sight): string => `
+/** pg_class has no index by schema, and with a schema per tenant it is far too long to scan for each. pg_depend has one. */
+const inSchema = (schema: string): string => `(select * from pg_class where oid = any(array(select objid from pg_depend
+  where refclassid = 'pg_namespace'::regclass and classid = 'pg_class'::regclass
+    and refobjid = (select oid from pg_namespace where nspname = ${textLiteral(schema)}))) offset 0)`
+
+const describeSql = (sight: Sight, among: string): string => `
 with recursive wanted(oid) as (
-  select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace
+  select c.oid from ${among} c join pg_namespace n on n.oid = c.relnamespace
   where ${appTable(sight)} and lower(translate(c.relname, '_- ', '')) = any($1::text[])
     and (${sight.isUnqualified} or lower(translate(n.nspname || '.' || c.relname, '_- ', '')) = any($2::text[]))
   union
@@ -140,7 +146,9 @@ export async function describe(query: Query, wanted: readonly string[], sight: S
     name.replace(/[ _-]/g, '').replace(/[A-Z]/g, (letter) => letter.toLowerCase()),
   ])
   const bare = [...loose, ...loose.map((name) => name.slice(name.indexOf('.') + 1))]
-  const results = await query(describeSql(sight), [formatArrayLiteral(bare), formatArrayLiteral(loose)])
+  const isLocal = sight.own !== undefined && !wanted.some((name) => name.includes('.'))
+  const among = isLocal ? inSchema(sight.own as string) : 'pg_class'
+  const results = await query(describeSql(sight, among), [formatArrayLiteral(bare), formatArrayLiteral(loose)])
   return results.map(({ facts }) => toFacts(JSON.parse(String(facts)) as RawTable, sight))
 }
 

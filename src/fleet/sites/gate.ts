@@ -17,9 +17,6 @@ export interface FleetRun {
   tally: FleetTally
 }
 
-/** Of a site's intent, what must hold when its turn comes. */
-export type Approval = Pick<Intent, 'risks' | 'installed'>
-
 export function assertSuitsSites(
   { tenants, canary, canarySites, canaryTenants }: RunRequest,
   sites: ListedSite[],
@@ -40,9 +37,9 @@ export function assertOneSite(tenants: unknown, sites: readonly ListedSite[]): v
  * Previews every site, and throws unless the request confirms the hazards of them all. It gives the sites that have
  * something to write. The others are in the tally by then.
  */
-export async function passGate({ members, sites, work, request, tally }: FleetRun): Promise<Map<string, Approval>> {
+export async function passGate({ members, sites, work, request, tally }: FleetRun): Promise<Map<string, Intent>> {
   const { concurrency, tenants, confirm, signal } = request
-  const due = new Map<string, Approval>()
+  const due = new Map<string, Intent>()
   const failures = await members.each(
     sites,
     concurrency,
@@ -57,7 +54,7 @@ export async function passGate({ members, sites, work, request, tally }: FleetRu
       })
       if (!intent) return tally.add(id, report)
       tally.addHazards(id, intent)
-      due.set(id, { risks: intent.risks, installed: intent.installed })
+      due.set(id, intent)
     },
     () => signal?.aborted === true,
   )
@@ -66,7 +63,11 @@ export async function passGate({ members, sites, work, request, tally }: FleetRu
   const { hazards, token } = tally.risks()
   if (token === undefined || confirm === true || confirm === token) return due
   const problems = hazards.map(
-    ({ message, hint, sites }): Problem => ({ code: 'CONFIRMATION_REQUIRED', message: onSites(sites, message), hint }),
+    ({ message, hint, sites = [] }): Problem => ({
+      code: 'CONFIRMATION_REQUIRED',
+      message: onSites(sites, message),
+      hint,
+    }),
   )
   const stale = typeof confirm === 'string' ? ' The token given was for something else.' : ''
   const summary = `Nothing was written: this needs confirming, with the token ${token}.${stale}`

@@ -23,7 +23,8 @@ export interface FleetReport
   reason?: string
   /** A site whose tenants failed has up to 20 of them here, each as `error.tenant`. */
   failures: SiteFailure[]
-  hazards: (Hazard & { sites: string[] })[]
+  /** Each has its `sites`. */
+  hazards: Hazard[]
   warnings: (Problem & { sites: string[] })[]
 }
 

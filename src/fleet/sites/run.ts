@@ -1,11 +1,11 @@
-import type { Confirmer } from '../../engine/request.js'
+import type { Confirmer, Intent } from '../../engine/request.js'
 import { count } from '../../errors/wording.js'
-import { type Approval, canaryAmong, type FleetRun, passGate } from './gate.js'
+import { canaryAmong, type FleetRun, passGate } from './gate.js'
 import { heldBack, supersede } from './home.js'
 import type { ListedSite } from './list.js'
 import { problemOf } from './members.js'
 import type { FleetReport } from './report.js'
-import { accepting, carryOut, LeftAlone, perform } from './work.js'
+import { accepting, carryOut, LeftAlone, perform, type Turn } from './work.js'
 
 /** Every operation that writes to many sites goes through here: preview them all, confirm, then the canary and the rest. */
 export async function runAcross(run: FleetRun): Promise<FleetReport> {
@@ -19,12 +19,18 @@ export async function runAcross(run: FleetRun): Promise<FleetReport> {
   const mayBeOlder = work.order.operation === 'apply' && work.order.options.ifNewer
   if (due.size > 0 && !mayBeOlder) await supersede(run)
 
-  const confirmer = (id: string): Confirmer => {
-    const accepts = accepting(confirm === true || (due.get(id) as Approval).risks)
-    return (intent) => {
-      if (isHeld(id, intent)) throw new LeftAlone()
-      return accepts(intent)
+  const turnOf = (id: string): Turn | undefined => {
+    const intent = due.get(id)
+    if (intent && isHeld(id, intent)) return undefined
+    // The canary's run has changed what the preview saw.
+    const clearance = work.canaryTenants ? undefined : intent?.clearance
+    if (clearance && confirm === true) return { confirm, clearance }
+    const accepts = accepting(confirm === true || (intent as Intent).risks)
+    const confirmer: Confirmer = (seen) => {
+      if (isHeld(id, seen)) throw new LeftAlone()
+      return accepts(seen)
     }
+    return { confirm: confirmer, clearance }
   }
   const first = canaryAmong(request, sites, due)
   const brake = (isCanary: boolean): string | undefined => {
@@ -37,7 +43,7 @@ export async function runAcross(run: FleetRun): Promise<FleetReport> {
   }
   for (const isCanary of [true, false]) {
     const stage = sites.filter(({ id }) => due.has(id) && first.has(id) === isCanary)
-    await take(run, stage, confirmer, () => brake(isCanary) !== undefined)
+    await take(run, stage, turnOf, () => brake(isCanary) !== undefined)
     tally.reason = tally.done < sites.length ? brake(isCanary) : undefined
     if (tally.reason) break
   }
@@ -69,7 +75,7 @@ async function plan({ members, sites, work, request, tally }: FleetRun): Promise
 async function take(
   { members, sites, work, request, tally }: FleetRun,
   stage: readonly ListedSite[],
-  confirmer: (id: string) => Confirmer,
+  turnOf: (id: string) => Turn | undefined,
   hasHalted: () => boolean,
 ): Promise<void> {
   const { concurrency, tenants, signal, onProgress } = request
@@ -79,10 +85,12 @@ async function take(
     stage,
     concurrency,
     async (context, { id }) => {
-      await carryOut(work, context, id, { confirm: confirmer(id), tenants, signal }).then(
-        (report) => tally.add(id, report),
-        (error: unknown) => tally.fail({ site: id, error: problemOf(error) }),
-      )
+      try {
+        const turn = turnOf(id)
+        tally.add(id, turn && (await carryOut(work, context, id, { ...turn, tenants, signal })))
+      } catch (error) {
+        tally.fail({ site: id, error: problemOf(error) })
+      }
       progress()
     },
     () => signal?.aborted === true || hasHalted(),

@@ -16,7 +16,7 @@ export type Order =
   | { operation: 'rollback'; options: { to?: string; actor?: string } }
 
 /** What differs from one call on a site to the next. */
-export type Turn = Pick<Request, 'dryRun' | 'confirm' | 'signal' | 'tenants'>
+export type Turn = Pick<Request, 'dryRun' | 'confirm' | 'clearance' | 'signal' | 'tenants'>
 
 export interface Work {
   order: Order

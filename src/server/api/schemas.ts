@@ -46,6 +46,7 @@ const hazard = z
     message: string,
     ...each(['object', 'field', 'hint'], string.optional()),
     rows: int.optional(),
+    sites: strings.optional(),
     sample: list({ tenant: value, key: key.optional(), id: string }).optional(),
   })
   .meta({ id: 'Hazard' }) satisfies z.ZodType<Hazard>
@@ -238,7 +239,6 @@ export const fleetReportSchema = reportSchema
     sites: reach,
     reason: string.optional(),
     failures: siteFailures,
-    hazards: z.array(hazard.extend({ sites: strings })),
     warnings: z.array(problem.extend({ sites: strings })),
   })
   .meta({ id: 'FleetReport' }) satisfies z.ZodType<FleetReport>
