@@ -50,7 +50,8 @@ declare function currentUser(request: Request): Promise<{ isStaff: boolean; emai
 
 once('every TypeScript example compiles', async ({ file, folder }) => {
   for (const [at, code] of PAGES.flatMap((page) => blocks(page, 'ts')).entries())
-    file(/^\/\/ (\S+\.ts)\n/.exec(code)?.[1] ?? `example-${at}.ts`, `${code}export {}`)
+    for (const name of [`example-${at}.ts`, ...(/^\/\/ ([\w.]+\.ts)\n/.exec(code)?.slice(1) ?? [])])
+      file(name, `${code}export {}`)
   cpSync(join(ROOT, 'examples/drizzle-app/schema.ts'), join(folder, 'schema.ts'))
   symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'))
   file('app.d.ts', APP)

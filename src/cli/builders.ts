@@ -62,16 +62,13 @@ export const withTenants = (target: Command): Command =>
 export const across = (target: Command): Command =>
   target.option('--concurrency <sites>', 'with sites in the settings: how many at once', wholeNumber)
 
-export const paced = (target: Command): Command =>
+/** Where `unit` is tenants, settings that have sites make it sites. */
+export const paced = (target: Command, unit: 'tenants' | 'sites'): Command =>
   target
-    .option(
-      '--canary <tenants>',
-      'do this many first, and halt if one fails; with sites in the settings, it counts sites',
-      wholeNumber,
-    )
+    .option(`--canary <${unit}>`, 'do this many first, and halt if one fails', wholeNumber)
     .option('--canary-sites <ids>', 'the same by name, with commas between', names)
     .option('--canary-tenants <ids>', 'the same for the tenants of one site', names)
-    .option('--max-failures <tenants>', 'halt once more than this many have failed', wholeNumber)
+    .option(`--max-failures <${unit}>`, 'halt once more than this many have failed', wholeNumber)
 
 const names = (value: string, earlier: string[] = []): string[] => [
   ...earlier,

@@ -99,7 +99,7 @@ function addUpgrading(program: Command): void {
     'install or upgrade a package for every tenant',
     'apply seeds.json --db app.db',
   )
-  across(paced(remotely(applying(writing(apply))))).action(lazily(async () => (await commands()).apply))
+  across(paced(remotely(applying(writing(apply))), 'sites')).action(lazily(async () => (await commands()).apply))
   const plan = siteCommand(
     program,
     'plan [packages...]',
@@ -143,14 +143,16 @@ function addFleet(program: Command): void {
     'rollout seeds.json --canary 50 --max-failures 10 --wait',
     { isDefault: true },
   )
-  waiting(paced(applying(writing(start)))).action(lazily(async () => (await commands()).start))
+  waiting(paced(applying(writing(start)), 'tenants')).action(lazily(async () => (await commands()).start))
   const back = siteCommand(
     rollout,
     'rollback <packages...>',
     'withdraw a release, and queue its tenants for workers',
     'rollout rollback helpdesk --wait',
   )
-  waiting(paced(goingBack(withTenants(writing(back))))).action(lazily(async () => (await commands()).rollback))
+  waiting(paced(goingBack(withTenants(writing(back))), 'tenants')).action(
+    lazily(async () => (await commands()).rollback),
+  )
   const about = (name: 'status' | 'pause' | 'resume' | 'cancel', summary: string): Command =>
     withDatabase(command(rollout, `${name} [id]`, summary, `rollout ${name}`)).action(
       lazily(async () => (await commands())[name]),
@@ -273,7 +275,7 @@ function addRepair(program: Command): void {
     'withdraw the newest release, and keep what customers did since',
     'rollback helpdesk --dry-run',
   )
-  across(paced(goingBack(rollback))).action(lazily(async () => (await commands()).rollback))
+  across(paced(goingBack(rollback), 'sites')).action(lazily(async () => (await commands()).rollback))
   writing(
     siteCommand(
       program,
