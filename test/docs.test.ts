@@ -49,9 +49,11 @@ declare function alertSomeone(error: unknown): void
 declare function currentUser(request: Request): Promise<{ isStaff: boolean; email: string } | null>`
 
 once('every TypeScript example compiles', async ({ file, folder }) => {
-  for (const [at, code] of PAGES.flatMap((page) => blocks(page, 'ts')).entries())
-    for (const name of [`example-${at}.ts`, ...(/^\/\/ ([\w.]+\.ts)\n/.exec(code)?.slice(1) ?? [])])
-      file(name, `${code}export {}`)
+  for (const [at, code] of PAGES.flatMap((page) => blocks(page, 'ts')).entries()) {
+    const name = /^\/\/ (\S+\.ts)\n/.exec(code)?.[1] ?? 'example.ts'
+    // Several pages have a seedkeep.config.ts.
+    for (const path of [name, name.replace(/\.ts$/, `-${at}.ts`)]) file(path, `${code}export {}`)
+  }
   cpSync(join(ROOT, 'examples/drizzle-app/schema.ts'), join(folder, 'schema.ts'))
   symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'))
   file('app.d.ts', APP)

@@ -109,6 +109,85 @@ describe("a fleet's rollout", () => {
     expect((await rolloutStatus(fleet)).state).toBe('superseded')
   })
 
+  onPostgres(
+    'that has reached no site is only cancelled by a rollback, however often that is run',
+    async ({ db, folder }) => {
+      const { fleet, labels } = await fleetOf({ db, folder }, 'ab')
+      for (const number of [1, 2]) await fleet.apply(roles(number))
+      for (const options of [{}, { to: '2.0.0' }]) {
+        await startRollout(fleet, roles(3))
+        await fleet.rollback('app', { ...options, dryRun: true })
+        expect((await rolloutStatus(fleet)).state).toBe('running')
+        for (const _ of [1, 2])
+          expect(await fleet.rollback('app', { ...options, confirm: true })).toMatchObject({
+            ok: true,
+            changed: false,
+            warnings: [{ code: 'NOT_NEWER' }],
+          })
+        expect((await rolloutStatus(fleet)).state).toBe('cancelled')
+      }
+      await fleet.boot(roles(3))
+      expect(await labels()).toEqual(['a: v2 v2', 'b: v2 v2'])
+      await fleet.apply({ ...roles(4), version: '2.0.1' })
+      expect((await fleet.rollback('app', { confirm: true })).totals.updated).toBe(4)
+    },
+  )
+
+  onPostgres('is rolled back on the site that a worker had in hand, too', async ({ db, folder, sql }) => {
+    const { fleet, labels } = await fleetOf({ db, folder }, 'abc')
+    await fleet.apply(roles(1))
+    await startRollout(fleet, roles(2))
+    await db.exec('begin; lock table t_b.role in exclusive mode')
+    const worker = work(fleet, { concurrency: 1 })
+    await someoneWaits(sql)
+    const { token } = await failure(fleet.rollback('app'))
+    expect((await rolloutStatus(fleet)).state).toBe('running')
+    const rollback = fleet.rollback('app', { confirm: token })
+    await until(async () => (await rolloutStatus(fleet)).state === 'cancelled')
+    await db.exec('commit')
+    expect((await rollback).ok).toBe(true)
+    await worker
+    expect(await labels()).toEqual(['a: v1 v1', 'b: v1 v1', 'c: v1 v1'])
+  })
+
+  onPostgres('tries a failed site again with what was confirmed, but not after a rollback', async ({ db, folder }) => {
+    const { fleet, labels, cutOff } = await fleetOf({ db, folder }, 'ab')
+    const withoutB = async (start) => {
+      const reconnect = cutOff('b')
+      await start()
+      await work(fleet)
+      reconnect()
+    }
+    for (const number of [1, 2]) await fleet.apply(roles(number))
+    await withoutB(async () =>
+      startRollback(fleet, 'app', { confirm: (await failure(startRollback(fleet, 'app'))).token }),
+    )
+    await resumeRollout(fleet, undefined, { retryFailed: true })
+    await work(fleet)
+    expect(await labels()).toEqual(['a: v1 v1', 'b: v1 v1'])
+    await withoutB(() => startRollout(fleet, roles(3)))
+    await fleet.rollback('app', { confirm: true })
+    expect((await failure(resumeRollout(fleet, undefined, { retryFailed: true }))).code).toBe('ROLLOUT_ENDED')
+  })
+
+  onPostgres(
+    "outlasts an old replica's boot and a rollout to one site, but not an apply of what the sites have",
+    async ({ db, folder }) => {
+      const { fleet, labels } = await fleetOf({ db, folder }, 'abc')
+      await fleet.apply(roles(1))
+      await startRollout(fleet, roles(2))
+      await fleet.apply(roles(1))
+      expect((await rolloutStatus(fleet)).state).toBe('superseded')
+
+      const { rollout } = await startRollout(fleet, roles(3))
+      await fleet.boot(roles(2))
+      await startRollout(fleet, roles(4), { sites: ['c'], ifNewer: true })
+      await work(fleet, { concurrency: 1 })
+      expect((await rolloutStatus(fleet, rollout.id)).state).toBe('done')
+      expect(await labels()).toEqual(['a: v3 v3', 'b: v3 v3', 'c: v4 v4'])
+    },
+  )
+
   onPostgres('is harmless when a site is done twice, or its jobs are lost', async ({ db, folder }) => {
     const { fleet, labels } = await fleetOf({ db, folder }, 'ab')
     await fleet.apply(roles(1))

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { openSite } from 'seedkeep'
 import { openFleet } from 'seedkeep/fleet'
 import { inject } from 'vitest'
-import { createPostgres } from './support/databases.js'
+import { createDatabase, createPostgres } from './support/databases.js'
 import { release } from './support/fleet.js'
 import { createMysql } from './support/mysql-database.js'
 import { cel, dataset, pack } from './support/packages.js'
@@ -41,6 +41,44 @@ describe('a fleet', () => {
       changed: false,
       warnings: [{ code: 'NOT_NEWER', sites: ['a', 'b', 'c'] }],
     })
+  })
+
+  it('spreads no release at start-up that was rolled back', async ({ db, folder }) => {
+    const { fleet, labels, add, cutOff } = await fleetOf({ db, folder }, 'ab')
+    await fleet.apply(roles(1))
+    await fleet.apply(roles(2), { sites: ['a'] })
+    const reconnect = cutOff('b')
+    expect((await fleet.rollback('app', { confirm: true })).warnings[0].hint).toContain('--to')
+    reconnect()
+    await add('c')
+    const { warnings, failures } = await fleet.boot(roles(2), { confirm: true })
+    expect(warnings.filter(({ code }) => code === 'NOT_NEWER').flatMap(({ sites }) => sites)).toEqual(['a', 'b'])
+    expect(failures).toMatchObject([{ site: 'c', error: { message: expect.stringContaining('rolled back') } }])
+    expect(await labels()).toEqual(['a: v1 v1', 'b: v1 v1', 'c: '])
+    await fleet.boot(roles(3))
+    expect(await labels()).toEqual(['a: v3 v3', 'b: v3 v3', 'c: v3 v3'])
+  })
+
+  it("adds no site that has another version, or in another database's transaction", async ({
+    db,
+    folder,
+    onTestFinished,
+  }) => {
+    const { fleet, entries, labels } = await fleetOf({ db, folder }, 'ab')
+    await fleet.addSite(entries[0], { packages: roles(2) })
+    expect((await fleet.addSite(entries[0], { packages: roles(2) })).changed).toBe(false)
+    expect((await failure(fleet.addSite(entries[0], { packages: roles(1) }))).message).toContain('is not new')
+    const other = await createDatabase(folder)
+    onTestFinished(other.drop)
+    await other.exec(ROLE)
+    // On MySQL the ledger cannot be made in a caller's transaction.
+    await fleet.addSite({ id: 'other', database: other.url }, { packages: roles(1) })
+    await other.exec('begin')
+    const options = { packages: roles(1), transaction: other.connect() }
+    expect((await failure(fleet.addSite(entries[1], options))).message).toContain('on another database')
+    await fleet.addSite({ id: 'other', database: other.url }, options)
+    await other.exec('commit')
+    expect([await labels(), (await other.sql`select id from role`).length]).toEqual([['a: v2 v2', 'b: '], 2])
   })
 
   it('names the sites that are down or whose migrations lag, goes ahead with the others, and resumes', async ({
@@ -215,11 +253,15 @@ describe('the list of sites', () => {
     const sites = [
       { id: 'unset', database: undefined },
       { id: 'misspelt', database: join(folder, 'b.db'), tenantColum: 'x' },
+      { id: 'mistyped', database: 'postgress://app:hunter2@localhost/app' },
       { id: 'fine', database: join(folder, 'c.db') },
     ]
     const fleet = await openFleet({ database: join(folder, 'other.db'), sites })
     const { failures } = await fleet.apply(release(1)).finally(() => fleet.close())
-    expect([failures.map(({ site }) => site), readdirSync(folder)]).toEqual([['unset', 'misspelt'], ['c.db']])
+    expect([failures.map(({ site }) => site), readdirSync(folder)]).toEqual([
+      ['unset', 'misspelt', 'mistyped'],
+      ['c.db'],
+    ])
   })
 
   once('is for openFleet alone, and an unknown id or a bad package reaches no site', async ({ db, folder }) => {
@@ -295,6 +337,15 @@ describe('schemas in one database', () => {
     expect(
       await db.sql`select id from public.role union all select id from public.right_ union all select id from t_c.role`,
     ).toEqual([])
+  })
+
+  onPostgres("share no table, and are not told of another's", async ({ db, folder }) => {
+    const { fleet } = await fleetOf({ db, folder }, 'ab')
+    const shared = pack({ data: [dataset('t_a.role', { admin: {} })] })
+    expect((await failure(fleet.apply(shared, { sites: ['b'] }))).message).toContain('several sites would seed')
+    await db.exec('drop table t_b.role')
+    const { failures } = await fleet.apply(roles(1))
+    expect(failures).toMatchObject([{ site: 'b', error: { message: expect.not.stringContaining('t_a') } }])
   })
 
   onPostgres('a new one gets its rows in the transaction that made it', async ({ db, folder, column }) => {

@@ -148,9 +148,9 @@ export interface Dialect extends SharedOperations {
 
   /** For `ledger/`, which builds its own queries. */
   ledger: LedgerDialect
-  /** The real name of a ledger table, such as `seedkeep_entry` for `entry`. */
   /** Seedkeep's tables that are no one ledger's. */
   sharedTables?: readonly string[]
+  /** The real name of a ledger table, such as `seedkeep_entry` for `entry`. */
   ledgerTable(name: string): TableName
   place: LedgerPlace
   hasLedger(query: Query): Promise<boolean>
@@ -180,6 +180,8 @@ export interface Dialect extends SharedOperations {
   areOwnRows(query: Query, table: Table, ids: readonly Tuple[]): Promise<boolean[]>
   /** The role whose rights and policies apply. */
   currentRole(query: Query): Promise<string>
+  /** The same for all the connections to one database, and only for those. */
+  identity(query: Query): Promise<string>
 
   /**
    * Values that the column's default would give to `count` new rows. Those from a counter are all above `floor`.

@@ -72,9 +72,11 @@ export function confirm(run: Run, plan: RunPlan, deletions: readonly NamedRow[])
   if (given === true) return consentTo(true)
   if (typeof given === 'function') {
     const risks = [...plan.hazards.map(essence), ...deletions.map(identityOf)]
-    const installed = Object.fromEntries(plan.target.site.state.packages.map(({ id, digest }) => [id, digest]))
+    const { packages } = plan.target.site.state
+    const installed = Object.fromEntries(packages.map(({ id, digest }) => [id, digest]))
+    const versions = Object.fromEntries(packages.map(({ id, version }) => [id, version]))
     const clearance = { needsSite: plan.needsSite, hazards: plan.hazards, deletions }
-    return given({ hazards, token, risks, installed, clearance })
+    return given({ hazards, token, risks, installed, versions, clearance })
       ? consentTo(true)
       : consentTo(false, plan.hazards, deletions)
   }

@@ -41,6 +41,8 @@ export interface Intent {
   risks: string[]
   /** By package, the digest of what the site has now. */
   installed: Record<string, string>
+  /** Likewise, its version. */
+  versions: Record<string, string>
   /** Given to a later run of the same request, it accepts these risks and saves that run its preview. */
   clearance: Clearance
 }

@@ -12,6 +12,8 @@ import { dueBatches } from '../ledger/rollouts.js'
 const TASK = 'rollout'
 /** The waits between them grow, and add up to about a minute and a half. */
 const JOB_ATTEMPTS = 5
+/** A worker that has not been heard of for this long counts as dead. */
+export const SILENCE_SECONDS = 20
 
 export interface Job {
   rollout: string
@@ -148,6 +150,19 @@ export async function readQueue(session: Session, task: string): Promise<QueueSt
 
 export async function dropJobs(session: Session, ids: readonly string[]): Promise<void> {
   await session.query(`select count(*) from ${schemaOf(session)}.complete_jobs($1::bigint[])`, [ids])
+}
+
+/** Whether one of `workers` has a job of one of these rollouts. */
+export async function isInHand(
+  session: Session,
+  rollouts: readonly string[],
+  workers: readonly string[],
+): Promise<boolean> {
+  const jobs = await session.query(
+    `select 1 from ${schemaOf(session)}.jobs where locked_by = any($2::text[]) and (key is null or split_part(key, ' ', 1) = any($1::text[])) limit 1`,
+    [rollouts, workers],
+  )
+  return jobs.length > 0
 }
 
 /** The workers that have held a job for some time, and are not among those `alive`. */

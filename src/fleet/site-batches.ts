@@ -1,3 +1,4 @@
+import { isLower } from '../compare/compare.js'
 import { isFailure } from '../database/failure.js'
 import type { Context, SiteContext } from '../engine/context.js'
 import type { Confirmer, Incoming, Intent } from '../engine/request.js'
@@ -23,7 +24,7 @@ const SITE_ATTEMPTS = 2
 
 const MOVED_ON: Problem = {
   code: 'NOT_NEWER',
-  message: 'left alone: another version has been installed since the rollout began',
+  message: 'left alone: a version that is no lower has been installed since the rollout began',
 }
 
 /** A batch of a fleet's rollout is one site. One that could not be previewed has only its id. */
@@ -127,8 +128,10 @@ async function take(context: SiteContext, { terms, batch, incoming, tally, signa
   } else if (!previewed) work.order = { ...order, options: { ...order.options, ifNewer: true } }
   const accepts = accepting(terms.confirmsAll || risks)
   const confirm: Confirmer = (intent) => {
-    const hasMovedOn = ({ definition: { id }, digest }: Incoming): boolean =>
-      previewed !== undefined && ![digest, previewed[id]].includes(intent.installed[id])
+    const hasMovedOn = ({ definition: { id, version }, digest }: Incoming): boolean =>
+      previewed !== undefined &&
+      ![digest, previewed[id]].includes(intent.installed[id]) &&
+      !isLower(intent.versions[id] ?? version, version)
     if (!incoming.some(hasMovedOn)) return accepts(intent)
     tally.warn(MOVED_ON, site)
     throw new LeftAlone()

@@ -1,9 +1,10 @@
+import { unique } from '../collections.js'
 import type { Session } from '../database/dialect.js'
-import type { Intent } from '../engine/request.js'
+import type { Incoming, Intent } from '../engine/request.js'
 import { transaction } from '../engine/transaction.js'
 import { migrate } from '../ledger/migrations.js'
-import { installRelease, pruneReleases } from '../ledger/releases.js'
-import { keepFailed, putBatches, putRollout } from '../ledger/rollouts.js'
+import { forgetPackage, installRelease, releaseVersions } from '../ledger/releases.js'
+import { keepFailed, OPEN_STATES, putBatches, putRollout } from '../ledger/rollouts.js'
 import { newRunId } from '../ledger/runs.js'
 import { readSite } from '../ledger/site.js'
 import { newRollout } from './begin.js'
@@ -11,10 +12,12 @@ import { addSamples, brake } from './job.js'
 import { homeOf } from './owner.js'
 import { queueDue, withQueue } from './queue.js'
 import { bodyId, type SiteBatch, samplesOf } from './site-batches.js'
-import { canaryAmong, type FleetRun, passGate } from './sites/gate.js'
+import { canaryAmong, type FleetRun } from './sites/gate.js'
+import { isWhole, supersede } from './sites/overtaking.js'
 import type { FleetReport } from './sites/report.js'
-import { runAcross } from './sites/run.js'
-import { describe, type FleetRollout } from './status.js'
+import { dueSites, runAcross } from './sites/run.js'
+import { isStartUp } from './sites/work.js'
+import { describe, type FleetRollout, storedRollouts } from './status.js'
 import type { Terms } from './terms.js'
 
 /** It has the hazards, and the sites that had nothing to do or failed their preview. Workers write to the others. */
@@ -27,7 +30,8 @@ export interface FleetRolloutReport extends FleetReport {
 export async function queueSites(run: FleetRun): Promise<FleetRolloutReport> {
   const home = await homeOf(run.members)
   if (run.request.dryRun) return { ...(await runAcross(run)), rollout: null }
-  const due = await passGate(run)
+  const due = await dueSites(run)
+  if (due.size === 0 && !isStartUp(run.work.order)) await supersede(run)
   const report = run.tally.report()
   if (due.size === 0) return { ...report, rollout: null }
   const rollout = await withQueue(home, () =>
@@ -51,11 +55,12 @@ async function save(
 ): ReturnType<typeof newRollout> {
   const { sites, request, tally, work } = run
   const first = canaryAmong(request, sites, due)
+  const common = risksOfPackage(due)
   const batches = sites
     .filter(({ id }) => due.has(id) || tally.hasFailed(id))
     .map(({ id }) => ({
       isCanary: first.has(id),
-      work: { site: id, risks: due.get(id)?.risks, installed: due.get(id)?.installed } satisfies SiteBatch,
+      work: { site: id, risks: due.get(id)?.risks ?? common, installed: due.get(id)?.installed } satisfies SiteBatch,
     }))
     .sort((one, other) => Number(other.isCanary) - Number(one.isCanary))
     .map((batch, position) => ({ ...batch, position }))
@@ -76,15 +81,31 @@ async function save(
     batches.filter(({ work }) => due.has(work.site)),
   )
   await keepFailed(session, rollout.id, failed)
-  for (const { definition, digest, body } of work.incoming) {
-    const { id, version } = definition
-    await installRelease(session, { id: bodyId(rollout.id, digest), package: id, version, lineage: '', body })
-  }
-  await pruneReleases(session)
+  await keepBodies(session, rollout.id, work.incoming)
   return rollout
 }
 
-function termsOf({ members, request, work }: FleetRun, total: number, canary: number): Terms {
+/** Stores a rollout's packages, and deletes those of the rollouts that have ended. */
+async function keepBodies(session: Session, rollout: string, incoming: readonly Incoming[]): Promise<void> {
+  const open = await storedRollouts(session, { states: OPEN_STATES })
+  const needed = open.flatMap(({ id, terms }) => terms.packages.map(({ release }) => bodyId(id, release)))
+  for (const id of (await releaseVersions(session)).keys())
+    if (!needed.includes(id)) await forgetPackage(session, id, [])
+  for (const { definition, digest, body } of incoming) {
+    const id = bodyId(rollout, digest)
+    await installRelease(session, { id, package: id, version: definition.version, lineage: '', body })
+  }
+}
+
+/** What was confirmed of the package itself, and so holds for a site that could not be previewed too. */
+function risksOfPackage(due: ReadonlyMap<string, Intent>): string[] {
+  const ofNoRow = ({ risks, clearance: { hazards } }: Intent): string[] =>
+    risks.filter((_, at) => at < hazards.length && hazards[at]?.rows === undefined)
+  return unique([...due.values()].flatMap(ofNoRow))
+}
+
+function termsOf(run: FleetRun, total: number, canary: number): Terms {
+  const { members, request, work } = run
   const { order, incoming, canaryTenants, withdrawal } = work
   const { env, locale } = members.settings
   const installing = incoming.map(({ definition: { id, version }, digest }) => ({ id, version, release: digest }))
@@ -97,7 +118,7 @@ function termsOf({ members, request, work }: FleetRun, total: number, canary: nu
     revived: [],
     healing: [],
     tenants: total,
-    isPartial: request.sites !== undefined,
+    isPartial: !isWhole(run),
     canary,
     maxFailures: request.maxFailures ?? null,
     idFunctions: [],

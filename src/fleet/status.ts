@@ -16,12 +16,10 @@ import { checked, text } from '../operations/options.js'
 import { notFound } from '../operations/selection.js'
 import type { Site } from '../site/site.js'
 import { atHome, type Owner } from './owner.js'
+import { SILENCE_SECONDS } from './queue.js'
 import type { Fleet } from './sites/fleet.js'
 import type { SiteFailure } from './sites/members.js'
 import type { Terms } from './terms.js'
-
-/** A worker that has not been heard of for this long counts as dead. */
-export const SILENCE_SECONDS = 20
 
 export interface Rollout {
   /** Also its run's id in the history. */

@@ -21,12 +21,13 @@ import {
   type JobQueue,
   queueOptions,
   readQueue,
+  SILENCE_SECONDS,
   withQueue,
 } from './queue.js'
 import { siteBatches } from './site-batches.js'
 import type { Fleet } from './sites/fleet.js'
 import type { FleetReport } from './sites/report.js'
-import { SILENCE_SECONDS, storedRollouts } from './status.js'
+import { storedRollouts } from './status.js'
 import { tenantBatches } from './tenant-batches.js'
 
 const BEAT_MS = 1000

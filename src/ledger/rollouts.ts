@@ -32,6 +32,8 @@ export interface StoredRollout<T extends Terms> {
     warnings: Problem[]
     /** Only where no run in the history has them. */
     totals?: Counts
+    /** In a fleet: it had ended, and another version has been applied since. */
+    isOvertaken?: true
     /** Why it halted. */
     reason: string | null
   }
@@ -138,6 +140,10 @@ export async function restoreFailed<Work>(session: Session, rollout: string): Pr
   )
   await runBuilt(session, ledger(session).updateTable('batch').set({ rollout }).where('rollout', '=', kept))
   return batches.map(({ work }) => parseSaved<Work>(work, "a rollout's batch"))
+}
+
+export async function forgetFailed(session: Session, rollout: string): Promise<void> {
+  await runBuilt(session, ledger(session).deleteFrom('batch').where('rollout', '=', `${rollout}${FAILED}`))
 }
 
 /** Forgets what failed in all rollouts but these. */

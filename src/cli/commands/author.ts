@@ -23,12 +23,13 @@ function read(source: PackageSource): Promise<ReadPackage> {
   return typeof source === 'string' ? readRepeatably(source) : readPackage(source)
 }
 
-/** It uses a database only if one is named: by `--db`, the settings or DATABASE_URL. */
+/** It uses a database only if one is named: by `--db`, the settings or DATABASE_URL, and in a fleet by `--site`. */
 export async function validate(given: string[], flags: AuthorFlags): Promise<number> {
   const settings = await settingsFor(flags)
   const all: ReadPackage[] = []
   for (const source of packagesFor(given, settings)) all.push(await read(source))
-  const hasDatabase = flags.db !== false && Boolean(settings.sites ?? settings.database ?? process.env.DATABASE_URL)
+  const hasDatabase =
+    flags.db !== false && Boolean(settings.sites ? flags.site : (settings.database ?? process.env.DATABASE_URL))
   const warnings = hasDatabase ? await warningsOnSite(all, settings, flags) : warningsAlone(all, flags)
   return conclude(
     all,

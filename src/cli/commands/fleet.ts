@@ -44,8 +44,12 @@ function starting(
     const report = await confirming(flags, (options) => begin(owner, { ...options, ...fleetOptionsOf(flags) }))
     if (!report) return EXIT.needsConfirmation
     const reach = report.rollout && reachOf(report.rollout)
+    // A fleet's rollout lists the sites that failed their preview.
     if (!flags.json)
-      printEither(report, reach ? { ending: `Queued ${count(reach.total - reach.done, reach.unit)}.` } : {})
+      printEither(
+        reach?.unit === 'site' ? { ...report, failures: [] } : report,
+        reach ? { ending: `Queued ${count(reach.total - reach.done, reach.unit)}.` } : {},
+      )
     const rollout =
       report.rollout && flags.wait ? await follow(owner, report.rollout, ROLLOUT_ACTIONS.pause) : report.rollout
     if (flags.json) printJson({ ...report, rollout })

@@ -38,6 +38,8 @@ export function mysqlDialect({ ledger: place, ledgerTables }: Places, server: Se
     referrers: (query, table) => referrers(query, server, table),
     checkDeferred: async () => undefined,
     currentRole: async () => '',
+    identity: async (query) =>
+      JSON.stringify(await query("select concat_ws(' ', database(), @@hostname, @@port) as place")),
     // An insert moves AUTO_INCREMENT past its own ids.
     advanceSequence: async () => undefined,
   })

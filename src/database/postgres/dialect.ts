@@ -140,6 +140,12 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
       return (await countRows(located, query, table, table.id, probes, IS_OWN_ROW)).map((count) => count > 0)
     },
     currentRole: async (query) => String((await query('select current_user::text as name'))[0]?.name),
+    identity: async (query) =>
+      JSON.stringify(
+        await query(
+          'select current_database()::text as name, extract(epoch from pg_postmaster_start_time())::text as since',
+        ),
+      ),
     nextValues,
     advanceSequence,
   })

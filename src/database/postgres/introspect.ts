@@ -281,9 +281,11 @@ export function viewNames(query: Query, sight: Sight): Promise<string[]> {
   return labels(query, sight, appTable(sight, "'v', 'm', 'f'"))
 }
 
+/** A site with a schema of its own is shown no other site's names. */
 async function labels(query: Query, sight: Sight, condition: string): Promise<string[]> {
+  const among = sight.own === undefined ? 'pg_class' : inSchema(sight.own)
   const results = await query(
-    `select ${label(sight)} as label from pg_class c join pg_namespace n on n.oid = c.relnamespace where ${condition}`,
+    `select ${label(sight)} as label from ${among} c join pg_namespace n on n.oid = c.relnamespace where ${condition}`,
   )
   return results.map((result) => String(result.label))
 }

@@ -120,6 +120,8 @@ export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect 
     // No other transaction writes meanwhile.
     areOwnRows: async (_query, _table, ids) => ids.map(() => true),
     currentRole: async () => '',
+    identity: async (query) =>
+      String((await query("select file from pragma_database_list where name = 'main'"))[0]?.file),
     nextValues,
     // An insert moves sqlite_sequence by itself.
     advanceSequence: async () => undefined,

@@ -3,7 +3,7 @@ import { asList } from '../../collections.js'
 import type { Report } from '../../engine/report/report.js'
 import { tenantsFailed } from '../../engine/run.js'
 import { SeedkeepError } from '../../errors/error.js'
-import { type ApplyOptions, checked } from '../../operations/options.js'
+import { type ApplyOptions, applyOptions, checked } from '../../operations/options.js'
 import { packageIds } from '../../operations/rollback.js'
 import type { PackageSource } from '../../package/load.js'
 import { resolveSettings, type Settings, type SiteSettings } from '../../settings.js'
@@ -13,6 +13,7 @@ import { type FleetDrift, fleetDrift } from './drift.js'
 import { type FleetHistory, fleetHistory } from './history.js'
 import { siteIdSchema, unlistedSite } from './list.js'
 import { Members } from './members.js'
+import { assertIsNew } from './new-site.js'
 import * as options from './options.js'
 import { type FleetReport, FleetTally } from './report.js'
 import { runAcross } from './run.js'
@@ -101,9 +102,12 @@ export class Fleet {
     site: SiteSettings,
     { packages, ...given }: ApplyOptions & { packages?: Packages } = {},
   ): Promise<Report> {
-    if (sourcesFor(this.#members, packages).length === 0)
+    const sources = sourcesFor(this.#members, packages)
+    if (sources.length === 0)
       throw new SeedkeepError('INVALID_REQUEST', 'Give addSite the packages, or list them in the settings.')
-    const report = await (await this.site(site)).apply(packages, given)
+    const own = await this.site(site)
+    await Site.use(own, (context) => assertIsNew(context, sources, checked(applyOptions, given, 'options').transaction))
+    const report = await own.apply(packages, given)
     if (report.failures.length > 0 && !report.dryRun) throw tenantsFailed(report)
     return report
   }

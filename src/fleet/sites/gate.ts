@@ -1,5 +1,6 @@
-import type { Intent } from '../../engine/request.js'
-import { SeedkeepError } from '../../errors/error.js'
+import { identityOf } from '../../database/sources.js'
+import type { Incoming, Intent } from '../../engine/request.js'
+import { invalidPackage, SeedkeepError } from '../../errors/error.js'
 import type { Problem } from '../../errors/problem.js'
 import { choose, type ListedSite } from './list.js'
 import type { Members } from './members.js'
@@ -25,6 +26,21 @@ export function assertSuitsSites(
     throw new SeedkeepError('INVALID_REQUEST', 'Give only one of canary, canarySites and canaryTenants.')
   assertOneSite(tenants ?? canaryTenants, sites)
   choose(sites, canarySites)
+}
+
+/** A name with a schema in it is the same table from every schema of a database, and each ledger would take it for its own. */
+export function assertOwnTables(incoming: readonly Incoming[], sites: readonly ListedSite[]): void {
+  const qualified = incoming
+    .flatMap(({ definition }) => definition.datasets)
+    .filter(({ object }) => object.includes('.'))
+  if (qualified.length === 0) return
+  const databases = sites.flatMap(({ settings }) =>
+    settings instanceof SeedkeepError || settings.schema === undefined ? [] : [identityOf(settings.database)],
+  )
+  if (new Set(databases).size === databases.length) return
+  const message = 'its name has a schema in it, so several sites would seed this one table'
+  const hint = 'Ship a table that the sites share from a package and a site of its own, outside the fleet.'
+  throw invalidPackage(qualified.map(({ place }) => ({ code: 'INVALID_SHAPE', ...place, message, hint })))
 }
 
 /** Each site has tenants of its own. */

@@ -66,7 +66,9 @@ function inherit(fleet: ResolvedSettings, { id, ...own }: z.output<typeof entryS
     if (missing) throw invalidSettings([{ code: 'INVALID_SETTINGS', path: missing, message: 'it is undefined' }])
     const given = Object.fromEntries(Object.entries(own).filter(([, value]) => value !== undefined))
     const settings = resolveSettings({ ...fleet, ...given, sites: undefined, queue: undefined })
+    // Both throw for what they cannot read.
     placesOf(settings)
+    identityOf(settings.database)
     return { id, settings, overrides }
   } catch (error) {
     if (!(error instanceof SeedkeepError)) throw error

@@ -1,23 +1,23 @@
 import type { Confirmer, Intent } from '../../engine/request.js'
 import { count } from '../../errors/wording.js'
+import { heldAsWithdrawn, heldForRollout } from './boot-holds.js'
 import { canaryAmong, type FleetRun, passGate } from './gate.js'
-import { heldBack, supersede } from './home.js'
 import type { ListedSite } from './list.js'
 import { problemOf } from './members.js'
+import { supersede } from './overtaking.js'
 import type { FleetReport } from './report.js'
-import { accepting, carryOut, LeftAlone, perform, type Turn } from './work.js'
+import { accepting, carryOut, isStartUp, LeftAlone, perform, type Turn } from './work.js'
 
 /** Every operation that writes to many sites goes through here: preview them all, confirm, then the canary and the rest. */
 export async function runAcross(run: FleetRun): Promise<FleetReport> {
   const { sites, work, request, tally } = run
   if (request.dryRun) return plan(run)
-  const isHeld = await heldBack(run)
+  const isHeld = await heldForRollout(run)
   const { confirm, canary, canarySites, maxFailures } = request
-  const needsPreview = confirm !== true || canary > 0 || canarySites !== undefined || maxFailures !== undefined
-  const due = needsPreview ? await passGate(run) : new Map(sites.map(({ id }) => [id, undefined]))
-  // A start-up may bring an older version, which ends no rollout.
-  const mayBeOlder = work.order.operation === 'apply' && work.order.options.ifNewer
-  if (due.size > 0 && !mayBeOlder) await supersede(run)
+  const isPaced = canary > 0 || canarySites !== undefined || maxFailures !== undefined
+  const needsPreview = confirm !== true || isPaced || isStartUp(work.order)
+  const due = needsPreview ? await dueSites(run) : new Map(sites.map(({ id }) => [id, undefined]))
+  if (due.size > 0 || !isStartUp(work.order)) await supersede(run)
 
   const turnOf = (id: string): Turn | undefined => {
     const intent = due.get(id)
@@ -47,14 +47,24 @@ export async function runAcross(run: FleetRun): Promise<FleetReport> {
     tally.reason = tally.done < sites.length ? brake(isCanary) : undefined
     if (tally.reason) break
   }
-  const report = tally.report()
-  if (
-    !mayBeOlder ||
-    !report.packages.some(({ plan }) => plan && plan.version.from !== null && plan.version.from !== plan.version.to)
-  )
-    return report
-  await supersede(run)
   return tally.report()
+}
+
+/** The sites that pass the gate and are not held. The others are in the tally. */
+export async function dueSites(run: FleetRun): Promise<Map<string, Intent>> {
+  const due = await passGate(run)
+  if (due.size === 0) return due
+  const isHeld = await heldAsWithdrawn(run)
+  for (const [site, intent] of due) {
+    try {
+      if (!isHeld(site, intent)) continue
+      run.tally.add(site)
+    } catch (error) {
+      run.tally.fail({ site, error: problemOf(error) })
+    }
+    due.delete(site)
+  }
+  return due
 }
 
 async function plan({ members, sites, work, request, tally }: FleetRun): Promise<FleetReport> {

@@ -33,6 +33,18 @@ test.for([
 })
 
 test.for([
+  [['1 2'], undefined, []],
+  [[], undefined, []],
+  [['1 2'], '2.0.0', []],
+  [['1 2'], '1.0.0', ['1 2']],
+  [['1 2', '1 2 3'], undefined, ['1 2 3']],
+  [['1 2', '1 2 4'], undefined, ['1 2 4']],
+])('of %j, while 3 is rolled out, a rollback to %s concerns %j', ([stories, to, expected]) => {
+  const chosen = concerned('app', stories.map(holding), to, { version: '3.0.0', release: '3' })
+  expect(chosen.map(({ story }) => story)).toEqual(expected)
+})
+
+test.for([
   [['1 2', '1 2 1'], undefined, 'different orders'],
   [['1'], '1.0.0', 'came after 1.0.0'],
   [[], undefined, 'not installed'],

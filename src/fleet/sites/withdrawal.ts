@@ -2,7 +2,22 @@ import { isLower } from '../../compare/compare.js'
 import { notInstalled } from '../../engine/plan/target.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { quoted } from '../../errors/wording.js'
-import type { InstalledPackage } from '../../ledger/site.js'
+import { type InstalledPackage, readSite } from '../../ledger/site.js'
+import type { ListedSite } from './list.js'
+import type { Members, SiteFailure } from './members.js'
+
+/** Shows `visit` each package that is installed on each site. It gives the sites that could not be read. */
+export function survey(
+  members: Members,
+  sites: readonly ListedSite[],
+  concurrency: number,
+  visit: (site: string, installed: InstalledPackage) => void,
+): Promise<SiteFailure[]> {
+  return members.each(sites, concurrency, async ({ database }, { id }) => {
+    for (const installed of (await database.read(readSite)).state.packages)
+      if (!installed.uninstalled) visit(id, installed)
+  })
+}
 
 /** What one site has of a package. */
 export interface Holding extends Pick<InstalledPackage, 'version' | 'digest' | 'superseded'> {
@@ -17,9 +32,19 @@ export function holdingOf({ version, digest, superseded, release, rollbacks }: I
 /**
  * Which of the different holdings of a package a rollback of the fleet concerns. A site that the bad release never
  * reached must stay where it is, and not go back a version itself. One that has been rolled back is run again, which
- * finishes that.
+ * finishes that. None, where the release that is `rolling` out is the one to withdraw and has reached no site.
  */
-export function concerned(id: string, holdings: readonly Holding[], to: string | undefined): Holding[] {
+export function concerned(
+  id: string,
+  holdings: readonly Holding[],
+  to: string | undefined,
+  rolling?: { version: string; release: string },
+): Holding[] {
+  const isShortOf = ({ digest, superseded, version }: Holding): boolean =>
+    rolling !== undefined &&
+    ![digest, ...superseded].includes(rolling.release) &&
+    !isLower(to ?? rolling.version, version)
+  if (rolling && holdings.every(isShortOf)) return []
   if (holdings.length === 0) throw notInstalled(id, [])
   const isBehind = (one: Holding): boolean =>
     to === undefined

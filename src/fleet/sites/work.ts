@@ -15,6 +15,10 @@ export type Order =
   | { operation: 'apply'; options: Omit<Parameters<typeof apply>[2], keyof Turn | 'queue'> }
   | { operation: 'rollback'; options: { to?: string; actor?: string } }
 
+export function isStartUp(order: Order): boolean {
+  return order.operation === 'apply' && order.options.ifNewer === true
+}
+
 /** What differs from one call on a site to the next. */
 export type Turn = Pick<Request, 'dryRun' | 'confirm' | 'clearance' | 'signal' | 'tenants'>
 
