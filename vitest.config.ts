@@ -22,7 +22,7 @@ export default defineConfig(({ mode }) => ({
     // A test often waits for a server or a lock, and one more worker uses that time.
     maxWorkers: availableParallelism() + 1,
     projects: [
-      { test: { ...shared, name: 'unit', include: ['src/**/*.test.ts'] } },
+      { test: { ...shared, name: 'unit', isolate: false, include: ['src/**/*.test.ts'] } },
       suite('sqlite', mode),
       suite('postgres', mode),
       suite('mysql', mode),

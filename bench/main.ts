@@ -196,6 +196,7 @@ try {
       ...(await sizeFigures(target, folder)),
       ...(await sitesFigures(target, folder)),
     ]
+    for (const figure of [...figures, ...more]) console.error(`  ${figure.join('  ')}`)
     const [about] = await connected(target, ({ query }) => query(target.versionSql))
     columns.push({ heading: `${target.name} ${about?.version}`, figures: [...figures, ...more], panels })
   }

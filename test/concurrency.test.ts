@@ -8,6 +8,7 @@ import {
   isPostgres,
   isSqlite,
   it,
+  itAtLength,
   onServers,
   onSqlite,
   someoneWaits,
@@ -36,7 +37,7 @@ function watched(db) {
 }
 
 describe('runs at the same time', () => {
-  it('four processes boot on an empty database, and each row lands once', async ({ start, file, column }) => {
+  itAtLength('four processes boot on an empty database, and each row lands once', async ({ start, file, column }) => {
     const path = file('seeds.json', many('red'))
     const runs = await Promise.all([1, 2, 3, 4].map(() => start('apply', path, '--if-newer', '--json')))
     expect(runs.map(({ status, stderr }) => [status, stderr])).toEqual(

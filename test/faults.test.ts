@@ -16,6 +16,7 @@ import {
   isSoak,
   isSqlite,
   it,
+  itAtLength,
   onMysql,
   onPostgres,
   onSqlite,
@@ -98,7 +99,7 @@ describe('every tenant is on the old data or the new, and a rerun finishes', {
     record(`${rounds} kills, of which ${midway} left some tenants upgraded and others not`)
   })
 
-  it('after kill -9 in a rollback', async ({ db, open, sql }) => {
+  itAtLength('after kill -9 in a rollback', async ({ db, open, sql }) => {
     const site = await fleet(db, open)
     const rows = () => sql`select id, name, color from status union all select id, status, note from ticket order by 1`
     const before = await rows()

@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { openSite } from 'seedkeep'
 import { Author } from './model/author.js'
 import { TenantModel } from './model/model.js'
-import { either, expect, it } from './support/suite.js'
+import { either, expect, isSoak, it } from './support/suite.js'
 
 const TENANTS = ['x', 'y', 'z']
 const RECORDS = 4
@@ -218,7 +218,7 @@ it('any story of releases, edits and repairs ends as a simple model says, and lo
   })
   await fc.assert(property, {
     seed: Number(process.env.SEEDKEEP_TEST_SEED ?? 1),
-    numRuns: Number(process.env.SEEDKEEP_TEST_RUNS ?? 10),
+    numRuns: Number(process.env.SEEDKEEP_TEST_RUNS ?? (isSoak ? 10 : either({ sqlite: 10, postgres: 4, mysql: 4 }))),
     interruptAfterTimeLimit: 200_000,
     markInterruptAsFailure: true,
   })

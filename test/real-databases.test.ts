@@ -14,7 +14,7 @@ import {
   expect,
   isMysql,
   isPostgres,
-  it,
+  itAtLength,
   itAtLengthWithRealData,
   REAL_DATA,
   SERIAL,
@@ -101,68 +101,66 @@ describe('sample databases', () => {
   )
 })
 
-it("three releases of country-region-data upgrade, and a customer's edits, deletions and references survive", async ({
-  site,
-  db,
-  sql,
-  column,
-}) => {
-  await db.exec(`create table country (id ${SERIAL}, code text not null unique, name text not null);
+itAtLength(
+  "three releases of country-region-data upgrade, and a customer's edits, deletions and references survive",
+  async ({ site, db, sql, column }) => {
+    await db.exec(`create table country (id ${SERIAL}, code text not null unique, name text not null);
     create table region (id ${SERIAL}, country_id integer not null references country on delete cascade, code text, name text not null);
     create table address (region_id integer not null references region on delete cascade)`)
-  const releases = [1, 3, 4].map((major) => createRequire(import.meta.url)(`country-region-data-${major}/data.json`))
-  // A region goes by its code where that is there and its own. Otherwise it goes by its name, and $was links the two.
-  const regionsOf = (countries) =>
-    countries.flatMap(({ countryShortCode: country, regions }) =>
-      regions.map(({ name, shortCode: code = null }) => {
-        const byName = `${country}/${name}`
-        const hasCode = code && regions.filter((other) => other.shortCode === code).length === 1
-        return {
-          $key: hasCode ? `${country}-${code}` : byName,
-          $was: hasCode ? byName : undefined,
-          countryId: country,
-          code,
-          name,
-        }
-      }),
-    )
-  const regions = releases.map((release) => new Map(regionsOf(release).map((region) => [region.$key, region])))
-  const version = (at) =>
-    seeds(
-      dataset('region', [...regions[at].values()], { externalId: '$key', onRemove: 'delete' }),
-      dataset(
-        'country',
-        releases[at].map(({ countryName: name, countryShortCode: code }) => ({ code, name })),
-        { externalId: 'code', onRemove: 'delete' },
-      ),
-    )
-  await site.apply(version(0))
+    const releases = [1, 3, 4].map((major) => createRequire(import.meta.url)(`country-region-data-${major}/data.json`))
+    // A region goes by its code where that is there and its own. Otherwise it goes by its name, and $was links the two.
+    const regionsOf = (countries) =>
+      countries.flatMap(({ countryShortCode: country, regions }) =>
+        regions.map(({ name, shortCode: code = null }) => {
+          const byName = `${country}/${name}`
+          const hasCode = code && regions.filter((other) => other.shortCode === code).length === 1
+          return {
+            $key: hasCode ? `${country}-${code}` : byName,
+            $was: hasCode ? byName : undefined,
+            countryId: country,
+            code,
+            name,
+          }
+        }),
+      )
+    const regions = releases.map((release) => new Map(regionsOf(release).map((region) => [region.$key, region])))
+    const version = (at) =>
+      seeds(
+        dataset('region', [...regions[at].values()], { externalId: '$key', onRemove: 'delete' }),
+        dataset(
+          'country',
+          releases[at].map(({ countryName: name, countryShortCode: code }) => ({ code, name })),
+          { externalId: 'code', onRemove: 'delete' },
+        ),
+      )
+    await site.apply(version(0))
 
-  const inAll = [...regions[0].values()].filter(({ $key }) => regions[1].has($key) && regions[2].has($key))
-  const [edited, deleted] = inAll.filter(({ $key, name }) => regions[2].get($key).name !== name)
-  const later = new Set(
-    regions.slice(1).flatMap((release) => [...release.values()].flatMap(({ $key, $was }) => [$key, $was])),
-  )
-  const dropped = [...regions[0].values()].find(({ $key, $was }) => $was && !later.has($key) && !later.has($was))
-  const [editedId, deletedId, droppedId] = await Promise.all(
-    [edited, deleted, dropped].map(async ({ $key }) => Number(await site.idOf('region', $key))),
-  )
-  await sql`update region set name = 'As we spell it' where id = ${editedId}`
-  await sql`delete from region where id = ${deletedId}`
-  await sql`insert into address values (${editedId}), (${droppedId})`
+    const inAll = [...regions[0].values()].filter(({ $key }) => regions[1].has($key) && regions[2].has($key))
+    const [edited, deleted] = inAll.filter(({ $key, name }) => regions[2].get($key).name !== name)
+    const later = new Set(
+      regions.slice(1).flatMap((release) => [...release.values()].flatMap(({ $key, $was }) => [$key, $was])),
+    )
+    const dropped = [...regions[0].values()].find(({ $key, $was }) => $was && !later.has($key) && !later.has($was))
+    const [editedId, deletedId, droppedId] = await Promise.all(
+      [edited, deleted, dropped].map(async ({ $key }) => Number(await site.idOf('region', $key))),
+    )
+    await sql`update region set name = 'As we spell it' where id = ${editedId}`
+    await sql`delete from region where id = ${deletedId}`
+    await sql`insert into address values (${editedId}), (${droppedId})`
 
-  for (const at of [1, 2]) expect((await site.apply(version(at))).ok).toBe(true)
-  const label = ({ countryId, code, name }) => `${countryId} ${code} ${name}`
-  const expected = [...regions[2].values()]
-    .filter(({ $key }) => $key !== deleted.$key)
-    .map((region) => (region.$key === edited.$key ? { ...region, name: 'As we spell it' } : region))
-  expect(
-    (await sql`select c.code as "countryId", r.code, r.name from region r join country c on c.id = r.country_id`)
-      .map(label)
-      .sort(),
-  ).toEqual([...expected, dropped].map(label).sort())
-  expect((await column`select region_id from address`).sort()).toEqual([editedId, droppedId].sort())
-  expect((await column`select name from country`).sort()).toEqual(
-    releases[2].map(({ countryName }) => countryName).sort(),
-  )
-})
+    for (const at of [1, 2]) expect((await site.apply(version(at))).ok).toBe(true)
+    const label = ({ countryId, code, name }) => `${countryId} ${code} ${name}`
+    const expected = [...regions[2].values()]
+      .filter(({ $key }) => $key !== deleted.$key)
+      .map((region) => (region.$key === edited.$key ? { ...region, name: 'As we spell it' } : region))
+    expect(
+      (await sql`select c.code as "countryId", r.code, r.name from region r join country c on c.id = r.country_id`)
+        .map(label)
+        .sort(),
+    ).toEqual([...expected, dropped].map(label).sort())
+    expect((await column`select region_id from address`).sort()).toEqual([editedId, droppedId].sort())
+    expect((await column`select name from country`).sort()).toEqual(
+      releases[2].map(({ countryName }) => countryName).sort(),
+    )
+  },
+)

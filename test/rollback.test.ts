@@ -17,54 +17,51 @@ import {
   failure,
   isPostgres,
   it,
+  itAtLength,
   onPostgres,
   siteOn,
 } from './support/suite.js'
 
-it('a bad release on 2,000 tenants is taken back with one command, and only edits and roles in use remain', async ({
-  db,
-  open,
-  sql,
-  column,
-  cli,
-  file,
-}) => {
-  await addOrgs(db, 2000)
-  await db.exec(SCHEMA)
-  const site = await open(FLEET)
-  await site.boot(GOOD)
-  await site.boot(BAD)
-  await db.exec(`update role set label = 'Ours' where name = 'Viewer' and organization_id = '${tenantId(7)}';
+itAtLength(
+  'a bad release on 2,000 tenants is taken back with one command, and only edits and roles in use remain',
+  async ({ db, open, sql, column, cli, file }) => {
+    await addOrgs(db, 2000)
+    await db.exec(SCHEMA)
+    const site = await open(FLEET)
+    await site.boot(GOOD)
+    await site.boot(BAD)
+    await db.exec(`update role set label = 'Ours' where name = 'Viewer' and organization_id = '${tenantId(7)}';
     insert into member select organization_id, id from role where name = 'Junk' and organization_id = '${tenantId(1500)}';
     insert into org values ('new')`)
-  await site.addTenant('new')
+    await site.addTenant('new')
 
-  const { status, stdout, stderr } = await cli('rollback', 'app', '--yes', '--config', file('settings.json', FLEET))
-  expect(status).toBe(0)
-  expect(stdout).toMatch(new RegExp(`${tenantId(7)}.*Viewer.*label`))
-  expect(stderr).toMatch(new RegExp(`(Junk.*${tenantId(1500)}|${tenantId(1500)}.*Junk).*rows of member refer to it`))
-  const state = async () => [
-    await sql`select name, label, can_export, count(*) as n from role group by 1, 2, 3 order by 1, 2`,
-    await column`select distinct code from may union all select code from perm`,
-  ]
-  const expected = [
-    [
-      { name: 'Admin', label: 'Admin', can_export: 0, n: 2001 },
-      { name: 'Junk', label: 'Junk', can_export: 0, n: 1 },
-      { name: 'Viewer', label: 'Ours', can_export: 0, n: 1 },
-      { name: 'Viewer', label: 'Viewer', can_export: 0, n: 2000 },
-    ],
-    ['read', 'read'],
-  ]
-  expect(await state()).toEqual(expected)
-  expect(await site.boot(BAD)).toMatchObject({
-    changed: false,
-    warnings: [{ code: 'NOT_NEWER', message: expect.stringContaining('rolled back') }],
-  })
-  expect((await site.boot(GOOD)).changed).toBe(false)
-  expect(await state()).toEqual(expected)
-  expect((await site.status()).packages).toMatchObject([{ version: '1.0.0', counts: { current: 2001 } }])
-})
+    const { status, stdout, stderr } = await cli('rollback', 'app', '--yes', '--config', file('settings.json', FLEET))
+    expect(status).toBe(0)
+    expect(stdout).toMatch(new RegExp(`${tenantId(7)}.*Viewer.*label`))
+    expect(stderr).toMatch(new RegExp(`(Junk.*${tenantId(1500)}|${tenantId(1500)}.*Junk).*rows of member refer to it`))
+    const state = async () => [
+      await sql`select name, label, can_export, count(*) as n from role group by 1, 2, 3 order by 1, 2`,
+      await column`select distinct code from may union all select code from perm`,
+    ]
+    const expected = [
+      [
+        { name: 'Admin', label: 'Admin', can_export: 0, n: 2001 },
+        { name: 'Junk', label: 'Junk', can_export: 0, n: 1 },
+        { name: 'Viewer', label: 'Ours', can_export: 0, n: 1 },
+        { name: 'Viewer', label: 'Viewer', can_export: 0, n: 2000 },
+      ],
+      ['read', 'read'],
+    ]
+    expect(await state()).toEqual(expected)
+    expect(await site.boot(BAD)).toMatchObject({
+      changed: false,
+      warnings: [{ code: 'NOT_NEWER', message: expect.stringContaining('rolled back') }],
+    })
+    expect((await site.boot(GOOD)).changed).toBe(false)
+    expect(await state()).toEqual(expected)
+    expect((await site.status()).packages).toMatchObject([{ version: '1.0.0', counts: { current: 2001 } }])
+  },
+)
 
 describe('a tenant that did nothing since has exactly what it had, after a release that', () => {
   const same = { Admin: { label: 'Admin', token: cel('now()') }, Viewer: { label: 'Viewer' } }
