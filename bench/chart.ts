@@ -1,13 +1,6 @@
-export interface Panel {
-  title: string
-  bars: { label: string; ms: number }[]
-}
+import { duration, type Panel } from './line.js'
 
 const [PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH, LINE] = [420, 90, 240, 22]
-
-export function milliseconds(ms: number): string {
-  return `${ms.toLocaleString('en-US', { maximumFractionDigits: ms < 10 ? 1 : 0 })} ms`
-}
 
 /** A column of panels for each database. Each panel has its own linear scale. */
 export function chart(columns: Panel[][]): string {
@@ -20,7 +13,7 @@ export function chart(columns: Panel[][]): string {
         return (
           `<text x="0" y="${top + 12}">${label}</text>` +
           `<rect x="${LABEL_WIDTH}" y="${top}" width="${width}" height="16" rx="2" fill="${label === 'Seedkeep' ? '#15803d' : '#a8b1bd'}"/>` +
-          `<text x="${LABEL_WIDTH + width + 6}" y="${top + 12}">${milliseconds(ms)}</text>`
+          `<text x="${LABEL_WIDTH + width + 6}" y="${top + 12}">${duration(ms)}</text>`
         )
       })
       return `<g transform="translate(${16 + x * PANEL_WIDTH} ${y * height})"><text y="${LINE}" font-weight="600">${title}</text>${rows.join('')}</g>`

@@ -1,6 +1,7 @@
 import { checkRows } from './check.js'
 import type { Contender } from './contenders/contender.js'
 import type { Target } from './databases.js'
+import { median, timed } from './line.js'
 import { recordsFor, tenantIds } from './workload.js'
 
 /** The version that each step ships. They run in this order, on one database. */
@@ -17,16 +18,6 @@ export interface Entrant {
 
 /** Median milliseconds. */
 export type Times = Partial<Record<Step, number>>
-
-export function median(values: readonly number[]): number {
-  return values.toSorted((one, other) => one - other)[Math.floor(values.length / 2)] ?? Number.NaN
-}
-
-export async function timed(work: () => Promise<unknown>): Promise<number> {
-  const start = performance.now()
-  await work()
-  return performance.now() - start
-}
 
 /** The entrants take turns, so that a noisy minute hits them alike. */
 export async function race(target: Target, entrants: Entrant[], rounds: number): Promise<Times[]> {

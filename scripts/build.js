@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process'
 import { chmodSync, rmSync, writeFileSync } from 'node:fs'
+import { bundle } from './bundle.js'
 
 rmSync('dist', { recursive: true, force: true })
 try {
@@ -7,6 +8,7 @@ try {
 } catch {
   process.exit(1)
 }
+await bundle()
 chmodSync('dist/cli/main.js', 0o755)
 
 const { packageJsonSchema } = await import('../dist/package/json-schema.js')

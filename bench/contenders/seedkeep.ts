@@ -1,18 +1,21 @@
+import { resolve } from 'node:path'
 import { openSite, type Settings, type Site } from '../../dist/index.js'
 import { connected, type Target } from '../databases.js'
 import { packageOf } from '../workload.js'
 import type { Contender } from './contender.js'
 
+export const CLI = resolve('../dist/cli/main.js')
+
 export const TENANT_SOURCE = { table: 'org' }
 
 export async function createTenants(target: Target, tenants: string[]): Promise<void> {
   await connected(target, async ({ query, load }) => {
-    await query('create table org (id varchar(20) primary key)')
+    await query('create table org (id varchar(20) primary key, plan varchar(20))')
     await query('begin')
     await load(
       'org',
-      ['id'],
-      tenants.map((id) => [id]),
+      ['id', 'plan'],
+      tenants.map((id, at) => [id, at % 10 === 0 ? 'pro' : 'free']),
     )
     await query('commit')
   })
@@ -22,10 +25,11 @@ export async function createTenants(target: Target, tenants: string[]): Promise<
 export async function startSite(
   target: Target,
   onStatement?: () => void,
+  settings: Settings = {},
 ): Promise<{ site: Site; close(): Promise<unknown> }> {
   const { database, close } = target.handle(onStatement)
   await (database as { query?(sql: string): unknown }).query?.('select 1')
-  const site = await openSite({ database, tenantSource: TENANT_SOURCE } as Settings)
+  const site = await openSite({ ...settings, database, tenantSource: TENANT_SOURCE } as Settings)
   return { site, close: () => site.close().then(close) }
 }
 
@@ -36,6 +40,21 @@ export const seedkeep: Contender = {
   async start(target) {
     const { site, close } = await startSite(target)
     return { load: (records, version) => site.boot(packageOf(records, version)), close }
+  },
+}
+
+/** On the same tables as the floor. The ledger that made them is dropped, so that they count as the app's. */
+export const onExistingTables: Contender = {
+  name: 'Seedkeep',
+  async prepare(target, tenants) {
+    await createTables(target, tenants)
+    await target.dropLedger()
+  },
+  async start(target) {
+    const { site, close } = await startSite(target, undefined, {
+      tables: { contact: { references: { account: 'account' } } },
+    })
+    return { load: (records, version) => site.boot({ ...packageOf(records, version), objects: [] }), close }
   },
 }
 

@@ -21,7 +21,7 @@ import {
   writing,
 } from './builders.js'
 
-const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
+const { version } = createRequire(import.meta.url)('seedkeep/package.json') as { version: string }
 
 export function createProgram(): Command {
   const program = new Command('seedkeep')

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict'
-import { createTenants, startSite } from './contenders/seedkeep.js'
-import { connected, type Target } from './databases.js'
-import { median, timed } from './race.js'
-import { tenantIds } from './workload.js'
+import { createTenants, startSite } from '../contenders/seedkeep.js'
+import { connected, type Target } from '../databases.js'
+import { against, inTurns, type Line, number, timed } from '../line.js'
+import { tenantIds } from '../workload.js'
 
 const LINES = 100
 const FIXED_LINE = 60
@@ -24,7 +24,6 @@ interface Fleet {
   target: Target
   ids: string[]
   isEdited: boolean
-  times: number[]
 }
 
 /** What each tenant is to have under a version, by its id. */
@@ -50,21 +49,18 @@ function packageOf(version: number): object {
   }
 }
 
-/** The median milliseconds of a one-line fix, where no tenant has edited the template and where each has. */
-export async function templateFixes(
-  targets: [untouched: Target, edited: Target],
-  tenants: number,
-  rounds: number,
-): Promise<{ untouched: number; edited: number }> {
-  const untouched: Fleet = { target: targets[0], ids: tenantIds(tenants), isEdited: false, times: [] }
-  const edited: Fleet = { ...untouched, target: targets[1], isEdited: true, times: [] }
+/** A one-line fix, where each tenant has edited the template and where none has. */
+export const templates: Line = async ({ target, other, rounds, size }) => {
+  const untouched: Fleet = { target, ids: tenantIds(size(10_000)), isEdited: false }
+  const edited: Fleet = { ...untouched, target: other, isEdited: true }
   for (const fleet of [untouched, edited]) await install(fleet)
-  for (let version = 2; version < 2 + rounds; version++)
-    for (const fleet of [untouched, edited]) {
-      fleet.times.push(await timedUpgrade(fleet.target, version))
-      await checkBodies(fleet, version)
-    }
-  return { untouched: median(untouched.times), edited: median(edited.times) }
+  const fix = (fleet: Fleet) => async (round: number) => {
+    const ms = await timedUpgrade(fleet.target, round + 2)
+    await checkBodies(fleet, round + 2)
+    return ms
+  }
+  const work = `a fix merges into ${number(edited.ids.length)} edited templates`
+  return [against(work, 'the time unedited', 2, ...(await inTurns(rounds, [fix(edited), fix(untouched)])))]
 }
 
 async function install(fleet: Fleet): Promise<void> {

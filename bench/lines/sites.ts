@@ -5,11 +5,12 @@ import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { openFleet } from '../../dist/fleet/index.js'
 import type { Settings, SiteSettings } from '../../dist/index.js'
+import { upsertTenant } from '../contenders/raw.js'
+import { CLI } from '../contenders/seedkeep.js'
 import { type Connection, connected, sqliteTarget, type Target } from '../databases.js'
-import { CLI, REPORT_PEAK } from '../memory.js'
-import { median, timed } from '../race.js'
+import { against, judged, type Line, MiB, median, number, timed } from '../line.js'
 import { packageOf, recordsFor } from '../workload.js'
-import { upsertTenant } from './raw.js'
+import { REPORT_PEAK } from './memory.js'
 
 const ROWS = 100
 /** The one tenant of each site. */
@@ -23,12 +24,27 @@ interface Sites {
   ledgerBytes(): Promise<number>
 }
 
-export interface SitesFigures {
+interface SitesFigures {
   /** Median milliseconds for a change of one record. */
   seedkeep: number
   loop: number
   peakMiB: number
   ledgerBytes: number
+}
+
+/** SQLite files, and PostgreSQL's schemas. */
+export const sites: Line = async ({ target, folder, rounds, size }) => {
+  const work = `one record changes in ${number(size(2000))} files or ${number(size(1000))} schemas`
+  if (target.name === 'MariaDB') return [work, '', '', ''].map((text) => [text, '', 'not measured'])
+  const count = size(target.name === 'SQLite' ? 2000 : 1000)
+  const few = await manySites(target, folder, count / 10, rounds)
+  const many = await manySites(target, folder, count, rounds)
+  return [
+    against(work, 'a loop over them', 2, many.seedkeep, many.loop),
+    against('', 'a tenth of the sites', 12, many.seedkeep, few.seedkeep),
+    ['', `under ${MiB(400)}`, judged(MiB(many.peakMiB), many.peakMiB < 400)],
+    ['the ledger of a site of 100 rows', '', `${number(many.ledgerBytes)} bytes`],
+  ]
 }
 
 /** Files in WAL mode, as all of the benchmark's are. */
@@ -70,7 +86,7 @@ async function schemas(target: Target, count: number): Promise<Sites> {
 }
 
 /** Seedkeep and the loop take turns on the same sites. The loop ships what Seedkeep just has, so that it makes no edit. */
-export async function manySites(target: Target, folder: string, count: number, rounds: number): Promise<SitesFigures> {
+async function manySites(target: Target, folder: string, count: number, rounds: number): Promise<SitesFigures> {
   const sites = target.name === 'SQLite' ? await files(folder, count) : await schemas(target, count)
   const apply = async (version: number): Promise<number> => {
     const [fleet, source] = [await openFleet(sites.settings), packageOf(recordsFor(ROWS, version), version)]

@@ -1,0 +1,61 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { build } from 'esbuild'
+
+// Node takes far longer over many small files than over a few large ones, and an app pays for that at each start.
+
+/** The libraries that every start loads, and those that must share their copy of zod. Node loads the others when they are needed. */
+const INLINED = [
+  '@hono/zod-openapi',
+  '@marcbachmann/cel-js',
+  'fastest-levenshtein',
+  'jsonc-parser',
+  'kysely',
+  'lossless-json',
+  'node-diff3',
+  'semver',
+  'uuid',
+  'zod',
+]
+
+const ENTRY_POINTS = [
+  ...['index', 'adapters', 'fleet/index', 'server/index', 'cli/main', 'cli/run', 'cli/program', 'package/json-schema'].map(
+    (name) => ({ in: `src/${name}.ts`, out: name }),
+  ),
+  // It is looked for beside the code that starts it, which is in a chunk.
+  { in: 'src/package/files/load-worker.ts', out: 'load-worker' },
+]
+
+/** Half of zod is messages in languages that Seedkeep never picks. */
+const englishOnly = {
+  name: 'english-only',
+  setup: ({ onLoad }) => onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: "export { default as en } from './en.js'" })),
+}
+
+export async function bundle() {
+  const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'))
+  const libraries = Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies })
+  const { metafile } = await build({
+    entryPoints: ENTRY_POINTS,
+    outdir: 'dist',
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    external: libraries.filter((name) => !INLINED.includes(name)),
+    plugins: [englishOnly],
+    metafile: true,
+  })
+  writeFileSync('dist/LICENSES.txt', licensesOf(Object.keys(metafile.inputs)))
+}
+
+function licensesOf(files) {
+  const folders = new Set(files.flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []))
+  const notices = [...folders].sort().map((folder) => {
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'))
+    const file = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file))
+    return `${name} ${version} (${license})\n\n${file ? readFileSync(join(folder, file), 'utf8').trim() : ''}`
+  })
+  return `This folder holds code of these libraries.\n\n${notices.join('\n\n\n')}\n`
+}
