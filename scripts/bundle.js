@@ -1,12 +1,11 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { join, relative, resolve } from 'node:path'
 import { build } from 'esbuild'
 
 // Node takes far longer over many small files than over a few large ones, and an app pays for that at each start.
 
-/** The libraries that every start loads, and those that must share their copy of zod. Node loads the others when they are needed. */
+/** The libraries that every start loads. Node loads the others when they are needed. */
 const INLINED = [
-  '@hono/zod-openapi',
   '@marcbachmann/cel-js',
   'fastest-levenshtein',
   'jsonc-parser',
@@ -20,16 +19,25 @@ const INLINED = [
 
 const ENTRY_POINTS = [
   ...['index', 'adapters', 'fleet/index', 'server/index', 'cli/main', 'cli/run', 'cli/program', 'package/json-schema'].map(
-    (name) => ({ in: `src/${name}.ts`, out: name }),
+    (name) => ({ in: `./src/${name}.ts`, out: name }),
   ),
   // It is looked for beside the code that starts it, which is in a chunk.
   { in: 'src/package/files/load-worker.ts', out: 'load-worker' },
 ]
 
-/** Half of zod is messages in languages that Seedkeep never picks. */
-const englishOnly = {
-  name: 'english-only',
-  setup: ({ onLoad }) => onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: "export { default as en } from './en.js'" })),
+/** A chunk is made for each set of entry points that share a file. If all of them import the whole library, it is one. */
+const oneCore = {
+  name: 'one-core',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^\./ }, ({ kind, path, resolveDir }) => {
+      const isEntry = kind === 'dynamic-import' || (kind === 'entry-point' && !path.includes('/cli/'))
+      return isEntry ? { path: relative('.', resolve(resolveDir, path)), namespace: 'entry' } : undefined
+    })
+    onLoad({ filter: /./, namespace: 'entry' }, ({ path }) => ({
+      contents: `import './src/index.js'; export * from ${JSON.stringify(`./${path}`)}`,
+      resolveDir: '.',
+    }))
+  },
 }
 
 export async function bundle() {
@@ -44,7 +52,10 @@ export async function bundle() {
     platform: 'node',
     target: 'node20',
     external: libraries.filter((name) => !INLINED.includes(name)),
-    plugins: [englishOnly],
+    plugins: [oneCore],
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
     metafile: true,
   })
   writeFileSync('dist/LICENSES.txt', licensesOf(Object.keys(metafile.inputs)))

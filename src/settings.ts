@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { TimeFormat } from './database/dialect.js'
 import type { Places } from './database/ledger-dialect.js'
 import {

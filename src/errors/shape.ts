@@ -10,7 +10,8 @@ export function checkShape<T>(
   problems: Problem[],
   code: ProblemCode = 'INVALID_SHAPE',
 ): T | undefined {
-  const result = schema.safeParse(input, { reportInput: true })
+  // A schema checks only a few inputs, so compiling it would not pay.
+  const result = schema.safeParse(input, { reportInput: true, jitless: true })
   if (result.success) return result.data
   for (const issue of result.error.issues) {
     for (const { path, message, hint } of describe(issue, schema)) {

@@ -4,7 +4,8 @@ const QUOTED_LENGTH = 80
 const CANDIDATES_COMPARED = 50_000
 
 export function figure(amount: number): string {
-  return amount.toLocaleString('en-US')
+  // Not toLocaleString, whose first call takes longer than a whole boot.
+  return String(Math.round(amount)).replace(/\B(?=(\d{3})+(?!\d))/g, ',')
 }
 
 export function count(amount: number, noun: string): string {

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Session } from '../database/dialect.js'
 import { transaction } from '../engine/transaction.js'
 import { SeedkeepError } from '../errors/error.js'

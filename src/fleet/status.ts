@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Session } from '../database/dialect.js'
 import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'

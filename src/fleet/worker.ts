@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { runTaskList, type Task, type WorkerEvents } from 'graphile-worker'
-import { z } from 'zod'
+import * as z from 'zod'
 import { type SiteContext, warnOnStderr } from '../engine/context.js'
 import type { Report } from '../engine/report/report.js'
 import { messageOf } from '../errors/error.js'

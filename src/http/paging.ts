@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { groupBy } from '../collections.js'
 import { compareTenantIds } from '../engine/plan/tenants.js'
 import { limitSchema, text } from '../operations/options.js'

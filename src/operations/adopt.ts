@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { NO_SLOT, type ShippedRecord } from '../catalog/catalog.js'
 import { compile } from '../catalog/compile.js'
 import { succeed } from '../catalog/succession.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { ShippedRecord } from '../catalog/catalog.js'
 import { type Key, type KeyInput, quotedKey } from '../catalog/keys.js'
 import { asList } from '../collections.js'

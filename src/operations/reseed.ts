@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { KeyInput } from '../catalog/keys.js'
 import { merging } from '../engine/batch/decide.js'
 import type { Context } from '../engine/context.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { externalReferences } from '../catalog/external.js'
 import { asList, unique } from '../collections.js'
 import { NO_CARRY } from '../engine/batch/batch.js'

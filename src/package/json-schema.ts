@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { nestedSchema } from './nested/settings.js'
 import { datasetSchema, extensionSchema, fieldSchema, manifestSchema, objectSchema } from './schemas.js'
 

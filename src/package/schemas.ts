@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
 import { FIELD_TYPES } from './field-types.js'
 import { ENV_NAMES, MODE_NAMES, STRATEGY_NAMES } from './modes.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { KeyInput } from '../catalog/keys.js'
 import { asList } from '../collections.js'
 import type { Transaction } from '../database/sources.js'

@@ -1,5 +1,5 @@
 import type { JSX } from 'hono/jsx/jsx-runtime'
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Report } from '../../engine/report/report.js'
 import { count } from '../../errors/wording.js'
 import { checked, keySchema, text } from '../../operations/options.js'

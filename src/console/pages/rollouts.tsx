@@ -1,5 +1,5 @@
 import type { JSX } from 'hono/jsx/jsx-runtime'
-import { z } from 'zod'
+import * as z from 'zod'
 import { count, figure } from '../../errors/wording.js'
 import type { RolloutAction } from '../../fleet/control.js'
 import type { Owner } from '../../fleet/owner.js'

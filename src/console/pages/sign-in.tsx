@@ -1,5 +1,5 @@
 import type { JSX } from 'hono/jsx/jsx-runtime'
-import { z } from 'zod'
+import * as z from 'zod'
 import { SeedkeepError } from '../../errors/error.js'
 import { STATUS } from '../../http/errors.js'
 import { actorSchema, text } from '../../operations/options.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { asList } from '../../collections.js'
 import type { Report } from '../../engine/report/report.js'
 import { tenantsFailed } from '../../engine/run.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { getOrAdd } from '../../collections.js'
 import { identityOf } from '../../database/sources.js'
 import { messageOf, SeedkeepError } from '../../errors/error.js'

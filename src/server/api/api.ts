@@ -1,5 +1,5 @@
 import { basePath } from 'hono/route'
-import { z } from 'zod'
+import * as z from 'zod'
 import { SeedkeepError } from '../../errors/error.js'
 import type { Fleet } from '../../fleet/sites/fleet.js'
 import { fleetRollbackOptions, rolloutOptions } from '../../fleet/start.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { asList } from '../../collections.js'
 import type { Fleet } from '../../fleet/sites/fleet.js'
 import { sitesApplyOptions, sitesRollbackOptions } from '../../fleet/sites/options.js'

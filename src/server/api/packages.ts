@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Report } from '../../engine/report/report.js'
 import { artifactFrom } from '../../http/body.js'
 import type { Door } from '../../http/door.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { asList } from '../../collections.js'
 import { artifactFrom } from '../../http/body.js'
 import { applyOptions, text, writeOptions } from '../../operations/options.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { ServerContext } from '../../http/access.js'
 import { parseSent, withAdvice } from '../../http/body.js'
 import { type Door, type Endpoint, handle } from '../../http/door.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { PackageComparison } from '../../compare/compare.js'
 import { FIELD_SETTINGS } from '../../compare/field-settings.js'
 import type { ShippedValue } from '../../compare/values.js'

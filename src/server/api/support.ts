@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Door } from '../../http/door.js'
 import { pageOfRuns, pageQuery } from '../../http/paging.js'
 import { cellOptions } from '../../operations/chosen-cells.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Door } from '../../http/door.js'
 import { pageOfTenants, pageQuery, standingsOf } from '../../http/paging.js'
 import { addTenantOptions, ownerSchema, text } from '../../operations/options.js'
