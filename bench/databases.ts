@@ -22,7 +22,7 @@ export interface Target {
   settle(): Promise<void>
   connect(): Promise<Connection>
   /** What an app would give to `openSite`. `onStatement` is called for each statement sent through it. */
-  handle(onStatement?: () => void): { database: object; close(): unknown }
+  handle(onStatement?: (sql: unknown) => void): { database: object; close(): unknown }
   versionSql: string
   ledgerBytesSql: string
 }
@@ -39,7 +39,7 @@ export interface Connection {
 
 export function sqliteTarget(url: string): Target {
   // ObjectStack's driver sets these, so every contender gets them.
-  const open = (verbose?: () => void): Database.Database => {
+  const open = (verbose?: (sql: unknown) => void): Database.Database => {
     const database = new Database(url, { verbose })
     database.pragma('journal_mode = wal')
     database.pragma('synchronous = normal')
@@ -48,7 +48,7 @@ export function sqliteTarget(url: string): Target {
   const target: Target = {
     name: 'SQLite',
     url,
-    serial: 'integer primary key',
+    serial: 'integer primary key autoincrement',
     async reset() {
       for (const suffix of ['', '-wal', '-shm']) rmSync(url + suffix, { force: true })
     },
@@ -194,10 +194,10 @@ function dropTables(target: Target, listing: string): Promise<void> {
   })
 }
 
-function countQueries(client: { query: unknown }, onStatement?: () => void): void {
+function countQueries(client: { query: unknown }, onStatement?: (sql: unknown) => void): void {
   const query = (client.query as (...args: unknown[]) => unknown).bind(client)
   client.query = (...args: unknown[]): unknown => {
-    onStatement?.()
+    onStatement?.(args[0])
     return query(...args)
   }
 }

@@ -18,9 +18,16 @@ const INLINED = [
 ]
 
 const ENTRY_POINTS = [
-  ...['index', 'adapters', 'fleet/index', 'server/index', 'cli/main', 'cli/run', 'cli/program', 'package/json-schema'].map(
-    (name) => ({ in: `./src/${name}.ts`, out: name }),
-  ),
+  ...[
+    'index',
+    'adapters',
+    'fleet/index',
+    'server/index',
+    'cli/main',
+    'cli/run',
+    'cli/program',
+    'package/json-schema',
+  ].map((name) => ({ in: `./src/${name}.ts`, out: name })),
   // It is looked for beside the code that starts it, which is in a chunk.
   { in: 'src/package/files/load-worker.ts', out: 'load-worker' },
 ]

@@ -27,11 +27,11 @@ export function concat<T>(lists: readonly (readonly T[])[]): T[] {
 export function getOrAdd<K, V>(
   map: { get(key: K): V | undefined; set(key: K, value: V): unknown },
   key: K,
-  make: () => V,
+  make: (key: K) => V,
 ): V {
   let value = map.get(key)
   if (value === undefined) {
-    value = make()
+    value = make(key)
     map.set(key, value)
   }
   return value

@@ -24,7 +24,7 @@ export async function createTenants(target: Target, tenants: string[]): Promise<
 /** A site on a connection that is open already, as the other contenders' are. */
 export async function startSite(
   target: Target,
-  onStatement?: () => void,
+  onStatement?: (sql: unknown) => void,
   settings: Settings = {},
 ): Promise<{ site: Site; close(): Promise<unknown> }> {
   const { database, close } = target.handle(onStatement)

@@ -2,7 +2,7 @@ import type { ColumnTypes, DeclaredIndex } from '../catalog/declared-table.js'
 import type { Conversion, TypeOfStorage } from '../package/column-changes.js'
 import type { Column, Row, Table, TableFacts, TableName, UniqueKey, Value } from '../table/table.js'
 import type { LedgerDialect, LedgerPlace } from './ledger-dialect.js'
-import type { Query } from './query.js'
+import type { Query, ResultRow } from './query.js'
 import type { Delete, Insert, Tuple, Update } from './writes.js'
 
 export type { Query, ResultRow } from './query.js'
@@ -14,6 +14,11 @@ export interface Connection {
   appQuery?: Query
   /** It is a caller's transaction that sees the database as it was when it began, whatever locks it takes. */
   hasSnapshot?: boolean
+  /**
+   * In a read that holds the event loop: if it has for long, ends the snapshot, lets the app run, and begins another.
+   * Says whether it did. Throws `SnapshotLost` if a table has been altered meanwhile.
+   */
+  pause?(): Promise<boolean>
 }
 
 export interface Session extends Connection {
@@ -49,6 +54,11 @@ export interface Referrer {
   targetColumns: string[]
   /** What is sure to happen to a referring row when the value changes, other than a cascade: its columns are reset, or the change is refused. */
   onUpdate?: 'reset' | 'refuse' | null
+}
+
+export interface FlaggedRow {
+  row: Row
+  flagged: boolean
 }
 
 /** How an app keeps times in a database that has no type for them. */
@@ -94,7 +104,13 @@ export interface SharedOperations {
     table: TableFacts,
     columns: readonly Column[],
     condition: string | undefined,
-  ): Promise<{ row: Row; flagged: boolean }[]>
+  ): Promise<FlaggedRow[]>
+  /** The same as a query that the ledger can join: its first column is `c0`, and all compare as exact text. */
+  flaggedRowsQuery(
+    table: TableFacts,
+    columns: readonly Column[],
+    condition: string | undefined,
+  ): { sql: string; others: string[]; decode(result: ResultRow): FlaggedRow }
   /** The rows of a declared table with a value in `column` and none in `empty`, a page at a time, as [id, tenant, value]. */
   scanColumn(query: Query, table: TableFacts, column: Column, empty?: Column): AsyncGenerator<[string, Value, string][]>
   /** Counts a declared table's rows: only those with a value in `column`, and only those of `tenants`, if given. */
@@ -118,15 +134,14 @@ export interface SharedOperations {
   update(query: Query, update: Update): Promise<number>
   /** Each tuple is a whole row, and replaces any row that has its primary key. */
   upsert(query: Query, table: TableFacts, tuples: readonly Tuple[]): Promise<void>
-
-  /** `table` describes the table as it is after all its steps. */
-  applyStep(query: Query, table: Table, step: SchemaStep): Promise<unknown>
 }
 
 /** What Seedkeep asks of one kind of database, whichever driver reaches it: whole operations, never fragments of SQL. */
 export interface Dialect extends SharedOperations {
   columnTypes: ColumnTypes
   withTimeFormat(column: Column, format: TimeFormat): Column
+  /** `table` describes the table as it is after all its steps. */
+  applyStep(query: Query, table: Table, step: SchemaStep): Promise<unknown>
   /** False where the database cannot change a default in place. */
   changesDefaults: boolean
   /** Foreign keys are checked as each row is written, so a row must follow those that it refers to. */

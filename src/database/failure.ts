@@ -53,3 +53,6 @@ export function toFailure(error: unknown, diagnose: Diagnose): SeedkeepError {
 export function isFailure(error: unknown, kind: FailureKind): error is DatabaseFailure {
   return error instanceof DatabaseFailure && error.kind === kind
 }
+
+/** The site has changed while a read was paused, so what it has worked out no longer holds. */
+export class SnapshotLost extends Error {}

@@ -47,8 +47,8 @@ export interface LedgerDialect {
   oneOf(column: string, values: readonly string[] | readonly number[]): Expression<SqlBool>
   /** Aggregates a group's values into the text of a JSON list. */
   jsonList(column: string): RawBuilder<string>
-  /** What to group by for a `jsonList` of `listed` among the rows that are equal in `columns`. A group may come in parts. */
-  groupKeys(columns: readonly string[], listed: string): Expression<unknown>[]
+  /** What to group by for the rows that are equal in `columns`. For a `jsonList` of `listed`, a group may come in parts. */
+  groupKeys(columns: readonly Expression<unknown>[], listed?: string): Expression<unknown>[]
   /** Where a row has the same `id` already, `insert` makes `changes` to it instead. `inserted` names a value of the new row. */
   upsert<Tables, Name extends keyof Tables, Result>(
     insert: InsertQueryBuilder<Tables, Name, Result>,

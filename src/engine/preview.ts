@@ -5,6 +5,7 @@ import { consentTo } from './consent.js'
 import { commitsAsItInstalls } from './install.js'
 import type { Run } from './operation.js'
 import { runPass } from './pass.js'
+import { giveWay } from './pauses.js'
 import { planRun, type RunPlan } from './plan/plan.js'
 import type { Outcome } from './report/assemble.js'
 import { idleTally } from './report/count.js'
@@ -41,7 +42,10 @@ async function dryRun(session: Session, run: Run, plan: RunPlan): Promise<Tally>
   const { first, batches, last } = schedule(plan.workload)
   let carry = plan.work.carry ?? NO_CARRY
   try {
-    for (const pass of [...first, ...batches, ...last]) carry = await runPass(stage, pass, carry)
+    for (const pass of [...first, ...batches, ...last]) {
+      await giveWay(session, plan.target)
+      carry = await runPass(stage, pass, carry)
+    }
     return stage.tally
   } catch (error) {
     if (!(error instanceof TenantFailure)) throw error

@@ -7,6 +7,7 @@ import { type Context, warnOnStderr } from './context.js'
 import { execute } from './execute.js'
 import { PlanOutdated } from './first-transaction.js'
 import type { Operation, Run } from './operation.js'
+import { longRead } from './pauses.js'
 import { preview } from './preview.js'
 import { reportOf } from './report/assemble.js'
 import type { Report } from './report/report.js'
@@ -20,7 +21,7 @@ export async function runOperation(context: Context, operation: Operation, reque
   for (let attempt = 1; attempt <= PLANS_TRIED; attempt++) {
     const clearance = attempt === 1 ? request.clearance : undefined
     const skipsPreview = clearance || (operation.skipsPreview && !request.dryRun && attempt === 1)
-    const previewed = skipsPreview ? undefined : await context.database.read((session) => preview(session, run))
+    const previewed = skipsPreview ? undefined : await longRead(context, (session) => preview(session, run))
     if (previewed?.isFinal) return reportOf(run, previewed)
     const consent = previewed
       ? confirm(run, previewed.plan, previewed.tally.deletions)

@@ -44,15 +44,18 @@ export interface TenantState {
   listed: boolean
   owner: Value
   locale: Value
-  standings: Map<string, Standing>
+  /** Tenants that stand alike share one. */
+  standings: ReadonlyMap<string, Standing>
 }
 
-type StandingRow = Omit<LedgerTables['standing'], 'tenant'>
+export const NO_STATE: TenantState = { listed: false, owner: null, locale: null, standings: new Map() }
 
-const STANDING_FIELDS = ['release', 'inputs', 'pending', 'failure', 'purged'] as const
+export type StandingRow = Omit<LedgerTables['standing'], 'tenant' | 'package'>
+
+export const STANDING_FIELDS = ['release', 'inputs', 'pending', 'failure', 'purged'] as const
 
 /**
- * Most tenants have equal standings, so they are read in groups that share one Standing. The `tenant` table comes in
+ * Most tenants have equal standings, so they are read in groups that share one state. The `tenant` table comes in
  * the same statement, as rows with an empty package whose `release` is the owner and whose `inputs` is the locale.
  */
 export async function readTenants(session: Session, ids?: readonly string[]): Promise<Map<string, TenantState>> {
@@ -62,7 +65,7 @@ export async function readTenants(session: Session, ids?: readonly string[]): Pr
     .selectFrom('standing')
     .select([jsonList('tenant').as('tenants'), 'package', ...STANDING_FIELDS])
     .$if(ids !== undefined, (query) => query.where(oneOf('tenant', ids ?? [])))
-    .groupBy(groupKeys(['package', ...STANDING_FIELDS], 'tenant'))
+    .groupBy(groupKeys(['package', ...STANDING_FIELDS].map(sql.ref), 'tenant'))
   const listed = ledger(session)
     .selectFrom('tenant')
     .select([
@@ -75,21 +78,25 @@ export async function readTenants(session: Session, ids?: readonly string[]): Pr
       sql<number>`0`.as('purged'),
     ])
     .$if(ids !== undefined, (query) => query.where(oneOf('id', ids ?? [])))
-    .groupBy(groupKeys(['owner', 'locale'], 'id'))
+    .groupBy(groupKeys(['owner', 'locale'].map(sql.ref), 'id'))
 
   const tenants = new Map<string, TenantState>()
   for (const row of await readLedger(session, standings.unionAll(listed))) {
     const standing = row.package === '' ? undefined : toStanding(row)
+    const withRow = (state: TenantState): TenantState =>
+      standing
+        ? { ...state, standings: new Map(state.standings).set(row.package, standing) }
+        : { ...state, listed: true, owner: row.release, locale: row.inputs }
+    const next = new Map<TenantState, TenantState>()
     for (const id of JSON.parse(row.tenants) as string[]) {
-      const tenant = getOrAdd(tenants, id, () => ({ listed: false, owner: null, locale: null, standings: new Map() }))
-      if (standing) tenant.standings.set(row.package, standing)
-      else Object.assign(tenant, { listed: true, owner: row.release, locale: row.inputs })
+      const state = tenants.get(id) ?? NO_STATE
+      tenants.set(id, getOrAdd(next, state, withRow))
     }
   }
   return tenants
 }
 
-function toStanding({ release, inputs, pending, purged, failure }: StandingRow): Standing {
+export function toStanding({ release, inputs, pending, purged, failure }: StandingRow): Standing {
   const parse = <T>(text: Value): T | null => (text === null ? null : parseSaved<T>(text, "a tenant's standing"))
   return {
     release,

@@ -5,9 +5,10 @@ import { NO_CARRY } from '../engine/batch/batch.js'
 import { merging } from '../engine/batch/decide.js'
 import type { Context } from '../engine/context.js'
 import type { Operation, Planning, Work } from '../engine/operation.js'
+import { longRead } from '../engine/pauses.js'
 import { upgrade } from '../engine/plan/moves.js'
 import { noNewcomers, planRun } from '../engine/plan/plan.js'
-import { readTenantSet, type Scope } from '../engine/plan/tenants.js'
+import { countOf, readTenantSet, type Scope } from '../engine/plan/tenants.js'
 import type { Report } from '../engine/report/report.js'
 import type { Incoming, Request } from '../engine/request.js'
 import { runOperation, startRun } from '../engine/run.js'
@@ -54,11 +55,12 @@ export async function validateOnSite(
   strict: boolean | undefined,
 ): Promise<Problem[]> {
   const run = startRun(context, APPLY, { incoming: inOrder(incoming), strict })
-  return context.database.read(async (session) => (await planRun(session, run)).warnings)
+  return longRead(context, async (session) => (await planRun(session, run)).warnings)
 }
 
 export const APPLY: Operation = {
   name: 'apply',
+  isOftenIdle: true,
   recordsFailures: true,
   newcomers: defaultTenant,
   async plan(planning) {
@@ -72,7 +74,7 @@ export const APPLY: Operation = {
       tenants,
       coversGlobal: true,
       carry: { ...NO_CARRY, deferred: catchesUp(planning, tenants) ? waitingRows(target, global) : new Set() },
-      warnings: [...emptied.map((id) => emptyWarning(id, heals)), ...coverageWarnings(planning, held.size)],
+      warnings: [...emptied.map((id) => emptyWarning(id, heals)), ...coverageWarnings(planning, countOf(held))],
     }
   },
 }

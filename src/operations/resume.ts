@@ -4,6 +4,7 @@ import type { Context } from '../engine/context.js'
 import { Execution } from '../engine/execute.js'
 import type { Handoff, QueuedBatch } from '../engine/handoff.js'
 import type { Operation } from '../engine/operation.js'
+import { longRead } from '../engine/pauses.js'
 import { planRun } from '../engine/plan/plan.js'
 import { reportOf } from '../engine/report/assemble.js'
 import type { Report } from '../engine/report/report.js'
@@ -42,7 +43,7 @@ export async function resumeApply(
     resumes: handoff,
   }
   const run = startRun(context, operation, request)
-  const plan = await context.database.read((session) => planRun(session, run))
+  const plan = await longRead(context, (session) => planRun(session, run))
   const { target, workload } = plan
   const carry = {
     revived: new Map(revived.map((slot, at) => [slot, revivedFrom?.[at] ?? null])),

@@ -72,8 +72,8 @@ export function ledgerDialect(server: Server, ledgerTable: (name: string) => Tab
     jsonList: (column) => sql`concat('[', group_concat(json_quote(${sql.ref(column)})) collate utf8mb4_bin, ']')`,
     // The server compares only the start of a long text when it groups.
     groupKeys: (columns, listed) => [
-      sql`sha2(json_array(${sql.join(columns.map((column) => sql.ref(column)))}), 256)`,
-      sql`crc32(${sql.ref(listed)}) % ${PARTS_PER_GROUP}`,
+      sql`sha2(json_array(${sql.join(columns)}), 256)`,
+      ...(listed ? [sql`crc32(${sql.ref(listed)}) % ${PARTS_PER_GROUP}`] : []),
     ],
     upsert: (insert, changes) =>
       insert.onDuplicateKeyUpdate(changes((column) => sql`values(${sql.id(column)})`) as never),

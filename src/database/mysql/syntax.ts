@@ -51,6 +51,7 @@ export function mysqlSyntax(server: Server): Syntax {
     groupKey: (expression) => `sha2(${expression}, 256)`,
     comparable: (expression) => expression,
     readable,
+    exactly: (expression) => `${asText(expression)} collate ${exact()}`,
     decoder,
     listElements: (list) =>
       `json_table(if(json_valid(${list}), ${list}, '[]'), '$[*]' columns (value longtext character set utf8mb4 collate ${exact()} path '$')) e`,
@@ -61,7 +62,6 @@ export function mysqlSyntax(server: Server): Syntax {
     insertClause: '',
     currentTimeDefault: 'utc_timestamp(6)',
     writeTogether: async (query, writes) => void (await executeAll(syntax, query, writes)),
-    replaceColumn: () => Promise.reject(new TypeError('schema.ts converts columns itself.')),
   }
   return syntax
 }

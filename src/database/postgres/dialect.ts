@@ -9,6 +9,7 @@ import { buildDialect } from '../shared/dialect.js'
 import { ledgerBuilder, STANDARD_LEDGER, STANDARD_SETUP } from '../shared/ledger.js'
 import { countRows } from '../shared/lookup.js'
 import { quote, quoteTable } from '../shared/quote.js'
+import { applyStep, type ReplaceColumn } from '../shared/schema.js'
 import { defaultSql, execute, STANDARD_SYNTAX, type Syntax } from '../shared/syntax.js'
 import { areEqual } from './equality.js'
 import { describe, referrers, type Sight, tableNames, viewNames } from './introspect.js'
@@ -33,6 +34,7 @@ const syntax: Syntax = {
   tuplesPerStatement: (columnCount) => Math.ceil(VALUES_PER_STATEMENT / columnCount),
   comparable: (expression, { type, storage }) => (type.kind === 'enum' ? `${expression}::${storage}` : expression),
   readable,
+  exactly: (expression) => `(${expression}) collate "C"`,
   decoder,
   listElements: (list) =>
     `lateral jsonb_array_elements_text(case when jsonb_typeof(${list}) = 'array' then ${list} else '[]' end) as e(value)`,
@@ -50,7 +52,6 @@ const syntax: Syntax = {
       (bind) => `with ${writes.map((write, at) => `w${at} as (${write(bind)})`).join(', ')} select 1`,
     )
   },
-  replaceColumn,
 }
 
 export function postgresDialect({ ledger: place, ledgerTables, schema: home, fallsBack }: Places): Dialect {
@@ -71,12 +72,13 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
   const located: Syntax = {
     ...syntax,
     quoteTable: (table) => quoteTable(atHome(table)),
-    replaceColumn: (query, table, ...rest) => replaceColumn(query, atHome(table), ...rest),
   }
+  const retype: ReplaceColumn = (query, table, ...rest) => replaceColumn(query, atHome(table), ...rest)
   // Not `if not exists`, which fails for a role that may not create schemas even where one was made for it.
   const createSchema = `begin if to_regnamespace(${textLiteral(quote(schema))}) is null then create schema ${quote(schema)}; end if; end`
-  return buildDialect(located, {
+  const dialect: Dialect = buildDialect(located, {
     columnTypes,
+    applyStep: (...args) => applyStep(located, retype, dialect, ...args),
     areEqual,
     place,
     otherLedgers: (query, isLocal) => otherLedgers(query, place, isLocal),
@@ -149,6 +151,7 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
     nextValues,
     advanceSequence,
   })
+  return dialect
 }
 
 function shareGrants(old: TableName, added: TableName): string {

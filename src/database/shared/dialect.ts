@@ -1,8 +1,7 @@
 import type { Dialect, Query, SharedOperations } from '../dialect.js'
 import type { Insert } from '../writes.js'
 import { countInLists, countRows, findRows, tenantsWithRows } from './lookup.js'
-import { countDeclared, duplicates, flaggedRows, highestInteger, nonEmpty, scanColumn } from './scans.js'
-import { applyStep } from './schema.js'
+import { countDeclared, duplicates, flaggedRowsQuery, highestInteger, nonEmpty, scanColumn } from './scans.js'
 import { executeAll, type Sql, type Syntax } from './syntax.js'
 import { findClashes, indexEntries } from './unique-keys.js'
 import { deleteSql, insertSql, updateSql, upsertSql } from './writes.js'
@@ -17,14 +16,18 @@ export function buildDialect(
   function* allInserts(inserts: readonly Insert[]): Generator<Sql> {
     for (const insert of inserts) yield* insertSql(syntax, insert)
   }
-  const dialect: Dialect = {
+  return {
     findRows: (...args) => findRows(syntax, ...args),
     countRows: (...args) => countRows(syntax, ...args),
     countInLists: (...args) => countInLists(syntax, ...args),
     tenantsWithRows: (...args) => tenantsWithRows(syntax, ...args),
     indexEntries: (...args) => indexEntries(syntax, ...args),
     findClashes: (...args) => findClashes(syntax, ...args),
-    flaggedRows: (...args) => flaggedRows(syntax, ...args),
+    async flaggedRows(query, ...rest) {
+      const { sql, decode } = flaggedRowsQuery(syntax, ...rest)
+      return (await query(sql)).map(decode)
+    },
+    flaggedRowsQuery: (...args) => flaggedRowsQuery(syntax, ...args),
     scanColumn: (...args) => scanColumn(syntax, ...args),
     countDeclared: (...args) => countDeclared(syntax, ...args),
     duplicates: (...args) => duplicates(syntax, ...args),
@@ -39,12 +42,10 @@ export function buildDialect(
       ),
     update: (query, update) => send(query, updateSql(syntax, update)),
     upsert: async (query, table, tuples) => void (await send(query, upsertSql(syntax, table, tuples))),
-    applyStep: (...args) => applyStep(syntax, dialect, ...args),
     ...own,
     async nextValues(query, table, column, count, floor) {
       const make = column.default?.make
       return make ? Array.from({ length: count }, make) : own.nextValues(query, table, column, count, floor)
     },
   }
-  return dialect
 }

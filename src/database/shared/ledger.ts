@@ -47,7 +47,7 @@ export const STANDARD_SETUP = {
 
 export const STANDARD_LEDGER = {
   longestList: Number.POSITIVE_INFINITY,
-  groupKeys: (columns) => columns.map((column) => sql.ref(column)),
+  groupKeys: (columns) => [...columns],
   upsert(insert, changes) {
     const set = changes((column) => sql`excluded.${sql.id(column)}`)
     // Kysely cannot check columns against a table that is not known here.

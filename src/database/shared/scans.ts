@@ -1,25 +1,26 @@
 import { chunks } from '../../collections.js'
 import { isInteger } from '../../table/numbers.js'
-import { type Column, columnAt, type Row, type Table, type TableFacts, type Value } from '../../table/table.js'
-import type { Query } from '../dialect.js'
+import { type Column, columnAt, type Table, type TableFacts, type Value } from '../../table/table.js'
+import type { Dialect, Query } from '../dialect.js'
 import { rowDecoder, selection, tenantPath } from './lookup.js'
 import { type Bind, execute, type Syntax } from './syntax.js'
 
 const PAGE_ROWS = 10_000
 
-export async function flaggedRows(
+export function flaggedRowsQuery(
   syntax: Syntax,
-  query: Query,
   table: TableFacts,
   columns: readonly Column[],
   condition: string | undefined,
-): Promise<{ row: Row; flagged: boolean }[]> {
+): ReturnType<Dialect['flaggedRowsQuery']> {
   const decode = rowDecoder(syntax, columns)
-  const flag = condition ? `case when (${condition}\n) then 1 else 0 end` : '1'
-  const results = await query(
-    `select ${selection(syntax, columns)}, ${flag} as flag from ${syntax.quoteTable(table)} t`,
-  )
-  return results.map((result) => ({ row: decode(result), flagged: Number(result.flag) === 1 }))
+  const exact: Syntax = { ...syntax, readable: (...args) => syntax.exactly(syntax.readable(...args)) }
+  const flag = condition ? `, case when (${condition}\n) then 1 else 0 end as flag` : ''
+  return {
+    sql: `select ${selection(exact, columns)}${flag} from ${syntax.quoteTable(table)} t`,
+    others: [...columns.map((_, at) => `c${at}`).slice(1), ...(condition ? ['flag'] : [])],
+    decode: (result) => ({ row: decode(result), flagged: !condition || Number(result.flag) === 1 }),
+  }
 }
 
 export async function* scanColumn(

@@ -1,10 +1,21 @@
 import { convert } from '../../package/column-changes.js'
-import { columnAt, type Table } from '../../table/table.js'
+import { type Column, columnAt, type Table, type TableFacts } from '../../table/table.js'
 import { type Dialect, type Query, type SchemaStep, type Session, typesIn } from '../dialect.js'
 import { columnSql, defaultSql, type Syntax } from './syntax.js'
 
+/** Gives the column a new type and no values, keeps the old values under `backup`, and lets `fill` write it. */
+export type ReplaceColumn = (
+  query: Query,
+  table: TableFacts,
+  column: Column,
+  backup: Column,
+  fill: () => Promise<void>,
+) => Promise<void>
+
+/** For a database whose DDL is standard, and part of the transaction. */
 export async function applyStep(
   syntax: Syntax,
+  replaceColumn: ReplaceColumn,
   dialect: Dialect,
   query: Query,
   table: Table,
@@ -28,9 +39,7 @@ export async function applyStep(
     case 'renameColumn':
       return query(`${alter} rename column ${quote(step.from)} to ${quote(step.to)}`)
     case 'convertColumn':
-      return syntax.replaceColumn(query, table, step.column, step.backup, () =>
-        fillConverted({ dialect, query }, table, step),
-      )
+      return replaceColumn(query, table, step.column, step.backup, () => fillConverted({ dialect, query }, table, step))
     case 'setDefault':
       return query(`${alter} alter column ${quote(step.column.name)} set default ${defaultSql(syntax, step.column)}`)
     case 'fillColumn':
@@ -41,7 +50,7 @@ export async function applyStep(
       const { name, unique, columns, exempt = [] } = step.index
       const tenants = exempt.map((tenant) => syntax.literal(columnAt(table, 1), tenant))
       const where = tenants.length > 0 ? ` where organization_id not in (${tenants.join(', ')})` : ''
-      await applyStep(syntax, dialect, query, table, { step: 'dropIndex', name })
+      await applyStep(syntax, replaceColumn, dialect, query, table, { step: 'dropIndex', name })
       return query(
         `create ${unique ? 'unique ' : ''}index ${quote(name)} on ${quoteTable(table)} (${columns.map(quote).join(', ')})${where}`,
       )

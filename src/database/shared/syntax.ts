@@ -29,6 +29,8 @@ export interface Syntax {
   asText(expression: string): string
   /** A text column's `expression` in a form that can be joined to `other`, whatever their collations. */
   collatedAs(expression: string, column: Column, other: Column): string
+  /** A result of `readable` in a form that equals only the very same text, as the ledger's keys do. */
+  exactly(expression: string): string
   /** What to group by, so that long values are compared in full. */
   groupKey(expression: string): string
   /** `expression` in a form that compares with the values of `relation`. */
@@ -49,14 +51,6 @@ export interface Syntax {
   currentTimeDefault: string
   /** Runs writes whose rows refer to each other, so that foreign keys are checked after the last. */
   writeTogether(query: Query, writes: readonly Sql[]): Promise<void>
-  /** Gives the column a new type and no values, keeps the old values under `backup`, and lets `fill` write it. */
-  replaceColumn(
-    query: Query,
-    table: TableFacts,
-    column: Column,
-    backup: Column,
-    fill: () => Promise<void>,
-  ): Promise<void>
 }
 
 export function execute(syntax: Syntax, query: Query, sql: Sql): Promise<ResultRow[]> {

@@ -7,6 +7,7 @@ import { buildDialect } from '../shared/dialect.js'
 import { ledgerBuilder, STANDARD_LEDGER, STANDARD_SETUP } from '../shared/ledger.js'
 import { quote, quoteTable } from '../shared/quote.js'
 import { highestInteger } from '../shared/scans.js'
+import { applyStep } from '../shared/schema.js'
 import { columnSql, defaultSql, executeAll, type Sql, STANDARD_SYNTAX, type Syntax } from '../shared/syntax.js'
 import { describe, referrers, tableNames, viewNames } from './introspect.js'
 import {
@@ -35,6 +36,7 @@ const syntax: Syntax = {
   comparable: (expression, { type }) =>
     type.kind === 'text' && type.caseless ? `${expression} collate nocase` : expression,
   readable,
+  exactly: (expression) => expression,
   decoder,
   // Here and elsewhere, `temp.` keeps a table of the app's from hiding the function.
   listElements: (list) => `temp.json_each(case when json_valid(${list}) then ${list} else '[]' end) as e`,
@@ -45,7 +47,6 @@ const syntax: Syntax = {
   insertClause: '',
   currentTimeDefault: "strftime('%Y-%m-%dT%H:%M:%fZ', 'now')",
   writeTogether,
-  replaceColumn,
 }
 
 /** Foreign keys are checked as each statement ends, so for more than one the checks are put off. */
@@ -78,8 +79,9 @@ export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect 
   const prefix = `${place.name}_`
   const ledgerTable = (name: string): TableName => ({ name: prefix + name })
   const own = ledgerTables.map((name) => prefix + name)
-  return buildDialect(syntax, {
+  const dialect: Dialect = buildDialect(syntax, {
     columnTypes,
+    applyStep: (...args) => applyStep(syntax, replaceColumn, dialect, ...args),
     // Every value that SQLite can hold has a codec.
     areEqual: async (_query, _column, pairs) => pairs.map(() => false),
     place,
@@ -126,6 +128,7 @@ export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect 
     // An insert moves sqlite_sequence by itself.
     advanceSequence: async () => undefined,
   })
+  return dialect
 }
 
 async function otherLedgers(query: Query, own: LedgerPlace): ReturnType<Dialect['otherLedgers']> {

@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Connection, Query, ResultRow } from '../dialect.js'
 import { type Access, type Driver, queryThrough } from '../driver.js'
-import { DatabaseFailure, type Diagnosis, isFailure, toFailure } from '../failure.js'
+import { DatabaseFailure, type Diagnosis, isFailure, SnapshotLost, toFailure } from '../failure.js'
 import { underSavepoint } from '../savepoint.js'
 import { whenFree } from '../waiting.js'
 
 /** SQLite has no queue for its lock: a waiting process tries again every 100 ms, and by default gives up after 5 s. */
 const TURN = { longestMs: 2000, gapMs: 110 }
+
+/** How long a read holds the event loop before it pauses, where its work lets it. */
+const LONGEST_READ_MS = 50
 
 export interface SqliteTransaction {
   query: Query
@@ -66,13 +69,25 @@ async function transact<T>(client: SqliteClient, access: Access, timeoutMs: numb
       if (isFailure(failure, 'timeout')) return undefined
       throw failure
     })
-  const transaction = await whenFree(begin, timeoutMs, () => new DatabaseFailure('timeout', 'the database is locked'))
+  const open = () => whenFree(begin, timeoutMs, () => new DatabaseFailure('timeout', 'the database is locked'))
+  let [transaction, began, isOpen] = [await open(), performance.now(), true]
+  const query: Query = (sql, params) => transaction.query(sql, params)
+  const schemaVersion = async (): Promise<unknown> => (await query('pragma schema_version'))[0]?.schema_version
+  const pause = async (): Promise<boolean> => {
+    if (performance.now() - began < LONGEST_READ_MS) return false
+    const version = await schemaVersion()
+    isOpen = false
+    await transaction.commit().finally(transaction.end)
+    ;[transaction, began, isOpen] = [await open(), performance.now(), true]
+    if ((await schemaVersion()) !== version) throw new SnapshotLost()
+    return true
+  }
   try {
-    const result = await work({ query: transaction.query })
+    const result = await work({ query, ...(access === 'read' && { pause }) })
     await transaction.commit()
     return result
   } finally {
-    await transaction.end()
+    if (isOpen) await transaction.end()
   }
 }
 

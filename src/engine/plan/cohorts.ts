@@ -69,7 +69,15 @@ export class Cohorts {
         const id = standings.get(installed.id)?.release
         if (id) this.#own.set(id, await this.target.loadRelease(session, id))
       }
-    for (const [key, alike] of groupBy(scopes, (scope) => this.#keyOf(scope))) {
+    const keys = new Map<Scope['standings'], string>()
+    const releases = [...this.#packages.map(({ release }) => release), ...this.#own.values()]
+    // Most tenants share their standings, and nothing else tells them apart.
+    const goesByStandings = releases.every((release) => !release?.conditions.length)
+    const keyOf = (scope: Scope): string =>
+      goesByStandings && !scope.locale && scope.id !== GLOBAL
+        ? getOrAdd(keys, scope.standings, () => this.#keyOf(scope))
+        : this.#keyOf(scope)
+    for (const [key, alike] of groupBy(scopes, keyOf)) {
       const [first] = alike as [Scope]
       if (!this.#known.has(key))
         this.#known.set(key, this.#cohortOf(await this.#positionsOf(session, first), first.id === GLOBAL))

@@ -6,13 +6,15 @@ import { type Breach, exemptionsDiffer } from '../../schema/declared/unique-inde
 import { assertTenantColumnExists } from '../../schema/existing/tenancy.js'
 import { assertUnclaimed } from '../../schema/homes.js'
 import { enrolled, type Planning, type Run, type Work } from '../operation.js'
+import { giveWay } from '../pauses.js'
 import { type Workload, withCanary } from '../schedule.js'
+import { takeCensus } from './census.js'
 import { type Cohort, Cohorts } from './cohorts.js'
 import { conditionColumns } from './conditions.js'
 import { departureWarnings, formatWarnings, lostReleaseWarnings, packageHazards, staleWarnings } from './hazards.js'
 import { areHomesOutdated, newlySeeded } from './homes.js'
 import { resolveTarget, type Target } from './target.js'
-import { newScope, readTenantSet, refuseUnknown, type Scope } from './tenants.js'
+import { countOf, newScope, readTenantSet, refuseUnknown, type Scope, type TenantSet } from './tenants.js'
 import { validate } from './validation.js'
 
 /** Whom a run covers, and what it will ask of them. Making it writes nothing, and reads no seeded row. */
@@ -49,7 +51,32 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
   )
   if (seedsExisting) await assertTenantColumnExists(session, target.tables)
   if (target.stateChanges) await assertUnclaimed(session, newlySeeded(target))
-  const planning = await withTenants(session, run, target)
+  const mayBeIdle = operation.isOftenIdle && !earlier && !target.stateChanges && !request.tenants && !request.queue
+  const census = mayBeIdle ? await takeCensus(session, target) : undefined
+  const sampled = census && (await planFor(session, run, target, census))
+  // A lost release is warned of for each tenant, by its name.
+  if (sampled?.isIdle && !sampled.warnings.some(({ code }) => code === 'RELEASE_LOST')) return sampled
+  await giveWay(session, target)
+  const found = await readTenantSet(
+    session,
+    target.tables,
+    target.site.format > 0,
+    request.tenants,
+    conditionColumns(target),
+  )
+  await giveWay(session, target)
+  return planFor(session, run, target, found, earlier)
+}
+
+async function planFor(
+  session: Session,
+  run: Run,
+  target: Target,
+  found: TenantSet,
+  earlier?: RunPlan,
+): Promise<RunPlan> {
+  const { context, operation, request } = run
+  const planning = await withNewcomers(run, { ...found, session, target, request })
   const { missingColumns } = operation
   const warnings = await validate(
     { session, target, missingColumns, tenants: planning.tenants.map(({ id }) => id) },
@@ -87,7 +114,7 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
     workload: {
       global: planning.global,
       globalRows: globals.length === 0 ? undefined : work.takesGlobalRowsLast ? 'last' : 'first',
-      tenants: tenants.length,
+      tenants: countOf(tenants),
       ...withCanary(busy, request.queue?.canary),
       size: context.batchSize,
     },
@@ -113,20 +140,12 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
   }
 }
 
-async function withTenants(session: Session, { operation, request }: Run, target: Target): Promise<Planning> {
-  const found = await readTenantSet(
-    session,
-    target.tables,
-    target.site.format > 0,
-    request.tenants,
-    conditionColumns(target),
-  )
-  const planning = { ...found, session, target, request }
+async function withNewcomers({ operation }: Run, planning: Planning): Promise<Planning> {
   const newcomers = (await operation.newcomers?.(planning)) ?? (await noNewcomers(planning))
-  const tenants = [...found.tenants, ...newcomers.map((id) => ({ ...newScope(id), isEnrolling: true }))]
+  const tenants = planning.tenants.concat(newcomers.map((id) => ({ ...newScope(id), isEnrolling: true })))
   return {
     ...planning,
-    global: enrolled(operation, found.global),
+    global: enrolled(operation, planning.global),
     tenants: tenants.map((scope) => enrolled(operation, scope)),
   }
 }
@@ -145,7 +164,7 @@ export function splitByWork(
   for (const [cohort, alike] of groups) {
     const working = cohort.isIdle ? alike.filter(({ isEnrolling }) => isEnrolling) : alike
     for (const scope of working) cohorts.set(scope, cohort)
-    if (working.length < alike.length) idle.set(cohort, alike.length - working.length)
+    if (working.length < alike.length) idle.set(cohort, countOf(alike) - working.length)
   }
   const busy = cohorts.size === 0 ? [] : scopes.filter((scope) => cohorts.has(scope))
   const sized = (scope: Scope): Workload<Scope>['busy'][number] => {

@@ -1,26 +1,13 @@
-import { asList } from '../../collections.js'
+import { filterMap } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
-import { isFailure } from '../../database/failure.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { count, didYouMean, quoted } from '../../errors/wording.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import { readTenants, type TenantState } from '../../ledger/tenants.js'
-import { configuredColumn } from '../../schema/existing/columns.js'
+import { NO_STATE, readTenants, type TenantState } from '../../ledger/tenants.js'
 import type { SiteTables } from '../../schema/site-tables.js'
-import { invalidSettings, type ResolvedSettings } from '../../settings.js'
-import { encodeStored, encodeText, isRefusal, tryJson } from '../../table/encode.js'
-import {
-  type Column,
-  columnAt,
-  columnIndex,
-  folded,
-  isLimited,
-  type Row,
-  type Table,
-  type Value,
-  type ValueType,
-} from '../../table/table.js'
-import { enterTenant } from '../row-security.js'
+import { encodeStored } from '../../table/encode.js'
+import { columnAt, isLimited } from '../../table/table.js'
+import { asKnown, hiddenTenants, type SourceTenant, sourceOf, sourceTenants } from './tenant-source.js'
 
 /** A tenant, or the global rows. */
 export interface Scope extends TenantState {
@@ -30,6 +17,8 @@ export interface Scope extends TenantState {
   org: Record<string, unknown> | null
   /** Its row in Seedkeep's own list is new, or changes. */
   isEnrolling?: boolean
+  /** In a census: how many tenants are like this one, itself included. */
+  standsFor?: number
 }
 
 export interface TenantSet {
@@ -41,14 +30,6 @@ export interface TenantSet {
   unknown: string[]
   /** The tenants come with their whole row of the app's table, as they do when they are asked for by id. */
   isComplete: boolean
-}
-
-interface Source {
-  table: Table
-  id: number
-  locale: number | undefined
-  /** The other columns that a listing of all tenants reads. */
-  listed: number[]
 }
 
 /** The tenants with these ids or, with none given, all that runs cover. Those come with just the `columns` of their rows. */
@@ -67,21 +48,25 @@ export async function readTenantSet(
   known.delete(GLOBAL)
   const { settings } = tables.context
   const isHidden = source !== undefined && isLimited(source.table)
-  const listed = isHidden
+  const listed: SourceTenant[] = isHidden
     ? await hiddenTenants(session, settings, source, ids, [...known.keys()])
     : source
       ? asKnown(source, known, await sourceTenants(session, source, ids, settings.tenantSource?.where))
-      : [...known].filter(([, { listed }]) => listed).map(([id]) => ({ id, covered: true, more: {} }))
-  const present = new Set(listed.map(({ id }) => id))
-  const tenants = listed
-    .filter(({ covered }) => covered)
-    .map(({ id, more }) => Object.assign(newScope(id, known.get(id)), more))
+      : [...known].filter(([, { listed }]) => listed).map(([id]) => ({ id, covered: true }))
+  const tenants = filterMap(listed, ({ id, covered, more }) =>
+    covered ? Object.assign(newScope(id, known.get(id)), more) : undefined,
+  )
+  const absent = (wanted: Iterable<string>): string[] => {
+    const present = new Set(listed.map(({ id }) => id))
+    return [...wanted].filter((id) => !present.has(id))
+  }
+  const hasDeparted = source && !ids && !isHidden && listed.filter(({ id }) => known.has(id)).length < known.size
   return {
     tenants: tenants.sort((one, other) => compareTenantIds(one.id, other.id)),
     global,
     isComplete: !source || ids !== undefined,
-    departed: source && !ids && !isHidden ? [...known.keys()].filter((id) => !present.has(id)) : [],
-    unknown: ids?.filter((id) => !present.has(id)) ?? [],
+    departed: hasDeparted ? absent(known.keys()) : [],
+    unknown: ids ? absent(ids) : [],
   }
 }
 
@@ -102,12 +87,20 @@ export async function reloadScopes(
 
 /** Integers come first, and in their order. */
 export function compareTenantIds(one: string, other: string): number {
-  const rank = (id: string): number => (/^\d*$/.test(id) ? id.length : Number.MAX_SAFE_INTEGER)
-  return rank(one) - rank(other) || (one < other ? -1 : Number(one > other))
+  return rankOf(one) - rankOf(other) || (one < other ? -1 : Number(one > other))
 }
 
-export function newScope(id: string, state?: TenantState): Scope {
-  const { listed = false, owner = null, locale = null, standings = new Map() } = state ?? {}
+function rankOf(id: string): number {
+  return id < ':' && /^\d*$/.test(id) ? id.length : Number.MAX_SAFE_INTEGER
+}
+
+export function countOf(scopes: Iterable<Scope>): number {
+  let count = 0
+  for (const { standsFor = 1 } of scopes) count += standsFor
+  return count
+}
+
+export function newScope(id: string, { listed, owner, locale, standings }: TenantState = NO_STATE): Scope {
   return { id, listed, owner, locale, standings, org: id === GLOBAL ? null : { id } }
 }
 
@@ -131,132 +124,4 @@ export async function refuseUnknown(
     hint: didYouMean(id, known) ?? wayOut,
   }))
   throw new SeedkeepError('UNKNOWN_TENANT', `${count(ids.length, 'tenant')} not found:`, { problems })
-}
-
-function sourceOf(tables: SiteTables, names: readonly string[]): Source | undefined {
-  const { tenantSource } = tables.context.settings
-  if (!tenantSource) return undefined
-  const table = tables.find(tenantSource.table)
-  if (!table)
-    throw invalidSettings([
-      {
-        code: 'UNKNOWN_OBJECT',
-        path: 'tenantSource.table',
-        message: `the database has no table ${quoted(tenantSource.table)}`,
-      },
-    ])
-  tables.assertReadable(table)
-  const column = (setting: 'id' | 'locale', name: string): number =>
-    configuredColumn(table, name, `tenantSource.${setting}`)
-  const id =
-    tenantSource.id === undefined && table.primaryKey.length === 1
-      ? (table.primaryKey[0] as number)
-      : column('id', tenantSource.id ?? 'id')
-  const listed = names.flatMap((name) => (name === 'id' ? [] : (columnIndex(table, name) ?? [])))
-  return {
-    table,
-    id,
-    listed,
-    locale: tenantSource.locale === undefined ? undefined : column('locale', tenantSource.locale),
-  }
-}
-
-interface SourceTenant {
-  id: string
-  covered: boolean
-  more?: Partial<Scope>
-}
-
-/** An id that the app has respelled, in a way that its column ignores, is still the same tenant's. It keeps the ledger's spelling. */
-function asKnown({ table, id }: Source, known: ReadonlyMap<string, unknown>, listed: SourceTenant[]): SourceTenant[] {
-  const { type } = columnAt(table, id)
-  const isNew = (tenant: SourceTenant): boolean => !known.has(tenant.id)
-  if (type.kind !== 'text' || !(type.caseless || type.ignoresPadding) || !listed.some(isNew)) return listed
-  const present = new Set(listed.map((tenant) => tenant.id))
-  const missing = new Map([...known.keys()].filter((one) => !present.has(one)).map((one) => [folded(type, one), one]))
-  return listed.map((tenant) =>
-    isNew(tenant) ? { ...tenant, id: missing.get(folded(type, tenant.id)) ?? tenant.id } : tenant,
-  )
-}
-
-/** A tenant that is asked for by id is covered even where `where` hides it. Only those come with their whole row. */
-async function sourceTenants(
-  session: Session,
-  { table, id, locale, listed }: Source,
-  ids: readonly string[] | undefined,
-  where: string | undefined,
-): Promise<SourceTenant[]> {
-  if (!ids) {
-    const columns = [id, ...asList(locale), ...listed].map((column) => columnAt(table, column))
-    const rows = await session.dialect.flaggedRows(session.query, table, columns, where).catch((error: unknown) => {
-      throw where && isFailure(error, 'rejected')
-        ? invalidSettings([{ code: 'INVALID_SETTINGS', path: 'tenantSource.where', message: error.reason }])
-        : error
-    })
-    const byId = new Map<string, SourceTenant>()
-    for (const { row, flagged } of rows) {
-      const id = row[0]
-      if (!id || byId.get(id)?.covered) continue
-      const more: Partial<Scope> = locale === undefined ? {} : { locale: row[1] }
-      if (listed.length > 0) more.org = { ...asOrg(columns, row), id }
-      byId.set(id, { id, covered: flagged, more })
-    }
-    return [...byId.values()]
-  }
-  const possible = ids.filter((value) => !isRefusal(encodeText(columnAt(table, id).type, value)))
-  const found = await session.dialect.findRows(
-    session.query,
-    table,
-    [id],
-    possible.map((value) => ({ among: undefined, values: [value] })),
-  )
-  return [...found.values()].flatMap(([row]) => {
-    if (!row?.[id]) return []
-    return [
-      {
-        id: row[id],
-        covered: true,
-        more: {
-          org: { ...asOrg(table.columns, row), id: row[id] },
-          ...(locale !== undefined && { locale: row[locale] }),
-        },
-      },
-    ]
-  })
-}
-
-/**
- * Where policies limit the table of tenants, it can only be read a tenant at a time. All tenants are then those that
- * the ledger `knows`, and their rows are read only if the settings need something of them.
- */
-async function hiddenTenants(
-  session: Session,
-  settings: ResolvedSettings,
-  source: Source,
-  asked: readonly string[] | undefined,
-  knows: readonly string[],
-): Promise<SourceTenant[]> {
-  const where = settings.tenantSource?.where
-  const needsRows = asked || source.locale !== undefined || where !== undefined || source.listed.length > 0
-  if (!needsRows) return knows.map((id) => ({ id, covered: true }))
-  const tenants: SourceTenant[] = []
-  for (const id of asked ?? knows) {
-    await enterTenant(session, settings, id)
-    const seen = (await sourceTenants(session, source, asked && [id], where)).find((tenant) => tenant.id === id)
-    if (seen || !asked) tenants.push(seen ?? { id, covered: true })
-  }
-  return tenants
-}
-
-function asOrg(columns: readonly Column[], row: Row): Record<string, unknown> {
-  return Object.fromEntries(columns.map(({ name, type }, at) => [name, forExpressions(type, row[at] ?? null)]))
-}
-
-function forExpressions({ kind }: ValueType, value: Value): unknown {
-  if (value === null) return null
-  if (kind === 'integer' && /^-?\d+$/.test(value)) return BigInt(value)
-  if (kind === 'decimal' || kind === 'float') return Number(value)
-  if (kind === 'boolean') return value === 'true'
-  if (kind === 'timestamp' || kind === 'date') return new Date(value)
-  return kind === 'json' || kind === 'array' ? (tryJson(value) ?? value) : value
 }

@@ -4,6 +4,7 @@ import type { Session } from '../../database/dialect.js'
 import { NO_CARRY, startClock } from '../../engine/batch/batch.js'
 import { loadFacts } from '../../engine/batch/load.js'
 import type { Context } from '../../engine/context.js'
+import { giveWay, longRead } from '../../engine/pauses.js'
 import { Cohorts } from '../../engine/plan/cohorts.js'
 import { conditionColumns } from '../../engine/plan/conditions.js'
 import { type PackageMove, type Position, stay } from '../../engine/plan/moves.js'
@@ -43,7 +44,7 @@ export function inspect<T>(
   tenant: string | readonly string[] | undefined,
   work: (inspection: Inspection) => Promise<T>,
 ): Promise<T> {
-  return context.database.read(async (session) => {
+  return longRead(context, async (session) => {
     const target = await resolveTarget(session, context, { incoming: [] })
     const hasLedger = target.site.format > 0
     const found = await readTenantSet(
@@ -90,15 +91,18 @@ export async function* factsOf(
   const cohorts = new Cohorts(target, { move })
   const basis = { run: startClock(), store: simulatedStore(session, target), target, global, carry: NO_CARRY }
   const { busy } = splitByWork(scopes, await cohorts.group(session, scopes))
-  for (const pass of batchesOf({ busy, size: context.batchSize })) {
-    // A listing of all tenants leaves out their rows in the app's table, which expressions may read.
-    const complete = isComplete ? pass.scopes : await reloadScopes(session, target.tables, true, pass.scopes)
+  // A listing of all tenants leaves out their rows in the app's table, which expressions may read.
+  let isCurrent = isComplete
+  for (const [at, pass] of batchesOf({ busy, size: context.batchSize }).entries()) {
+    if (at > 0 && (await giveWay(session, target))) isCurrent = false
+    const complete = isCurrent ? pass.scopes : await reloadScopes(session, target.tables, true, pass.scopes)
     const found = new Map<string, TenantFacts>()
     for (const [cohort, alike] of await cohorts.group(session, complete))
       for (const facts of await loadFacts({ ...basis, cohort, scopes: alike })) found.set(facts.tenant ?? GLOBAL, facts)
-    for (const scope of pass.scopes) {
-      const facts = found.get(scope.id)
-      if (facts) yield { scope, facts, rows: facts.rows.filter(({ task }) => wanted(task.record)) }
+    const current = new Map(complete.map((scope) => [scope.id, scope]))
+    for (const { id } of pass.scopes) {
+      const [scope, facts] = [current.get(id), found.get(id)]
+      if (scope && facts) yield { scope, facts, rows: facts.rows.filter(({ task }) => wanted(task.record)) }
     }
   }
 }
