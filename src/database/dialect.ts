@@ -19,6 +19,8 @@ export interface Connection {
    * Says whether it did. Throws `SnapshotLost` if a table has been altered meanwhile.
    */
   pause?(): Promise<boolean>
+  /** `query` for plain writes to one table, which may then wait for the next statement, and fail there. */
+  later?(table: string): Query
 }
 
 export interface Session extends Connection {
@@ -33,6 +35,8 @@ export interface Database {
   dialect: Dialect
   /** A snapshot that cannot write, and creates no file. */
   read<T>(work: (session: Session) => Promise<T>): Promise<T>
+  /** For a few reads that need not share a snapshot, and so need no transaction. */
+  glance<T>(work: (session: Session) => Promise<T>): Promise<T>
   /** Commits when `work` resolves. `work` must wait on nothing but its session. */
   write<T>(work: (session: Session) => Promise<T>): Promise<T>
   close(): Promise<void>
@@ -122,8 +126,8 @@ export interface SharedOperations {
   ): Promise<number>
   /** For each group of a declared table's rows that are equal in `columns`, its tenant and two of its ids. */
   duplicates(query: Query, table: TableFacts, columns: readonly string[]): Promise<{ tenant: Value; ids: string[] }[]>
-  /** The positions of those of `tables` that hold a row. */
-  nonEmpty(query: Query, tables: readonly TableFacts[]): Promise<Set<number>>
+  /** The positions of those of `tables` that hold a row, or one of a `tenant`'s. */
+  nonEmpty(query: Query, tables: readonly (Table | TableFacts)[], tenant?: string): Promise<Set<number>>
   /** 0 for an empty table. */
   highestInteger(query: Query, table: TableFacts, column: Column): Promise<bigint>
 
@@ -180,8 +184,8 @@ export interface Dialect extends SharedOperations {
   viewNames(query: Query): Promise<string[]>
   referrers(query: Query, table: TableFacts): Promise<Referrer[]>
 
-  /** Locks last until the transaction ends. */
-  lockSite(query: Query, mode: 'shared' | 'exclusive'): Promise<void>
+  /** Locks last until the transaction ends. A `tenant` is locked after the site. */
+  lockSite(query: Query, mode: 'shared' | 'exclusive', tenant?: string): Promise<void>
   lockTenants(query: Query, tenants: readonly string[]): Promise<void>
   /** For choosing ids by looking at a table's rows, which two transactions must not do at once. */
   lockIds(query: Query, table: TableFacts): Promise<void>

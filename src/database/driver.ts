@@ -4,8 +4,8 @@ import type { Connection, Dialect, Query, ResultRow } from './dialect.js'
 import { type Diagnose, toFailure } from './failure.js'
 import type { Places } from './ledger-dialect.js'
 
-/** `read` is a snapshot that cannot write, and creates no file. */
-export type Access = 'read' | 'write'
+/** `read` is a snapshot that cannot write, and creates no file. `glance` is the same with no snapshot, where that saves statements. */
+export type Access = 'glance' | 'read' | 'write'
 
 export interface DriverSettings {
   lockTimeoutMs: number

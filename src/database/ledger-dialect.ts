@@ -1,4 +1,5 @@
 import type { Compilable, Expression, InsertQueryBuilder, Kysely, RawBuilder, SqlBool } from 'kysely'
+import type { Column, TableFacts } from '../table/table.js'
 import type { Query } from './query.js'
 
 /** Where a ledger's tables are. Its locks and its queue are named after it too. */
@@ -39,6 +40,10 @@ export interface LedgerDialect {
   }
   /** The schema of the rollouts' job queue. Absent where the database cannot hold one. */
   queueSchema?: string
+  /** What one of the app's columns holds, as text, in a row in which it equals `value`. Null if there is none. */
+  storedValue(table: TableFacts, column: Column, value: string): Expression<string | null>
+  /** A value that changes when the columns or the primary key of one of the app's tables do. */
+  schemaStamp(tables: readonly TableFacts[]): Expression<unknown>
   /** The database's clock, in seconds. */
   epochNow: RawBuilder<number>
   /** How many of a list that grows with a package's rows to give `oneOf` at once. */

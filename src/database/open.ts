@@ -27,6 +27,7 @@ export async function openDatabase(
     driver,
     dialect,
     supportsRollouts: dialect.ledger.queueSchema !== undefined && driver.queuePool !== undefined,
+    glance: (work) => driver.transact('glance', (connection) => work({ ...connection, dialect })),
     read: (work) => driver.transact('read', (connection) => work({ ...connection, dialect })),
     write: (work) => driver.transact('write', (connection) => work({ ...connection, dialect })),
     within: (transaction, work) =>
@@ -51,6 +52,7 @@ function inTurn<T>(transaction: object, work: () => Promise<T>): Promise<T> {
 function borrowed(session: Session): Database {
   return {
     dialect: session.dialect,
+    glance: (work) => work(session),
     read: (work) => work(session),
     write: (work) => underSavepoint(session, () => work(session)),
     close: async () => undefined,

@@ -111,8 +111,7 @@ async function planUnderLock(
   tenant: string | undefined,
 ): Promise<RunPlan> {
   const { dialect, query } = session
-  await dialect.lockSite(query, previewed?.needsSite ? 'exclusive' : 'shared')
-  if (tenant !== undefined) await dialect.lockTenants(query, [tenant])
+  await dialect.lockSite(query, previewed?.needsSite ? 'exclusive' : 'shared', tenant)
   if (session.hasSnapshot) await assertSiteIsCurrent(session)
   const plan = await planRun(session, run, previewed && 'target' in previewed ? previewed : undefined)
   const needsPreview = previewed ? plan.needsSite && !previewed.needsSite : plan.needsSite || plan.mayDelete

@@ -3,7 +3,7 @@ import { getOrAdd } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import { runBuilt } from '../database/run-built.js'
 import { newRunId } from './runs.js'
-import { ledger, parseSaved, readLedger } from './tables.js'
+import { ledger, parseSaved, readLedger, writing } from './tables.js'
 
 // What the history knows of a run beyond its counts. Each of the run's transactions adds a row, so none waits for another.
 
@@ -28,7 +28,7 @@ export async function addDetail(session: Session, run: string, { tenants, undid,
     undid: undid ? listed(undid) : null,
     facts: JSON.stringify(facts),
   }
-  await runBuilt(session, ledger(session).insertInto('detail').values(row))
+  await runBuilt(writing(session, 'detail'), ledger(session).insertInto('detail').values(row))
 }
 
 /** With a line break around each id, a search for one finds no other. */

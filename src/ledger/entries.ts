@@ -6,7 +6,16 @@ import { type Base, ENTRY_STATUSES, type Entry, type EntryStatus } from '../merg
 import type { ColumnChange, TypeOfStorage } from '../package/column-changes.js'
 import { formerId, type IdShape, idShapeOf } from '../table/id-shape.js'
 import type { Planned, Table, Value } from '../table/table.js'
-import { bulkTable, type LedgerTables, ledger, parseSaved, putRows, readLedger, unreadableLedger } from './tables.js'
+import {
+  bulkTable,
+  type LedgerTables,
+  ledger,
+  parseSaved,
+  putRows,
+  readLedger,
+  unreadableLedger,
+  writing,
+} from './tables.js'
 
 export type StoredEntry = LedgerTables['entry']
 
@@ -85,7 +94,7 @@ export async function addEntries<T>(
 ): Promise<void> {
   if (items.length === 0) return
   const table = bulkTable(session, 'entry')
-  await session.dialect.insert(session.query, [
+  await session.dialect.insert(writing(session, 'entry').query, [
     inserting(table, [...table.columns.keys()], items, (item) => tupleOf(entryOf(item))),
   ])
 }

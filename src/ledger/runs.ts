@@ -7,7 +7,7 @@ import { type Counts, countsFrom, OUTCOMES } from '../merge/counts.js'
 import type { ParentIdentity } from '../merge/entry.js'
 import type { Value } from '../table/table.js'
 import type { StoredEntry } from './entries.js'
-import { ledger, parseSaved, putRows, readLedger } from './tables.js'
+import { ledger, parseSaved, putRows, readLedger, writing } from './tables.js'
 
 export interface StoredRun {
   id: string
@@ -72,7 +72,7 @@ export async function addToRun(session: Session, { totals, packages, ...run }: S
       ['tenants', ...OUTCOMES].map((name) => [name, sql`${sql.ref(`run.${name}`)} + ${inserted(name)}`]),
     ),
   )
-  await runBuilt(session, upsert)
+  await runBuilt(writing(session, 'run'), upsert)
 }
 
 export interface RunFilter {

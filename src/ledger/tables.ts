@@ -88,8 +88,13 @@ export function bulkTable({ dialect }: Session, name: keyof typeof BULK): TableF
   }
 }
 
+/** The session for writes to one table that give no rows. Those to several tables may then share a statement. */
+export function writing(session: Session, table: keyof LedgerTables): Session {
+  return session.later ? { ...session, query: session.later(table) } : session
+}
+
 export async function putRows(session: Session, name: keyof typeof BULK, rows: readonly Value[][]): Promise<void> {
-  if (rows.length > 0) await session.dialect.upsert(session.query, bulkTable(session, name), rows)
+  if (rows.length > 0) await session.dialect.upsert(writing(session, name).query, bulkTable(session, name), rows)
 }
 
 /** Runs a select. If the database rejects it, the error is one that stops the whole run and is not blamed on a tenant. */

@@ -107,6 +107,11 @@ export function toStanding({ release, inputs, pending, purged, failure }: Standi
   }
 }
 
+export function standingValues({ release, inputs, pending, purged, failure }: Standing): StandingRow {
+  const json = (value: unknown): Value => (value === null ? null : JSON.stringify(value))
+  return { release, inputs: json(inputs), pending: json(pending), purged: Number(purged), failure: json(failure) }
+}
+
 export function putTenants(
   session: Session,
   tenants: readonly { id: string; owner: Value; locale: Value }[],
@@ -125,10 +130,10 @@ export interface StandingChange {
 }
 
 export function putStandings(session: Session, changes: readonly StandingChange[]): Promise<void> {
-  const texts = new Map<unknown, string>()
-  const json = (value: unknown): Value => (value === null ? null : getOrAdd(texts, value, () => JSON.stringify(value)))
-  const rows = changes.map(({ tenant, package: id, standing: { release, inputs, pending, purged, failure } }) => {
-    return [tenant, id, release, json(inputs), json(pending), purged ? '1' : '0', json(failure)]
+  const saved = new Map<Standing, StandingRow>()
+  const rows = changes.map(({ tenant, package: id, standing }) => {
+    const { release, inputs, pending, purged, failure } = getOrAdd(saved, standing, standingValues)
+    return [tenant, id, release, inputs, pending, String(purged), failure]
   })
   return putRows(session, 'standing', rows)
 }

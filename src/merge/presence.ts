@@ -2,10 +2,10 @@ import { isLink, type Link, labelColumn } from '../catalog/catalog.js'
 import { groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
-import { idValues, isLimited, isSoftDeleted, type Planned, textIn } from '../table/table.js'
+import { idValues, isLimited, isSoftDeleted, type Planned, type Table, textIn } from '../table/table.js'
 import { baseOf } from './base.js'
-import { hasRow } from './entry.js'
-import { problemAt, type RowFacts, type TenantFacts, tableOf, unlessFailing, withRows } from './facts.js'
+import { type Entry, hasRow } from './entry.js'
+import { type Presence, problemAt, type RowFacts, type TenantFacts, tableOf, unlessFailing, withRows } from './facts.js'
 import { resolverFor, stateOf, targetRow } from './links.js'
 
 // Whether the row that an entry names is still there, and still the same row.
@@ -39,9 +39,12 @@ function linkIn({ task, entry }: RowFacts, column: number): Link | undefined {
 }
 
 export function withFoundRow(one: RowFacts, row: readonly Planned[] | undefined): RowFacts {
-  const isTrashed = row && isSoftDeleted(tableOf(one), unretired({ row, entry: one.entry }))
-  const absence = isLimited(tableOf(one)) ? 'hidden' : 'gone'
-  return { ...one, row, presence: !row ? absence : isTrashed ? 'softDeleted' : 'present' }
+  return { ...one, row, presence: presenceOf(tableOf(one), one.entry, row) }
+}
+
+export function presenceOf(table: Table, entry: Entry | undefined, row: readonly Planned[] | undefined): Presence {
+  if (!row) return isLimited(table) ? 'hidden' : 'gone'
+  return isSoftDeleted(table, unretired({ row, entry })) ? 'softDeleted' : 'present'
 }
 
 /** The row without what `onRemove` set, wherever the customer has left that as it was. */

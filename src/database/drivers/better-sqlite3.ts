@@ -40,7 +40,7 @@ function connection(handle: Handle): SqliteConnection {
     checksAccess: true,
     run(sql, params, access) {
       const statement = prepared(handle, sql)
-      if (access === 'read' && !statement.readonly)
+      if (access !== 'write' && !statement.readonly)
         throw new DatabaseFailure('rejected', 'a read-only transaction cannot write')
       if (statement.reader) return statement.all(params) as ResultRow[]
       statement.run(params)

@@ -1,5 +1,5 @@
 import { messageOf } from '../../errors/error.js'
-import { type Access, type DriverPackage, notInTransaction, type Queryable, queryThrough } from '../driver.js'
+import { type DriverPackage, notInTransaction, type Queryable, queryThrough } from '../driver.js'
 import { DatabaseFailure, toFailure } from '../failure.js'
 import {
   diagnose,
@@ -9,6 +9,8 @@ import {
   withoutBigInts,
   withoutWaiting,
 } from '../sqlite/driver.js'
+
+type Mode = 'read' | 'write'
 
 interface Transaction {
   closed: boolean
@@ -20,7 +22,7 @@ interface Transaction {
 
 interface Client {
   protocol: string
-  transaction(mode: Access | 'deferred'): Promise<Transaction>
+  transaction(mode: Mode | 'deferred'): Promise<Transaction>
 }
 
 /** The client's own codes for a database that it cannot reach, which is no fault of a row's. */
@@ -29,7 +31,13 @@ const UNREACHABLE = /^(CLIENT_CLOSED|SERVER_ERROR|HRANA_|STREAM_EXPIRED|TRANSACT
 export const libsql: DriverPackage = {
   owns: (handle) => 'executeMultiple' in handle && 'protocol' in handle,
   open: async (client, { lockTimeoutMs }) =>
-    sqliteDriver({ begin: (access) => begin(client as Client, access), close: async () => undefined }, lockTimeoutMs),
+    sqliteDriver(
+      {
+        begin: (access) => begin(client as Client, access === 'write' ? 'write' : 'read'),
+        close: async () => undefined,
+      },
+      lockTimeoutMs,
+    ),
   adopt(transaction) {
     if (!('executeMultiple' in transaction)) return undefined
     if (!('commit' in transaction) || (transaction as Transaction).closed) throw notInTransaction()
@@ -37,7 +45,7 @@ export const libsql: DriverPackage = {
   },
 }
 
-async function begin(client: Client, access: Access): Promise<SqliteTransaction | undefined> {
+async function begin(client: Client, access: Mode): Promise<SqliteTransaction | undefined> {
   const isLocal = client.protocol === 'file'
   // A database in memory has one connection, which the app's transaction may be holding.
   const transaction = await client

@@ -77,13 +77,15 @@ export function watched(
   }
   client.on('error', onError)
   return {
-    query: (sql, params) => (lost ? Promise.reject(lost) : send(statementFor(client, sql, params))),
+    query: (sql, params) => (lost ? Promise.reject(lost) : send(statementFor(client, sql, params)).then(lastResult)),
     release(isBroken) {
       release(isBroken || lost !== undefined)
       if (!isBroken && !lost) client.off('error', onError)
     },
   }
 }
+
+const lastResult = (result: unknown): unknown => (Array.isArray(result) ? result.at(-1) : result)
 
 /** A statement whose results go round the app's parsers, for the types that Seedkeep reads. */
 export function statementFor(client: PgClient, text: string, values: readonly unknown[]): object {

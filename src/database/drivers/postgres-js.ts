@@ -109,8 +109,9 @@ function unsupported(reason: string): SeedkeepError {
 
 /** The name of each of Seedkeep's result columns is one word in lower case. */
 async function send(sql: Sql, text: string, params: readonly unknown[]): Promise<ResultRow[]> {
-  const result = await raw(sql, text, params)
-  // Several statements give a list of results, which has no columns. Seedkeep never reads those.
+  const results = await raw(sql, text, params)
+  // Several statements give a list of results, which has no columns.
+  const result = results.columns ? results : ((results.at(-1) ?? results) as RawResult)
   const { columns } = result
   if (!columns) return []
   const readers = columns.map(({ name, type }) => ({ name: name.toLowerCase(), parse: PARSERS[type] ?? String }))

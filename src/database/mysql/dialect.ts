@@ -27,7 +27,7 @@ export function mysqlDialect({ ledger: place, ledgerTables }: Places, server: Se
     changesDefaults: true,
     checksEachRow: true,
     place,
-    ledger: ledgerDialect(server, ledgerTable),
+    ledger: ledgerDialect(syntax, server, ledgerTable),
     sharedTables: [LOCK_TABLE],
     ledgerTable,
     hasLedger: (query) => hasLedger(query, ledgerTable),

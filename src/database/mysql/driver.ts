@@ -46,7 +46,7 @@ export function mysqlDriver(client: MysqlClient, settings: DriverSettings): Driv
     const cleanUps = new Set<() => Promise<unknown>>()
     let isBroken = false
     const begin = async (): Promise<void> => {
-      for (const statement of BEGIN[access]) await send(statement)
+      for (const statement of BEGIN[access === 'write' ? 'write' : 'read']) await send(statement)
     }
     const unlock = (): Promise<void> => releaseSchemaLock(send)
     const link: Link = {

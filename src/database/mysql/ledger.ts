@@ -2,7 +2,8 @@ import { MysqlAdapter, MysqlIntrospector, MysqlQueryCompiler, type RawBuilder, s
 import type { TableName } from '../../table/table.js'
 import type { Dialect, Query } from '../dialect.js'
 import type { LedgerDialect, LedgerPlace } from '../ledger-dialect.js'
-import { ledgerBuilder } from '../shared/ledger.js'
+import { ledgerBuilder, storedValue } from '../shared/ledger.js'
+import type { Syntax } from '../shared/syntax.js'
 import { errorNumber } from './channel.js'
 import { NO_SUCH_TABLE } from './diagnose.js'
 import type { Server } from './link.js'
@@ -37,7 +38,7 @@ class InliningCompiler extends MysqlQueryCompiler {
   }
 }
 
-export function ledgerDialect(server: Server, ledgerTable: (name: string) => TableName): LedgerDialect {
+export function ledgerDialect(syntax: Syntax, server: Server, ledgerTable: (name: string) => TableName): LedgerDialect {
   return {
     builder: ledgerBuilder(
       {
@@ -61,6 +62,8 @@ export function ledgerDialect(server: Server, ledgerTable: (name: string) => Tab
         for (const statement of statements) await define(query, statement)
       },
     },
+    storedValue: (...args) => storedValue(syntax, ...args),
+    schemaStamp: (tables) => sql.raw(`concat_ws(' ', ${tables.map(columnsOf).join(', ')})`),
     epochNow: sql`unix_timestamp()`,
     longestList: LONGEST_LIST,
     oneOf(column, values) {
@@ -78,6 +81,12 @@ export function ledgerDialect(server: Server, ledgerTable: (name: string) => Tab
     upsert: (insert, changes) =>
       insert.onDuplicateKeyUpdate(changes((column) => sql`values(${sql.id(column)})`) as never),
   }
+}
+
+function columnsOf({ schema, name }: TableName): string {
+  const database = schema === undefined ? 'database()' : textLiteral(schema)
+  return `(select sha2(group_concat(concat_ws(' ', column_name, column_type, column_key) order by ordinal_position), 256)
+    from information_schema.columns where table_schema = ${database} and table_name = ${textLiteral(name)})`
 }
 
 /** Slots mostly follow each other, so a million of them make a short condition. */

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import { chunks, unique } from '../../collections.js'
+import { asList, chunks, unique } from '../../collections.js'
 import type { Dialect, Query, ResultRow } from '../dialect.js'
 import { DatabaseFailure } from '../failure.js'
 import { errorNumber } from './channel.js'
@@ -23,17 +23,19 @@ export function forUpdate(query: Query): string {
 type Locks = Pick<Dialect, 'lockSite' | 'lockTenants' | 'lockIds' | 'lockClaims' | 'limitLockWait'>
 
 export function locks(ledger: string, server: Server): Locks {
+  const lockTenants: Locks['lockTenants'] = async (query, tenants) => {
+    const keys = unique(tenants.map((tenant) => keyOf(`${ledger} tenant ${tenant}`))).sort()
+    for (const some of chunks(keys, KEYS_PER_STATEMENT)) {
+      if (linkOf(query).isBorrowed) await assertNoTurnMissed(query, some)
+      await take(query, some, 1)
+    }
+  }
   return {
-    async lockSite(query, mode) {
+    async lockSite(query, mode, tenant) {
       await lockWhileSteady(query, keyOf(`${ledger} site`), mode === 'shared' ? FOR_SHARE : ' for update')
+      await lockTenants(query, asList(tenant))
     },
-    async lockTenants(query, tenants) {
-      const keys = unique(tenants.map((tenant) => keyOf(`${ledger} tenant ${tenant}`))).sort()
-      for (const some of chunks(keys, KEYS_PER_STATEMENT)) {
-        if (linkOf(query).isBorrowed) await assertNoTurnMissed(query, some)
-        await take(query, some, 1)
-      }
-    },
+    lockTenants,
     async lockIds(query, { schema = '', name }) {
       await take(query, [keyOf(`ids ${schema}.${name}`)], 0)
       const link = linkOf(query)

@@ -6,13 +6,13 @@ import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
 import type { Dialect, Query } from '../dialect.js'
 import type { LedgerPlace, Places } from '../ledger-dialect.js'
 import { buildDialect } from '../shared/dialect.js'
-import { ledgerBuilder, STANDARD_LEDGER, STANDARD_SETUP } from '../shared/ledger.js'
+import { ledgerBuilder, STANDARD_LEDGER, STANDARD_SETUP, storedValue } from '../shared/ledger.js'
 import { countRows } from '../shared/lookup.js'
 import { quote, quoteTable } from '../shared/quote.js'
 import { applyStep, type ReplaceColumn } from '../shared/schema.js'
 import { defaultSql, execute, STANDARD_SYNTAX, type Syntax } from '../shared/syntax.js'
 import { areEqual } from './equality.js'
-import { describe, referrers, type Sight, tableNames, viewNames } from './introspect.js'
+import { describe, referrers, type Sight, schemaStamp, tableNames, viewNames } from './introspect.js'
 import { columnTypes, decoder, literal, readable, relation, textLiteral } from './values.js'
 
 /** Keeps the text of a statement's parameters to a few megabytes. */
@@ -102,6 +102,8 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
         shareGrants: (old, added) => [shareGrants(ledgerTable(old), ledgerTable(added))],
       },
       queueSchema,
+      storedValue: (...args) => storedValue(located, ...args),
+      schemaStamp: (tables) => sql.raw(schemaStamp(tables.map(located.quoteTable))),
       epochNow: sql`floor(extract(epoch from now()))`,
       oneOf: (column, values) => sql`${sql.ref(column)} = any(${formatArrayLiteral(values.map(String))})`,
       jsonList: (column) => sql`json_agg(${sql.ref(column)})::text`,
@@ -119,8 +121,10 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
     viewNames: (query) => viewNames(query, sight),
     referrers: (query, table) => referrers(query, atHome(table), sight),
     // The locks belong to the transaction, because a pooler may then hand the connection to someone else.
-    async lockSite(query, mode) {
-      await query(`select pg_advisory_xact_lock${mode === 'shared' ? '_shared' : ''}(${lockKey('site')})::text`)
+    async lockSite(query, mode, tenant) {
+      const site = `select pg_advisory_xact_lock${mode === 'shared' ? '_shared' : ''}(${lockKey('site')})::text`
+      const both = `select pg_advisory_xact_lock(${lockKey(`tenant ${tenant}`)})::text from (${site} offset 0) site`
+      await query(tenant === undefined ? site : both)
     },
     async lockTenants(query, tenants) {
       const keys = unique(tenants.map((tenant) => lockKey(`tenant ${tenant}`))).sort()

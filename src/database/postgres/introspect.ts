@@ -304,3 +304,12 @@ export async function referrers(query: Query, table: TableFacts, sight: Sight): 
   )
   return results.map(({ referrer }) => JSON.parse(String(referrer)) as Referrer)
 }
+
+/** A row of the catalog gets a new `xmin` whenever DDL changes it. */
+export function schemaStamp(tables: readonly string[]): string {
+  const oids = `any(array[${tables.map((table) => `to_regclass(${textLiteral(table)})`).join(', ')}]::oid[])`
+  return `(select string_agg(mark, ' ' order by mark) from (
+    select concat(oid, xmin, row_security_active(oid)) as mark from pg_class where oid = ${oids}
+    union all select xmin::text from pg_attribute where attrelid = ${oids} and attnum > 0
+    union all select xmin::text from pg_index where indrelid = ${oids}) marks)`
+}

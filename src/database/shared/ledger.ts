@@ -7,9 +7,10 @@ import {
   type SchemableIdentifierNode,
   sql,
 } from 'kysely'
-import type { TableName } from '../../table/table.js'
+import type { Column, TableFacts, TableName } from '../../table/table.js'
 import type { LedgerDialect } from '../ledger-dialect.js'
 import { underSavepoint } from '../savepoint.js'
+import type { Syntax } from './syntax.js'
 
 /** A Kysely that only compiles, and that puts every table it names where `locate` says. */
 export function ledgerBuilder(
@@ -34,6 +35,19 @@ export function ledgerBuilder(
       { transformQuery: ({ node }) => relocation.transformNode(node), transformResult: async ({ result }) => result },
     ],
   })
+}
+
+export function storedValue(
+  syntax: Syntax,
+  table: TableFacts,
+  column: Column,
+  value: string,
+): ReturnType<LedgerDialect['storedValue']> {
+  const stored = `t.${syntax.quote(column.name)}`
+  const condition = `${syntax.comparable(stored, column)} = ${syntax.literal(column, value)}`
+  return sql.raw(
+    `(select ${syntax.readable(stored, column)} from ${syntax.quoteTable(table)} t where ${condition} limit 1)`,
+  )
 }
 
 /** For a database whose DDL is part of the transaction. */

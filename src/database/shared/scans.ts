@@ -6,6 +6,7 @@ import { rowDecoder, selection, tenantPath } from './lookup.js'
 import { type Bind, execute, type Syntax } from './syntax.js'
 
 const PAGE_ROWS = 10_000
+const TABLES_PER_STATEMENT = 500
 
 export function flaggedRowsQuery(
   syntax: Syntax,
@@ -84,13 +85,26 @@ export async function duplicates(
   return results.map(({ tenant, one, other }) => ({ tenant: tenant as Value, ids: [String(one), String(other)] }))
 }
 
-export async function nonEmpty(syntax: Syntax, query: Query, tables: readonly TableFacts[]): Promise<Set<number>> {
-  if (tables.length === 0) return new Set()
-  const flags = tables.map(
-    (table, at) => `case when exists (select 1 from ${syntax.quoteTable(table)}) then 1 else 0 end as c${at}`,
-  )
-  const [result = {}] = await query(`select ${flags.join(', ')}`)
-  return new Set([...tables.keys()].filter((at) => Number(result[`c${at}`]) === 1))
+export async function nonEmpty(
+  syntax: Syntax,
+  query: Query,
+  tables: readonly (Table | TableFacts)[],
+  tenant?: string,
+): Promise<Set<number>> {
+  const holdsRow = (table: Table | TableFacts): string => {
+    const path = 'tenancy' in table && tenantPath(syntax, table)
+    if (tenant === undefined || !path) return `exists (select 1 from ${syntax.quoteTable(table)})`
+    const { expression, column } = path.tenant
+    const condition = `${syntax.comparable(expression, column)} = ${syntax.literal(column, tenant)}`
+    return `exists (select 1 from ${syntax.quoteTable(table)} t${path.joins} where ${condition})`
+  }
+  const found = new Set<number>()
+  for (const some of chunks([...tables.entries()], TABLES_PER_STATEMENT)) {
+    const flags = some.map(([at, table]) => `case when ${holdsRow(table)} then 1 else 0 end as c${at}`)
+    const [result = {}] = await query(`select ${flags.join(', ')}`)
+    for (const [at] of some) if (Number(result[`c${at}`]) === 1) found.add(at)
+  }
+  return found
 }
 
 export async function highestInteger(syntax: Syntax, query: Query, table: TableFacts, column: Column): Promise<bigint> {

@@ -71,6 +71,8 @@ export function fileClient(openFile: OpenFile, path: string, timeoutMs: number):
 
 async function begin(connection: SqliteConnection, access: Access): Promise<SqliteTransaction | undefined> {
   if (connection.inTransaction()) return undefined
+  const nothing = async (): Promise<void> => undefined
+  if (access === 'glance') return { query: queryOn(connection, access), commit: nothing, end: nothing }
   const control = queryOn(connection, 'write')
   await (access === 'read' ? control('begin') : withoutWaiting(control, () => control('begin immediate')))
   const allowWrites = access === 'read' && !connection.checksAccess ? await forbidWrites(control) : undefined

@@ -1,12 +1,12 @@
 import { SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler, sql } from 'kysely'
 import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
 import { countingFrom } from '../counting.js'
-import type { Dialect, Query } from '../dialect.js'
+import type { Dialect, FlaggedRow, Query, ResultRow } from '../dialect.js'
 import type { LedgerPlace, Places } from '../ledger-dialect.js'
 import { buildDialect } from '../shared/dialect.js'
-import { ledgerBuilder, STANDARD_LEDGER, STANDARD_SETUP } from '../shared/ledger.js'
+import { ledgerBuilder, STANDARD_LEDGER, STANDARD_SETUP, storedValue } from '../shared/ledger.js'
 import { quote, quoteTable } from '../shared/quote.js'
-import { highestInteger } from '../shared/scans.js'
+import { flaggedRowsQuery, highestInteger } from '../shared/scans.js'
 import { applyStep } from '../shared/schema.js'
 import { columnSql, defaultSql, executeAll, type Sql, STANDARD_SYNTAX, type Syntax } from '../shared/syntax.js'
 import { describe, referrers, tableNames, viewNames } from './introspect.js'
@@ -99,6 +99,8 @@ export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect 
         ledgerTable,
       ),
       setup: { ...STANDARD_SETUP, before: [], keyType: 'text', compactTable: ' without rowid', shareGrants: () => [] },
+      storedValue: (...args) => storedValue(syntax, ...args),
+      schemaStamp: () => sql`(select schema_version from pragma_schema_version)`,
       epochNow: sql`unixepoch()`,
       oneOf: (column, values) =>
         sql`${sql.ref(column)} in (select value from temp.json_each(${JSON.stringify(values)}))`,
@@ -109,6 +111,7 @@ export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect 
       const names = ['site', 'entry'].map((name) => textLiteral(prefix + name)).join(', ')
       return (await query(`select 1 from sqlite_schema where name in (${names})`)).length > 0
     },
+    flaggedRows,
     describe: (query, names) => describe(query, names, own),
     tableNames: (query) => tableNames(query, own),
     viewNames,
@@ -129,6 +132,21 @@ export function sqliteDialect({ ledger: place, ledgerTables }: Places): Dialect 
     advanceSequence: async () => undefined,
   })
   return dialect
+}
+
+/** One long text comes out of SQLite several times faster than many short rows. JSON would round a number, though. */
+async function flaggedRows(
+  query: Query,
+  table: TableFacts,
+  columns: readonly Column[],
+  condition: string | undefined,
+): Promise<FlaggedRow[]> {
+  const { sql, others, decode } = flaggedRowsQuery(syntax, table, columns, condition)
+  if (columns.some(({ type }) => ['float', 'decimal', 'other'].includes(type.kind)))
+    return (await query(sql)).map(decode)
+  const fields = ['c0', ...others].map((name) => `'${name}', ${name}`).join(', ')
+  const [{ list } = {}] = await query(`select json_group_array(json_object(${fields})) as list from (${sql})`)
+  return (JSON.parse(String(list)) as ResultRow[]).map(decode)
 }
 
 async function otherLedgers(query: Query, own: LedgerPlace): ReturnType<Dialect['otherLedgers']> {

@@ -186,10 +186,18 @@ export async function matchRows(
   return asked.map((facts) => advance(facts, settleAll))
 }
 
-async function tenantsWithoutRows({ store, scopes }: Batch, tasks: readonly Task[]): Promise<Map<Table, Set<Among>>> {
+async function tenantsWithoutRows(
+  { store, scopes, cohort }: Batch,
+  tasks: readonly Task[],
+): Promise<Map<Table, Set<Among>>> {
   const tenants = scopes.map(({ id }) => (id === GLOBAL ? null : id))
-  const empty = new Map<Table, Set<Among>>()
-  for (const [table, { length }] of groupBy(tasks, ({ record }) => record.dataset.table)) {
+  const tables = groupBy(tasks, ({ record }) => record.dataset.table)
+  const [first] = tenants
+  const isSignUp = first && tenants.length === 1 && [...cohort.history.values()].every((past) => past === 'new')
+  const blank = isSignUp && tables.size > 1 ? await store.blankFor(first, [...tables.keys()]) : []
+  const empty = new Map(blank.map((table) => [table, new Set<Among>(tenants)]))
+  for (const [table, { length }] of tables) {
+    if (empty.has(table)) continue
     const inhabited =
       length > 1 && length * tenants.length > MANY_KEYS ? await store.inhabited(table, tenants) : undefined
     if (inhabited) empty.set(table, new Set(tenants.filter((tenant) => !inhabited.has(tenant))))

@@ -1,6 +1,6 @@
 import { unique } from '../../collections.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import type { StandingChange } from '../../ledger/tenants.js'
+import type { Standing, StandingChange } from '../../ledger/tenants.js'
 import type { TenantChanges } from '../../merge/changes.js'
 import { slotOf } from '../../merge/facts.js'
 import type { PackageMove } from '../plan/moves.js'
@@ -15,9 +15,11 @@ export function standingChanges({ cohort, scopes }: Batch, tenants: readonly Ten
       // A cohort's tenants may have failed for different reasons, so each keeps its own standing.
       const standing = move.next ?? standings.get(tenant)?.get(move.package)
       if (!standing) return []
-      const pending = standing.pending === 'all' ? 'all' : pendingAfter(move, standing.pending ?? [], changes)
+      const pending: Standing['pending'] =
+        standing.pending === 'all' ? 'all' : pendingAfter(move, standing.pending ?? [], changes)
       const isNews = move.next !== undefined || String(pending) !== String(standing.pending)
-      return isNews ? [{ tenant, package: move.package, standing: { ...standing, pending } }] : []
+      const next: Standing = pending === standing.pending ? standing : { ...standing, pending }
+      return isNews ? [{ tenant, package: move.package, standing: next }] : []
     })
   })
 }

@@ -1,7 +1,7 @@
 import type { Session } from '../../database/dialect.js'
 import { countTenants, MOST_PACKAGES } from '../../ledger/census.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import { readTenants, type TenantState } from '../../ledger/tenants.js'
+import { readTenants } from '../../ledger/tenants.js'
 import { isLimited } from '../../table/table.js'
 import { conditionColumns } from './conditions.js'
 import type { Target } from './target.js'
@@ -23,18 +23,11 @@ export async function takeCensus(session: Session, target: Target): Promise<Tena
   const where = tables.context.settings.tenantSource?.where
   const rows = source && session.dialect.flaggedRowsQuery(source.table, listedColumns(source), where)
   const global = newScope(GLOBAL, (await readTenants(session, [GLOBAL])).get(GLOBAL))
-  const { kinds, rows: total } = await blamingWhere(where, countTenants(session, packages, rows))
-  const accounted = kinds.reduce((sum, kind) => sum + kind.count * ledgerRows(kind), ledgerRows(global))
-  // The rest of the ledger's rows are those of tenants that have left, or whose id is spelled otherwise there.
-  if (accounted !== total) return undefined
-  const tenants = kinds.flatMap((kind) => {
-    const { row = [], flagged = true } = rows?.decode(kind.result) ?? {}
-    const id = String(kind.result.c0)
-    return flagged ? [{ ...newScope(id, kind), ...(source && detailsOf(source, row, id)), standsFor: kind.count }] : []
+  const kinds = await blamingWhere(where, countTenants(session, packages, global, rows))
+  const tenants = kinds?.flatMap(({ result, count, locale, standings }) => {
+    const { row = [], flagged = true } = rows?.decode(result) ?? {}
+    const scope = { ...newScope(String(result.c0)), locale, standings, standsFor: count }
+    return flagged && count > 0 ? [{ ...scope, ...(source && detailsOf(source, row, scope.id)) }] : []
   })
-  return { tenants, global, departed: [], unknown: [], isComplete: false }
-}
-
-function ledgerRows({ standings, listed }: TenantState): number {
-  return standings.size + Number(listed)
+  return tenants && { tenants, global, departed: [], unknown: [], isComplete: false }
 }

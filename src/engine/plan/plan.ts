@@ -1,3 +1,4 @@
+import { filterMap } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import type { Hazard } from '../../errors/hazard.js'
 import type { Problem } from '../../errors/problem.js'
@@ -160,18 +161,16 @@ export function splitByWork(
   groups: Map<Cohort, Scope[]>,
 ): Pick<RunPlan, 'idle'> & Pick<Workload<Scope>, 'busy'> {
   const idle = new Map<Cohort, number>()
-  const cohorts = new Map<Scope, Cohort>()
-  for (const [cohort, alike] of groups) {
-    const working = cohort.isIdle ? alike.filter(({ isEnrolling }) => isEnrolling) : alike
-    for (const scope of working) cohorts.set(scope, cohort)
-    if (working.length < alike.length) idle.set(cohort, countOf(alike) - working.length)
-  }
-  const busy = cohorts.size === 0 ? [] : scopes.filter((scope) => cohorts.has(scope))
-  const sized = (scope: Scope): Workload<Scope>['busy'][number] => {
-    const { tasks, bytes } = cohorts.get(scope) as Cohort
-    return { scope, rows: tasks.length, bytes }
-  }
-  return { idle, busy: busy.map(sized) }
+  const busy = [...groups]
+    .map(([cohort, alike]) => {
+      const working = cohort.isIdle ? alike.filter(({ isEnrolling }) => isEnrolling) : alike
+      if (working.length < alike.length) idle.set(cohort, countOf(alike) - working.length)
+      return working.map((scope) => ({ scope, rows: cohort.tasks.length, bytes: cohort.bytes }))
+    })
+    .filter(({ length }) => length > 0)
+  if (busy.length < 2) return { idle, busy: busy[0] ?? [] }
+  const byScope = new Map(busy.flat().map((one) => [one.scope, one]))
+  return { idle, busy: filterMap(scopes, (scope) => byScope.get(scope)) }
 }
 
 /** For an operation that adds tenants. With `tenantSource`, only the app can do that. */

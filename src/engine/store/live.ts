@@ -5,8 +5,16 @@ import { putStandings, putTenants } from '../../ledger/tenants.js'
 import { addToTrail } from '../../ledger/trail.js'
 import { orderWrites } from '../../merge/order.js'
 import { idMaker } from '../../schema/existing/describe.js'
-import { encodeStored } from '../../table/encode.js'
-import { type Column, isComputedOnInsert, newIdMaker, type Table, type Value } from '../../table/table.js'
+import { encodeStored, encodeText } from '../../table/encode.js'
+import {
+  type Column,
+  columnAt,
+  isComputedOnInsert,
+  newIdMaker,
+  type Table,
+  tenantColumn,
+  type Value,
+} from '../../table/table.js'
 import type { Target } from '../plan/target.js'
 import { ledgerEntries, writeEntries } from './entries.js'
 import { itemsPutBack, journalItems } from './journal.js'
@@ -30,6 +38,11 @@ export function liveStore(session: Session, target: Target, blames: boolean): St
     lockIds: (table) => session.dialect.lockIds(session.query, table),
     newValues: async (table, column, count, floor) =>
       (await newValues(session, table, column, count, floor)) ?? newIds(count),
+    async blankFor(tenant, tables) {
+      const indexed = tables.filter((table) => isIndexedByTenant(table) && fitsTenantColumn(table, tenant))
+      const inhabited = await session.dialect.nonEmpty(session.query, indexed, tenant)
+      return indexed.filter((_, at) => !inhabited.has(at))
+    },
     enrol: (scopes) => putTenants(session, scopes),
     async write(changeset) {
       const { run, tenants, transfers, standings } = changeset
@@ -48,6 +61,17 @@ export function liveStore(session: Session, target: Target, blames: boolean): St
     },
   }
   return store
+}
+
+/** Otherwise the search for a tenant that has no rows would read the whole table. */
+function isIndexedByTenant(table: Table): boolean {
+  const whole = table.uniqueKeys.filter(({ partial, definition }) => !partial && !definition)
+  const keys = [table.primaryKey, ...whole.map(({ columns }) => columns)]
+  return table.tenancy.by === 'column' && (table.declared || keys.some(([first]) => first === tenantColumn(table)))
+}
+
+function fitsTenantColumn(table: Table, tenant: string): boolean {
+  return encodeText(columnAt(table, tenantColumn(table) as number).type, tenant) === tenant
 }
 
 async function newValues(

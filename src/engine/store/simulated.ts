@@ -40,6 +40,7 @@ export function simulatedStore(session: Session, target: Target): Store {
     lock: nothing,
     lockIds: nothing,
     enrol: nothing,
+    blankFor: async () => [],
     find: (table, columns, probes) => upToDate().find(table, columns, probes),
     clashes: (table, key, rows) => upToDate().clashes(table, key, rows),
     inhabited: (table, tenants) => upToDate().inhabited(table, tenants),

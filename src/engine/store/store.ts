@@ -54,6 +54,8 @@ export interface Store extends RowReader {
   lock(tenants: readonly string[]): Promise<void>
   /** Keeps other runs from choosing ids for the table until this one has committed. */
   lockIds(table: Table): Promise<void>
+  /** Those of the tables in which a tenant is sure to have no row, as far as one statement can tell. */
+  blankFor(tenant: string, tables: readonly Table[]): Promise<Table[]>
   /** By tenant, the entry for each of the cohort's tasks. */
   entries(
     tenants: readonly string[],

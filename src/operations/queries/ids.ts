@@ -2,11 +2,21 @@ import type { Key } from '../../catalog/keys.js'
 import type { Context } from '../../engine/context.js'
 import { select, selectIfShipped } from '../selection.js'
 import { factsOf, idOfRow, inspect, scopesWith } from './inspect.js'
+import { knownId, remember } from './known-ids.js'
 
 /** The id of a record's row, or null if it has none: it was deleted, or never landed. */
-export function idOf(context: Context, object: string, key: Key, tenant: string | undefined): Promise<string | null> {
+export async function idOf(
+  context: Context,
+  object: string,
+  key: Key,
+  tenant: string | undefined,
+): Promise<string | null> {
+  const query = { object, key, tenant }
+  const known = await knownId(context, query)
+  if (known !== undefined) return known
   return inspect(context, tenant, async (inspection) => {
     const { includes } = selectIfShipped(inspection.target, { object, key }) ?? { includes: () => false }
+    await remember(inspection.session, context, inspection.target, query)
     for await (const { rows } of factsOf(inspection, scopesWith(inspection, includes), includes)) {
       const present = rows.find(({ presence }) => presence === 'present')
       if (present) return idOfRow(present)
