@@ -29,11 +29,15 @@ export interface JudgedCell extends CellOutcome {
   details: CellDetails
 }
 
-export function judgeCells(facts: TenantFacts, one: RowFacts): JudgedCell[] {
+/** With `onlyNotable`, it leaves out the cells that hold what is shipped and always did, as nearly all do. */
+export function judgeCells(facts: TenantFacts, one: RowFacts, onlyNotable = false): JudgedCell[] {
   const state = stateOf(one, unretired(one))
   const { record, mode } = one.task
   const { applyOn, choices, dropped } = record.dataset
-  return cellsOf(facts, one).map((outcome) => {
+  const isNotable = ({ column, decision, edited }: CellOutcome): boolean =>
+    decision !== 'unchanged' || edited || state.bases?.get(column)?.conflict === true
+  const cells = cellsOf(facts, one)
+  return (onlyNotable ? cells.filter(isNotable) : cells).map((outcome) => {
     const { column, decision, overlaps } = outcome
     const known = state.bases?.get(column)
     const isConflict =

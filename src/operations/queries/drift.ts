@@ -111,11 +111,11 @@ function driftOf({ scope, facts }: Inspected, one: RowFacts, isUndelivered: bool
   const { package: id, authored, table, dropped } = task.record.dataset
   const isListed = task.isActive || (dropped && presence === 'present' && entry?.status === 'seeded')
   if (!isListed || presence === 'hidden' || scope.standings.get(id)?.purged) return undefined
-  const row = { tenant: facts.tenant, package: id, object: authored.object, key: keyOf(task.record), id: idOfRow(one) }
+  const row = () => ({ tenant: facts.tenant, package: id, object: authored.object, key: keyOf(task.record), id: idOfRow(one) })
   if (!entry || entry.status === 'removed')
-    return isUndelivered && MODES[task.mode].inserts ? { ...row, state: 'undelivered', cells: [] } : undefined
-  if (presence !== 'present') return isUndelivered ? undefined : { ...row, state: 'deleted', cells: [] }
-  const listed = judgeCells(facts, one).filter((cell) =>
+    return isUndelivered && MODES[task.mode].inserts ? { ...row(), state: 'undelivered', cells: [] } : undefined
+  if (presence !== 'present') return isUndelivered ? undefined : { ...row(), state: 'deleted', cells: [] }
+  const listed = judgeCells(facts, one, true).filter((cell) =>
     isUndelivered ? cell.heldUpBy : cell.edited || cell.isConflict,
   )
   if (listed.length === 0) return undefined
@@ -132,7 +132,7 @@ function driftOf({ scope, facts }: Inspected, one: RowFacts, isUndelivered: bool
     : listed.some(({ edited }) => edited)
       ? 'edited'
       : 'undelivered'
-  return { ...row, state, ...(dropped && { dropped }), cells }
+  return { ...row(), state, ...(dropped && { dropped }), cells }
 }
 
 async function withKeys(inspection: Inspection, { facts }: Inspected, one: RowFacts, row: DriftRow): Promise<DriftRow> {
