@@ -1,4 +1,4 @@
-import { asList, getOrAdd } from '../collections.js'
+import { asList } from '../collections.js'
 import { didYouMean, quoted } from '../errors/wording.js'
 import { convert, traceColumn } from '../package/column-changes.js'
 import { type DeclaredObject, LABEL } from '../package/definition.js'
@@ -63,6 +63,10 @@ export function bindField(
   const checked = new Map<string, Refusal | undefined>()
   // Records that name the same target share one link.
   const links = new Map<Json, Link | Misfit>()
+  const share = (authored: Json, link: Link | Misfit): Link | Misfit => {
+    links.set(authored, link)
+    return link
+  }
   const isId = table.primaryKey.includes(column)
 
   return {
@@ -78,7 +82,8 @@ export function bindField(
         return nullable || table.hasTriggers ? null : new Misfit({ reason: 'is not allowed: the column is NOT NULL' })
       }
       const refs = withRefs(authored, notation?.isText ?? false)
-      if (refs !== undefined) return getOrAdd(links, authored, () => readWithRefs(refs, { type, target, list }, tables))
+      if (refs !== undefined)
+        return links.get(authored) ?? share(authored, readWithRefs(refs, { type, target, list }, tables))
       const source = expressionSource(authored)
       if (source !== undefined) {
         if (!checked.has(source)) checked.set(source, checkExpression(source, type))
@@ -87,7 +92,7 @@ export function bindField(
       }
       if (target && unformatted(authored) !== undefined) return readFormattedLink(target, authored, type)
       if (target && !(column === table.owner && authored === SYSTEM_OWNER))
-        return getOrAdd(links, authored, () => readLink(target, authored, { list, notation }))
+        return links.get(authored) ?? share(authored, readLink(target, authored, { list, notation }))
       const value = encodeField(type, authored, { list, notation })
       if (!isRefusal(value)) return convert(value, conversions, tables.typeOf)
       const mayBeKey =

@@ -14,6 +14,7 @@ export interface Spelling {
 
 export function encodeField(type: ValueType, authored: Json, { list, notation }: Spelling): Value | Refusal {
   if (list) return authored === null ? null : encode(type, asElements(asWritten(authored), notation?.isText))
+  if (type.kind === 'text' && typeof authored === 'string') return encodeText(type, authored)
   const plain = type.kind === 'text' || type.kind === 'json' ? undefined : unformatted(authored)
   if (plain !== undefined) {
     const value = encodeText(type, plain)

@@ -1,3 +1,4 @@
+import { concat } from '../collections.js'
 import { isAdvice, type Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import type { Dataset, DeclaredObject, Definition } from '../package/definition.js'
@@ -57,10 +58,7 @@ export function compile(definition: Definition, tables: Tables): Compiled {
     if (declared) for (const warning of adviseOn(dataset, declared)) warnings.push(warning)
   }
   for (const problem of conditionProblems(catalog.datasets)) problems.push(problem)
-  const { cycle } = keyWaves(
-    catalog.datasets.flatMap((dataset) => dataset.records),
-    (record) => record,
-  )
+  const { cycle } = keyWaves(concat(catalog.datasets.map(({ records }) => records)), (record) => record)
   if (cycle) problems.push(cycleProblem(cycle))
   return compiled
 }

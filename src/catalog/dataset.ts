@@ -27,6 +27,8 @@ import { type Notation, notationOf, spellingHint } from './notation.js'
 interface Reader {
   table: Table
   problems: Problem[]
+  /** Cells with nothing in them. */
+  blank: Readonly<Cells>
   /** Reports a field that has no column the first time it is asked for. */
   bind(name: string, place: () => Place): Binding | undefined
   /** It is under `merge: { one }`, where an empty cell means that the record does not have it. */
@@ -50,12 +52,13 @@ export function bindDataset(
   const reader: Reader = {
     table,
     problems,
+    blank: Array.from({ length: table.columns.length + 1 }),
     isFlag: (column) =>
       [...authored.merges].some(
         ([name, merge]) => typeof merge === 'object' && (bindingOf(name) as Binding).column === column,
       ),
     bind(name, place) {
-      const binding = bindingOf(name)
+      const binding = bindings.get(name) ?? bindingOf(name)
       if ('column' in binding) return binding
       if (!reported.has(name)) problems.push(unknownColumn(name, binding, place(), authored))
       reported.add(name)
@@ -199,10 +202,10 @@ function readFormerKeys(was: Json, { key, table }: BoundDataset): Value[][] | un
 function readCells(
   written: JsonObject,
   notation: Notation | undefined,
-  { table, bind, isFlag, problems }: Reader,
+  { table, blank, bind, isFlag, problems }: Reader,
   place: () => Place,
 ): Cells {
-  const cells: Cells = new Array(table.columns.length + 1).fill(undefined)
+  const cells = blank.slice()
   for (const field of Object.keys(written)) {
     const value = written[field]
     const binding = value === undefined || field === FORMER_KEYS || field === CONDITION ? undefined : bind(field, place)

@@ -1,9 +1,9 @@
-import { v7 as timeOrderedUuid } from 'uuid'
 import type { DeclaredObject, Field } from '../package/definition.js'
 import { expressionSource } from '../package/expression.js'
 import { type FieldType, SECRET_TYPES, type Storage, SYSTEM_COLUMNS, valueTypeOf } from '../package/field-types.js'
 import { isRefusal } from '../table/encode.js'
 import type { Column, Reference, Table, Value, ValueType } from '../table/table.js'
+import { timeOrderedId } from '../table/time-ordered-ids.js'
 import { encodeField } from './cells.js'
 
 /** A column of a declared table, as the ledger remembers it. */
@@ -79,7 +79,7 @@ export function describeDeclared(name: string, shape: DeclaredShape, types: Colu
     primaryKey: [at('id')],
     id: [at('id')],
     // Ids that grow go at the end of their indexes, where random ones would touch every page.
-    makeId: () => timeOrderedUuid(),
+    makeId: timeOrderedId,
     uniqueKeys: shape.indexes
       .filter((index) => index.unique && !index.unbuilt)
       .map((index) => ({ name: index.name, columns: index.columns.map(at) })),

@@ -1,5 +1,6 @@
 import { groupBy } from '../collections.js'
 import { asWritten, unformatted } from '../package/literal.js'
+import { isFlat } from '../table/json.js'
 import type { Value } from '../table/table.js'
 import type { BoundDataset, ShippedRecord } from './catalog.js'
 import { keyValues } from './keys.js'
@@ -26,7 +27,10 @@ export function claimPlainKeys(datasets: readonly BoundDataset[]): void {
 }
 
 function hasFormattedCells({ authored: { spelled, records } }: BoundDataset): boolean {
-  return spelled && records.some((record) => Object.values(record).some((value) => value && unformatted(value)))
+  return (
+    spelled &&
+    records.some((record) => !isFlat(record) && Object.values(record).some((value) => value && unformatted(value)))
+  )
 }
 
 function plainKey({ dataset, index }: ShippedRecord, shown: readonly Value[]): Value[] {

@@ -1,10 +1,11 @@
-import { groupBy } from '../collections.js'
+import { concat, groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import { type Dataset, LABEL } from '../package/definition.js'
 import { type BoundDataset, placeOf, type ShippedRecord } from './catalog.js'
 import { areAlternatives } from './conditions.js'
 import { identityText, keyLabel, keyOf } from './keys.js'
+import { possibleRepeats } from './repeats.js'
 
 /** Checks that keys are there and differ, and gives one identity to a record's versions for other locales and envs. */
 export function shareIdentities(datasets: readonly BoundDataset[], problems: Problem[]): void {
@@ -12,6 +13,12 @@ export function shareIdentities(datasets: readonly BoundDataset[], problems: Pro
     JSON.stringify([table.label, global, key]),
   ).values()) {
     const seen = new Map<BoundDataset, Map<string, ShippedRecord>>()
+    const mayHaveTwin = new Set(
+      possibleRepeats(
+        concat(siblings.map(({ records }) => records)),
+        (record) => identityText(record, record.dataset.key) ?? '',
+      ),
+    )
     for (const dataset of siblings) {
       // A dataset with neither a key nor insert mode has a broken externalId, which is reported already.
       if (dataset.key.length === 0 && dataset.authored.mode !== 'insert') continue
@@ -23,7 +30,7 @@ export function shareIdentities(datasets: readonly BoundDataset[], problems: Pro
       }))
       const copies = new Map<string, number>()
       for (const record of dataset.records)
-        if (hasKey(record, problems)) identify(record, own, others, copies, problems)
+        if (hasKey(record, problems) && mayHaveTwin.has(record)) identify(record, own, others, copies, problems)
     }
   }
 }

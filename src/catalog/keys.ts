@@ -37,10 +37,12 @@ export function shippedText(shipped: Shipped, targetText: TargetText = asWritten
 
 /** One string for a key's values, equal where the table's columns find them equal. */
 export function keyText(table: Table, columns: readonly number[], values: readonly Value[]): string {
+  const only = values.length === 1 ? values[0] : undefined
+  if (typeof only === 'string') return folded(table.columns[columns[0] as number]?.type, only)
   const parts = values.map((value, at) =>
     value === null ? null : folded(table.columns[columns[at] as number]?.type, value),
   )
-  return parts.length === 1 && typeof parts[0] === 'string' ? parts[0] : JSON.stringify(parts)
+  return JSON.stringify(parts)
 }
 
 /** Undefined where the record leaves one of the columns out. */
@@ -49,13 +51,8 @@ export function keyValues(
   columns: readonly number[],
   targetText?: TargetText,
 ): Value[] | undefined {
-  const values: Value[] = []
-  for (const column of columns) {
-    const shipped = cells[column]
-    if (shipped === undefined) return undefined
-    values.push(shippedText(shipped, targetText))
-  }
-  return values
+  if (columns.some((column) => cells[column] === undefined)) return undefined
+  return columns.map((column) => shippedText(cells[column] as Shipped, targetText))
 }
 
 /** What identifies a record by `columns` or, where there are none, by its content. */

@@ -7,6 +7,7 @@ import {
   type Identity,
   isLink,
   type Link,
+  type LinkTarget,
   NO_ORDER,
   type Shipped,
   type ShippedRecord,
@@ -166,10 +167,12 @@ export function outerLinksAmong(columns: readonly Link[][]): Link[] {
 export function linksByColumn({ records, onRemove }: BoundDataset): Link[][] {
   const links = new Map<string | number, Set<Link>>()
   const objects: string[] = []
+  const latest: Link[] = []
   const collect = (cells: Cells): void => {
     for (let column = 0; column < cells.length; column++) {
       const link = cells[column]
-      if (!isLink(link)) continue
+      if (!isLink(link) || link === latest[column]) continue
+      latest[column] = link
       // A `ref()` may name another object in each record.
       objects[column] ??= link.object
       if (link.parts || link.object !== objects[column])
@@ -185,7 +188,8 @@ export function linksByColumn({ records, onRemove }: BoundDataset): Link[][] {
 /** A key comes before a shipped id, unless only ids explain the whole column: an album may be called "5150". */
 function resolveColumn(links: Link[], datasets: BoundDataset[], index: RecordIndex): void {
   if (datasets.length === 0) return
-  const targets = links.flatMap((link) => link.targets)
+  const targets: LinkTarget[] = []
+  for (const link of links) for (const target of link.targets) targets.push(target)
   const referenced = [(links[0] as Link).column]
   for (const target of targets) {
     const { key, otherKey } = target

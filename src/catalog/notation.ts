@@ -1,6 +1,7 @@
 import type { Dataset } from '../package/definition.js'
 import type { Refusal } from '../table/encode.js'
-import { canonicalNumber } from '../table/numbers.js'
+import { fieldNames } from '../table/json.js'
+import { canonicalNumber, isCanonicalNumber } from '../table/numbers.js'
 import type { ValueType } from '../table/table.js'
 
 type Mark = '.' | ','
@@ -60,9 +61,7 @@ export function notationOf(
   const orders = new Set<Order>()
   const separators = new Set<string>()
   let hasLonePoints = false
-  const fields = new Set<string>()
-  for (const record of records) for (const field in record) fields.add(field)
-  for (const field of fields) {
+  for (const field of fieldNames(records)) {
     const type = typeOf(field)
     let [hasPoint, hasComma] = [false, false]
     for (const record of type && ((spelled && isNumeric(type)) || isDated(type)) ? records : []) {
@@ -95,6 +94,7 @@ export function notationOf(
 export function respell(type: ValueType, written: string, notation: Notation): string | null | Refusal {
   if (type.kind === 'text' || type.kind === 'other' || (type.kind === 'enum' && type.labels.includes(written)))
     return written
+  if (needsNoRespelling(type, written, notation)) return written
   const text = type.kind === 'json' || type.kind === 'array' ? written.trim() : tidy(written)
   if (text === '') return null
   const word = type.kind === 'boolean' || type.kind === 'integer' ? WORDS[text.toLowerCase()] : undefined
@@ -105,6 +105,11 @@ export function respell(type: ValueType, written: string, notation: Notation): s
     (isDated(type) ? dateIn(text, notation) : undefined) ??
     text
   )
+}
+
+function needsNoRespelling(type: ValueType, written: string, { marks }: Notation): boolean {
+  if (type.kind === 'boolean') return written === 'true' || written === 'false'
+  return isNumeric(type) && isCanonicalNumber(written) && !(marks.includes(',') && written.includes('.'))
 }
 
 /** The way out for a value that its type refused, if it is spelled as spreadsheets spell them. */

@@ -38,24 +38,20 @@ export function succeed(incoming: readonly Catalog[], installed: readonly Catalo
   resolveForeignLinks(shipped, order, new RecordIndex([...shipped, ...installed.flatMap(({ datasets }) => datasets)]))
 
   const isKept = (slot: number): boolean => [...families.values()].some((family) => family.isTaken(slot))
-  const records = concat(shipped.map((dataset) => dataset.records))
-  const keyed = records.filter(({ dataset }) => dataset.key.length > 0)
-  for (const wave of [
-    ...keyWaves(keyed, (record) => record).waves,
-    records.filter(({ dataset }) => dataset.key.length === 0),
-  ]) {
-    for (const [name, heirs] of groupBy(wave, ({ dataset }) => familyOf(dataset))) {
+  const recordsOf = (datasets: readonly BoundDataset[]): ShippedRecord[] =>
+    concat(datasets.map(({ records }) => records))
+  const keyed = recordsOf(shipped.filter(({ key }) => key.length > 0))
+  const keyless = recordsOf(shipped.filter(({ key }) => key.length === 0))
+  for (const wave of [...keyWaves(keyed, (record) => record).waves, keyless]) {
+    for (const [name, heirs] of groupBy(families.size > 0 ? wave : [], ({ dataset }) => familyOf(dataset))) {
       const family = families.get(name)
       if (family) inherit(heirs, family, { order, returning, isKept })
     }
     for (const { identity } of wave) if (identity.slot === NO_SLOT) identity.slot = installation.reserve(1)
   }
-  for (const {
-    was = [],
-    identity,
-    dataset: { key: columns },
-  } of records)
-    for (const values of was) if (!hasHad(identity, { columns, values })) remember(identity, columns, values)
+  for (const { key: columns, records } of shipped)
+    for (const { was, identity } of records)
+      if (was) for (const values of was) if (!hasHad(identity, { columns, values })) remember(identity, columns, values)
 
   for (const catalog of incoming) {
     catalog.order = order

@@ -24,15 +24,16 @@ export function undeclaredReferences(datasets: readonly BoundDataset[], all: rea
   }
   return datasets.flatMap((dataset) => {
     const { table, records, dropped } = dataset
+    const withJson = columnsWithJson(dataset)
     return [...table.columns.keys()].flatMap((column): Problem[] => {
       const { name, type } = columnAt(table, column)
-      const holdsJson = type.kind === 'json' || (type.kind === 'text' && type.holdsJson)
+      const holdsJson = withJson.has(column) && (type.kind === 'json' || (type.kind === 'text' && type.holdsJson))
       const isNamed = isNamedLikeReference(name) && String(table.id) !== String(column)
       if (dropped || (!holdsJson && !isNamed) || table.secrets.includes(column)) return []
       for (const record of records) {
         const value = record.cells[column]
         if (typeof value !== 'string') continue
-        const json = holdsJson && /^[[{"]/.test(value) ? tryJson(value) : undefined
+        const json = holdsJson && looksLikeJson(value) ? tryJson(value) : undefined
         const isWrapped = json !== undefined && [json].flat().some((element) => unwrapReference(element) !== element)
         const meant =
           json === undefined
@@ -56,6 +57,22 @@ export function undeclaredReferences(datasets: readonly BoundDataset[], all: rea
       return []
     })
   })
+}
+
+function looksLikeJson(value: string): boolean {
+  const first = value[0]
+  return first === '[' || first === '{' || first === '"'
+}
+
+/** One pass over the records finds them, where any text column may hold JSON and few do. */
+function columnsWithJson({ records }: BoundDataset): Set<number> {
+  const columns = new Set<number>()
+  for (const { cells } of records)
+    for (let column = 0; column < cells.length; column++) {
+      const value = cells[column]
+      if (typeof value === 'string' && looksLikeJson(value)) columns.add(column)
+    }
+  return columns
 }
 
 /** A key that is the row's id too is right as it stands, and so is an id that every tenant keeps. */

@@ -8,7 +8,8 @@ import { type Identity, isLink, type ShippedRecord } from './catalog.js'
 export function keyWaves<T>(
   items: readonly T[],
   recordOf: (item: T) => ShippedRecord,
-): { waves: T[][]; cycle?: ShippedRecord[] } {
+): { waves: (readonly T[])[]; cycle?: ShippedRecord[] } {
+  if (!items.some((item) => keyTargets(recordOf(item)))) return { waves: [items] }
   const waves: T[][] = [[]]
   const waiting = new Map<number | Identity, [T, Identity[]][]>()
   const linked: [T, Identity[]][] = []

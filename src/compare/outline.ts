@@ -3,7 +3,7 @@ import type { Key } from '../catalog/keys.js'
 import { groupBy } from '../collections.js'
 import { type Dataset, type Definition, FORMER_KEYS } from '../package/definition.js'
 import { parentsOf } from '../package/modes.js'
-import { canonicalJson, type Json } from '../table/json.js'
+import { canonicalJson, fieldNames, type Json } from '../table/json.js'
 import { matchName } from '../table/names.js'
 import type { RenamedField } from './fields.js'
 
@@ -32,10 +32,8 @@ export function outline(
     const field = matchName(header, known, String)[0] ?? header
     return newNames.get(field) ?? field
   }
-  const used = new Set<string>()
-  for (const record of dataset.records) for (const name in record) if (record[name] !== undefined) used.add(name)
   const headers = groupBy(
-    [...used].filter((name) => name !== FORMER_KEYS && !isSecret(name)),
+    fieldNames(dataset.records).filter((name) => name !== FORMER_KEYS && !isSecret(name)),
     renamed,
   )
   const value = (at: number, field: string): Json | undefined => {

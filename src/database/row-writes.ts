@@ -1,4 +1,4 @@
-import { groupBy, inDependencyOrder } from '../collections.js'
+import { concat, groupBy, inDependencyOrder } from '../collections.js'
 import { columnAt, constantDefault, isComputedOnInsert, pick, type Table, type Value } from '../table/table.js'
 import type { Session } from './dialect.js'
 import { type Insert, inserting } from './writes.js'
@@ -35,7 +35,7 @@ export async function insertRows<T extends RowInsert>(
 ): Promise<void> {
   for (const { items, isCycle } of inForeignKeyOrder(rows)) {
     await sender(items, (some) => {
-      const inserts = [...groupBy(some, ({ table }) => table)].flatMap(([table, own]) => insertsInto(table, own))
+      const inserts = [...byTable(some)].flatMap(([table, own]) => insertsInto(table, own))
       return session.dialect.insert(session.query, inserts, isCycle)
     })
   }
@@ -91,10 +91,10 @@ export function writtenColumns(values: Writes): number[] {
 export function inForeignKeyOrder<T extends { table: Table }>(
   rows: readonly T[],
   needs?: ReadonlyMap<Table, ReadonlySet<Table>>,
-): { items: T[]; isCycle: boolean }[] {
-  const byTable = groupBy(rows, ({ table }) => table)
+): { items: readonly T[]; isCycle: boolean }[] {
+  const rowsOf = byTable(rows)
   // A trigger's rows are then there before their records are written.
-  const tables = [...byTable.keys()].sort(
+  const tables = [...rowsOf.keys()].sort(
     (one, other) => Number(other.hasInsertTriggers ?? 0) - Number(one.hasInsertTriggers ?? 0),
   )
   const parents = (child: Table): Table[] =>
@@ -104,9 +104,20 @@ export function inForeignKeyOrder<T extends { table: Table }>(
         (!child.declared && child.references.some(({ object }) => object === table.label)),
     )
   return inDependencyOrder(tables, parents).map((group) => ({
-    items: group.flatMap((table) => byTable.get(table) ?? []),
+    items:
+      group.length === 1
+        ? (rowsOf.get(group[0] as Table) ?? [])
+        : concat(group.map((table) => rowsOf.get(table) ?? [])),
     isCycle: group.some((table) => parents(table).some((parent) => group.includes(parent))),
   }))
+}
+
+/** Rows that are all of one table are not copied. */
+function byTable<T extends { table: Table }>(rows: readonly T[]): Map<Table, readonly T[]> {
+  const first = rows[0]?.table
+  return first && rows.every(({ table }) => table === first)
+    ? new Map([[first, rows]])
+    : groupBy(rows, ({ table }) => table)
 }
 
 /**
@@ -121,18 +132,18 @@ function insertsInto(table: Table, rows: readonly RowInsert[]): Insert[] {
   )
   const computed = used.filter((column) => !makers[column] && isComputedOnInsert(columnAt(table, column)))
   const defaults = table.columns.map(constantDefault)
-  return [...groupBy(rows, ({ values }) => computed.map((column) => values[column] === undefined).join()).values()].map(
-    (same) => {
-      const columns = used.filter((column) => !computed.includes(column) || same[0]?.values[column] !== undefined)
-      const insert = inserting(table, columns, same, ({ values }) =>
-        columns.map((column) =>
-          values[column] === undefined ? (makers[column]?.() ?? defaults[column] ?? null) : (values[column] as Value),
-        ),
-      )
-      const onCounted = (ids: string[]): void => {
-        for (const [at, id] of ids.entries()) same[at]?.onCounted?.(id)
-      }
-      return same.some((row) => row.onCounted) ? { ...insert, onCounted } : insert
-    },
-  )
+  const leftOut = ({ values }: RowInsert): string => computed.map((column) => values[column] === undefined).join()
+  const isUniform = computed.every((column) => rows.every(({ values }) => values[column] !== undefined))
+  return (isUniform ? [rows] : [...groupBy(rows, leftOut).values()]).map((same) => {
+    const columns = used.filter((column) => !computed.includes(column) || same[0]?.values[column] !== undefined)
+    const insert = inserting(table, columns, same, ({ values }) =>
+      columns.map((column) =>
+        values[column] === undefined ? (makers[column]?.() ?? defaults[column] ?? null) : (values[column] as Value),
+      ),
+    )
+    const onCounted = (ids: string[]): void => {
+      for (const [at, id] of ids.entries()) same[at]?.onCounted?.(id)
+    }
+    return same.some((row) => row.onCounted) ? { ...insert, onCounted } : insert
+  })
 }

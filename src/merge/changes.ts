@@ -76,11 +76,11 @@ export function changesOf<K extends RowChange['kind']>(
   tenants: readonly TenantChanges[],
   ...kinds: K[]
 ): (RowChange & { kind: K })[] {
-  return concat(
-    tenants.map(({ rows }) =>
-      rows.filter((change): change is RowChange & { kind: K } => kinds.includes(change.kind as K)),
-    ),
-  )
+  const isWanted = (change: RowChange): change is RowChange & { kind: K } => kinds.includes(change.kind as K)
+  const [only] = tenants
+  return only && tenants.length === 1
+    ? only.rows.filter(isWanted)
+    : concat(tenants.map(({ rows }) => rows.filter(isWanted)))
 }
 
 export function rowAfter(change: Insert | Update): Values {

@@ -15,11 +15,11 @@ import {
 import { baseOf } from './base.js'
 import type { Insert, RowChange } from './changes.js'
 import { type Entry, hasRow, withoutRow } from './entry.js'
-import { newIdOf, problemAt, type RowFacts, type TenantFacts, TenantFailure, tableOf, willHaveRow } from './facts.js'
+import { problemAt, type RowFacts, type TenantFacts, TenantFailure, tableOf, willHaveRow } from './facts.js'
 import { policiesOf, resolverFor, stateOf, targetRow } from './links.js'
 import { uncertainRowsInUse, uncertaintyWarning, unretired } from './presence.js'
 import { decideInsert, decideReturn, decideRow, type RowDecision } from './row.js'
-import type { Resolver } from './row-state.js'
+import type { Resolver, Writes } from './row-state.js'
 import { linksToUnseen, mayReappear, wentWithTarget } from './withdrawal.js'
 
 /** What becomes of each record's row, short of deleting it. */
@@ -32,10 +32,10 @@ export function decideRows(facts: TenantFacts): RowChange[] {
     (one.presence === 'uncertain' || one.task.goal === 'drop') && matches.has(nameOf(one))
   const hasTrash = [facts, facts.globals].some((scope) => scope?.rows.some(mayReappear))
   const doubts = uncertainRowsInUse(facts)
-  return facts.rows.map((one) => {
+  return facts.rows.map((one, position) => {
     const change =
       one.placement?.kind === 'insert'
-        ? newRow(facts, one, resolver)
+        ? newRow(facts, one, position, resolver)
         : one.row && !isLost(one)
           ? existingRow(facts, one, resolver)
           : one.presence === 'hidden'
@@ -64,12 +64,12 @@ function keyTakenWarning(facts: TenantFacts, { task }: RowFacts, blocker: RowId)
   })
 }
 
-function newRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Insert {
+function newRow(facts: TenantFacts, one: RowFacts, position: number, resolver: Resolver): Insert {
   const { record } = one.task
   const { table } = record.dataset
   let { writes, bases } = one.reversals ? decideReturn(record, one.reversals, resolver) : decideInsert(record, resolver)
-  for (const column of facts.newIds?.keys() ?? []) {
-    const id = newIdOf(facts, one, column)
+  for (const [column, ids] of facts.newIds ?? []) {
+    const id = ids[position]
     if (id === undefined) continue
     if (record.cells[column] !== undefined && id !== writes[column])
       bases = (bases ?? new Map()).set(column, { stored: id })
@@ -91,21 +91,23 @@ function newRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Insert {
   const tenant = tenantColumn(table)
   if (tenant !== undefined) writes[tenant] = facts.tenant
   if (table.tenantCopy !== undefined) writes[table.tenantCopy] ??= facts.tenant
-  for (const column of [table.createdAt, table.updatedAt]) {
-    const isOurs =
-      column !== undefined && (!columnAt(table, column).default || (table.reusesIds && column === table.createdAt))
-    if (isOurs) writes[column] ??= facts.run.timeFor(table, column)
-  }
+  stampTime(facts, table, table.createdAt, writes)
+  stampTime(facts, table, table.updatedAt, writes)
   assertInTenant(facts, one)
   assertComplete(facts, one, writes)
-  const entry: Entry = {
-    row: rowId(table, writes),
-    status: one.returnsAs ?? 'seeded',
-    run: facts.run.id,
-    bases,
-    birth: birthOf(facts, table, writes),
-  }
+  const row = rowId(table, writes)
+  const status = one.returnsAs ?? 'seeded'
+  const run = facts.run.id
+  const birth = birthOf(facts, table, writes)
+  // A first load holds an entry for each row, and most have neither.
+  const entry: Entry = bases || birth ? { row, status, run, bases, birth } : { row, status, run }
   return { kind: 'insert', tenant: facts.tenant, table, facts: one, values: writes, cells, entry }
+}
+
+function stampTime({ run }: TenantFacts, table: Table, column: number | undefined, writes: Writes): void {
+  if (column === undefined) return
+  const isOurs = !columnAt(table, column).default || (table.reusesIds && column === table.createdAt)
+  if (isOurs) writes[column] ??= run.timeFor(table, column)
 }
 
 function assertComplete(facts: TenantFacts, { task: { record } }: RowFacts, values: Values): void {

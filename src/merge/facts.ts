@@ -52,7 +52,7 @@ export type ChoiceIn = Choice & { dataset: BoundDataset }
 /** What is the same for all the tenants of a cohort. */
 export interface CohortFacts {
   /** By slot, the position of each record in `rows`. */
-  readonly positions: ReadonlyMap<number, number>
+  readonly positions: Pick<ReadonlyMap<number, number>, 'get'>
   /** The datasets whose tables are to hold no other rows. */
   readonly exclusive: readonly BoundDataset[]
   /** The flags that only one row may have, in the tables that there is work in. */

@@ -32,6 +32,11 @@ export function resolverFor(facts: TenantFacts): Resolver {
   return {
     owner: facts.owner,
     link: (link, record, column) => linkValues(facts, link, record, column),
+    newLink(link, record, column) {
+      const cell = resolveCell(facts, link, record, column)
+      assertResolved(facts, cell)
+      return { after: afterOf(cell), derived: derivedOf(cell) }
+    },
     evaluate({ source }, record, column) {
       const { name, type } = columnAt(record.dataset.table, column)
       const value = facts.evaluate(source, type)
@@ -163,35 +168,79 @@ function wasStoredAsWritten({ targets: [target], column }: Link, row: RowFacts |
   return value === JSON.stringify({ externalId: key }) || (value === key && (isShippedId || !isInteger(key)))
 }
 
-function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, column: number): LinkValues {
+/** A link in one cell, and what each of its targets comes to. */
+interface LinkCell {
+  link: Link
+  record: ShippedRecord
+  column: number
+  targets: Resolved[]
+}
+
+function resolveCell(facts: TenantFacts, link: Link, record: ShippedRecord, column: number): LinkCell {
   const targets = link.targets.map((target, at) => resolve(facts, link.parts?.[at] ?? link, target))
+  return { link, record, column, targets }
+}
+
+/** The cell's value, from one for each of its targets. */
+function combine(
+  { link, record, column, targets }: LinkCell,
+  valueOfTarget: (target: Resolved) => Planned | undefined,
+): Planned | undefined {
+  if (link.template) return fillTemplate(link.template, targets.map(valueOfTarget))
+  if (columnAt(record.dataset.table, column).type.kind === 'json')
+    return JSON.stringify(targets.map(valueOfTarget).filter((value) => value !== undefined && value !== null))
+  // A list of several that was converted to a single link has left it empty.
+  return targets.length > 1 ? null : targets[0] && valueOfTarget(targets[0])
+}
+
+function afterOf(cell: LinkCell): LinkValues['after'] {
+  return combine(cell, ({ after, isTakenAway }) => (isTakenAway && isOptional(cell) ? null : after))
+}
+
+function isOptional({ link, record: { dataset }, column }: LinkCell): boolean {
+  return columnAt(dataset.table, column).nullable && !link.template && !dataset.key.includes(column)
+}
+
+function derivedOf(cell: LinkCell): LinkValues['derived'] {
+  // Another package may be uninstalled, so links to its rows are stored.
+  return cell.link.targets.every(({ identity, foreign }) => identity && !foreign)
+    ? combine(cell, (target) => (target.after === undefined ? target.before : target.after))
+    : undefined
+}
+
+function assertResolved(facts: TenantFacts, { link, record, column, targets }: LinkCell): void {
+  const at = targets.findIndex(({ fault }) => fault)
+  if (at < 0) return
+  const [key, part] = [link.targets[at]?.key ?? '', link.parts?.[at] ?? link]
+  const lagging = targets[at]?.row?.task
+  const hint = lagging?.isActive ? `Upgrade the tenant's ${quoted(lagging.record.dataset.package)} too.` : undefined
+  const problem =
+    targets[at]?.fault === 'ambiguous'
+      ? ({
+          code: 'AMBIGUOUS_MATCH',
+          field: columnAt(record.dataset.table, column).name,
+          message: `more than one ${part.object} has the key ${quoted(key)}`,
+        } as const)
+      : unresolved({ record, column, link: part, key }, hint)
+  throw new TenantFailure(problemAt(record, facts, problem))
+}
+
+function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, column: number): LinkValues {
+  const cell = resolveCell(facts, link, record, column)
+  const { targets } = cell
   const { table } = record.dataset
-  const { name, type, nullable } = columnAt(table, column)
-  const isList = type.kind === 'json'
-  const combine = (valueOfTarget: (target: Resolved) => Planned | undefined): Planned | undefined =>
-    link.template
-      ? fillTemplate(link.template, targets.map(valueOfTarget))
-      : isList
-        ? JSON.stringify(targets.map(valueOfTarget).filter((value) => value !== undefined && value !== null))
-        : // A list of several that was converted to a single link has left it empty.
-          targets.length > 1
-          ? null
-          : targets[0] && valueOfTarget(targets[0])
+  const isList = columnAt(table, column).type.kind === 'json'
   const cascades = (): boolean => table.references.some(({ columns, cascades }) => cascades && columns.includes(column))
   const isUndeclared = (): boolean =>
     !table.declared && table.references.some(({ columns, enforced }) => !enforced && columns.includes(column))
-  const isOptional = nullable && !link.template && !record.dataset.key.includes(column)
-  const before = combine((target) => target.before) ?? null
+  const before = combine(cell, (target) => target.before) ?? null
   return {
     before,
-    after: combine(({ after, isTakenAway }) => (isTakenAway && isOptional ? null : after)),
-    // Another package may be uninstalled, so links to its rows are stored.
-    derived: link.targets.every(({ identity, foreign }) => identity && !foreign)
-      ? combine((target) => (target.after === undefined ? target.before : target.after))
-      : undefined,
+    after: afterOf(cell),
+    derived: derivedOf(cell),
     formerly:
       targets.some(({ formerly }) => formerly !== undefined) && !cascades()
-        ? combine((target) => target.formerly ?? target.before)
+        ? combine(cell, (target) => target.formerly ?? target.before)
         : undefined,
     isAwaited: targets.some(({ isAwaited }) => isAwaited) && cascades(),
     isExternal: targets.some(({ row }) => !row),
@@ -201,27 +250,12 @@ function linkValues(facts: TenantFacts, link: Link, record: ShippedRecord, colum
     isLeftover: (value) => value !== before && isUndeclared() && wasStoredAsWritten(link, targets[0]?.row, value),
     withoutDeleted(value) {
       if (link.template)
-        return value === before ? (combine((one) => (one.wasDeleted ? undefined : one.before)) ?? null) : value
+        return value === before ? (combine(cell, (one) => (one.wasDeleted ? undefined : one.before)) ?? null) : value
       const deleted = targets.filter(({ wasDeleted }) => wasDeleted).map((target) => target.before)
       const list = isList && deleted.length > 0 ? tryJson(String(value)) : undefined
       if (Array.isArray(list)) return JSON.stringify(list.filter((element) => !deleted.includes(element as Planned)))
       return deleted.includes(value) ? null : value
     },
-    assertResolved() {
-      const at = targets.findIndex(({ fault }) => fault)
-      if (at < 0) return
-      const [key, part] = [link.targets[at]?.key ?? '', link.parts?.[at] ?? link]
-      const lagging = targets[at]?.row?.task
-      const hint = lagging?.isActive ? `Upgrade the tenant's ${quoted(lagging.record.dataset.package)} too.` : undefined
-      const problem =
-        targets[at]?.fault === 'ambiguous'
-          ? ({
-              code: 'AMBIGUOUS_MATCH',
-              field: name,
-              message: `more than one ${part.object} has the key ${quoted(key)}`,
-            } as const)
-          : unresolved({ record, column, link: part, key }, hint)
-      throw new TenantFailure(problemAt(record, facts, problem))
-    },
+    assertResolved: () => assertResolved(facts, cell),
   }
 }

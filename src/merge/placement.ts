@@ -51,15 +51,14 @@ const SKIP: Placement = { kind: 'skip' }
 export function placeMissing(found: TenantFacts): TenantFacts {
   const place = (one: RowFacts): RowFacts =>
     placed(one, one.presence === 'softDeleted' ? { kind: 'undelete' } : MODES[one.task.mode].inserts ? INSERT : SKIP)
-  const missing = found.rows.filter(
-    ({ task, presence }) => task.goal === 'follow' && presence !== 'present' && presence !== 'hidden',
-  )
+  const isMissing = ({ task, presence }: RowFacts): boolean =>
+    task.goal === 'follow' && presence !== 'present' && presence !== 'hidden'
   const needsRow = ({ task, presence, entry }: RowFacts): boolean =>
     presence === 'none' ||
     task.restore ||
     entry?.status === 'removed' ||
     (entry?.isPurged === true && isPastPurge(task))
-  let deleted = missing.filter((one) => one.presence === 'gone' && !needsRow(one))
+  let deleted = found.rows.filter((one) => one.presence === 'gone' && isMissing(one) && !needsRow(one))
   let facts = found
   // Each row that returns may bring others with it.
   for (let known = -1; known !== deleted.length; ) {
@@ -68,7 +67,7 @@ export function placeMissing(found: TenantFacts): TenantFacts {
     deleted = deleted.filter((one) => !back.has(one))
     facts = withRows(facts, [...back].map(place))
   }
-  return withRows(facts, missing.filter(needsRow).map(place))
+  return { ...facts, rows: facts.rows.map((one) => (isMissing(one) && needsRow(one) ? place(one) : one)) }
 }
 
 /** A purge keeps one package's rows away. It has no say over a record that has gone to another package, or that a reseed could not bring for a condition. */

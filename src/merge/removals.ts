@@ -30,7 +30,8 @@ export function withRemovals(facts: TenantFacts, changes: readonly RowChange[]):
     const otherwise = { kind: 'unchanged', tenant: facts.tenant, table } as const
     return { ...otherwise, kind: 'delete', row, isCustomerData: true, otherwise }
   })
-  return [...changes.map(remove), ...strays]
+  const own = changes.map(remove)
+  return strays.length > 0 ? own.concat(strays) : own
 }
 
 /** Deleting a record's row in place of `otherwise`. Undefined where it has no live row. */

@@ -36,6 +36,8 @@ export interface LinkValues {
 export interface Resolver {
   owner: Planned
   link(link: Link, record: ShippedRecord, column: number): LinkValues
+  /** For a new row, which has no past to compare. Throws if a target is nowhere to be found. */
+  newLink(link: Link, record: ShippedRecord, column: number): Pick<LinkValues, 'after' | 'derived'>
   evaluate(expression: Expression, record: ShippedRecord, column: number): Planned
 }
 

@@ -25,7 +25,7 @@ export interface RowDecision {
 /** The values of a new row, and the bases that its release can't give. */
 export function decideInsert(record: ShippedRecord, resolver: Resolver): Pick<RowDecision, 'writes' | 'bases'> {
   const { table } = record.dataset
-  const writes: Writes = new Array(table.columns.length).fill(undefined)
+  const writes: Writes = table.columns.map(() => undefined)
   let bases: Map<number, Base> | undefined
   for (let column = 0; column < writes.length; column++) {
     if (record.cells[column] === undefined && !table.declared) {
@@ -39,8 +39,7 @@ export function decideInsert(record: ShippedRecord, resolver: Resolver): Pick<Ro
       writes[column] = shipped
       continue
     }
-    const link = isLink(shipped) ? resolver.link(shipped, record, column) : undefined
-    link?.assertResolved()
+    const link = isLink(shipped) ? resolver.newLink(shipped, record, column) : undefined
     writes[column] = link
       ? (link.after ?? constantDefault(columnAt(table, column)))
       : resolver.evaluate(shipped as Expression, record, column)

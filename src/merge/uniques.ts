@@ -60,16 +60,17 @@ export function uniqueKeysOf({ primaryKey, uniqueKeys }: Table): UniqueKey[] {
 export function checkUniques(tenants: readonly TenantChanges[]): UniqueCheck {
   const check: UniqueCheck = { transfers: [], clashes: [], open: [] }
   for (const [table, writes] of groupBy(changesOf(tenants, 'insert', 'update', 'delete'), (change) => change.table)) {
+    const datasets = new Set<BoundDataset | undefined>()
+    for (const change of writes) datasets.add(seededFrom(change))
     for (const key of uniqueKeysOf(table).filter(({ definition }) => !definition)) {
+      const free = new Set([...datasets].filter((dataset) => dataset && wasLookedFor(dataset, key)))
+      if (free.size === datasets.size) continue
       const givers = new Map(
         writes.filter((change) => givesUp(change, key)).map((giver) => [textIn(table, key.columns, giver.row), giver]),
       )
       const first = new Map<string, Claim>()
-      const verdicts = new Map<BoundDataset, boolean>()
       for (const change of writes) {
-        const dataset =
-          change.kind === 'insert' && !change.isCustomerData ? change.facts?.task.record.dataset : undefined
-        const isFree = dataset && getOrAdd(verdicts, dataset, () => wasLookedFor(dataset, key))
+        const isFree = free.has(seededFrom(change))
         const claim = change.kind === 'delete' || (isFree && givers.size === 0) ? undefined : claimOf(change, key)
         if (!claim) continue
         const text = tupleText(table, key.columns, claim.values)
@@ -83,6 +84,11 @@ export function checkUniques(tenants: readonly TenantChanges[]): UniqueCheck {
     }
   }
   return check
+}
+
+/** Undefined unless the write inserts a record's own values. */
+function seededFrom(change: Write): BoundDataset | undefined {
+  return change.kind === 'insert' && !change.isCustomerData ? change.facts?.task.record.dataset : undefined
 }
 
 /** A write's entry in a unique key, before and after, as a text that is equal where they clash. Null where it has none. */

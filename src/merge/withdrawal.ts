@@ -9,6 +9,8 @@ import { isOutOfReach, targetRow } from './links.js'
 
 /** A new record whose key or NOT NULL column links to a row that is not there is left out, and so on down. */
 export function withdrawOrphans(facts: TenantFacts): TenantFacts {
+  const isAnyMissing = [facts, facts.globals].some((scope) => scope && !scope.rows.every(willHaveRow))
+  if (!isAnyMissing && facts.external.size === 0) return facts
   const dependents = new Map<RowFacts, RowFacts[]>()
   const withdrawn = new Set<RowFacts>()
   for (const one of facts.rows.filter(({ placement }) => placement?.kind === 'insert')) {

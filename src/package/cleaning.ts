@@ -11,12 +11,13 @@ export interface Cleaning {
 
 /** What databases write for null, and spreadsheets for a failed formula. Hardly anyone means these as text. */
 const SUSPECT = /^(NULL|null|\\N|\(null\)|<null>|#(N\/A|REF!|VALUE!|DIV\/0!|NAME\?|NUM!|NULL!))$/
+const LONGEST_SUSPECT = '#DIV/0!'.length
 
 /** These too stand for null where they don't fit, though `NA` is a fine code for Namibia. */
 const PLACEHOLDER = /^(null|n\/?a|nan|nat|none|nil|-+|[–—?.])$/i
 
 export function isSuspect(text: string): boolean {
-  return SUSPECT.test(text)
+  return text.length <= LONGEST_SUSPECT && SUSPECT.test(text)
 }
 
 /** The way out for a value that was refused, if it looks like a way to write null. */

@@ -9,6 +9,10 @@ class TooDeep extends Error {}
 /** Marks what Prisma's types ask for in the place of null in a JSON field. It would be copied as an empty object. */
 const PRISMA_NULL = Symbol.for('prisma.objectEnumValue')
 
+function isScalar(value: unknown): value is string | boolean | number | null {
+  return typeof value === 'string' || typeof value === 'boolean' || value === null || Number.isFinite(value)
+}
+
 /** A plain JSON copy of a JavaScript value. Dates, bigints and bytes get their text forms; functions are left out. */
 export function toJson(input: unknown, place: Place, problems: Problem[]): Json | undefined {
   const path: PropertyKey[] = []
@@ -25,9 +29,8 @@ export function toJson(input: unknown, place: Place, problems: Problem[]): Json 
   }
 
   const copy = (value: unknown): Json | undefined => {
-    if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value
-    if (typeof value === 'number')
-      return Number.isFinite(value) ? value : refuse(`${value} is not a number that a package can hold`)
+    if (isScalar(value)) return value
+    if (typeof value === 'number') return refuse(`${value} is not a number that a package can hold`)
     if (typeof value === 'bigint') return copy(exactNumber(String(value)))
     if (typeof value !== 'object') return undefined
     if (Array.isArray(value)) return Array.from(value, (item, index) => copyAt(index, item) ?? null)
@@ -41,7 +44,8 @@ export function toJson(input: unknown, place: Place, problems: Problem[]): Json 
       return String(value) === 'Prisma.DbNull' ? null : refuse(`${value} has no form in a package: write Prisma.DbNull`)
     if ('toJSON' in value && typeof value.toJSON === 'function') return copyAt('toJSON()', value.toJSON())
     const members = { ...value } as JsonObject
-    for (const key of Object.keys(members)) members[key] = copyAt(key, members[key])
+    for (const key of Object.keys(members))
+      if (!isScalar(members[key]) || path.length === LIMITS.nesting) members[key] = copyAt(key, members[key])
     return members
   }
 

@@ -37,7 +37,7 @@ function unescaped(text: string): string {
 
 export function formatArrayLiteral(elements: Readonly<Elements>): string {
   // With nothing to escape, JSON differs only in its brackets, and is written much faster.
-  const mayBePlain = !elements.some((element) => Array.isArray(element) || element?.includes('\n'))
+  const mayBePlain = !elements.some(Array.isArray) && !elements[0]?.includes('\n')
   const json = mayBePlain ? JSON.stringify(elements).slice(1, -1) : undefined
   if (json !== undefined && !json.includes('\\')) return `{${json}}`
   const parts = elements.map((element) => {

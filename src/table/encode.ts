@@ -17,6 +17,7 @@ const BOOLEANS = new Map([
 ])
 const NOT_FINITE = new Set(['NaN', 'Infinity', '-Infinity'])
 const UUID = /^(?:\\x)?([\da-f]{8})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{12})$/
+const CANONICAL_UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/
 const UNSTORABLE_ESCAPE = /(?<!\\)(?:\\\\)*\\u(?:0000|d[89a-f])/
 const UNSTORABLE: Refusal = { reason: 'holds a NUL or half a surrogate pair, which a database cannot store' }
 
@@ -57,6 +58,7 @@ export function encodeText(type: ValueType, text: string): string | Refusal {
         }
       )
     case 'boolean':
+      if (text === 'true' || text === 'false') return text
       return (
         BOOLEANS.get(text.trim().toLowerCase()) ??
         (type.holdsIntegers && isInteger(text) ? canonicalNumber(text) : undefined) ?? {
@@ -70,6 +72,7 @@ export function encodeText(type: ValueType, text: string): string | Refusal {
     case 'time':
       return canonicalTime(text) ?? { reason: 'is not a time of day', hint: 'Write it as 14:30 or 14:30:05.' }
     case 'uuid':
+      if (CANONICAL_UUID.test(text)) return text
       return UUID.exec(text.toLowerCase())?.slice(1).join('-') ?? { reason: 'is not a UUID' }
     case 'enum':
       return type.labels.includes(text)

@@ -74,13 +74,29 @@ function writeList(list: readonly Json[], write: (piece: string) => void): void 
 
 /** The sorted names of the fields of records that hold only plain values. */
 function fieldsIfFlat(records: readonly Json[]): string[] | undefined {
-  const fields = new Set<string>()
+  if (!records.every(isJsonObject) || !records.every(isFlat)) return undefined
+  const fields = fieldNames(records)
+  return fields.includes('__proto__') ? undefined : fields.sort()
+}
+
+/** It holds no list and no object. */
+export function isFlat(record: JsonObject): boolean {
+  for (const field in record) if (typeof record[field] === 'object' && record[field] !== null) return false
+  return true
+}
+
+/** The names of the fields that any of the records gives, in the order in which they first appear. */
+export function fieldNames(records: readonly JsonObject[]): string[] {
+  const names = new Set<string>()
+  // Most records have the same fields as the one before them.
+  const latest: string[] = []
   for (const record of records) {
-    if (!isJsonObject(record)) return undefined
-    for (const field in record) {
-      if (typeof record[field] === 'object' && record[field] !== null) return undefined
-      fields.add(field)
+    let at = 0
+    for (const name in record) {
+      if (record[name] === undefined) continue
+      if (latest[at] !== name) names.add(name)
+      latest[at++] = name
     }
   }
-  return fields.has('__proto__') ? undefined : [...fields].sort()
+  return [...names]
 }

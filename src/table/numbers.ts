@@ -1,9 +1,13 @@
 const NUMBER = /^([+-]?)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d{1,3}))?$/
 const ALREADY_CANONICAL = /^(?:0|-?[1-9]\d*|-?(?:0|[1-9]\d*)\.\d*[1-9])$/
 
+export function isCanonicalNumber(text: string): boolean {
+  return ALREADY_CANONICAL.test(text)
+}
+
 /** Plain decimal digits with no exponent and no idle zero, or undefined where `text` is no number. */
 export function canonicalNumber(text: string): string | undefined {
-  if (ALREADY_CANONICAL.test(text)) return text
+  if (isCanonicalNumber(text)) return text
   const [, sign, whole = '', fraction = '', exponent = '0'] = NUMBER.exec(text.trim()) ?? []
   if (whole + fraction === '') return undefined
   const point = whole.length + Number(exponent)

@@ -1,5 +1,7 @@
 import { figure, printable } from '../../errors/wording.js'
 
+const SLICE_LENGTH = 65_536
+
 export function print(...lines: string[]): void {
   process.stdout.write(`${printable(lines.join('\n'))}\n`)
 }
@@ -10,7 +12,13 @@ export function printError(...lines: string[]): void {
 
 /** What `printable` spells out here is still JSON, with the same meaning. */
 export function printJson(value: unknown): void {
-  print(JSON.stringify(value, null, 2))
+  const text = `${JSON.stringify(value, null, 2)}\n`
+  // A report may be tens of megabytes, of which each step would make a copy.
+  for (let start = 0; start < text.length; ) {
+    const end = text.indexOf('\n', start + SLICE_LENGTH) + 1 || text.length
+    process.stdout.write(printable(text.slice(start, end)))
+    start = end
+  }
 }
 
 /** For a user's text that stands in a line of ours. */

@@ -24,11 +24,24 @@ export function columnTypes(storage: Storage): Pick<Column, 'type' | 'storage'> 
  * A column whose values are all the same is sent once.
  * Casts leave out the type's length: `::varchar(5)` would truncate a long value, which the insert should refuse.
  */
-export function relation(columns: readonly Column[], tuples: readonly (readonly Value[])[], bind: Bind): string {
+export function relation(
+  columns: readonly Column[],
+  tuples: readonly (readonly Value[])[],
+  bind: Bind,
+  alike: readonly number[] = [],
+): string {
   const arrays = new Map<string, string>()
+  // One column is always an array, which gives the number of rows.
+  const counting = Math.max(
+    columns.findIndex((_, at) => !alike.includes(at)),
+    0,
+  )
   const casts = columns.map((column, at) => {
+    // As a subquery it is cast once, and not for each row.
+    if (at !== counting && alike.includes(at))
+      return `(select ${bind(toText(column, tuples[0]?.[at] ?? null))}::text::${column.storage})`
     const values = tuples.map((tuple) => toText(column, tuple[at] ?? null))
-    const isConstant = at > 0 && values.length > 1 && values.every((value) => value === values[0])
+    const isConstant = at !== counting && values.length > 1 && values.every((value) => value === values[0])
     if (isConstant) return `${bind(values[0])}::text::${column.storage}`
     arrays.set(`c${at}`, `${bind(formatArrayLiteral(values))}::text[]`)
     return `u.c${at}::${column.storage}`

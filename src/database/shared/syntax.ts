@@ -16,8 +16,8 @@ export interface Syntax {
   quoteTable(table: TableName): string
   placeholder(position: number): string
   literal(column: Column, value: Value): string
-  /** A query that yields `tuples`, typed as `columns`. */
-  relation(columns: readonly Column[], tuples: readonly Tuple[], bind: Bind): string
+  /** A query that yields `tuples`, typed as `columns`. In the `alike` columns they all have one value, which it may send once. */
+  relation(columns: readonly Column[], tuples: readonly Tuple[], bind: Bind, alike?: readonly number[]): string
   /** `byPrimaryKey`: the tuples' columns, given only if the tuples are joined to a table by its primary key. */
   tuplesPerStatement(columnCount: number, byPrimaryKey?: readonly Column[]): number
   /** How many characters of values one statement may carry, unless they are a single tuple's. */

@@ -4,12 +4,22 @@ import type { Delete, Insert, Keyed, Tuple, Update } from '../writes.js'
 import { matching, operand, TUPLES, withTuples } from './lookup.js'
 import { type Sql, type Syntax, statementsOf } from './syntax.js'
 
+/** From this many, it pays to send a value that they all share only once. */
+const MANY_TUPLES = 100
+
 export function* insertSql(syntax: Syntax, { table, columns, tuples }: Insert, ending = ''): Generator<Sql> {
   const written = columns.map((column) => columnAt(table, column))
   const names = written.map(({ name }) => syntax.quote(name)).join(', ')
   const head = `insert${syntax.strictClause(table)} into ${syntax.quoteTable(table)} (${names})${syntax.insertClause}`
-  for (const chunk of statementsOf(syntax, tuples, syntax.tuplesPerStatement(columns.length), (tuple) => tuple))
-    yield (bind) => `${head} ${syntax.relation(written, chunk, bind)}${ending}`
+  // A column that has varied once is not looked at again, so that one insert's statements have few different texts.
+  let candidates = [...written.keys()]
+  for (const chunk of statementsOf(syntax, tuples, syntax.tuplesPerStatement(columns.length), (tuple) => tuple)) {
+    const [first = []] = chunk
+    const alike =
+      chunk.length < MANY_TUPLES ? [] : candidates.filter((at) => chunk.every((tuple) => tuple[at] === first[at]))
+    candidates = alike
+    yield (bind) => `${head} ${syntax.relation(written, chunk, bind, alike)}${ending}`
+  }
 }
 
 export function upsertSql(syntax: Syntax, table: TableFacts, tuples: readonly Tuple[]): Iterable<Sql> {

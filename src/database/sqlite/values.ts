@@ -43,18 +43,32 @@ export function tuplesPerStatement(columnCount: number, byPrimaryKey?: readonly 
   return fitsJson ? TUPLES_AS_JSON : Math.min(TUPLES_AS_PARAMETERS, Math.floor(MAX_PARAMETERS / columnCount))
 }
 
-export function relation(columns: readonly Column[], tuples: readonly (readonly Value[])[], bind: Bind): string {
+export function relation(
+  columns: readonly Column[],
+  tuples: readonly (readonly Value[])[],
+  bind: Bind,
+  alike: readonly number[] = [],
+): string {
   if (tuples.length > TUPLES_AS_PARAMETERS)
     return `select ${columns.map((_, at) => `value ->> ${at}`).join(', ')} from temp.json_each(${bind(JSON.stringify(tuples))})`
   const encoders = columns.map(encoder)
-  for (const tuple of tuples) {
-    for (let at = 0; at < encoders.length; at++) {
-      const value = tuple[at] ?? null
-      bind(value === null ? null : encoders[at]?.(value))
-    }
+  const bindCell = (tuple: readonly Value[], at: number): string => {
+    const value = tuple[at] ?? null
+    return bind(value === null ? null : encoders[at]?.(value))
   }
-  const placeholders = `(${columns.map(() => '?').join()})`
-  return `values ${placeholders}${`,${placeholders}`.repeat(tuples.length - 1)}`
+  const values = (sent: readonly number[]): string => {
+    for (const tuple of tuples) for (const at of sent) bindCell(tuple, at)
+    const placeholders = `(${sent.map(() => '?').join()})`
+    return `values ${placeholders}${`,${placeholders}`.repeat(tuples.length - 1)}`
+  }
+  const all = [...columns.keys()]
+  const varying = all.filter((at) => !alike.includes(at))
+  if (alike.length === 0 || varying.length === 0) return values(all)
+  const selected = all.map((at) =>
+    alike.includes(at) ? bindCell(tuples[0] ?? [], at) : `column${varying.indexOf(at) + 1}`,
+  )
+  // Without a WHERE, an upsert's ON CONFLICT would be read as part of a join.
+  return `select ${selected.join(', ')} from (${values(varying)}) where true`
 }
 
 function encoder({ type, storage }: Column): (value: string) => Bound {
@@ -78,7 +92,7 @@ function encoder({ type, storage }: Column): (value: string) => Bound {
 }
 
 function toNumber(value: string): Bound {
-  if (/^[1-9]\d{0,17}$/.test(value)) return BigInt(value)
+  if (/^(?:0|[1-9]\d{0,14})$/.test(value)) return BigInt(Number(value))
   if (canonicalNumber(value) !== value) return value
   return fitsInteger(value, 64) ? BigInt(value) : Number(value)
 }

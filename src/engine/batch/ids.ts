@@ -7,6 +7,7 @@ import { valueAfter } from '../../merge/links.js'
 import type { Writes } from '../../merge/row-state.js'
 import { isInteger } from '../../table/numbers.js'
 import {
+  areReal,
   type Column,
   columnAt,
   constantDefault,
@@ -20,35 +21,49 @@ import {
 } from '../../table/table.js'
 import type { Batch } from './batch.js'
 
-/** A row that is to be inserted, and its position among its tenant's rows. */
-interface NewRow {
+/** A tenant's rows that are to be inserted into one table, by their positions among all its rows. */
+interface NewRows {
   facts: TenantFacts
-  one: RowFacts
-  at: number
+  positions: number[]
 }
 
-/** By new row, its value in one column. Undefined where the row needs one and none can be made. */
-type Given = Map<NewRow, Planned | undefined>
+/** Takes a new row's value in one column. Undefined where the row needs one and none can be made. */
+type Give = (facts: TenantFacts, position: number, column: number, value: Planned | undefined) => void
+
+/** By new row, the id that it asks for. Undefined where that is taken. */
+type Wanted = Map<RowFacts, { facts: TenantFacts; position: number; value: Planned | undefined }>
 
 /**
  * Gives each new row its id, and any other generated value that a link needs, before anything is written.
  * Links can then be written in any order, cycles included.
  */
 export async function assignIds(batch: Batch, tenants: readonly TenantFacts[]): Promise<TenantFacts[]> {
-  const newRowsOf = (facts: TenantFacts): NewRow[] =>
-    filterMap(facts.rows.entries(), ([at, one]) => (one.placement?.kind === 'insert' ? { facts, one, at } : undefined))
-  const newRows = concat(tenants.filter(({ failure }) => !failure).map(newRowsOf))
-  const ids = new Map(tenants.map((facts) => [facts, new Map<number, Writes>()]))
+  const ids = new Map<TenantFacts, Map<number, Writes>>()
   const failures = new Map<TenantFacts, Problem>()
-  for (const [table, rows] of groupBy(newRows, ({ one }) => tableOf(one))) {
-    for await (const [column, given] of valuesFor(batch, table, rows, tenants)) {
-      for (const [{ facts, one, at }, value] of given) {
-        getOrAdd(ids.get(facts) as Map<number, Writes>, column, () => new Array(facts.rows.length))[at] = value
-        if (value === undefined) getOrAdd(failures, facts, () => noValueProblem(facts, one, column))
-      }
-    }
+  const give: Give = (facts, position, column, value) => {
+    const own = getOrAdd(ids, facts, () => new Map<number, Writes>())
+    getOrAdd(own, column, () => new Array(facts.rows.length))[position] = value
+    if (value === undefined) getOrAdd(failures, facts, () => noValueProblem(facts, rowIn(facts, position), column))
   }
-  return tenants.map((facts) => ({ ...facts, newIds: ids.get(facts), failure: facts.failure ?? failures.get(facts) }))
+  for (const [table, rows] of newRowsByTable(tenants)) await giveValues(batch, table, rows, tenants, give)
+  return tenants.map((facts) =>
+    ids.has(facts) ? { ...facts, newIds: ids.get(facts), failure: facts.failure ?? failures.get(facts) } : facts,
+  )
+}
+
+function newRowsByTable(tenants: readonly TenantFacts[]): Map<Table, NewRows[]> {
+  const byTable = new Map<Table, NewRows[]>()
+  for (const facts of tenants.filter(({ failure }) => !failure)) {
+    const tableIfNew = (one: RowFacts): Table | undefined =>
+      one.placement?.kind === 'insert' ? tableOf(one) : undefined
+    for (const [table, positions] of groupBy(facts.rows.keys(), (position) => tableIfNew(rowIn(facts, position))))
+      if (table) getOrAdd(byTable, table, () => []).push({ facts, positions })
+  }
+  return byTable
+}
+
+function rowIn({ rows }: TenantFacts, position: number): RowFacts {
+  return rows[position] as RowFacts
 }
 
 function noValueProblem(facts: TenantFacts, one: RowFacts, column: number): Problem {
@@ -60,13 +75,14 @@ function noValueProblem(facts: TenantFacts, one: RowFacts, column: number): Prob
   })
 }
 
-/** For each column that needs them, the values of one table's new rows. A counter also moves past the shipped values. */
-async function* valuesFor(
+/** Gives one table's new rows a value in each column that needs one. A counter also moves past the shipped values. */
+async function giveValues(
   batch: Batch,
   table: Table,
-  rows: readonly NewRow[],
+  rows: readonly NewRows[],
   tenants: readonly TenantFacts[],
-): AsyncGenerator<[number, Given]> {
+  give: Give,
+): Promise<void> {
   const linking = table.references.flatMap(({ columns }) => columns)
   const own = table.id.filter((column) => column !== tenantColumn(table) && !linking.includes(column))
   const isWhole =
@@ -75,12 +91,16 @@ async function* valuesFor(
   const counted = [...table.columns.keys()].filter((column) => columnAt(table, column).sequence !== undefined)
   for (const at of unique([...needed, ...counted])) {
     const column = columnAt(table, at)
-    const given: Given = isWhole && at === own[0] ? await wantedIds(batch, table, at, rows, tenants) : new Map()
-    const isEmpty = (row: NewRow): boolean =>
-      (given.has(row) ? given.get(row) : row.one.task.record.cells[at]) === undefined
+    const wanted: Wanted = isWhole && at === own[0] ? await wantedIds(batch, table, at, rows, tenants) : new Map()
+    const isEmpty = (one: RowFacts): boolean =>
+      (wanted.has(one) ? wanted.get(one)?.value : one.task.record.cells[at]) === undefined
     // A part of a composite key may have a plain default, as a partition's column does.
     const hasDefault = !isWhole && constantDefault(column) !== null
-    const needy = needed.includes(at) ? rows.filter(isEmpty) : []
+    const needy = (needed.includes(at) ? rows : []).map(({ facts, positions }) => ({
+      facts,
+      positions: positions.filter((position) => isEmpty(rowIn(facts, position))),
+    }))
+    const count = needy.reduce((sum, { positions }) => sum + positions.length, 0)
     const canMake =
       isComputedOnInsert(column) ||
       table.makeId !== undefined ||
@@ -88,18 +108,44 @@ async function* valuesFor(
     const floor =
       column.type.kind === 'integer'
         ? highest([
-            ...rows.map((row) => given.get(row) ?? row.one.task.record.cells[at]),
-            ...(needy.length > 0 ? await highestReferred(batch, table, column) : []),
+            ...mapRows(rows, (one) => wanted.get(one)?.value ?? one.task.record.cells[at]),
+            ...(count > 0 ? await highestReferred(batch, table, column) : []),
           ])
         : undefined
     const values = hasDefault
-      ? needy.map(() => constantDefault(column))
+      ? Array.from({ length: count }, () => constantDefault(column))
       : canMake
-        ? await batch.store.newValues(table, column, needy.length, floor)
+        ? inIndexOrder(table, column, await batch.store.newValues(table, column, count, floor))
         : []
-    for (const [position, row] of needy.entries()) given.set(row, values[position])
-    yield [at, given]
+    // A row whose id is taken gets one of `values` instead, if there are any.
+    for (const { facts, position, value } of wanted.values())
+      if (value !== undefined || values.length === 0) give(facts, position, at, value)
+    let next = 0
+    for (const { facts, positions } of needy)
+      for (const position of positions) give(facts, position, at, values[next++])
   }
+}
+
+/** The results that are not undefined. */
+function mapRows<T>(
+  rows: readonly NewRows[],
+  map: (one: RowFacts, facts: TenantFacts, position: number) => T | undefined,
+): T[] {
+  return concat(
+    rows.map(({ facts, positions }) =>
+      filterMap(positions, (position) => map(rowIn(facts, position), facts, position)),
+    ),
+  )
+}
+
+/** Random ids are handed out in order, so that the inserts go through an index once, and not back and forth. */
+function inIndexOrder(table: Table, column: Column, ids: Planned[]): Planned[] {
+  const areRandom = !table.makeId && !isComputedOnInsert(column) && column.type.kind !== 'integer'
+  if (!areRandom || !areReal(ids)) return ids
+  // Numbers sort several times as fast as texts. Each holds an id's first hex digits, and its position.
+  const rankOf = (id: Planned): number => Number.parseInt(String(id).slice(0, 6), 16) || 0
+  const order = new Float64Array(ids.map((id, at) => rankOf(id) * ids.length + at)).sort()
+  return Array.from(order, (number) => ids[number % ids.length] as Planned)
 }
 
 /** Where ids are reused, a row with no foreign key may still refer to a deleted row's id. A new row must not inherit it. */
@@ -134,21 +180,21 @@ async function wantedIds(
   { store }: Batch,
   table: Table,
   column: number,
-  rows: readonly NewRow[],
+  rows: readonly NewRows[],
   tenants: readonly TenantFacts[],
-): Promise<Given> {
-  const wanting = filterMap(rows, (row) => {
+): Promise<Wanted> {
+  const wanting = mapRows(rows, (one, facts, position) => {
     const values =
-      (row.one.entry || row.one.task.record.cells[column] !== undefined) &&
-      unlessFailing(row.facts, () => wantedId(row.facts, row.one, column))
-    return values ? { row, among: undefined, values } : undefined
+      (one.entry || one.task.record.cells[column] !== undefined) &&
+      unlessFailing(facts, () => wantedId(facts, one, column))
+    return values ? { one, facts, position, among: undefined, values } : undefined
   })
-  const given: Given = new Map()
-  if (wanting.length === 0) return given
+  const wanted: Wanted = new Map()
+  if (wanting.length === 0) return wanted
   let found = await store.find(table, table.id, wanting)
   // Where tenants share their ids, each wants the shipped one. Two sign-ups must not both find it free.
-  const isContested = ({ row }: (typeof wanting)[number]): boolean =>
-    !row.one.entry?.row && row.facts.tenant !== null && !table.id.includes(tenantColumn(table) ?? -1)
+  const isContested = ({ one, facts }: (typeof wanting)[number]): boolean =>
+    !one.entry?.row && facts.tenant !== null && !table.id.includes(tenantColumn(table) ?? -1)
   if (wanting.some((one, at) => isContested(one) && !found.has(at))) {
     await store.lockIds(table)
     found = await store.find(table, table.id, wanting)
@@ -163,15 +209,13 @@ async function wantedIds(
   const leaving = tenants.flatMap((facts) => facts.rows.filter((one) => isLeaving(facts, one)))
   const freed = new Set(leaving.map(({ row = [] }) => textIn(table, table.id, row)))
   const taken = new Set<string>()
-  for (const [at, { row, values }] of wanting.entries()) {
+  for (const [at, { one, facts, position, values }] of wanting.entries()) {
     const text = tupleText(table, table.id, values)
-    given.set(
-      row,
-      taken.has(text) || (found.has(at) && !freed.has(text)) ? undefined : values[table.id.indexOf(column)],
-    )
+    const isTaken = taken.has(text) || (found.has(at) && !freed.has(text))
+    wanted.set(one, { facts, position, value: isTaken ? undefined : values[table.id.indexOf(column)] })
     taken.add(text)
   }
-  return given
+  return wanted
 }
 
 /** A row comes back under the id that it had, unless that id is its key, which the author may have changed since. */

@@ -25,6 +25,8 @@ import { matchByKey } from './match.js'
 import { findMigrated } from './migrated.js'
 import { respell } from './respell.js'
 
+const NO_EXTERNALS: TenantFacts['external'] = new Map()
+
 /** Each scope's entries, the rows that those name, and the rows that its records link to. */
 export async function loadFacts(batch: Batch): Promise<TenantFacts[]> {
   const { store, target, scopes, cohort } = batch
@@ -90,7 +92,8 @@ async function withEntries(
       cohort,
       rows,
       globals,
-      external: new Map(),
+      external: NO_EXTERNALS,
+      newIds: undefined,
       run,
       evaluate,
       failure: cohort.failure && { ...cohort.failure, tenant: id },

@@ -1,7 +1,7 @@
 import type { Session } from '../../database/dialect.js'
 import { countTenants, MOST_PACKAGES } from '../../ledger/census.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import { readTenants } from '../../ledger/tenants.js'
+import { NO_STATE, readTenants } from '../../ledger/tenants.js'
 import { isLimited } from '../../table/table.js'
 import { conditionColumns } from './conditions.js'
 import type { Target } from './target.js'
@@ -26,8 +26,9 @@ export async function takeCensus(session: Session, target: Target): Promise<Tena
   const kinds = await blamingWhere(where, countTenants(session, packages, global, rows))
   const tenants = kinds?.flatMap(({ result, count, locale, standings }) => {
     const { row = [], flagged = true } = rows?.decode(result) ?? {}
-    const scope = { ...newScope(String(result.c0)), locale, standings, standsFor: count }
-    return flagged && count > 0 ? [{ ...scope, ...(source && detailsOf(source, row, scope.id)) }] : []
+    const id = String(result.c0)
+    const scope = newScope(id, { ...NO_STATE, locale, standings }, source && detailsOf(source, row, id))
+    return flagged && count > 0 ? [{ ...scope, standsFor: count }] : []
   })
   return tenants && { tenants, global, departed: [], unknown: [], isComplete: false }
 }

@@ -212,10 +212,12 @@ function historyOf({ release, pending, purged }: Standing): ReturnType<Cohort['h
   return purged ? 'purged' : release === null ? 'new' : pending === 'all' ? 'adopted' : undefined
 }
 
-export function positionsOf(tasks: readonly Task[]): Map<number, number> {
-  const positions = new Map<number, number>()
-  for (const [at, { record }] of tasks.entries()) positions.set(record.identity.slot, at)
-  return positions
+/** Slots are small numbers that mostly follow each other, so a list serves, and is far smaller than a map. */
+export function positionsOf(tasks: readonly Task[]): Cohort['positions'] {
+  const lowest = tasks.reduce((least, { record }) => Math.min(least, record.identity.slot), Number.MAX_SAFE_INTEGER)
+  const positions: number[] = []
+  for (const [at, { record }] of tasks.entries()) positions[record.identity.slot - lowest] = at
+  return { get: (slot) => (slot < lowest ? undefined : positions[slot - lowest]) }
 }
 
 /**

@@ -56,7 +56,7 @@ export function sourceOf(tables: SiteTables, names: readonly string[]): Source |
 }
 
 /** What a tenant's row adds to what the ledger knows. */
-interface Details {
+export interface Details {
   locale?: Value
   org?: Record<string, unknown>
 }
@@ -99,18 +99,10 @@ export async function sourceTenants(
     [id],
     possible.map((value) => ({ among: undefined, values: [value] })),
   )
-  return [...found.values()].flatMap(([row]) => {
-    if (!row?.[id]) return []
-    return [
-      {
-        id: row[id],
-        covered: true,
-        more: {
-          org: { ...asOrg(table.columns, row), id: row[id] },
-          ...(locale !== undefined && { locale: row[locale] }),
-        },
-      },
-    ]
+  return filterMap(found.values(), ([row]) => {
+    const own = row?.[id]
+    if (!row || !own) return undefined
+    return { id: own, covered: true, more: { org: asOrg(table.columns, row, own), locale: row[locale ?? -1] } }
   })
 }
 
@@ -139,8 +131,9 @@ export function listedColumns({ table, id, locale, listed }: Source): Column[] {
 
 /** `row` has the `listedColumns`. */
 export function detailsOf(source: Source, row: Row, id: string): Details | undefined {
-  const details = source.locale === undefined ? undefined : { locale: row[1] }
-  return source.listed.length === 0 ? details : { ...details, org: { ...asOrg(listedColumns(source), row), id } }
+  const locale = source.locale === undefined ? undefined : row[1]
+  const org = source.listed.length === 0 ? undefined : asOrg(listedColumns(source), row, id)
+  return org || locale !== undefined ? { locale, org } : undefined
 }
 
 /** A read that has the `where` setting in it, which is at fault if the database rejects it. */
@@ -175,8 +168,9 @@ export async function hiddenTenants(
   return tenants
 }
 
-function asOrg(columns: readonly Column[], row: Row): Record<string, unknown> {
-  return Object.fromEntries(columns.map(({ name, type }, at) => [name, forExpressions(type, row[at] ?? null)]))
+function asOrg(columns: readonly Column[], row: Row, id: string): Record<string, unknown> {
+  const values = columns.map(({ name, type }, at) => [name, forExpressions(type, row[at] ?? null)])
+  return Object.fromEntries([...values, ['id', id]])
 }
 
 function forExpressions({ kind }: ValueType, value: Value): unknown {

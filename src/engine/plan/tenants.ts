@@ -7,7 +7,7 @@ import { NO_STATE, readTenants, type TenantState } from '../../ledger/tenants.js
 import type { SiteTables } from '../../schema/site-tables.js'
 import { encodeStored } from '../../table/encode.js'
 import { columnAt, isLimited } from '../../table/table.js'
-import { asKnown, hiddenTenants, type SourceTenant, sourceOf, sourceTenants } from './tenant-source.js'
+import { asKnown, type Details, hiddenTenants, type SourceTenant, sourceOf, sourceTenants } from './tenant-source.js'
 
 /** A tenant, or the global rows. */
 export interface Scope extends TenantState {
@@ -54,7 +54,7 @@ export async function readTenantSet(
       ? asKnown(source, known, await sourceTenants(session, source, ids, settings.tenantSource?.where))
       : [...known].filter(([, { listed }]) => listed).map(([id]) => ({ id, covered: true }))
   const tenants = filterMap(listed, ({ id, covered, more }) =>
-    covered ? Object.assign(newScope(id, known.get(id)), more) : undefined,
+    covered ? newScope(id, known.get(id), more) : undefined,
   )
   const absent = (wanted: Iterable<string>): string[] => {
     const present = new Set(listed.map(({ id }) => id))
@@ -100,8 +100,13 @@ export function countOf(scopes: Iterable<Scope>): number {
   return count
 }
 
-export function newScope(id: string, { listed, owner, locale, standings }: TenantState = NO_STATE): Scope {
-  return { id, listed, owner, locale, standings, org: id === GLOBAL ? null : { id } }
+export function newScope(
+  id: string,
+  { listed, owner, locale, standings }: TenantState = NO_STATE,
+  own?: Details,
+): Scope {
+  const org = id === GLOBAL ? null : (own?.org ?? { id })
+  return { id, listed, owner, locale: own?.locale === undefined ? locale : own.locale, standings, org }
 }
 
 /** Throws if there are any `ids`. */

@@ -1,6 +1,6 @@
 import type { BoundDataset, ShippedRecord } from '../../catalog/catalog.js'
 import { type Key, keyLabel, keyOf } from '../../catalog/keys.js'
-import { getOrAdd, groupBy } from '../../collections.js'
+import { getOrAdd } from '../../collections.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { isWrite, type RowChange, type TenantChanges } from '../../merge/changes.js'
 import type { Outcome } from '../../merge/counts.js'
@@ -17,18 +17,14 @@ const shippedCounts = new WeakMap<Cohort, Map<BoundDataset, number>>()
 
 /** By dataset, how many records the cohort is upgraded to. Each of them gets an outcome. */
 function shippedTo(cohort: Cohort): Map<BoundDataset, number> {
-  if (!shippedCounts.has(cohort)) {
-    const shipped = cohort.moves.flatMap(({ revisit, to }) =>
-      revisit
-        ? [...to.records.values()].filter(({ dataset }) => to.active.has(dataset) && dataset.global === cohort.global)
-        : [],
-    )
-    shippedCounts.set(
-      cohort,
-      new Map([...groupBy(shipped, ({ dataset }) => dataset)].map(([dataset, { length }]) => [dataset, length])),
-    )
-  }
-  return shippedCounts.get(cohort) as Map<BoundDataset, number>
+  return getOrAdd(shippedCounts, cohort, () => {
+    const counts = new Map<BoundDataset, number>()
+    for (const { to } of cohort.moves.filter(({ revisit }) => revisit))
+      for (const { dataset } of to.records.values())
+        if (dataset.global === cohort.global && to.active.has(dataset))
+          counts.set(dataset, (counts.get(dataset) ?? 0) + 1)
+    return counts
+  })
 }
 
 /** Dropped records count with a dataset of their table that is still shipped, if there is one. */
@@ -66,12 +62,13 @@ export function countChanges(
   for (const changes of tenants) {
     const { tenant, failure } = changes.facts
     if (failure) tally.failures.push({ tenant: tenant ?? GLOBAL, error: failure })
+    const changed = new Set<string>()
     for (const change of changes.rows) {
       const { facts, table, warning, finding } = change
-      if (isWrite(change)) getOrAdd(tally.changedObjects, tenant ?? GLOBAL, () => new Set()).add(table.label)
+      if (isWrite(change)) changed.add(table.label)
       if (warning) tally.warn(warning)
       tally.historic ||= belongsInHistory(change)
-      for (const [name, suggestion] of suggestionsFor(change)) tally.suggestions.set(name, suggestion)
+      if (change.cells) for (const [name, suggestion] of suggestionsFor(change)) tally.suggestions.set(name, suggestion)
       const dataset =
         facts?.task.record.dataset ?? shown.find((other) => other.table === table && other.global === cohort.global)
       if (!dataset) continue
@@ -82,6 +79,7 @@ export function countChanges(
       if (facts?.isMatch && facts.task.goal === 'follow' && facts.task.mode !== 'update')
         countMatch(tally, cohort, facts)
     }
+    for (const label of changed) getOrAdd(tally.changedObjects, tenant ?? GLOBAL, () => new Set()).add(label)
     for (const warning of changes.warnings ?? []) tally.warn(warning)
     for (const row of customersRowsIn(changes)) tally.deletions.push(row)
     if (listsIds) listLandedIds(changes, (dataset) => (covered.has(dataset.package) ? reportOf(dataset) : undefined))

@@ -25,7 +25,8 @@ export function ledgerEntries(session: Session, target: Target): Pick<Store, 'en
   return {
     async entries(tenants, { tasks, positions }) {
       const entries = new Map<string, (Entry | undefined)[]>()
-      for (const stored of await readEntries(session, tenants, [...positions.keys()])) {
+      const slots = tenants.length > 0 ? tasks.map(({ record }) => record.identity.slot) : []
+      for (const stored of await readEntries(session, tenants, slots)) {
         const at = positions.get(Number(stored.slot)) as number
         const { table } = (tasks[at] as (typeof tasks)[number]).record.dataset
         const history = getOrAdd(histories, table, () => target.tables.history(table))

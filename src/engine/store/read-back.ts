@@ -21,14 +21,15 @@ export async function readBack(
 ): Promise<readonly TenantChanges[]> {
   const filled = new Map<Table, number[]>()
   const filledIn = (table: Table): number[] => getOrAdd(filled, table, () => computedColumns(table))
+  const lossy = new Map<Table, number[]>()
+  const lossyIn = (table: Table): number[] =>
+    getOrAdd(lossy, table, () => [...table.columns.keys()].filter((at) => columnAt(table, at).lossy))
   const mayDiffer = ({ kind, table, values, facts, wasThere }: Insert | Update): boolean =>
     table.hasTriggers ||
     table.hidesRows ||
     wasThere ||
     (kind === 'insert' && filledIn(table).length > 0) ||
-    table.columns.some(
-      ({ lossy }, at) => lossy && typeof values[at] === 'string' && facts?.task.record.cells[at] !== undefined,
-    )
+    lossyIn(table).some((at) => typeof values[at] === 'string' && facts?.task.record.cells[at] !== undefined)
   const searches = changesOf(tenants, 'insert', 'update')
     .filter((change) => !change.isCustomerData && mayDiffer(change))
     .map((change) => ({ change, ...byId(change.table, pick(rowAfter(change), change.table.id)) }))

@@ -27,6 +27,7 @@ export class Revisions {
   }
 
   latest<C extends RowChange>(change: C): C {
+    if (this.#latest.size + this.#counted.size === 0) return change
     const latest = this.#latest.get(change) ?? change
     const values = 'values' in latest ? this.#known(latest.values) : undefined
     return (values && 'values' in latest && values !== latest.values ? { ...latest, values } : latest) as C

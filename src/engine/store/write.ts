@@ -51,7 +51,8 @@ export class RowWriter {
     changeset: Changeset,
     blames: boolean,
   ) {
-    const blame = ({ change }: { change: Write }, reason: string): Error => rejection(change, reason)
+    const blame = (sent: Insert | { change: Write }, reason: string): Error =>
+      rejection('change' in sent ? sent.change : sent, reason)
     this.session = store.session
     this.#sender = blames ? sendWithBlame(store.session, blame) : database.sendPlainly
     this.#changes = new Map(changeset.tenants.map(({ facts, rows }) => [facts.tenant, rows]))
@@ -93,9 +94,10 @@ export class RowWriter {
   }
 
   /** The row is null, until `finish`, in the `emptied` columns and where it has an id that is not known yet. */
-  #newRow(change: Insert, emptied: readonly number[] = []): database.RowInsert & { change: Insert } {
+  #newRow(change: Insert, emptied: readonly number[] = []): database.RowInsert & (Insert | { change: Insert }) {
     const { table, values } = this.revisions.latest(change)
     if (emptied.length === 0 && areReal(values)) {
+      if (values === change.values) return change as Insert & database.RowInsert
       this.revisions.noteSent(change, values)
       return { change, table, values }
     }
@@ -149,7 +151,7 @@ export class RowWriter {
       .flatMap(({ items, isCycle }) =>
         isCycle && (this.session.dialect.checksEachRow || items.some(({ table }) => table.hasTriggers))
           ? inLayers(items, rowOf, this.find)
-          : [items],
+          : [[...items]],
       )
   }
 

@@ -111,7 +111,13 @@ function driftOf({ scope, facts }: Inspected, one: RowFacts, isUndelivered: bool
   const { package: id, authored, table, dropped } = task.record.dataset
   const isListed = task.isActive || (dropped && presence === 'present' && entry?.status === 'seeded')
   if (!isListed || presence === 'hidden' || scope.standings.get(id)?.purged) return undefined
-  const row = () => ({ tenant: facts.tenant, package: id, object: authored.object, key: keyOf(task.record), id: idOfRow(one) })
+  const row = () => ({
+    tenant: facts.tenant,
+    package: id,
+    object: authored.object,
+    key: keyOf(task.record),
+    id: idOfRow(one),
+  })
   if (!entry || entry.status === 'removed')
     return isUndelivered && MODES[task.mode].inserts ? { ...row(), state: 'undelivered', cells: [] } : undefined
   if (presence !== 'present') return isUndelivered ? undefined : { ...row(), state: 'deleted', cells: [] }

@@ -90,11 +90,16 @@ export async function* factsOf(
   }
   const cohorts = new Cohorts(target, { move })
   const basis = { run: startClock(), store: simulatedStore(session, target), target, global, carry: NO_CARRY }
-  const { busy } = splitByWork(scopes, await cohorts.group(session, scopes))
   // A listing of all tenants leaves out their rows in the app's table, which expressions may read.
   let isCurrent = isComplete
-  for (const [at, pass] of batchesOf({ busy, size: context.batchSize }).entries()) {
-    if (at > 0 && (await giveWay(session, target))) isCurrent = false
+  // One tenant and the global rows are always read in one snapshot.
+  const letAppRun = async (): Promise<void> => {
+    if (scopes.length > 2 && (await giveWay(session, target))) isCurrent = false
+  }
+  await letAppRun()
+  const { busy } = splitByWork(scopes, await cohorts.group(session, scopes))
+  for (const pass of batchesOf({ busy, size: context.batchSize })) {
+    await letAppRun()
     const complete = isCurrent ? pass.scopes : await reloadScopes(session, target.tables, true, pass.scopes)
     const found = new Map<string, TenantFacts>()
     for (const [cohort, alike] of await cohorts.group(session, complete))

@@ -1,4 +1,3 @@
-import { getOrAdd } from '../../collections.js'
 import { count, quoted } from '../../errors/wording.js'
 import type { Json, JsonObject } from '../../table/json.js'
 import { looseName } from '../../table/names.js'
@@ -63,10 +62,27 @@ function isTotal(records: readonly JsonObject[], at: number): boolean {
   )
 }
 
+/** A column's values often repeat, and one copy of each will do. It gives up on a column in which they hardly do. */
+function sharer(): (cell: Json) => Json {
+  const known = new Map<Json, Json>()
+  let repeats = 0
+  return (cell) => {
+    if (known.size === VALUES_SHARED) {
+      if (repeats < VALUES_SHARED / 10) return cell
+      known.clear()
+      repeats = 0
+    }
+    const copy = known.get(cell)
+    if (copy === undefined) known.set(cell, cell)
+    else repeats++
+    return copy ?? cell
+  }
+}
+
 /** Turns the rows of a table, as people lay them out, into records. Rows are added one at a time, so that none is held twice. */
 export class Grid {
   readonly #result: FileRecords = { records: [], lines: [] }
-  readonly #values = new Map<number, Map<Json, Json>>()
+  #sharers: ((cell: Json) => Json)[] = []
   #waiting: GridRow[] = []
   #header: string[] | undefined
   /** Copies of an object that was parsed keep their fields inline, which takes half the memory. */
@@ -111,16 +127,10 @@ export class Grid {
     if (widthOf(header) > 1 && above.filter((row) => widthOf(row) >= widthOf(header)).length > 1)
       throw unreadable(this.file, 'another table stands above this header', { line, hint: ONE_TABLE })
     this.#header = names
+    this.#sharers = names.map(sharer)
     this.#blank = JSON.parse(JSON.stringify(Object.fromEntries(names.filter(Boolean).map((name) => [name, null]))))
     for (const row of this.#waiting.slice(above.length + 1)) this.#addRecord(row, names)
     this.#waiting = []
-  }
-
-  /** A column's values often repeat, and one copy of each will do. */
-  #shared(column: number, cell: Json): Json {
-    const known = getOrAdd(this.#values, column, () => new Map())
-    if (known.size === VALUES_SHARED) known.clear()
-    return getOrAdd(known, cell, () => cell)
   }
 
   #addRecord({ cells, line }: GridRow, names: readonly string[]): void {
@@ -150,7 +160,8 @@ export class Grid {
     )
       throw unreadable(file, 'another table starts here', { line, hint: ONE_TABLE })
     const record: JsonObject = { ...this.#blank }
-    for (let at = 0; at < needed; at++) if (names[at]) record[names[at] as string] = this.#shared(at, cells[at] ?? null)
+    for (let at = 0; at < needed; at++)
+      if (names[at]) record[names[at] as string] = this.#sharers[at]?.(cells[at] ?? null)
     if (this.#result.records.push(record) > LIMITS.records) throw unreadable(file, TOO_MANY_RECORDS)
     this.#result.lines.push(line)
   }

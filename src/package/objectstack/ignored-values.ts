@@ -40,8 +40,13 @@ function adviseOnDataset(dataset: Dataset, fields: Map<string, Field>, isBuilt: 
   const gives = (record: JsonObject, field: Field): boolean =>
     Object.keys(record).some((name) => fieldOf(name) === field && (record[name] ?? null) !== null)
   const checks = new Map<string, Check>()
+  const checksPlainValues = [...fields.values()].some(
+    ({ type, settings }) =>
+      type === 'secret' || [...Object.keys(BOUNDS), ...UNCHECKED].some((name) => settings[name] !== undefined),
+  )
   for (const [at, record] of dataset.records.entries()) {
     for (const name in record) {
+      if (!checksPlainValues && typeof record[name] !== 'object') continue
       if (!checks.has(name)) checks.set(name, checkFor(fieldOf(name), isBuilt))
       note(at, name, checks.get(name)?.(record[name]))
     }

@@ -1,7 +1,7 @@
 import { getOrAdd } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
 import { quoted } from '../../errors/wording.js'
-import type { Json, JsonObject } from '../../table/json.js'
+import { isFlat, type Json, type JsonObject } from '../../table/json.js'
 import { itemsIn } from '../bodies.js'
 import { type Dataset, type Definition, type Field, isSystemObject, placeOfRecord } from '../definition.js'
 import { type Envelope, envelopeOf, isForLater, translated } from './dialects.js'
@@ -41,6 +41,7 @@ function translateDataset(
   const fields = fieldsOf(dataset.object, all)
   const fieldOf = fieldFinder(dataset, fields)
   const hasPointers = [...fields.values()].some(({ settings }) => settings.referenceVia !== undefined)
+  if (!hasPointers && dataset.records.every(isFlat)) return dataset
   const pointer = pointerTranslator(all)
   const translate = (record: JsonObject, name: string): Translation => {
     const [value, field] = [record[name], fieldOf(name)]
