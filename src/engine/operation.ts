@@ -30,8 +30,8 @@ export interface Operation {
 
   /** It goes straight to its transaction, and has a preview only if it finds there that it needs one. */
   skipsPreview?: boolean
-  /** It mostly has nothing to do, and `plan` can tell that from one tenant of each kind. */
-  isOftenIdle?: boolean
+  /** `plan` reads no tenant's owner, and can tell from one tenant of each kind that there is nothing to do. */
+  goesByKind?: boolean
   /** It writes nothing at all, and installs nothing, unless it changes a tenant or the global rows. */
   needsChanges?: boolean
   /** It may delete customers' rows in any mode, so a dry run must find them first. */

@@ -60,7 +60,7 @@ export async function validateOnSite(
 
 export const APPLY: Operation = {
   name: 'apply',
-  isOftenIdle: true,
+  goesByKind: true,
   recordsFailures: true,
   newcomers: defaultTenant,
   async plan(planning) {

@@ -75,7 +75,7 @@ export function ledgerDialect(syntax: Syntax, server: Server, ledgerTable: (name
     jsonList: (column) => sql`concat('[', group_concat(json_quote(${sql.ref(column)})) collate utf8mb4_bin, ']')`,
     // The server compares only the start of a long text when it groups.
     groupKeys: (columns, listed) => [
-      sql`sha2(json_array(${sql.join(columns)}), 256)`,
+      ...(columns.length > 0 ? [sql`sha2(json_array(${sql.join(columns)}), 256)`] : []),
       ...(listed ? [sql`crc32(${sql.ref(listed)}) % ${PARTS_PER_GROUP}`] : []),
     ],
     upsert: (insert, changes) =>

@@ -52,19 +52,23 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
   )
   if (seedsExisting) await assertTenantColumnExists(session, target.tables)
   if (target.stateChanges) await assertUnclaimed(session, newlySeeded(target))
-  const mayBeIdle = operation.isOftenIdle && !earlier && !target.stateChanges && !request.tenants && !request.queue
-  const census = mayBeIdle ? await takeCensus(session, target) : undefined
-  const sampled = census && (await planFor(session, run, target, census))
+  const takesCensus = operation.goesByKind && !request.tenants
+  const mayBeIdle = takesCensus && !earlier && !target.stateChanges && !request.queue
+  const samples = mayBeIdle ? await takeCensus(session, target, 'samples') : undefined
+  const sampled = samples && (await planFor(session, run, target, samples))
   // A lost release is warned of for each tenant, by its name.
   if (sampled?.isIdle && !sampled.warnings.some(({ code }) => code === 'RELEASE_LOST')) return sampled
   await giveWay(session, target)
-  const found = await readTenantSet(
-    session,
-    target.tables,
-    target.site.format > 0,
-    request.tenants,
-    conditionColumns(target),
-  )
+  const found =
+    (takesCensus && (await takeCensus(session, target, 'all'))) ||
+    (await readTenantSet(
+      session,
+      target.tables,
+      target.site.format > 0,
+      request.tenants,
+      conditionColumns(target),
+      () => giveWay(session, target),
+    ))
   await giveWay(session, target)
   return planFor(session, run, target, found, earlier)
 }

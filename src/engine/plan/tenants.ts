@@ -32,13 +32,17 @@ export interface TenantSet {
   isComplete: boolean
 }
 
-/** The tenants with these ids or, with none given, all that runs cover. Those come with just the `columns` of their rows. */
+/**
+ * The tenants with these ids or, with none given, all that runs cover. Those come with just the `columns` of their rows,
+ * and `between` is called between the long steps of listing them.
+ */
 export async function readTenantSet(
   session: Session,
   tables: SiteTables,
   hasLedger: boolean,
   asked?: readonly string[],
   columns: readonly string[] = [],
+  between?: () => Promise<unknown>,
 ): Promise<TenantSet> {
   const source = sourceOf(tables, columns)
   const ids = source ? asked?.map((id) => encodeStored(columnAt(source.table, source.id).type, id)) : asked
@@ -47,12 +51,14 @@ export async function readTenantSet(
   const global = newScope(GLOBAL, known.get(GLOBAL))
   known.delete(GLOBAL)
   const { settings } = tables.context
+  if (!ids) await between?.()
   const isHidden = source !== undefined && isLimited(source.table)
   const listed: SourceTenant[] = isHidden
     ? await hiddenTenants(session, settings, source, ids, [...known.keys()])
     : source
       ? asKnown(source, known, await sourceTenants(session, source, ids, settings.tenantSource?.where))
       : [...known].filter(([, { listed }]) => listed).map(([id]) => ({ id, covered: true }))
+  if (!ids) await between?.()
   const tenants = filterMap(listed, ({ id, covered, more }) =>
     covered ? newScope(id, known.get(id), more) : undefined,
   )

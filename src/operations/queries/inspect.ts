@@ -47,15 +47,19 @@ export function inspect<T>(
   return longRead(context, async (session) => {
     const target = await resolveTarget(session, context, { incoming: [] })
     const hasLedger = target.site.format > 0
+    let hasPaused = false
     const found = await readTenantSet(
       session,
       target.tables,
       hasLedger,
       tenant === undefined ? undefined : [...asList(tenant)],
       conditionColumns(target),
+      async () => {
+        hasPaused = (await giveWay(session, target)) || hasPaused
+      },
     )
     await refuseUnknown(session, target.tables, hasLedger, found.unknown)
-    return work({ ...found, session, context, target })
+    return work({ ...found, isComplete: found.isComplete && !hasPaused, session, context, target })
   })
 }
 
