@@ -24,7 +24,14 @@ export async function startMariaDb(...options: string[]) {
   // Every CREATE TABLE waits for the disk, unless that is memory.
   const folder = mkdtempSync(join(existsSync('/dev/shm') ? '/dev/shm' : tmpdir(), 'seedkeep-mariadb-'))
   const port = await freePort()
-  const common = ['--no-defaults', `--datadir=${folder}`, `--user=${userInfo().username}`, '--innodb-log-file-size=8M']
+  // A server that starts deletes the temporary tables in its tmpdir, and another that was using them crashes.
+  const common = [
+    '--no-defaults',
+    `--datadir=${folder}`,
+    `--tmpdir=${folder}`,
+    `--user=${userInfo().username}`,
+    '--innodb-log-file-size=8M',
+  ]
   await promisify(execFile)(install, [
     ...common,
     ...options.filter((option) => option.includes('table-names')),
