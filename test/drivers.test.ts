@@ -125,6 +125,15 @@ describe.for(DRIVERS)('$name', (driver) => {
     expect((await site.drift()).rows).toEqual([])
   })
 
+  test('gives the same id when it is asked again', async ({ run, withTenants }) => {
+    const site = await withTenants(['a', 'b'])
+    await site.apply(roles('x'))
+    const ids = [await site.idOf('role', 'admin', { tenant: 'a' }), await site.idOf('role', 'admin', { tenant: 'b' })]
+    expect(ids).toEqual(await run("select id from role where name = 'admin' order by org"))
+    await run("delete from role where org = 'b'")
+    expect(await site.idOf('role', 'admin', { tenant: 'b' })).toBeNull()
+  })
+
   test("upgrades around an edit, and leaves the app's configuration as it was", async ({ app, run, open }) => {
     const before = await app.configuration()
     const site = await open()

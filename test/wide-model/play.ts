@@ -4,7 +4,7 @@ import { Author } from './author.js'
 import { CUSTOMERS } from './customers.js'
 import { OPERATIONS, signUp } from './operations.js'
 import { pick } from './random.js'
-import { checkDrift, checkLookups } from './readings.js'
+import { checkCensus, checkDrift, checkLookups } from './readings.js'
 import { settingsOf } from './schema.js'
 import { World } from './world.js'
 
@@ -57,6 +57,8 @@ export async function play(history, databases, fleet = undefined) {
       if (world.isOver) return
       if (played > 1 && step.kind in OPERATIONS && (step.c % 8 === 0 || played === history.steps.length))
         await checkDrift(world)
+      if (played > 1 && !world.isOver && step.c % 8 === 1) await checkCensus(world)
+      if (played > 1 && !world.isOver && step.kind in OPERATIONS && step.c % 4 === 2) await checkLookups(world, step)
     }
     await checkLookups(world, history.steps.at(-1))
   } catch (error) {

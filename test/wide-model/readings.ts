@@ -82,6 +82,23 @@ export async function checkResolved(world, { done, chooses }) {
     }
 }
 
+/** The database groups the tenants for a run over all of them. Named, they are read one by one. Both must come to the same. */
+export async function checkCensus({ site, tenants }) {
+  const gist = ({ changed, tenants, totals, datasets, failures, warnings }) =>
+    show({
+      changed,
+      tenants,
+      totals,
+      datasets: datasets.map(({ keys, edits, ...counts }) => counts),
+      failures,
+      warnings,
+    })
+  const plan = (options) => site.apply(undefined, { dryRun: true, ...options }).then(gist, ({ code }) => code)
+  const [grouped, named] = [await plan({}), await plan({ tenants: tenants.map(({ id }) => id) })]
+  ensure(grouped === named, 'census equals listing', () => `\n${grouped}\n${named}`)
+}
+
+/** All but the first `idOf` for an object may come from what the site remembers, across installs and migrations. */
 export async function checkLookups(world, { a, b }) {
   const tenant = pick(world.tenants, a)
   const keyed = plainRows(world, tenant).filter(({ record }) => ['roles', 'rules', 'perms'].includes(record.table))
