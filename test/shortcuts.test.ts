@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import Database from 'better-sqlite3'
 import { vi } from 'vitest'
 import { counting } from './support/databases.js'
 import { cel, dataset, pack } from './support/packages.js'
@@ -20,7 +22,7 @@ async function start({ db, open, sql, onTestFinished }, source = roles(1), setti
   onTestFinished(close)
   const site = await open({ ...settings, database })
   await site.apply(source)
-  return { site, sent }
+  return { site, sent, database }
 }
 
 describe('idOf, once it has been asked about an object,', () => {
@@ -99,6 +101,25 @@ describe('idOf, once it has been asked about an object,', () => {
     expect((await failure(site.idOf('role', 'Admin'))).code).toBe('INVALID_REQUEST')
   })
 
+  it('notices that a table no longer has the parent that gave it its tenant', async ({ db, open }) => {
+    const note = (key) =>
+      `create table note (id varchar(36) primary key, name varchar(20), role_id varchar(36) not null${key})`
+    await db.exec(
+      `${SCHEMA} insert into org (id) values ('a'); ${note(', constraint parent foreign key (role_id) references role (id)')}`,
+    )
+    const site = await open(SETTINGS)
+    await site.apply(pack({ data: [dataset('role', { Admin: {} }), dataset('note', { Hello: { role_id: 'Admin' } })] }))
+    await site.idOf('note', 'Hello', { tenant: 'a' })
+    await db.exec(
+      either({
+        sqlite: `alter table note rename to old; ${note('')}; insert into note select * from old; drop table old`,
+        postgres: 'alter table note drop constraint parent',
+        mysql: 'alter table note drop foreign key parent',
+      }),
+    )
+    expect((await failure(site.idOf('note', 'Hello', { tenant: 'a' }))).code).toBe('INVALID_SETTINGS')
+  })
+
   onPostgres('waits for a lock no longer than lockTimeoutMs', async ({ db, open, sql, onTestFinished }) => {
     const { site } = await start({ db, open, sql, onTestFinished }, roles(1), { ...SETTINGS, lockTimeoutMs: 50 })
     await site.idOf('role', 'Admin', { tenant: 'a' })
@@ -123,6 +144,22 @@ describe('a sign-up', () => {
     await sql`insert into label values ('own', ${`${ODD}2`}, 'Two', null)`
     expect(counts(await site.addTenant(`${ODD}2`))).toEqual({ inserted: 9, unchanged: 1 })
   })
+})
+
+onSqlite('a tenant whose id is a blob signs up, and has its ids looked up', async ({ db, open, column }) => {
+  const table = (name) =>
+    `create table ${name} (id text primary key, organization_id blob, name text, unique (organization_id, name));`
+  await db.exec(`create table org (id blob primary key); ${table('role')} ${table('label')}`)
+  const site = await open(SETTINGS)
+  await site.apply(pack({ data: ['role', 'label'].map((name) => dataset(name, { One: {} })) }))
+  await db.exec("insert into org values (x'312b31'); insert into role values ('own', x'312b31', 'One')")
+  const tenant = '\\x312b31'
+  expect(counts(await site.addTenant(tenant))).toEqual({ inserted: 1, unchanged: 1 })
+  expect(await column`select id from role`).toEqual(['own'])
+  expect([await site.idOf('role', 'One', { tenant }), await site.idOf('role', 'One', { tenant })]).toEqual([
+    'own',
+    'own',
+  ])
 })
 
 describe('a boot with no new version', () => {
@@ -186,13 +223,13 @@ describe('a long read on SQLite', () => {
   /** Each tenant is a batch, and each look at the clock finds that a pause is due. `meanwhile` starts part of the way through. */
   async function pausing(fixtures, read, meanwhile) {
     vi.stubEnv('SEEDKEEP_TEST_BATCH_SIZE', '1')
-    const { site } = await start(fixtures).finally(vi.unstubAllEnvs)
+    const { site, database } = await start(fixtures).finally(vi.unstubAllEnvs)
     for (let at = 0; at < 30; at++) await fixtures.sql`insert into org (id) values (${`t${at}`})`
     await site.apply()
     let now = performance.now()
     const clock = vi.spyOn(performance, 'now').mockImplementation(() => (now += 1000))
     fixtures.onTestFinished(() => clock.mockRestore())
-    const reading = read(site)
+    const reading = read(site, database)
     for (let turn = 0; turn < 8; turn++) await new Promise(setImmediate)
     await meanwhile(site)
     return reading
@@ -217,6 +254,21 @@ describe('a long read on SQLite', () => {
       expect([drift.tenants, drift.rows]).toEqual([33, []])
     },
   )
+
+  onSqlite('waits for a writer, also on a connection that is set not to', async ({ db, open, sql, onTestFinished }) => {
+    const write = async () => {
+      await db.exec('begin exclusive')
+      await sleep(30)
+      await db.exec('commit')
+    }
+    const read = async (site, database) => {
+      database.pragma('busy_timeout = 0')
+      return site.drift()
+    }
+    expect((await pausing({ db, open, sql, onTestFinished }, read, write)).tenants).toBe(33)
+    const impatient = await open({ ...SETTINGS, database: new Database(db.url, { timeout: 0 }) })
+    expect((await Promise.all([write(), impatient.tenants()]))[1]).toHaveLength(33)
+  })
 
   onSqlite('starts again after a migration', async ({ db, open, sql, onTestFinished }) => {
     const migrate = () =>

@@ -201,7 +201,7 @@ describe('size', () => {
     await measure(2, 'red')
     const [few, many] = [await measure(2, 'green'), await measure(40, 'blue')]
     expect(many).toEqual(few)
-    expect(many.nothingNew).toBeLessThanOrEqual(isMysql ? 10 : 8)
+    expect(many.nothingNew).toBeLessThanOrEqual(isMysql ? 11 : 8)
     await close()
   })
 

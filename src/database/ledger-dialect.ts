@@ -42,7 +42,7 @@ export interface LedgerDialect {
   queueSchema?: string
   /** What one of the app's columns holds, as text, in a row in which it equals `value`. Null if there is none. */
   storedValue(table: TableFacts, column: Column, value: string): Expression<string | null>
-  /** A value that changes when the columns or the primary key of one of the app's tables do. */
+  /** A value that changes when the columns or the keys of one of the app's tables do. */
   schemaStamp(tables: readonly TableFacts[]): Expression<unknown>
   /** The database's clock, in seconds. */
   epochNow: RawBuilder<number>

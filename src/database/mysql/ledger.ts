@@ -63,7 +63,7 @@ export function ledgerDialect(syntax: Syntax, server: Server, ledgerTable: (name
       },
     },
     storedValue: (...args) => storedValue(syntax, ...args),
-    schemaStamp: (tables) => sql.raw(`concat_ws(' ', ${tables.map(columnsOf).join(', ')})`),
+    schemaStamp: (tables) => sql.raw(`concat_ws(' ', ${tables.flatMap(digestsOf).join(', ')})`),
     epochNow: sql`unix_timestamp()`,
     longestList: LONGEST_LIST,
     oneOf(column, values) {
@@ -83,10 +83,16 @@ export function ledgerDialect(syntax: Syntax, server: Server, ledgerTable: (name
   }
 }
 
-function columnsOf({ schema, name }: TableName): string {
+/** Digests of a table's columns and of its keys. */
+function digestsOf({ schema, name }: TableName): string[] {
   const database = schema === undefined ? 'database()' : textLiteral(schema)
-  return `(select sha2(group_concat(concat_ws(' ', column_name, column_type, column_key) order by ordinal_position), 256)
-    from information_schema.columns where table_schema = ${database} and table_name = ${textLiteral(name)})`
+  return Object.entries({
+    columns: 'ordinal_position, column_name, column_type, collation_name',
+    key_column_usage: 'constraint_name, ordinal_position, column_name, referenced_table_name, referenced_column_name',
+  }).map(
+    ([view, fields]) => `(select sha2(group_concat(concat_ws(' ', ${fields}) order by ${fields}), 256)
+      from information_schema.${view} where table_schema = ${database} and table_name = ${textLiteral(name)})`,
+  )
 }
 
 /** Slots mostly follow each other, so a million of them make a short condition. */

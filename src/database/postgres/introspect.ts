@@ -311,5 +311,6 @@ export function schemaStamp(tables: readonly string[]): string {
   return `(select string_agg(mark, ' ' order by mark) from (
     select concat(oid, xmin, row_security_active(oid)) as mark from pg_class where oid = ${oids}
     union all select xmin::text from pg_attribute where attrelid = ${oids} and attnum > 0
-    union all select xmin::text from pg_index where indrelid = ${oids}) marks)`
+    union all select xmin::text from pg_index where indrelid = ${oids}
+    union all select xmin::text from pg_constraint where conrelid = ${oids}) marks)`
 }

@@ -91,17 +91,18 @@ export async function nonEmpty(
   tables: readonly (Table | TableFacts)[],
   tenant?: string,
 ): Promise<Set<number>> {
-  const holdsRow = (table: Table | TableFacts): string => {
+  const holdsRow = (table: Table | TableFacts, bind: Bind): string => {
     const path = 'tenancy' in table && tenantPath(syntax, table)
     if (tenant === undefined || !path) return `exists (select 1 from ${syntax.quoteTable(table)})`
     const { expression, column } = path.tenant
-    const condition = `${syntax.comparable(expression, column)} = ${syntax.literal(column, tenant)}`
+    const condition = `${syntax.comparable(expression, column)} = (${syntax.relation([column], [[tenant]], bind)})`
     return `exists (select 1 from ${syntax.quoteTable(table)} t${path.joins} where ${condition})`
   }
   const found = new Set<number>()
   for (const some of chunks([...tables.entries()], TABLES_PER_STATEMENT)) {
-    const flags = some.map(([at, table]) => `case when ${holdsRow(table)} then 1 else 0 end as c${at}`)
-    const [result = {}] = await query(`select ${flags.join(', ')}`)
+    const flags = (bind: Bind): string[] =>
+      some.map(([at, table]) => `case when ${holdsRow(table, bind)} then 1 else 0 end as c${at}`)
+    const [result = {}] = await execute(syntax, query, (bind) => `select ${flags(bind).join(', ')}`)
     for (const [at] of some) if (Number(result[`c${at}`]) === 1) found.add(at)
   }
   return found

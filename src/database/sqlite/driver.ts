@@ -31,9 +31,12 @@ export function sqliteDriver(client: SqliteClient, lockTimeoutMs: number): Drive
   const givingWay = takingTurns()
   return {
     dialect: async (places) => (await import('./dialect.js')).sqliteDialect(places),
-    transact(access, work) {
+    async transact(access, work) {
       const run = () => transact(client, access, lockTimeoutMs, work)
-      return access === 'write' ? givingWay(run) : run()
+      if (access === 'write') return givingWay(run)
+      // A read finds the database busy only at its first statement, and the app's connection may be set not to wait.
+      const attempt = () => unlessBusy(run().then((result) => ({ result })))
+      return (await whenFree(attempt, lockTimeoutMs, locked)).result
     },
     within(transaction, work) {
       const query = withoutBigInts(queryThrough(transaction, diagnose))
@@ -64,22 +67,25 @@ function takingTurns(): <T>(write: () => Promise<T>) => Promise<T> {
  */
 async function transact<T>(client: SqliteClient, access: Access, timeoutMs: number, work: Work<T>): Promise<T> {
   const begin = () =>
-    client.begin(access).catch((error: unknown) => {
-      const failure = toFailure(error, diagnose)
-      if (isFailure(failure, 'timeout')) return undefined
-      throw failure
-    })
-  const open = () => whenFree(begin, timeoutMs, () => new DatabaseFailure('timeout', 'the database is locked'))
-  let [transaction, began, isOpen] = [await open(), performance.now(), true]
+    unlessBusy(client.begin(access).catch((error: unknown) => Promise.reject(toFailure(error, diagnose))))
+  let [transaction, began, isOpen] = [await whenFree(begin, timeoutMs, locked), performance.now(), true]
   const query: Query = (sql, params) => transaction.query(sql, params)
-  const schemaVersion = async (): Promise<unknown> => (await query('pragma schema_version'))[0]?.schema_version
   const pause = async (): Promise<boolean> => {
     if (performance.now() - began < LONGEST_READ_MS) return false
-    const version = await schemaVersion()
+    const before = await schemaVersion(query)
     isOpen = false
     await transaction.commit().finally(transaction.end)
-    ;[transaction, began, isOpen] = [await open(), performance.now(), true]
-    if ((await schemaVersion()) !== version) throw new SnapshotLost()
+    // A read takes its lock with its first statement, and a writer that was waiting may have it by now.
+    const resume = async (): Promise<unknown> => {
+      const next = await begin()
+      if (!next) return undefined
+      ;[transaction, began, isOpen] = [next, performance.now(), true]
+      const version = await unlessBusy(schemaVersion(query))
+      isOpen = version !== undefined
+      if (!isOpen) await next.end()
+      return version
+    }
+    if ((await whenFree(resume, timeoutMs, locked)) !== before) throw new SnapshotLost()
     return true
   }
   try {
@@ -89,6 +95,16 @@ async function transact<T>(client: SqliteClient, access: Access, timeoutMs: numb
   } finally {
     if (isOpen) await transaction.end()
   }
+}
+
+const locked = (): DatabaseFailure => new DatabaseFailure('timeout', 'the database is locked')
+
+function unlessBusy<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => (isFailure(error, 'timeout') ? undefined : Promise.reject(error)))
+}
+
+async function schemaVersion(query: Query): Promise<unknown> {
+  return (await query('pragma schema_version'))[0]?.schema_version
 }
 
 /** Switches SQLite's own wait for a lock off during `work`, since it blocks the event loop. */

@@ -125,7 +125,8 @@ export function decoder({ type }: Column): (raw: unknown) => Value {
 
 export function literal(column: Column, value: Value): string {
   const bound = value === null ? null : encoder(column)(value)
-  return typeof bound === 'string' ? textLiteral(bound) : String(bound)
+  if (Buffer.isBuffer(bound)) return `x'${bound.toString('hex')}'`
+  return typeof bound === 'string' ? textLiteral(bound) : String(bound).replace('Infinity', '9e999')
 }
 
 export function textLiteral(text: string): string {

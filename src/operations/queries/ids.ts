@@ -1,5 +1,6 @@
 import type { Key } from '../../catalog/keys.js'
 import type { Context } from '../../engine/context.js'
+import type { RowFacts } from '../../merge/facts.js'
 import { select, selectIfShipped } from '../selection.js'
 import { factsOf, idOfRow, inspect, scopesWith } from './inspect.js'
 import { knownId, remember } from './known-ids.js'
@@ -16,12 +17,11 @@ export async function idOf(
   if (known !== undefined) return known
   return inspect(context, tenant, async (inspection) => {
     const { includes } = selectIfShipped(inspection.target, { object, key }) ?? { includes: () => false }
+    let present: RowFacts | undefined
+    for await (const { rows } of factsOf(inspection, scopesWith(inspection, includes), includes))
+      present ??= rows.find(({ presence }) => presence === 'present')
     await remember(inspection.session, context, inspection.target, query)
-    for await (const { rows } of factsOf(inspection, scopesWith(inspection, includes), includes)) {
-      const present = rows.find(({ presence }) => presence === 'present')
-      if (present) return idOfRow(present)
-    }
-    return null
+    return present ? idOfRow(present) : null
   })
 }
 

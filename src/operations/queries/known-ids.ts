@@ -55,14 +55,17 @@ export async function knownId(context: Context, query: IdQuery): Promise<Value |
     const [row] = (await session.dialect.findRows(session.query, table, table.id, [probe])).get(0) ?? []
     return row && presenceOf(table, entry, row) === 'present' ? String(rowId(table, row)) : null
   }
-  return context.database.glance(lookUp).catch((error: unknown) => {
-    const isOutdated =
-      isFailure(error, 'rejected') || (error instanceof SeedkeepError && error.code === 'LEDGER_UNREADABLE')
-    return isOutdated ? forget() : Promise.reject(error)
-  })
+  return context.database
+    .glance(lookUp)
+    .catch((error: unknown) => (isRefused(error) ? forget() : Promise.reject(error)))
 }
 
-/** For a full inspection, which has found `target`. */
+/** The database has rejected a statement, as it does once a migration has taken a column away. */
+function isRefused(error: unknown): boolean {
+  return isFailure(error, 'rejected') || (error instanceof SeedkeepError && error.code === 'LEDGER_UNREADABLE')
+}
+
+/** The last step of a full inspection, which has found `target`. */
 export async function remember(session: Session, context: Context, target: Target, query: IdQuery): Promise<void> {
   const objects = getOrAdd(bySite, context.memory, () => new Map<string, Known>())
   // The caller's transaction may have installed or altered what it will yet roll back.
@@ -70,7 +73,9 @@ export async function remember(session: Session, context: Context, target: Targe
   const known: Known = { target, stamp: '', records: new Map() }
   const record = plainRecord(known, query)
   const glance = record && glanceFor(target, record, query.tenant)
-  const seen = glance && (await glanceAt(session, glance))
+  const seen =
+    glance &&
+    (await glanceAt(session, glance).catch((error: unknown) => (isRefused(error) ? undefined : Promise.reject(error))))
   // No snapshot covers DDL on every database, so the stamp counts only if the tables are the same after it too.
   if (seen && (await resolveTarget(session, context, { incoming: [] }, target)) === target)
     objects.set(query.object, { ...known, stamp: seen.stamp })
