@@ -19,8 +19,7 @@ export default defineConfig(({ mode }) => ({
   test: {
     globalSetup: ['test/support/postgres-server.ts', 'test/support/mysql-server.ts'],
     silent: mode === 'soak' ? false : 'passed-only',
-    // A test often waits for a server or a lock, and one more worker uses that time.
-    maxWorkers: availableParallelism() + 1,
+    maxWorkers: availableParallelism(),
     projects: [
       { test: { ...shared, name: 'unit', isolate: false, include: ['src/**/*.test.ts'] } },
       suite('sqlite', mode),
