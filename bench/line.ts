@@ -29,7 +29,7 @@ export const times = (ratio: number): string => `${ratio.toFixed(ratio < 20 ? 1 
 export const MiB = (value: number): string => `${number(value)} MiB`
 
 export function duration(ms: number): string {
-  return ms >= 1000 ? `${(ms / 1000).toFixed(1)} s` : `${ms.toFixed(ms < 10 ? 1 : 0)} ms`
+  return ms >= 999.5 ? `${(ms / 1000).toFixed(1)} s` : `${ms.toFixed(ms < 10 ? 1 : 0)} ms`
 }
 
 export function judged(text: string, holds: boolean): string {

@@ -46,7 +46,12 @@ const DATABASES: Record<string, () => Promise<[Target, Target]>> = {
     return [postgresTarget(url), postgresTarget(url, 'seedkeep_bench_other')]
   },
   async mariadb() {
-    const server = await startMariaDb('--innodb-buffer-pool-size=1G', '--innodb-log-file-size=256M')
+    // The ledger keeps a package as one value, and that of a million rows is past the default packet.
+    const server = await startMariaDb(
+      '--innodb-buffer-pool-size=1G',
+      '--innodb-log-file-size=256M',
+      '--max-allowed-packet=64M',
+    )
     const url = started(server, HOW_TO_GET_MYSQL)
     return [mysqlTarget(url), mysqlTarget(url, 'seedkeep_bench_other')]
   },

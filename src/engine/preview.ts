@@ -43,7 +43,7 @@ async function dryRun(session: Session, run: Run, plan: RunPlan): Promise<Tally>
   let carry = plan.work.carry ?? NO_CARRY
   try {
     for (const pass of [...first, ...batches, ...last]) {
-      await giveWay(session, plan.target)
+      if (!plan.isIdle) await giveWay(session, plan.target)
       carry = await runPass(stage, pass, carry)
     }
     return stage.tally
