@@ -209,6 +209,12 @@ export function isUniqueEverywhere({ primaryKey, uniqueKeys }: TableFacts, colum
   return keys.some((key) => key.length > 0 && key.every((column) => columns.includes(column)))
 }
 
+/** The columns of the primary key, and of each unique key that has no condition, expression or collation of its own. */
+export function plainKeys({ primaryKey, uniqueKeys }: TableFacts): number[][] {
+  const plain = uniqueKeys.filter(({ partial, definition }) => !partial && !definition)
+  return [primaryKey, ...plain.map(({ columns }) => columns)]
+}
+
 /** Every column that a unique key depends on. */
 export function columnsRead({ columns, definition }: UniqueKey): number[] {
   return definition ? [...new Set([...columns, ...definition.computedFrom])] : columns

@@ -11,6 +11,7 @@ import {
   columnAt,
   columnIndex,
   folded,
+  plainKeys,
   type Row,
   type Table,
   type Value,
@@ -119,8 +120,7 @@ async function allTenants(session: Session, source: Source, where: string | unde
 
 /** No two rows are the same tenant's. Values of other types than these may be equal once they are text. */
 export function hasUniqueIds({ table, id }: Source): boolean {
-  const whole = table.uniqueKeys.filter(({ partial, definition }) => !partial && !definition)
-  const isKey = [table.primaryKey, ...whole.map(({ columns }) => columns)].some((key) => String(key) === String(id))
+  const isKey = plainKeys(table).some((key) => String(key) === String(id))
   return isKey && ['text', 'integer', 'uuid'].includes(columnAt(table, id).type.kind)
 }
 

@@ -11,6 +11,7 @@ import {
   columnAt,
   isComputedOnInsert,
   newIdMaker,
+  plainKeys,
   type Table,
   tenantColumn,
   type Value,
@@ -65,9 +66,10 @@ export function liveStore(session: Session, target: Target, blames: boolean): St
 
 /** Otherwise the search for a tenant that has no rows would read the whole table. */
 function isIndexedByTenant(table: Table): boolean {
-  const whole = table.uniqueKeys.filter(({ partial, definition }) => !partial && !definition)
-  const keys = [table.primaryKey, ...whole.map(({ columns }) => columns)]
-  return table.tenancy.by === 'column' && (table.declared || keys.some(([first]) => first === tenantColumn(table)))
+  return (
+    table.tenancy.by === 'column' &&
+    (table.declared || plainKeys(table).some(([first]) => first === tenantColumn(table)))
+  )
 }
 
 function fitsTenantColumn(table: Table, tenant: string): boolean {
