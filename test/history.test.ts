@@ -75,7 +75,7 @@ onPostgres(
   "roles that had rights on the ledger get them on its new tables, and one that can't add those is warned",
   async ({ db, open, role }) => {
     const site = await siteOn({ db, open }, SCHEMA)
-    await db.exec(`drop table seedkeep.archive, seedkeep.trail, seedkeep.detail;
+    await db.exec(`drop table seedkeep.archive, seedkeep.trail, seedkeep.detail, seedkeep.action;
     update seedkeep.site set revision = 'older', state = (state::jsonb - 'keepsPast')::text`)
     const { database } = await role(
       'usage on schema seedkeep',

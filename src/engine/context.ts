@@ -9,6 +9,7 @@ import { loadGenerators } from '../schema/existing/generators.js'
 import { placesOf, resolveSettings, type Settings } from '../settings.js'
 import type { TargetContext } from './plan/target.js'
 import { BATCH_SIZE, type BatchSize } from './schedule.js'
+import type { Supervision } from './supervision.js'
 
 export interface SeededEvent {
   /** Null for the global rows. */
@@ -24,6 +25,7 @@ export interface Context extends TargetContext {
   borrowed: boolean
   batchSize: BatchSize
   emit(event: SeededEvent): void
+  supervision?: Supervision
 }
 
 /** A site's own, and not that of a caller's transaction. */

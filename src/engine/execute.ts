@@ -11,6 +11,7 @@ import { extendIndexes } from './install.js'
 import type { Run } from './operation.js'
 import { isDue, runPass } from './pass.js'
 import { Cohorts } from './plan/cohorts.js'
+import type { RunPlan } from './plan/plan.js'
 import { resolveTarget } from './plan/target.js'
 import type { Scope } from './plan/tenants.js'
 import type { Outcome } from './report/assemble.js'
@@ -33,6 +34,10 @@ export async function execute(run: Run, consent: Consent, previewed: Previewed |
   return execution.outcome()
 }
 
+function releasesOf({ target }: RunPlan): string {
+  return String(target.packages.map(({ installed: { release, mode } }) => [release, mode]).sort())
+}
+
 /** How long the transactions of some passes may wait for locks. */
 interface Wait {
   /** The first wait that fails uses it up. */
@@ -49,6 +54,8 @@ export class Execution {
   /** The tenants that there is work for, and that the run did not get to. */
   #remaining = 0
   #checkpoint: Checkpoint
+  /** Those that it set out to deliver. A run that an operator has previewed delivers no other. */
+  readonly #releases: string
 
   /** Each transaction first asks `mayGoOn`. */
   constructor(
@@ -58,6 +65,7 @@ export class Execution {
     readonly mayGoOn?: (session: Session) => Promise<boolean>,
   ) {
     this.#checkpoint = checkpoint
+    this.#releases = releasesOf(checkpoint.plan)
   }
 
   /** Tenants whose rows someone else holds are put off until the others are done, and then share one wait. */
@@ -85,7 +93,7 @@ export class Execution {
 
   /** What comes after the last tenant. */
   async finish(last: readonly Pass<Scope>[]): Promise<void> {
-    if (this.#remaining > 0) return
+    if (this.#remaining > 0) return this.#noteStop()
     for (const pass of last)
       if (isDue(pass, this.#checkpoint.carry))
         await this.#isolatingFailures(pass, { leftMs: this.run.context.settings.lockTimeoutMs })
@@ -99,6 +107,13 @@ export class Execution {
       return hasBreaches ? extendIndexes(session, plan, { revision, breaches: plan.breaches }) : []
     })
     this.#checkpoint = { ...this.#checkpoint, plan: { ...plan, breaches } }
+  }
+
+  /** The history would otherwise take the run for one that still goes on. */
+  async #noteStop(): Promise<void> {
+    if (!this.#checkpoint.plan.keepsPast || !isHistoric(this.#tally)) return
+    const detail = { tenants: [], failed: 0, from: {}, isStopped: true as const }
+    await transaction(this.run.context, (session) => addDetail(session, this.run.id, detail))
   }
 
   outcome(): Outcome {
@@ -131,6 +146,7 @@ export class Execution {
         await session.dialect.lockSite(session.query, 'shared')
         if ((await this.mayGoOn?.(session)) === false) return undefined
         const { plan, carry } = await this.#upToDate(session)
+        if (run.context.supervision && releasesOf(plan) !== this.#releases) return undefined
         isWriting = true
         const tally = new Tally()
         await session.dialect.limitLockWait(session.query, wait.leftMs)

@@ -40,7 +40,7 @@ export async function recordFailure(
   plan: RunPlan,
   tenant: string,
   error: Problem,
-  isLast = false,
+  outcome?: Record<'isLast' | 'isRefused', boolean>,
 ): Promise<void> {
   if (tenant === GLOBAL) throw globalsFailed(error)
   if (run.context.borrowed) return
@@ -51,6 +51,6 @@ export async function recordFailure(
       await session.dialect.lockTenants(session.query, [tenant])
       await markFailed(session, run, plan.target, [{ tenant, error }])
     }
-    await addToHistory(session, run, plan, Tally.ofFailure(tenant, error), { isLast })
+    await addToHistory(session, run, plan, Tally.ofFailure(tenant, error), outcome)
   })
 }

@@ -98,8 +98,11 @@ export async function firstTransaction(
 async function undone(run: Run, plan: RunPlan, tally: Tally): Promise<Started> {
   // The tables for the past may have gone with the transaction.
   const before = { ...plan, keepsPast: plan.target.site.state.keepsPast ?? false }
-  for (const { tenant, error } of tally.failures)
-    await recordFailure(run, before, tenant, error, plan.workload.tenants === 1)
+  for (const [at, { tenant, error }] of tally.failures.entries())
+    await recordFailure(run, before, tenant, error, {
+      isLast: at === tally.failures.length - 1,
+      isRefused: !tally.changed,
+    })
   return { plan: { ...plan, breaches: [] }, revision: '', carry: NO_CARRY, tally, batches: [], last: [] }
 }
 

@@ -2,6 +2,7 @@ import { getOrAdd } from '../collections.js'
 import { SeedkeepError } from '../errors/error.js'
 import type { Problem } from '../errors/problem.js'
 import { GLOBAL } from '../ledger/tables.js'
+import type { StandingChange } from '../ledger/tenants.js'
 import { failedIf, type TenantChanges } from '../merge/changes.js'
 import { slotOf, TenantFailure } from '../merge/facts.js'
 import { strandedLinks } from '../merge/key-changes.js'
@@ -122,7 +123,13 @@ async function runBatch(
   countChanges(tally, batch, written, listsIds)
   if (run.request.ids && !run.request.dryRun && !batch.cohort.global) noteIds(tally, written)
   tally.changed ||= tally.historic || standings.length > 0
+  if (!batch.cohort.global) tally.reached += countReached(tally, batch, standings)
   return written
+}
+
+function countReached({ changedObjects }: Tally, { scopes }: Batch, standings: readonly StandingChange[]): number {
+  const moved = new Set(standings.map(({ tenant }) => tenant))
+  return scopes.filter(({ id }) => moved.has(id) || changedObjects.has(id)).length
 }
 
 function carryOn(carry: Carry, { rows }: TenantChanges): Carry {

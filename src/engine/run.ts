@@ -9,9 +9,10 @@ import { PlanOutdated } from './first-transaction.js'
 import type { Operation, Run } from './operation.js'
 import { longRead } from './pauses.js'
 import { preview } from './preview.js'
-import { reportOf } from './report/assemble.js'
+import { type Outcome, reportOf } from './report/assemble.js'
 import type { Report } from './report/report.js'
 import type { Request } from './request.js'
+import { type Foreseen, stampOf } from './supervision.js'
 
 const PLANS_TRIED = 10
 
@@ -22,6 +23,7 @@ export async function runOperation(context: Context, operation: Operation, reque
     const clearance = attempt === 1 ? request.clearance : undefined
     const skipsPreview = clearance || (operation.skipsPreview && !request.dryRun && attempt === 1)
     const previewed = skipsPreview ? undefined : await longRead(context, (session) => preview(session, run))
+    if (previewed) context.supervision?.onPreview?.(foreseenIn(previewed))
     if (previewed?.isFinal) return reportOf(run, previewed)
     const consent = previewed
       ? confirm(run, previewed.plan, previewed.tally.deletions)
@@ -41,7 +43,12 @@ export async function runOperation(context: Context, operation: Operation, reque
 }
 
 export function startRun(context: Context, operation: Operation, request: Request): Run {
-  return { ...startClock(request.resumes), context, operation, request }
+  const clock = startClock(request.resumes)
+  return { ...clock, id: context.supervision?.run ?? clock.id, context, operation, request }
+}
+
+function foreseenIn({ plan, tally: { changed, reached, failures } }: Outcome): Foreseen {
+  return { stamp: stampOf(plan.target.site.state), changed, tenants: reached + failures.length }
 }
 
 /** Nobody may be reading the report of a run at start-up, and nothing is overwritten in silence. */

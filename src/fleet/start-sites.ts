@@ -110,7 +110,7 @@ function termsOf(run: FleetRun, total: number, canary: number): Terms {
   const { env, locale } = members.settings
   const installing = incoming.map(({ definition: { id, version }, digest }) => ({ id, version, release: digest }))
   return {
-    run: newRunId(),
+    run: members.supervision?.run ?? newRunId(),
     operation: order.operation,
     at: new Date().toISOString(),
     packages: withdrawal?.packages ?? installing,

@@ -3,6 +3,7 @@ import type { Session } from '../database/dialect.js'
 import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import {
+  hasCanaryLeft,
   type RolloutFilter,
   type RolloutState,
   readRollouts,
@@ -15,7 +16,7 @@ import { type Counts, zeroCounts } from '../merge/counts.js'
 import { checked, text } from '../operations/options.js'
 import { notFound } from '../operations/selection.js'
 import type { Site } from '../site/site.js'
-import { atHome, type Owner } from './owner.js'
+import { atHome, hasHome, type Owner } from './owner.js'
 import { SILENCE_SECONDS } from './queue.js'
 import type { Fleet } from './sites/fleet.js'
 import type { SiteFailure } from './sites/members.js'
@@ -77,6 +78,26 @@ export function listRollouts(owner: Owner, filter: Pick<RolloutFilter, 'before' 
   )
 }
 
+/** A rollout as the console shows it. */
+export type WatchedRollout = AnyRollout & { isRollback: boolean; isInCanary: boolean }
+
+/** None where the owner can have none. */
+export async function watchRollouts(owner: Owner, filter: RolloutFilter): Promise<WatchedRollout[]> {
+  if (!(await hasHome(owner))) return []
+  return atHome(owner, ({ context }) =>
+    context.database.read(async (session) => {
+      const rollouts: WatchedRollout[] = []
+      for (const stored of await storedRollouts(session, filter))
+        rollouts.push({
+          ...(await describe(session, stored)),
+          isRollback: stored.terms.operation === 'rollback',
+          isInCanary: await hasCanaryLeft(session, stored.id),
+        })
+      return rollouts
+    }),
+  )
+}
+
 /** A database that was never seeded has none, and a ledger in a newer format is refused. */
 export async function storedRollouts(session: Session, filter: RolloutFilter): Promise<StoredRollout<Terms>[]> {
   return (await readSite(session)).format > 0 ? readRollouts<Terms>(session, filter) : []
@@ -96,7 +117,7 @@ export async function describe(
   session: Session,
   { id, state, terms, progress }: StoredRollout<Terms>,
 ): Promise<AnyRollout> {
-  const [run] = await readRuns(session, { id, limit: 1 })
+  const [run] = await readRuns(session, { ids: [id], limit: 1 })
   const rollout: Rollout = {
     id,
     at: terms.at,

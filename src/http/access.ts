@@ -23,8 +23,8 @@ export type Authorize = (request: Request) => Access | null | undefined | Promis
 export interface ServerEnv {
   Variables: {
     access?: Access
-    /** The work behind a response that is still being sent. */
-    streaming?: Promise<unknown>
+    /** A run that goes on after its request has been answered. */
+    background?: Promise<unknown>
   }
 }
 
@@ -58,11 +58,11 @@ export class Guard {
   }
 
   /** The cookie is signed with the token, so any replica can check it, and a new token ends its sessions. */
-  async signIn(c: ServerContext, actor: string, token: string): Promise<Access> {
+  async signIn(c: ServerContext, actor: string, given: string): Promise<Access> {
     if (this.authorize) throw new SeedkeepError('NOT_FOUND', 'This server leaves signing in to its application.')
     assertSameOrigin(c)
-    const role = this.#roleOf(c, token, Symbol())
-    if (!role) throw new SeedkeepError('UNAUTHENTICATED', "That is not one of this server's tokens.")
+    const [role, token] = this.#match(c, given, Symbol()) ?? []
+    if (!role || !token) throw new SeedkeepError('UNAUTHENTICATED', "That is not one of this server's tokens.")
     const isSecure = c.req.url.startsWith('https:') || c.req.header('x-forwarded-proto') === 'https'
     await setSignedCookie(c, COOKIE, JSON.stringify([actor, Date.now() + SESSION_SECONDS * 1000]), token, {
       path: basePath(c),
@@ -83,7 +83,7 @@ export class Guard {
   async #identify(c: ServerContext): Promise<Access | undefined> {
     const bearer = bearerOf(c)
     if (bearer !== undefined) {
-      const role = this.#roleOf(c, bearer, digest(bearer).toString('hex'))
+      const [role] = this.#match(c, bearer, digest(bearer).toString('hex')) ?? []
       return role && { role }
     }
     for (const [role, token] of this.#tokens) {
@@ -94,17 +94,18 @@ export class Guard {
     return undefined
   }
 
-  #roleOf(c: ServerContext, given: string, guess: unknown): Role | undefined {
+  #match(c: ServerContext, given: string, guess: unknown): [Role, string] | undefined {
     const address = (c.env as { incoming?: IncomingMessage } | undefined)?.incoming?.socket.remoteAddress ?? ''
     this.#attempts.assertAllowed(address)
-    const [role] = this.#tokens.find(([, token]) => timingSafeEqual(digest(token), digest(given))) ?? []
-    if (!role) this.#attempts.fail(address, guess)
-    return role
+    const found = this.#tokens.find(([, token]) => timingSafeEqual(digest(token), digest(given)))
+    if (!found) this.#attempts.fail(address, guess)
+    return found
   }
 }
 
+/** A token that is pasted often brings a space or a line break with it. */
 function digest(token: string): Buffer {
-  return createHash('sha256').update(token).digest()
+  return createHash('sha256').update(token.trim()).digest()
 }
 
 function bearerOf(c: ServerContext): string | undefined {

@@ -92,6 +92,7 @@ export async function addPastTables(session: Session): Promise<boolean> {
       'id text not null primary key, package text not null, version text not null, digest text not null, lineage text not null, body text not null, successor text, run text not null',
     trail: `tenant ${id} not null, "release" ${id} not null, id ${id} not null, slot integer not null, object text not null, "row" text not null, "change" text not null, primary key (tenant, "release", id)`,
     detail: `run ${id} not null, id ${id} not null, tenants text not null, undid text, facts text not null, primary key (run, id)`,
+    action: `id ${id} not null primary key, run ${id} not null, seen bigint, body text not null`,
   }
   const statements = Object.entries(tables).flatMap(([name, columns]) => [
     createTable(session, name, columns, '', 'create table if not exists'),

@@ -41,6 +41,7 @@ export interface StoredRollout<T extends Terms> {
 
 export interface RolloutFilter {
   id?: string
+  ids?: readonly string[]
   before?: string
   states?: readonly RolloutState[]
   limit?: number
@@ -51,10 +52,11 @@ export interface RolloutFilter {
 /** The newest first. */
 export async function readRollouts<T extends Terms>(
   session: Session,
-  { id, before, states, limit, lock }: RolloutFilter,
+  { id, ids, before, states, limit, lock }: RolloutFilter,
 ): Promise<StoredRollout<T>[]> {
   let query = ledger(session).selectFrom('rollout').selectAll().orderBy('id', 'desc')
   if (id !== undefined) query = query.where('id', '=', id)
+  if (ids) query = query.where(session.dialect.ledger.oneOf('id', ids))
   if (before !== undefined) query = query.where('id', '<', before)
   if (states) query = query.where('state', 'in', states)
   if (limit !== undefined) query = query.limit(limit)
@@ -188,6 +190,11 @@ export async function dueBatches(session: Session, rollout: string): Promise<num
   const query = ledger(session).selectFrom('batch').select(['position', 'canary']).where('rollout', '=', rollout)
   const batches = await readLedger(session, query.orderBy('position'))
   return batches.filter(({ canary }) => canary === batches[0]?.canary).map(({ position }) => Number(position))
+}
+
+export async function hasCanaryLeft(session: Session, rollout: string): Promise<boolean> {
+  const batches = ledger(session).selectFrom('batch').select('position').where('rollout', '=', rollout)
+  return (await readLedger(session, batches.where('canary', '=', 1).limit(1))).length > 0
 }
 
 /** It goes by the database's clock, since the workers' own may differ. */

@@ -62,6 +62,10 @@ export function timePart(time: number): string {
   return Math.max(0, Math.floor(time)).toString(36).padStart(9, '0')
 }
 
+export function timeOf(run: string): number {
+  return Number.parseInt(run.slice(0, timePart(0).length), 36)
+}
+
 /** Inserts the run, or adds to its counts if it is there already: its transactions may come from many processes. */
 export async function addToRun(session: Session, { totals, packages, ...run }: StoredRun): Promise<void> {
   const insert = ledger(session)
@@ -76,21 +80,24 @@ export async function addToRun(session: Session, { totals, packages, ...run }: S
 }
 
 export interface RunFilter {
-  id?: string
+  ids?: readonly string[]
   before?: string
   operation?: string
   tenant?: string
+  /** Only those in which a tenant failed. */
+  hasFailures?: boolean
   limit: number
 }
 
 /**
  * The newest first, each with the number of its rows that the journal still holds. A tenant's runs are those `among`,
- * and any that its entries or its journal name, which is all that is known of those of Seedkeep 1.0.
+ * and any that its entries or its journal name, which is all that is known of those of Seedkeep 1.0. No run outside
+ * `only` is listed.
  */
 export async function readRuns(
   session: Session,
   filter: RunFilter,
-  among?: Expression<{ run: string }>,
+  { among, only }: Partial<Record<'among' | 'only', Expression<{ run: string }>>> = {},
 ): Promise<(StoredRun & { journaled: number })[]> {
   let query = ledger(session)
     .selectFrom('run')
@@ -98,9 +105,10 @@ export async function readRuns(
     .select((eb) =>
       eb.selectFrom('journal').select(eb.fn.countAll().as('n')).whereRef('journal.run', '=', 'run.id').as('journaled'),
     )
-  if (filter.id !== undefined) query = query.where('id', '=', filter.id)
+  if (filter.ids) query = query.where(session.dialect.ledger.oneOf('id', filter.ids))
   if (filter.before !== undefined) query = query.where('id', '<', filter.before)
   if (filter.operation !== undefined) query = query.where('operation', '=', filter.operation)
+  if (only) query = query.where(sql<boolean>`id in ${only}`)
   const { tenant } = filter
   if (tenant !== undefined) {
     const named = (['entry', 'journal'] as const).map((table) =>

@@ -22,7 +22,7 @@ export interface SiteState {
   tenantSource?: string
   /** Where each seeded table was found. Seedkeep 1.0 notes none. */
   homes?: TableHome[]
-  /** The ledger has the tables `archive`, `trail` and `detail`, which Seedkeep 1.0 doesn't make. */
+  /** The ledger has the tables `archive`, `trail`, `detail` and `action`, which Seedkeep 1.0 doesn't make. */
   keepsPast?: true
   /** The schema steps and unique indexes that the declared tables still lack, where each commits by itself. */
   unfinished?: { steps: { table: string; step: SchemaStep }[]; uniqueIndexes: string[] }

@@ -32,6 +32,7 @@ export interface LedgerTables {
   archive: Omit<LedgerTables['release'], 'installed'> & { digest: string; successor: Value; run: string }
   trail: { tenant: string; release: string; id: string; slot: number; object: string; row: string; change: string }
   detail: { run: string; id: string; tenants: string; undid: Value; facts: string }
+  action: { id: string; run: string; seen: number | null; body: string }
 }
 
 export const LEDGER_TABLES = [
@@ -48,6 +49,7 @@ export const LEDGER_TABLES = [
   'archive',
   'trail',
   'detail',
+  'action',
 ] satisfies (keyof LedgerTables)[]
 
 export function ledger({ dialect }: Session): Kysely<LedgerTables> {

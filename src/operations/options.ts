@@ -187,7 +187,7 @@ export const driftOptions = readOptions.extend({
   limit: limitSchema,
   cursor: text.optional(),
 })
-const OPERATIONS = [
+export const OPERATIONS = [
   'apply',
   'addTenant',
   'adopt',

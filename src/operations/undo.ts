@@ -22,7 +22,7 @@ import { notFound } from './selection.js'
 
 /** Puts back the values and rows that a run took from customers, where nobody has changed them since. */
 export async function undo(context: Context, id: string, options: z.output<typeof writeOptions>): Promise<Report> {
-  const [run] = await history(context, { id, limit: 1 })
+  const [run] = await history(context, { ids: [id], limit: 1 })
   if (!run) throw notFound(`There is no run ${quoted(id)}.`, '`seedkeep history` lists them.')
   const outline = run.journaled === 0 ? [] : await context.database.read((session) => journalOutline(session, id))
   const purged = run.operation === 'purge' ? run.packages.map(({ id }) => id) : []

@@ -4,7 +4,8 @@ import { Hono } from 'hono'
 import { basePath } from 'hono/route'
 import { secureHeaders } from 'hono/secure-headers'
 import * as z from 'zod'
-import { addConsole, addFleetConsole, showError } from '../console/console.js'
+import { addConsole, addFleetConsole } from '../console/console.js'
+import { showError } from '../console/pages/error.js'
 import { SeedkeepError } from '../errors/error.js'
 import { Fleet } from '../fleet/sites/fleet.js'
 import { type Authorize, Guard, type ServerEnv } from '../http/access.js'
@@ -48,7 +49,7 @@ const appOptions = z.strictObject({
 const OWN = ["'self'"]
 const NONE = ["'none'"]
 
-/** The HTTP API and the console, as a Hono app. It keeps no state, so any number of replicas can run. */
+/** The HTTP API and the console, as a Hono app. What it must remember is in the database, so any number of replicas can run. */
 export function createApp(site: Site | Fleet, given: AppOptions = {}): Hono {
   const { authorize, maxBodyBytes, log = logToStderr, ...options } = checked(appOptions, given, 'options')
   if (!(site instanceof Fleet))
@@ -63,6 +64,8 @@ export function createApp(site: Site | Fleet, given: AppOptions = {}): Hono {
         defaultSrc: NONE,
         styleSrc: OWN,
         imgSrc: OWN,
+        scriptSrc: OWN,
+        connectSrc: OWN,
         formAction: OWN,
         baseUri: NONE,
         frameAncestors: NONE,

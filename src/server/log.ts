@@ -38,7 +38,7 @@ export function logging(log: (entry: LogEntry) => void): MiddlewareHandler<Serve
         ...(error !== undefined && !(error instanceof SeedkeepError) && { cause: withoutPassword(messageOf(error)) }),
       })
     await next()
-    if (c.var.streaming) c.var.streaming.then(() => note(undefined), note)
+    if (c.var.background) c.var.background.then(() => note(undefined), note)
     else note(c.error)
   }
 }

@@ -1,100 +1,161 @@
+import type { Child } from 'hono/jsx'
 import type { JSX } from 'hono/jsx/jsx-runtime'
 import * as z from 'zod'
 import type { Report } from '../../engine/report/report.js'
-import { count } from '../../errors/wording.js'
-import { checked, keySchema, text } from '../../operations/options.js'
-import { countsText, titleOf } from '../../site/wording.js'
+import { checked, text } from '../../operations/options.js'
+import { type NotableRow, notableRows } from '../../operations/queries/notable-rows.js'
+import { notFound } from '../../operations/selection.js'
+import { Site } from '../../site/site.js'
 import { tryJson } from '../../table/encode.js'
+import { type Foresight, foresee } from '../actions/deed.js'
+import { type Checked, PRESS_FIELDS, press, refusalOf } from '../actions/press.js'
+import { changesOnly, type RepairName, repairOf, type Subject, seenOf, subjectSchema } from '../actions/repairs.js'
 import { formOf } from '../form.js'
-import { Page, type Visit } from '../layout.js'
-import { Empty, Fields, Notice } from '../parts.js'
-import { Consent, Finished, ReportView } from '../report.js'
+import type { Query } from '../links.js'
+import { Notice } from '../parts/basics.js'
+import { Page } from '../parts/page.js'
+import { PAGE_SIZE } from '../parts/pager.js'
+import { Go, PREVIEW_LEAD, Preview, type Refused } from '../parts/preview.js'
+import { repairButtons } from '../parts/repair-buttons.js'
+import { RowCard, rowName } from '../parts/row-card.js'
+import { Meanwhile } from '../parts/run-view.js'
+import { whatIsHappening } from '../runs.js'
+import { type Answer, tenantLink, type Visit } from '../visit.js'
 
-const rowSchema = z.object({ tenant: text, package: text, object: text, key: keySchema })
+/** `place` is the query of the page that had the button, which the repair returns to. */
+const repairForm = z.object({ ...PRESS_FIELDS, row: text, place: text.optional() })
 
-export async function repairRow(visit: Visit, operation: 'revert' | 'reseed'): Promise<JSX.Element | Response> {
-  const { c, site, link, actor } = visit
-  const form = await formOf(visit, z.object({ row: text, column: text.optional() }))
-  const { tenant, package: id, object, key } = checked(rowSchema, tryJson(form.row), 'form.row')
-  const options = { tenants: [tenant], object, key, actor }
-  const report = await (operation === 'reseed'
-    ? site.reseed(id, options)
-    : site.revert(id, { ...options, columns: form.column === undefined ? undefined : [form.column] }))
-  if (report.run && report.ok && report.warnings.length === 0)
-    return c.redirect(link('/tenant', { id: tenant, run: report.run }), 303)
+/** A repair, and its row as it stands now. */
+interface Repair {
+  name: RepairName
+  subject: Subject
+  place: string | undefined
+  stamp: string
+  row: NotableRow | undefined
+}
+
+/** It is done at once only if the page was up to date, and it does no more than its button says. Otherwise it is previewed. */
+export async function repair(visit: Visit, name: RepairName): Promise<Answer> {
+  const { site } = visit
+  const { row: json, place, ...form } = await formOf(visit, repairForm)
+  const sent = checked(subjectSchema, tryJson(json), 'form.row')
+  const check = async (): Promise<Checked<Site>> => {
+    const repair = await readRepair(site, name, sent, place)
+    const { subject, row } = repair
+    const isOutdated = sent.seen !== undefined && sent.seen !== subject.seen
+    if (row && !isPossible(name, row)) return { page: <GonePage visit={visit} repair={repair} /> }
+    const deed = repairOf(name, subject, row)
+    const foresight = await foresee(site, deed)
+    const isPlain =
+      row && (sent.seen || name === 'reseed') && !isBehind(row) && changesOnly(row, foresight.report as Report)
+    const refusal = isOutdated ? 'outdated' : form.gist ? refusalOf(form, foresight) : undefined
+    if (!refusal && (isPlain || form.gist)) return { title: titleOf(repair), deed, foresight }
+    return { page: await previewPage(visit, repair, foresight, { refusal, ticket: form.ticket }) }
+  }
+  return press(visit, form, check, (run) => `${placeLink(visit, sent, place, { run })}#result`)
+}
+
+async function readRepair(site: Site, name: RepairName, sent: Subject, place: string | undefined): Promise<Repair> {
+  const { tenant, record, columns } = sent
+  if (!record) return { name, subject: sent, place, stamp: '', row: undefined }
+  const { stamp, rows } = await Site.use(site, (context) =>
+    notableRows(context, { tenant, record, offset: 0, limit: PAGE_SIZE }),
+  )
+  const row = rows.find(({ isShipped }) => isShipped) ?? rows[0]
+  if (!row) throw notFound(`That ${record.object} is no longer shipped there.`)
+  return { name, subject: { ...sent, seen: seenOf(stamp, row, columns) }, place, stamp, row }
+}
+
+function isPossible(name: RepairName, { isShipped, hasRow }: NotableRow): boolean {
+  return isShipped && hasRow === (name !== 'reseed')
+}
+
+/** A repair is an upgrade of its tenant too, so it also delivers whatever that one has yet to get. */
+function isBehind({ reasons }: NotableRow): boolean {
+  return reasons.some(({ reason }) => reason === 'failed' || reason === 'lagging')
+}
+
+function placeLink(visit: Visit, { tenant }: Subject, place: string | undefined, more: Query = {}): string {
+  const { id = tenant, kind, search, from, at } = Object.fromEntries(new URLSearchParams(place))
+  return tenantLink(visit, undefined, id, { kind, search, from, at, ...more })
+}
+
+const VERBS: Record<RepairName, string> = { revert: 'Revert', resolve: 'Keep theirs', reseed: 'Reseed', sync: 'Sync' }
+
+function titleOf({ name, subject: { tenant, package: id, columns }, row }: Repair): string {
+  const what = row
+    ? `${columns ? `${columns.join(', ')} of ` : ''}${rowName(row)}`
+    : name === 'sync'
+      ? 'conditions'
+      : id
+  return `${VERBS[name]}: ${what}${tenant === null ? '' : `, for ${tenant}`}`
+}
+
+function RepairPage({ visit, repair, children }: { visit: Visit; repair: Repair; children?: Child }): JSX.Element {
   return (
-    <Result
-      visit={visit}
-      title={operation === 'revert' ? 'Revert' : 'Reseed'}
-      report={report}
-      back={link('/tenant', { id: tenant })}
-    />
+    <Page visit={visit} title={titleOf(repair)} section="Tenants" lead={PREVIEW_LEAD}>
+      {children}
+      <a class="button" href={`${placeLink(visit, repair.subject, repair.place)}#result`}>
+        Go back, and change nothing
+      </a>
+    </Page>
   )
 }
 
-/** What the run in the address did. It is read from the history, so that no link can make it up. */
-export async function lastOutcome({ c, site, link, mayManage }: Visit): Promise<JSX.Element | undefined> {
-  const id = c.req.query('run')
-  const run = id === undefined ? undefined : (await site.history({ limit: 20 })).find((run) => run.id === id)
+/** The row as it is now, with the buttons that it has now. */
+function FreshRow({ visit, repair: { row, stamp, place } }: { visit: Visit; repair: Repair }): JSX.Element {
+  return <>{row && <RowCard row={row} buttons={repairButtons(visit, stamp, row, place)} />}</>
+}
+
+function GonePage({ visit, repair }: { visit: Visit; repair: Repair }): JSX.Element {
+  visit.c.status(409)
   return (
-    run && (
-      <Notice tone="good" title={`The ${run.operation} is done: ${countsText(run.totals)}`}>
-        {run.journaled > 0 && mayManage && (
-          <p>
-            The journal keeps what was overwritten. <a href={link('/undo', { run: run.id })}>Undo…</a>
-          </p>
+    <RepairPage visit={visit} repair={repair}>
+      <Notice tone="bad" title="Nothing was written: the row has changed since the page that you pressed on." />
+      <FreshRow visit={visit} repair={repair} />
+    </RepairPage>
+  )
+}
+
+async function previewPage(visit: Visit, repair: Repair, foresight: Foresight, refused: Refused): Promise<JSX.Element> {
+  const { name, subject, place, row } = repair
+  const { report } = foresight
+  const isBlocked = report.ok && !report.changed
+  const { live } = await whatIsHappening(visit)
+  const upgrades = row && isBehind(row) && subject.tenant !== null
+  return (
+    <RepairPage visit={visit} repair={repair}>
+      <Preview
+        {...refused}
+        visit={visit}
+        foresight={foresight}
+        to={visit.link(`/${name}`)}
+        values={{ row: JSON.stringify(subject), place }}
+        buttons={<Go>{upgrades ? `${VERBS[name]}, and upgrade this tenant` : VERBS[name]}</Go>}
+      >
+        {isBlocked && <Notice tone="warn" title={whyNothing(repair)} />}
+        {!isBlocked && upgrades && (
+          <Notice
+            tone="warn"
+            title={`This also brings the tenant up to date with ${row.package} ${row.installedVersion}`}
+          >
+            <p>Its rows are from {row.version ?? 'no version yet'}. The counts below are those of the whole run.</p>
+          </Notice>
         )}
-      </Notice>
-    )
+        {!isBlocked && !upgrades && row && !refused.refusal && report.ok && (
+          <Notice tone="warn" title="This changes more than the one row" />
+        )}
+        {!isBlocked && (upgrades || subject.tenant === null) && <Meanwhile visit={visit} live={live} />}
+        {!isBlocked && row && <RowCard row={row} />}
+      </Preview>
+      {isBlocked && <FreshRow visit={visit} repair={repair} />}
+    </RepairPage>
   )
 }
 
-export async function previewUndo(visit: Visit): Promise<JSX.Element> {
-  const { c, site, link } = visit
-  const run = c.req.query('run') ?? ''
-  const report = await site.undo(run, { dryRun: true })
-  const lead = `This puts back what the run overwrote or deleted, for ${count(report.tenants, 'tenant')}. What it inserted or delivered stays.`
-  return (
-    <Page visit={visit} title={`Undo run ${run}`} section="History" lead={lead}>
-      {!report.changed && (
-        <Empty title="There is nothing to put back">
-          It has been undone already, or customers have changed those rows since.
-        </Empty>
-      )}
-      <ReportView visit={visit} report={report} />
-      {report.changed && (
-        <form method="post" action={link('/undo')}>
-          <Fields values={{ run }} />
-          <Consent {...report} />
-          <button type="submit" class="primary">
-            Undo
-          </button>
-        </form>
-      )}
-    </Page>
-  )
-}
-
-export async function undo(visit: Visit): Promise<JSX.Element> {
-  const { run, confirm } = await formOf(visit, z.object({ run: text, confirm: text.optional() }))
-  const report = await visit.site.undo(run, { confirm, actor: visit.actor })
-  return <Result visit={visit} title={`Undo run ${run}`} report={report} back={visit.link('/history')} />
-}
-
-function Result({
-  visit,
-  title,
-  report,
-  back,
-}: {
-  visit: Visit
-  title: string
-  report: Report
-  back: string
-}): JSX.Element {
-  return (
-    <Page visit={visit} title={title} lead={titleOf(report)}>
-      <Finished visit={visit} report={report} back={back} />
-    </Page>
-  )
+function whyNothing({ name, row }: Repair): string {
+  const obstacle = row?.reasons.find(({ reason }) => ['withdrawn', 'condition', 'key_taken'].includes(reason))
+  if (obstacle) return `It cannot be done yet: ${obstacle.message}`
+  if (name === 'sync') return 'There is nothing to change: the tenant has the rows for the conditions that it meets'
+  return 'It would change nothing'
 }

@@ -4,12 +4,21 @@ import { SeedkeepError } from '../../errors/error.js'
 import { STATUS } from '../../http/errors.js'
 import { actorSchema, text } from '../../operations/options.js'
 import { formOf } from '../form.js'
-import { type Frame, Page } from '../layout.js'
-import { Fields, Notice } from '../parts.js'
+import { Fields, Notice } from '../parts/basics.js'
+import { Page } from '../parts/page.js'
+import type { Frame } from '../visit.js'
 
 const signInForm = z.object({ email: actorSchema, password: text, next: text.optional() })
 
-export function SignIn({
+/** For a form that came without valid credentials. */
+export const NOT_APPLIED = 'You were no longer signed in, so nothing was applied. Sign in, and do it again.'
+
+export function signInPage(visit: Frame): JSX.Element {
+  const { next, expired } = visit.c.req.query()
+  return <SignIn visit={visit} next={next} refusal={expired ? NOT_APPLIED : undefined} />
+}
+
+function SignIn({
   visit,
   email,
   next,

@@ -9,6 +9,7 @@ import { assertUnclaimed } from '../../schema/homes.js'
 import { enrolled, type Planning, type Run, type Work } from '../operation.js'
 import { giveWay } from '../pauses.js'
 import { type Workload, withCanary } from '../schedule.js'
+import { assertAsPreviewed } from '../supervision.js'
 import { takeCensus } from './census.js'
 import { type Cohort, Cohorts } from './cohorts.js'
 import { conditionColumns } from './conditions.js'
@@ -47,6 +48,9 @@ export interface RunPlan {
 export async function planRun(session: Session, run: Run, earlier?: RunPlan): Promise<RunPlan> {
   const { context, operation, request } = run
   const target = await resolveTarget(session, context, request, earlier?.target)
+  // Where schema changes commit by themselves, a second try finds the run's own version installed.
+  const isInstalled = request.incoming.length > 0 && !target.stateChanges
+  if (context.supervision && !isInstalled) assertAsPreviewed(context.supervision, target.site.state)
   const seedsExisting = target.packages.some(
     ({ arrival, release }) => arrival && release.catalog.datasets.some(({ table }) => !table.declared),
   )

@@ -9,7 +9,7 @@ import { historyHorizon, journalHorizon } from '../../settings.js'
 import type { Context } from '../context.js'
 import type { Run } from '../operation.js'
 import type { RunPlan } from '../plan/plan.js'
-import type { Tally } from './tally.js'
+import { SAMPLES, type Tally } from './tally.js'
 
 export function isHistoric({ historic, failures }: Tally): boolean {
   return historic || failures.length > 0
@@ -17,14 +17,14 @@ export function isHistoric({ historic, failures }: Tally): boolean {
 
 /**
  * Adds a transaction's tally to the run's history, if it changed anything or a tenant failed, with the counts that
- * earlier ones left `unrecorded`. `isLast`: no transaction of the run follows.
+ * earlier ones left `unrecorded`. `isLast`: no transaction of the run follows. `isRefused`: it has installed nothing.
  */
 export async function addToHistory(
   session: Session,
   run: Run,
   { target: { packages }, keepsPast }: RunPlan,
   tally: Tally,
-  { unrecorded = zeroCounts(), isLast = false } = {},
+  { unrecorded = zeroCounts(), isLast = false, isRefused = false } = {},
 ): Promise<void> {
   // Without its details, a run that only failed would read as one that went well.
   if (!(keepsPast ? isHistoric(tally) : tally.historic)) return
@@ -43,9 +43,13 @@ export async function addToHistory(
   const replaced = packages.flatMap(({ arrival, installedVersion }) =>
     arrival ? [[arrival.package, installedVersion] as const] : [],
   )
+  const skipped = tally.warnings().filter(({ code }) => code === 'UNDO_SKIPPED')
   await addDetail(session, run.id, {
     tenants: [...changed, ...tally.failures.map(({ tenant }) => tenant)],
     failed: tally.failures.length,
+    ...(tally.failures.length > 0 && { failures: tally.failures.slice(0, SAMPLES) }),
+    ...(skipped.length > 0 && { skipped }),
+    ...(isRefused && replaced.length > 0 && { isRefused }),
     from: Object.fromEntries([...tally.formerVersions, ...replaced]),
     tenant: run.operation.tenant,
     undid: run.operation.undoes,

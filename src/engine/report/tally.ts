@@ -22,6 +22,8 @@ export class Tally {
   /** Something was written that belongs in the history. */
   historic = false
   changed = false
+  /** How many tenants had a row or their standing changed. */
+  reached = 0
   /** How many records took a row that was there: on the first install, and in place of a row that they had. */
   readonly matched = { first: 0, again: 0 }
   readonly deletions: NamedRow[] = []
@@ -73,6 +75,7 @@ export class Tally {
     for (const id of other.ids) this.ids.push(id)
     this.historic ||= other.historic
     this.changed ||= other.changed
+    this.reached += other.reached
     this.matched.first += other.matched.first
     this.matched.again += other.matched.again
     for (const deletion of other.deletions) this.deletions.push(deletion)

@@ -1,7 +1,7 @@
 import type { z } from 'zod'
 import { getOrAdd } from '../../collections.js'
 import { SeedkeepError } from '../../errors/error.js'
-import { type Drift, drift, SUMMARY_ITEMS } from '../../operations/queries/drift.js'
+import { type Drift, type DriftQuery, drift, SUMMARY_ITEMS } from '../../operations/queries/drift.js'
 import { tryJson } from '../../table/encode.js'
 import { assertOneSite } from './gate.js'
 import type { ListedSite } from './list.js'
@@ -17,7 +17,7 @@ export interface FleetDrift extends Omit<Drift, 'rows'> {
 /** The first page looks at every site, for the summary. Later ones stop when they are full. */
 export async function fleetDrift(
   members: Members,
-  { sites: ids, concurrency, cursor, limit, ...query }: z.output<typeof sitesDriftOptions>,
+  { sites: ids, concurrency, cursor, limit, ...query }: z.output<typeof sitesDriftOptions> & DriftQuery,
 ): Promise<FleetDrift> {
   const all = await members.list(ids)
   assertOneSite(query.tenant, all)

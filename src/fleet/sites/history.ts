@@ -1,26 +1,33 @@
 import type { z } from 'zod'
+import type { Context } from '../../engine/context.js'
+import type { RunFilter } from '../../ledger/runs.js'
 import { history, type PastRun } from '../../operations/queries/history.js'
 import { assertOneSite } from './gate.js'
 import type { Members, SiteFailure } from './members.js'
 import type { sitesHistoryOptions } from './options.js'
 
-export interface FleetHistory {
+export interface FleetHistory<Run = PastRun> {
   /** The newest first. */
-  runs: (PastRun & { site: string })[]
+  runs: (Run & { site: string })[]
   /** The sites that could not be read. */
   failures: SiteFailure[]
 }
 
+export function fleetHistory(members: Members, options: z.output<typeof sitesHistoryOptions>): Promise<FleetHistory> {
+  return acrossHistories(history, members, options)
+}
+
 /** A run's id begins with its time, so the sites' histories merge by id. */
-export async function fleetHistory(
+export async function acrossHistories<Run extends PastRun>(
+  read: (context: Context, filter: RunFilter) => Promise<Run[]>,
   members: Members,
-  { sites: ids, concurrency, ...filter }: z.output<typeof sitesHistoryOptions>,
-): Promise<FleetHistory> {
+  { sites: ids, concurrency, ...filter }: z.output<typeof sitesHistoryOptions> & RunFilter,
+): Promise<FleetHistory<Run>> {
   const sites = await members.list(ids)
   assertOneSite(filter.tenant, sites)
-  let runs: FleetHistory['runs'] = []
+  let runs: FleetHistory<Run>['runs'] = []
   const failures = await members.each(sites, concurrency, async (context, { id: site }) => {
-    const own = (await history(context, filter)).map((run) => ({ site, ...run }))
+    const own = (await read(context, filter)).map((run) => ({ site, ...run }))
     runs = [...runs, ...own].sort((one, other) => (one.id < other.id ? 1 : -1)).slice(0, filter.limit)
   })
   return { runs, failures }

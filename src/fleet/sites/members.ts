@@ -4,6 +4,7 @@ import { canQueue, kindOf, schemaInUrl } from '../../database/sources.js'
 import { openContext, type SiteContext } from '../../engine/context.js'
 import { SharedTargets } from '../../engine/plan/shared-targets.js'
 import type { Target } from '../../engine/plan/target.js'
+import type { Supervision } from '../../engine/supervision.js'
 import { messageOf, SeedkeepError } from '../../errors/error.js'
 import type { Problem } from '../../errors/problem.js'
 import { withoutPassword } from '../../errors/wording.js'
@@ -20,6 +21,13 @@ export interface SiteFailure {
   error: Problem
 }
 
+/** Ties an operation on a fleet to its preview, site by site. */
+export interface FleetSupervision {
+  /** The id of its rollout, if it starts one. */
+  run?: string
+  of(site: string): Supervision
+}
+
 /** A fleet's sites, and what they share. */
 export class Members {
   readonly #connections: Connections
@@ -29,14 +37,19 @@ export class Members {
 
   constructor(
     readonly settings: ResolvedSettings,
-    connections = new Connections(),
+    readonly parent?: Members,
+    readonly supervision?: FleetSupervision,
   ) {
-    this.#connections = connections
+    this.#connections = parent ? parent.#connections : new Connections()
   }
 
   /** The same sites on the same connections, under other settings. */
   under(settings: Partial<ResolvedSettings>): Members {
-    return new Members({ ...this.settings, ...settings }, this.#connections)
+    return new Members({ ...this.settings, ...settings }, this)
+  }
+
+  supervised(supervision: FleetSupervision): Members {
+    return new Members(this.settings, this, supervision)
   }
 
   async list(ids?: readonly string[]): Promise<ListedSite[]> {
@@ -56,10 +69,11 @@ export class Members {
   /** It holds no connection between transactions, and so needs no closing. */
   async open(site: ListedSite): Promise<SiteContext> {
     if (site.settings instanceof SeedkeepError) throw site.settings
-    return openContext(site.settings, {
+    const context = await openContext(site.settings, {
       connections: this.#connections,
       targets: this.#targetsFor(site.settings, site.overrides),
     })
+    return { ...context, supervision: this.supervision?.of(site.id) }
   }
 
   /** Keeps to this many connections while `work` runs. */
@@ -92,6 +106,7 @@ export class Members {
 
   /** The ledger that holds the fleet's rollouts, in `queue` or else in `database`. Undefined if neither is PostgreSQL. */
   async home(): Promise<SiteContext | undefined> {
+    if (this.parent) return this.parent.home()
     const { queue, database, ledger = DEFAULT_LEDGER, lockTimeoutMs } = this.settings
     if (!canQueue(queue ?? database)) return undefined
     const name = `${ledger.slice(0, LONGEST_LEDGER_NAME - HOME_SUFFIX.length)}${HOME_SUFFIX}`

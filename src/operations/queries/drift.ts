@@ -1,4 +1,4 @@
-import { type Key, keyOf } from '../../catalog/keys.js'
+import { type Key, keyOf, shippedText } from '../../catalog/keys.js'
 import { filterMap, getOrAdd } from '../../collections.js'
 import type { Context } from '../../engine/context.js'
 import { compareTenantIds } from '../../engine/plan/tenants.js'
@@ -64,11 +64,15 @@ export interface DriftQuery {
   undelivered?: boolean
   limit: number
   cursor?: string
+  /** For the console: only the rows that one item of the summary counts. */
+  item?: Pick<DriftSummary, 'key' | 'column'>
+  /** For the console: told of each cell that the summary counts, with what its record ships there. */
+  onItem?(item: Omit<DriftSummary, 'tenants'>, shipped: Value): void
 }
 
 /** The first page looks at every tenant, for the summary. Later ones stop when they are full. */
 export function drift(context: Context, query: DriftQuery): Promise<Drift> {
-  const { tenant, object, limit, cursor, state: states } = query
+  const { tenant, object, limit, cursor, state: states, item, onItem } = query
   const isUndelivered = listsUndelivered(query)
   const [first, skipped] = cursor === undefined ? [undefined, 0] : readCursor(cursor)
   return inspect(context, tenant, async (inspection) => {
@@ -78,14 +82,15 @@ export function drift(context: Context, query: DriftQuery): Promise<Drift> {
     )
     const page: Drift = { tenants: tenants.length, summary: [], rows: [], next: null }
     const summary = new Map<string, DriftSummary>()
-    for await (const inspected of factsOf(inspection, scopes, select(target, { object }).includes)) {
+    for await (const inspected of factsOf(inspection, scopes, select(target, { object, key: item?.key }).includes)) {
       const { id } = inspected.scope
       const rows = filterMap(inspected.rows, (one) => {
         const row = driftOf(inspected, one, isUndelivered)
-        return row && (states?.includes(row.state) ?? true) ? { one, row } : undefined
+        const isWanted = row && (states?.includes(row.state) ?? true) && (!item || isCountedIn(item, row))
+        return isWanted ? { one, row } : undefined
       })
       for (const [at, { one, row }] of rows.entries()) {
-        if (cursor === undefined && row.tenant !== null) summarize(summary, row)
+        if (cursor === undefined && row.tenant !== null) summarize(summary, one, row, onItem)
         if (id === first && at < skipped) continue
         if (page.rows.length < limit) page.rows.push(await withKeys(inspection, inspected, one, row))
         else page.next ??= Buffer.from(JSON.stringify([id, at])).toString('base64url')
@@ -150,8 +155,20 @@ async function withKeys(inspection: Inspection, { facts }: Inspected, one: RowFa
   return { ...row, cells }
 }
 
-function summarize(summary: Map<string, DriftSummary>, { object, key, cells }: DriftRow): void {
-  for (const column of cells.length === 0 ? [null] : cells.map(({ column }) => column)) {
+function columnsOf({ cells }: DriftRow): DriftSummary['column'][] {
+  return cells.length === 0 ? [null] : cells.map(({ column }) => column)
+}
+
+function isCountedIn({ column }: Pick<DriftSummary, 'column'>, row: DriftRow): boolean {
+  return row.tenant !== null && columnsOf(row).includes(column)
+}
+
+function summarize(summary: Map<string, DriftSummary>, one: RowFacts, row: DriftRow, tell: DriftQuery['onItem']): void {
+  const { object, key } = row
+  const shippedIn = (column: string): Value =>
+    shippedText(one.task.record.cells[columnIndex(tableOf(one), column) as number] ?? null)
+  for (const column of columnsOf(row)) {
+    tell?.({ object, key, column }, column && shippedIn(column))
     getOrAdd(summary, JSON.stringify([object, key, column]), () => ({ object, key, column, tenants: 0 })).tenants++
   }
 }

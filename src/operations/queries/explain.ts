@@ -12,7 +12,7 @@ import { notFound, select } from '../selection.js'
 import { type CellDetails, type JudgedCell, judgeCells } from './cell-details.js'
 import { factsOf, type Inspected, type Inspection, idOfRow, inspect, scopesWith, shown } from './inspect.js'
 import { linkKeys } from './link-keys.js'
-import { type Reason, reasonsFor } from './reasons.js'
+import { type Finding, type Reason, reasonsFor } from './reasons.js'
 import { recordOfRow } from './row-record.js'
 
 const MASK = '***'
@@ -68,20 +68,37 @@ export function explain(context: Context, { object, key, row, tenant }: ExplainQ
     const scopes = found ? all.filter(({ id }) => id === (found.tenant ?? GLOBAL)) : scopesWith(inspection, includes)
     for await (const inspected of factsOf(inspection, scopes, includes)) {
       const one = inspected.rows.find(({ task }) => task.isActive) ?? inspected.rows[0]
-      if (one) return explainRow(inspection, inspected, one)
+      if (!one) continue
+      const { reasons, ...rest } = await explainRow(inspection, inspected, one)
+      return { ...rest, reasons: reasons.map(({ reason, message, command }) => ({ reason, message, command })) }
     }
     throw notFound('There are no tenants yet, so the record has no row.')
   })
 }
 
-async function explainRow(inspection: Inspection, { scope, facts }: Inspected, one: RowFacts): Promise<Explanation> {
-  const { session, target, context } = inspection
+/** The shipped cells of a row that is surely the record's, and the reasons why it is not just as shipped. */
+export function judgeRow(
+  { target, context }: Inspection,
+  { scope, facts }: Inspected,
+  one: RowFacts,
+): { installed: InstalledPackage; cells: JudgedCell[] | undefined; reasons: Finding[] } {
+  const installed = target.state.packages.find(({ id }) => id === one.task.record.dataset.package) as InstalledPackage
+  const cells = one.row && one.presence !== 'uncertain' ? judgeCells(facts, one) : undefined
+  const reasons = reasonsFor({ settings: context.settings, installed, scope, facts }, one, cells ?? [])
+  return { installed, cells, reasons }
+}
+
+export async function explainRow(
+  inspection: Inspection,
+  inspected: Inspected,
+  one: RowFacts,
+): Promise<Omit<Explanation, 'reasons'> & { reasons: Finding[] }> {
+  const [{ session }, { scope, facts }] = [inspection, inspected]
   const { entry } = one
   const { record } = one.task
   const { package: id, authored } = record.dataset
-  const installed = target.state.packages.find((known) => known.id === id) as InstalledPackage
-  const [run] = entry ? await readRuns(session, { id: entry.run, limit: 1 }) : []
-  const cells = one.row && one.presence !== 'uncertain' ? judgeCells(facts, one) : undefined
+  const { installed, cells, reasons } = judgeRow(inspection, inspected, one)
+  const [run] = entry ? await readRuns(session, { ids: [entry.run], limit: 1 }) : []
   for (const { column, details } of cells ?? []) {
     const keys = await linkKeys(inspection, facts, one, column)
     if (keys) details.keys = keys
@@ -98,7 +115,7 @@ async function explainRow(inspection: Inspection, { scope, facts }: Inspected, o
     version: (await releaseVersions(session)).get(scope.standings.get(id)?.release ?? '') ?? null,
     lastWrite: run ? { run: run.id, at: run.at, operation: run.operation, version: wroteVersion } : null,
     cells: describeCells(one, cells),
-    reasons: reasonsFor({ settings: context.settings, installed, scope, facts }, one, cells ?? []),
+    reasons,
   }
 }
 

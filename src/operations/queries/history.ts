@@ -1,5 +1,7 @@
 import type { Context } from '../../engine/context.js'
-import { type RunDetail, readDetails, runsFor } from '../../ledger/details.js'
+import { SAMPLES } from '../../engine/report/tally.js'
+import type { Problem } from '../../errors/problem.js'
+import { failedRuns, type ReadDetail, type RunDetail, readDetails, runsFor } from '../../ledger/details.js'
 import { type RunFilter, readRuns, type StoredRun } from '../../ledger/runs.js'
 import { readSite } from '../../ledger/site.js'
 import { journalHorizon } from '../../settings.js'
@@ -19,17 +21,36 @@ export interface PastRun extends StoredRun {
   undoneBy: string[]
 }
 
-export function history(context: Context, filter: RunFilter): Promise<PastRun[]> {
+/** A run with what else the ledger knows of it, which only the console shows. */
+export interface RecordedRun extends PastRun {
+  story: {
+    /** When it last wrote, in milliseconds since 1970. */
+    lastTime: number
+    isStopped: boolean
+    /** Its failures kept its version from being installed. */
+    isRefused: boolean
+    /** The first few of each. */
+    failures: NonNullable<RunDetail['failures']>
+    skipped: Problem[]
+    /** The runs that took it back have left something out. */
+    isUndoneInPart: boolean
+  }
+}
+
+export async function history(context: Context, filter: RunFilter): Promise<PastRun[]> {
+  return (await recordedRuns(context, filter)).map(({ story: _, ...run }) => run)
+}
+
+export function recordedRuns(context: Context, filter: RunFilter): Promise<RecordedRun[]> {
   return context.database.read(async (session) => {
     const { format, state } = await readSite(session, context.memory.site)
-    const among = state.keepsPast && filter.tenant !== undefined ? runsFor(session, filter.tenant) : undefined
-    const runs = format === 0 ? [] : await readRuns(session, filter, among)
-    const details = state.keepsPast
-      ? await readDetails(
-          session,
-          runs.map(({ id }) => id),
-        )
-      : new Map()
+    if (format === 0 || (filter.hasFailures && !state.keepsPast)) return []
+    const runs = await readRuns(session, filter, {
+      among: state.keepsPast && filter.tenant !== undefined ? runsFor(session, filter.tenant) : undefined,
+      only: filter.hasFailures ? failedRuns(session) : undefined,
+    })
+    const ids = runs.map(({ id }) => id)
+    const details = state.keepsPast ? await readDetails(session, ids) : new Map<string, ReadDetail[]>()
     // The journal is only cleared by a run that writes, so it may hold what is past its time.
     const horizon = journalHorizon(context.settings, new Date())
     return runs.map((run) => ({
@@ -39,15 +60,13 @@ export function history(context: Context, filter: RunFilter): Promise<PastRun[]>
   })
 }
 
-function withDetails(
-  run: StoredRun,
-  all: ReadonlyMap<string, Omit<RunDetail, 'tenants'>[]>,
-): Omit<PastRun, 'journaled'> {
+function withDetails(run: StoredRun, all: ReadonlyMap<string, ReadDetail[]>): Omit<RecordedRun, 'journaled'> {
   const own = all.get(run.id)
   const formerVersion = (id: string, version: string): string | null => {
     const noted = (own ?? []).filter(({ from }) => Object.hasOwn(from, id)).map(({ from }) => from[id] ?? null)
     return !own ? null : noted.length > 0 ? (noted.find((one) => one !== null) ?? null) : version
   }
+  const undoings = [...all].filter(([, details]) => details.some(({ undid }) => undid?.includes(run.id)))
   return {
     ...run,
     from: Object.fromEntries(run.packages.map(({ id, version }) => [id, formerVersion(id, version)])),
@@ -55,6 +74,14 @@ function withDetails(
     finished: own ? own.some(({ isLast }) => isLast) : null,
     tenant: own?.find(({ tenant }) => tenant !== undefined)?.tenant ?? null,
     undid: own?.find(({ undid }) => undid)?.undid ?? [],
-    undoneBy: [...all].flatMap(([id, details]) => (details.some(({ undid }) => undid?.includes(run.id)) ? [id] : [])),
+    undoneBy: undoings.map(([id]) => id),
+    story: {
+      lastTime: (own ?? []).reduce((last, { time }) => Math.max(last, time), Date.parse(run.at)),
+      isStopped: own?.some(({ isStopped }) => isStopped) ?? false,
+      isRefused: own?.some(({ isRefused }) => isRefused) ?? false,
+      failures: own?.flatMap(({ failures = [] }) => failures).slice(0, SAMPLES) ?? [],
+      skipped: own?.flatMap(({ skipped = [] }) => skipped).slice(0, SAMPLES) ?? [],
+      isUndoneInPart: undoings.at(-1)?.[1].some(({ skipped, failed }) => skipped || failed > 0) ?? false,
+    },
   }
 }

@@ -38,6 +38,14 @@ export interface Reason {
   command: string | null
 }
 
+/** A reason as the console needs it. */
+export interface Finding extends Reason {
+  /** The record whose missing row this one links to. */
+  target?: { package: string; object: string; key: string; isGlobal: boolean }
+  /** The tenant is on the installed version, and `sync` would bring it up to date. */
+  needsSync?: true
+}
+
 type Command = (...words: string[]) => string
 
 /** The tenant and the package that a row is explained in. */
@@ -48,7 +56,7 @@ interface Setting {
   facts: TenantFacts
 }
 
-export function reasonsFor(setting: Setting, one: RowFacts, cells: readonly JudgedCell[]): Reason[] {
+export function reasonsFor(setting: Setting, one: RowFacts, cells: readonly JudgedCell[]): Finding[] {
   const { installed, scope, facts } = setting
   const { task } = one
   const command: Command = (...words) =>
@@ -64,7 +72,7 @@ export function reasonsFor(setting: Setting, one: RowFacts, cells: readonly Judg
         command: command('reseed', id),
       },
     ]
-  const behind: Reason[] = []
+  const behind: Finding[] = []
   if (standing?.failure)
     behind.push({
       reason: 'failed',
@@ -83,6 +91,7 @@ export function reasonsFor(setting: Setting, one: RowFacts, cells: readonly Judg
       reason: 'lagging',
       message: 'the conditions that the tenant meets have changed, and no run has noticed yet',
       command: commandLine(['seedkeep', 'tenant', 'sync', scope.id]),
+      needsSync: true,
     })
   const filtered = filterReason(setting, one, command)
   if (filtered) return [...behind, filtered]
@@ -214,9 +223,9 @@ function cellReasons(one: RowFacts, cells: readonly JudgedCell[], about: Command
   ]
 }
 
-function withdrawnLinks(facts: TenantFacts, { task: { record } }: RowFacts, command: Command): Reason[] {
+function withdrawnLinks(facts: TenantFacts, { task: { record } }: RowFacts, command: Command): Finding[] {
   return record.cells.filter(isLink).flatMap((link) =>
-    link.targets.flatMap((target): Reason[] => {
+    link.targets.flatMap((target): Finding[] => {
       const other = targetRow(facts, target)
       if (!other || other.presence === 'present' || (other.presence === 'none' && !other.task.previous)) return []
       const { dataset } = other.task.record
@@ -237,6 +246,7 @@ function withdrawnLinks(facts: TenantFacts, { task: { record } }: RowFacts, comm
           reason: 'withdrawn',
           message,
           command: dataset.global ? commandLine(['seedkeep', ...words]) : command(...words),
+          target: { package: dataset.package, object: dataset.authored.object, key, isGlobal: dataset.global },
         },
       ]
     }),

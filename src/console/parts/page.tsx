@@ -1,63 +1,35 @@
 import { raw } from 'hono/html'
 import type { Child } from 'hono/jsx'
 import type { JSX } from 'hono/jsx/jsx-runtime'
-import { basePath } from 'hono/route'
-import type { ServerContext } from '../http/access.js'
-import { type Door, SITE_PATH } from '../http/door.js'
-import type { Site } from '../site/site.js'
-import { linkTo, type Query } from './links.js'
-
-/** One request to the console. */
-export interface Frame extends Pick<Door, 'level' | 'guard' | 'maxBodyBytes'> {
-  c: ServerContext
-  body: Buffer
-  link(path: string, query?: Query): string
-  /** The same outside any site of a fleet. */
-  topLink(path: string, query?: Query): string
-  mayManage: boolean
-  actor: string | undefined
-}
-
-/** The same, with the site or the fleet that it is about. */
-export interface Visit<Owner = Site> extends Frame {
-  site: Owner
-}
-
-export function siteLink({ link }: Frame, site: string, path: string, query?: Query): string {
-  return link(`${SITE_PATH}/${encodeURIComponent(site)}${path === '/' ? '' : path}`, query)
-}
-
-export function frameOf(door: Door<unknown>, c: ServerContext, body: Buffer = Buffer.alloc(0)): Frame {
-  const base = basePath(c).replace(/\/$/, '')
-  const top = door.level === 'site' ? base.slice(0, base.lastIndexOf(`${SITE_PATH}/`)) : base
-  const { access } = c.var
-  return {
-    ...door,
-    c,
-    body,
-    link: (path, query) => linkTo(base, path, query),
-    topLink: (path, query) => linkTo(top, path, query),
-    mayManage: access?.role === 'manage',
-    actor: access?.actor,
-  }
-}
-
-export const PAGE_SIZE = 50
+import { SITE_PATH } from '../../http/door.js'
+import type { Frame } from '../visit.js'
+import { Time } from './basics.js'
 
 const SECTIONS = { Overview: '/', Upgrade: '/upgrade', Tenants: '/tenants', Changes: '/changes', History: '/history' }
-const FLEET_SECTIONS = { Overview: '/', Upgrade: '/upgrade', Sites: SITE_PATH }
+const FLEET_SECTIONS = {
+  Overview: '/',
+  Upgrade: '/upgrade',
+  Sites: SITE_PATH,
+  Changes: '/changes',
+  History: '/history',
+}
+
+/** In seconds: while something goes on, and while something might begin. */
+export const REFRESH = { live: 2, idle: 30 }
+
+export type Section = keyof typeof SECTIONS | keyof typeof FLEET_SECTIONS
 
 interface PageProps {
   visit: Frame
   title: string
-  section?: keyof typeof SECTIONS | keyof typeof FLEET_SECTIONS
+  section?: Section
   lead?: Child
-  /** Reload it every few seconds. */
-  isLive?: boolean
+  /** Renew it after this many seconds. */
+  refresh?: number
   children?: Child
 }
 
-export function Page({ visit, title, section, lead, isLive, children }: PageProps): JSX.Element {
+export function Page({ visit, title, section, lead, refresh, children }: PageProps): JSX.Element {
   const { topLink: link } = visit
   return (
     <>
@@ -66,20 +38,31 @@ export function Page({ visit, title, section, lead, isLive, children }: PageProp
         <head>
           <meta charset="utf-8" />
           <meta name="viewport" content="width=device-width, initial-scale=1" />
-          {isLive && <meta http-equiv="refresh" content="3" />}
           <title>{`${title} · Seedkeep`}</title>
           <link rel="stylesheet" href={link('/console.css')} />
           <link rel="icon" href={link('/icon.svg')} />
+          {refresh && <script type="module" src={link('/console.js')} />}
+          {refresh && <noscript>{raw(`<meta http-equiv="refresh" content="${refresh}">`)}</noscript>}
         </head>
         <body>
           <a class="skip" href="#main">
             Skip to the content
           </a>
           <Masthead visit={visit} section={section} />
-          <main id="main">
+          {refresh && (
+            <div id="outdated" class="bad" role="alert" hidden>
+              This page is out of date: the server does not answer, or you have been signed out. Reload it to see which.
+            </div>
+          )}
+          <main id="main" data-refresh={refresh}>
             <h1>{title}</h1>
-            {lead && <p class="lead">{lead}</p>}
+            {lead && <div class="lead">{lead}</div>}
             {children}
+            {refresh && (
+              <small>
+                As of <Time at={new Date().toISOString()} seconds />. The page renews itself.
+              </small>
+            )}
           </main>
         </body>
       </html>

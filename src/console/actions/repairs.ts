@@ -1,0 +1,63 @@
+import * as z from 'zod'
+import { keyLabel } from '../../catalog/keys.js'
+import type { Report } from '../../engine/report/report.js'
+import { keySchema, text } from '../../operations/options.js'
+import type { NotableRow } from '../../operations/queries/notable-rows.js'
+import type { Site } from '../../site/site.js'
+import { type Deed, gistOf } from './deed.js'
+
+export const REPAIRS = ['revert', 'resolve', 'reseed', 'sync'] as const
+export type RepairName = (typeof REPAIRS)[number]
+
+/** What a repair is about. It is sent as JSON, since a form would change the line breaks in a key. */
+export const subjectSchema = z.object({
+  /** Null for the global rows. */
+  tenant: text.nullable(),
+  package: text,
+  /** Without it, a reseed is of the whole package. A sync has none. */
+  record: z.object({ object: text, key: keySchema }).optional(),
+  columns: z.array(text).min(1).optional(),
+  /** Names the row as the page showed it, by `seenOf`. A button for the row that a link misses has none. */
+  seen: text.optional(),
+})
+export type Subject = z.output<typeof subjectSchema>
+
+/** What a page showed of a row's `columns`. */
+export function seenOf(stamp: string, { id, hasRow, cells }: NotableRow, columns: readonly string[] = []): string {
+  return gistOf([stamp, id, hasRow, heldIn(cells, columns)])
+}
+
+function heldIn(cells: NotableRow['cells'], columns: readonly string[]): Record<string, string | null> {
+  return Object.fromEntries(
+    cells.flatMap(({ column, current }) => (columns.includes(column) ? [[column, current]] : [])),
+  )
+}
+
+/** `row` is the record's as it stands now. The run checks once more, under its lock, that it still does. */
+export function repairOf(name: RepairName, subject: Subject, row: NotableRow | undefined): Deed<Site> {
+  const { tenant, package: id, record, columns } = subject
+  const tenants = tenant === null ? undefined : [tenant]
+  return {
+    terms: [name, subject],
+    isExact: true,
+    perform(site, options) {
+      if (name === 'sync') return site.sync(tenant ?? '', options)
+      if (name === 'reseed') return site.reseed(id, { ...options, ...record, tenants })
+      // By its id, a global row is changed alone. By its key, every tenant would be upgraded too.
+      const which = tenant === null ? { row: row?.id ?? undefined } : { key: record?.key, tenants }
+      const expect = heldIn(row?.cells ?? [], columns ?? [])
+      return site[name](id, { ...options, ...which, object: record?.object ?? '', columns, expect })
+    },
+  }
+}
+
+/** The run would write to this one row, and to nothing else. */
+export function changesOnly({ object, key }: NotableRow, { ok, changed, token, totals, datasets }: Report): boolean {
+  const written = datasets.flatMap((dataset) =>
+    (['inserted', 'updated', 'overwritten', 'removed'] as const).flatMap((outcome) =>
+      dataset.keys[outcome].map((one) => [dataset.object, keyLabel(one)]),
+    ),
+  )
+  const isOwn = written.every(([where, which]) => where === object && which === keyLabel(key))
+  return ok && changed && !token && isOwn && totals.inserted + totals.updated <= 1 && totals.removed === 0
+}

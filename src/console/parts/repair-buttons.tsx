@@ -1,0 +1,63 @@
+import type { JSX } from 'hono/jsx/jsx-runtime'
+import type { NotableRow } from '../../operations/queries/notable-rows.js'
+import { newTicket } from '../actions/press.js'
+import { type RepairName, type Subject, seenOf } from '../actions/repairs.js'
+import type { Frame } from '../visit.js'
+import { Button } from './basics.js'
+import { notableCells, type RowButtons, rowName } from './row-card.js'
+
+interface RepairProps {
+  visit: Frame
+  name: RepairName
+  subject: Subject
+  /** The query of the page to return to. */
+  place?: string
+  text: string
+  /** What it is about, for those who hear the page. */
+  about: string
+}
+
+export function RepairButton({ visit, name, subject, place, text, about }: RepairProps): JSX.Element {
+  const values = { ticket: newTicket(), row: JSON.stringify(subject), place }
+  return (
+    <Button to={visit.link(`/${name}`)} values={values} label={`${text}: ${about}`}>
+      {text}
+    </Button>
+  )
+}
+
+/** What can be done about a row. `stamp` names what was installed as it was read. */
+export function repairButtons(visit: Frame, stamp: string, row: NotableRow, place?: string): RowButtons | undefined {
+  if (!visit.mayManage) return undefined
+  const { tenant, package: id, object, key, isShipped } = row
+  const other = (name: RepairName, text: string, subject: Subject, about: string): JSX.Element => (
+    <RepairButton visit={visit} name={name} subject={subject} place={place} text={text} about={about} />
+  )
+  const own = (name: RepairName, text: string, columns?: string[]): JSX.Element | false => {
+    const subject = { tenant, package: id, record: { object, key }, columns, seen: seenOf(stamp, row, columns) }
+    return isShipped && other(name, text, subject, `${columns?.length === 1 ? `${columns[0]} of ` : ''}${rowName(row)}`)
+  }
+  const columns = notableCells(row).map(({ column }) => column)
+  return {
+    row: columns.length > 1 && own('revert', 'Revert all', columns),
+    cell: ({ column, conflict, edited }) =>
+      conflict ? (
+        <>
+          {own('resolve', 'Keep theirs', [column])}
+          {own('revert', 'Take shipped', [column])}
+        </>
+      ) : (
+        own('revert', edited ? 'Revert' : 'Deliver', [column])
+      ),
+    reason({ reason, command, target, needsSync }) {
+      if (target) {
+        const { isGlobal, package: owner, ...record } = target
+        const subject = { tenant: isGlobal ? null : tenant, package: owner, record }
+        return other('reseed', 'Reseed that row', subject, rowName(record))
+      }
+      if (tenant !== null && (reason === 'condition' || needsSync))
+        return other('sync', 'Check the conditions…', { tenant, package: id }, rowName(row))
+      return command && ['deleted', 'uncertain', 'key_taken'].includes(reason) && own('reseed', 'Reseed')
+    },
+  }
+}
