@@ -88,6 +88,17 @@ describe('a column of each type', () => {
     expect(refusal.message).toMatch(/records\[1\]/)
     expect(await db.raw('select * from thing')).toEqual([])
   })
+
+  it.for([
+    ['tinyint', 127, 128],
+    ['tinyint', -128, -129],
+    ['tinyint(1)', 127, 128],
+    ['tinyint(1) unsigned', 255, -1],
+  ])('%s takes %i, and its plan refuses %i', async ([type, fine, bad], { db, site }) => {
+    await db.raw(`create table thing (${ID}, name varchar(9), v ${type})`)
+    const refusal = await failure(site.apply(things({ fine: { v: fine }, bad: { v: bad } }), { dryRun: true }))
+    expect(refusal.problems).toMatchObject([{ code: 'INVALID_VALUE', path: 'data[0].records[1]' }])
+  })
 })
 
 describe('ids', () => {

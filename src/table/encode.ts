@@ -58,13 +58,7 @@ export function encodeText(type: ValueType, text: string): string | Refusal {
         }
       )
     case 'boolean':
-      if (text === 'true' || text === 'false') return text
-      return (
-        BOOLEANS.get(text.trim().toLowerCase()) ??
-        (type.holdsIntegers && isInteger(text) ? canonicalNumber(text) : undefined) ?? {
-          reason: 'is not true or false',
-        }
-      )
+      return text === 'true' || text === 'false' ? text : encodeBoolean(type, text)
     case 'date':
       return infinity(type, text) ?? canonicalDate(text) ?? { reason: 'is not a date', hint: 'Write it as 2026-03-31.' }
     case 'timestamp':
@@ -127,6 +121,14 @@ function encodeInteger({ bits, unsigned, epoch }: ValueType & { kind: 'integer' 
       ? number
       : { reason: `does not fit in an unsigned ${bits}-bit integer` }
   return fitsInteger(number, bits) ? number : { reason: `does not fit in a ${bits}-bit integer` }
+}
+
+function encodeBoolean({ holdsIntegers, unsigned }: ValueType & { kind: 'boolean' }, text: string): string | Refusal {
+  const word = BOOLEANS.get(text.trim().toLowerCase())
+  if (word) return word
+  return holdsIntegers && isInteger(text)
+    ? encodeInteger({ kind: 'integer', bits: 8, unsigned }, text)
+    : { reason: 'is not true or false' }
 }
 
 function booleanOrTimeAsInteger(text: string, epoch: 'seconds' | 'milliseconds'): string | undefined {

@@ -30,7 +30,7 @@ export function isInteger(text: string): boolean {
 
 export function fitsInteger(canonical: string, bits: number): boolean {
   if (!isInteger(canonical)) return false
-  if (canonical.length < 5) return true
+  if (bits >= 16 && canonical.length < 5) return true
   const number = BigInt(canonical)
   return BigInt.asIntN(bits, number) === number
 }

@@ -48,8 +48,8 @@ export type ValueType =
   | { kind: 'integer'; bits: number; unsigned?: boolean; epoch?: 'seconds' | 'milliseconds' }
   /** `inexact`: the database keeps a 64-bit integer or a double, and so not every decimal. `neverRounds`: digits past `scale` are refused. */
   | { kind: 'decimal'; precision?: number; scale?: number; inexact?: boolean; neverRounds?: boolean }
-  /** `holdsIntegers`: the column is a small integer, which most apps use as a flag. */
-  | { kind: 'boolean'; holdsIntegers?: boolean }
+  /** `holdsIntegers`: the column is an 8-bit integer, which most apps use as a flag. */
+  | { kind: 'boolean'; holdsIntegers?: boolean; unsigned?: boolean }
   /** `isFinite`: the column holds nothing past the year 9999, nor `infinity`. */
   | { kind: 'date' | 'timestamp'; isFinite?: boolean }
   | { kind: 'json'; maxDepth?: number }

@@ -41,7 +41,7 @@ function toType({ dataType, columnType, collation }: RawColumn): { type: ValueTy
   const [size, scale] = (/^\w+\((\d+(?:,\d+)?)\)/.exec(columnType)?.[1]?.split(',') ?? []).map(Number)
   const unsigned = / unsigned/.test(columnType) || undefined
   const bits = INTEGER_BITS[dataType]
-  if (dataType === 'tinyint' && size === 1) return { type: { kind: 'boolean', holdsIntegers: true } }
+  if (dataType === 'tinyint' && size === 1) return { type: { kind: 'boolean', holdsIntegers: true, unsigned } }
   if (bits) return { type: { kind: 'integer', bits, unsigned } }
   if (columnType === 'binary(16)' || dataType === 'uuid') return { type: { kind: 'uuid' } }
   // A short value is padded to a BINARY column's length.
