@@ -167,6 +167,24 @@ describe('a warning about a file quotes no secret', () => {
     expectNoSecret((await site.apply(path)).warnings)
     expectNoSecret((await cli('validate', path, '--no-db', '--json')).json().warnings)
   })
+
+  once("whose header has the app's name for the column", async ({ open, sql, file }) => {
+    await sql`create table product (code text primary key, access_code text, note text)`
+    const site = await open({ tables: { product: { secret: ['pin'], columns: { pin: { column: 'access_code' } } } } })
+    expectNoSecret((await site.apply(packageOf(file, 'a.csv', CONTENT, {}, []))).warnings)
+  })
+})
+
+describe('a key that its column refuses', () => {
+  once.for(['item_no', 'Item No', 'sku'])(
+    'is not also called missing, under the header %s',
+    async (header, { open, sql, file }) => {
+      await sql`create table product (item_no integer primary key, note text)`
+      const site = await open({ tables: { product: { columns: { sku: { column: 'item_no' } } } } })
+      const path = packageOf(file, 'a.csv', `${header},note\nabc,x`, { externalId: header }, [])
+      expect(codes((await failure(site.apply(path))).problems)).toEqual(['INVALID_VALUE'])
+    },
+  )
 })
 
 describe('nulls and skipColumns', () => {

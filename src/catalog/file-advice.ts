@@ -4,6 +4,7 @@ import { count, quoted } from '../errors/wording.js'
 import { hintOfNull, isSuspect } from '../package/cleaning.js'
 import { placeOfRecord } from '../package/definition.js'
 import { looseName } from '../table/names.js'
+import { type Column, columnAt } from '../table/table.js'
 import type { BoundDataset } from './catalog.js'
 
 // Warnings about how a file was read. They quote its values, so they wait until its table says which are secrets.
@@ -14,11 +15,15 @@ const LIST_IT = "If it stands for no value, list it in the dataset's nulls."
 /** The first word with a letter outside ASCII. */
 const WORD = /[a-z]{0,20}\P{ASCII}[a-z\P{ASCII}]{0,19}/iu
 
-/** Without the database, nothing tells an existing table's secrets but that no key is one. */
+/**
+ * The field is known to be no secret. Without the database that is known only of a declared table's fields, and of an
+ * existing table's key.
+ */
 function mayQuote({ table, authored }: BoundDataset, field: string, hasDatabase: boolean): boolean {
-  const isField = (name = ''): boolean => looseName(name) === looseName(field)
+  const isField = (name: string | undefined): boolean => name !== undefined && looseName(name) === looseName(field)
+  const namesField = ({ name, alias }: Column): boolean => isField(name) || isField(alias)
   return table.declared || hasDatabase
-    ? !table.secrets.some((column) => isField(table.columns[column]?.name))
+    ? !table.secrets.some((column) => namesField(columnAt(table, column)))
     : authored.mode !== 'insert' && authored.key.some(isField)
 }
 

@@ -2,6 +2,7 @@ import { concat, groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import { type Dataset, LABEL } from '../package/definition.js'
+import { matchColumn } from '../table/names.js'
 import { type BoundDataset, placeOf, type ShippedRecord } from './catalog.js'
 import { areAlternatives } from './conditions.js'
 import { identityText, keyLabel, keyOf } from './keys.js'
@@ -69,7 +70,12 @@ function hasKey(record: ShippedRecord, problems: Problem[]): boolean {
   if (missing === undefined) return true
   const { table, authored } = record.dataset
   const field = table.columns[missing]?.name ?? LABEL
-  const wasRefused = record.cells[missing] === undefined && (authored.records[record.index]?.[field] ?? null) !== null
+  const isGiven = Object.entries(authored.records[record.index] ?? {}).some(
+    ([name, value]) =>
+      (value ?? null) !== null && (name === field || matchColumn(name, table.columns).includes(missing)),
+  )
+  // A value that its column refused has been reported already.
+  const wasRefused = isGiven && record.cells[missing] === undefined
   const hint = "Give it one, or change the dataset's externalId."
   if (!wasRefused)
     problems.push({
