@@ -13,10 +13,11 @@ import type { RowChange, TenantChanges } from './changes.js'
 import type { Base, Entry, Reversal } from './entry.js'
 import { type RowFacts, rowAt, slotOf, type TenantFacts, withRows } from './facts.js'
 import type { PastMerge } from './inside/unmerge.js'
+import type { Loss } from './losses.js'
 import { isUnowned, mergerOf } from './row-state.js'
 import type { Task } from './tasks.js'
 import { type Insertion, shippedIn } from './trail.js'
-import { type Loss, restoreRows } from './undo.js'
+import { restoreRows } from './undo.js'
 
 // A rollback is an upgrade to the earlier release. This file adds what that alone would miss: the cells that the mode or
 // the earlier release leaves alone, the customer's values that the withdrawn releases took, and the rows that they inserted.
