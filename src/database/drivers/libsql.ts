@@ -1,14 +1,10 @@
 import { messageOf } from '../../errors/error.js'
 import { type DriverPackage, notInTransaction, type Queryable, queryThrough } from '../driver.js'
 import { DatabaseFailure, toFailure } from '../failure.js'
-import {
-  diagnose,
-  forbidWrites,
-  type SqliteTransaction,
-  sqliteDriver,
-  withoutBigInts,
-  withoutWaiting,
-} from '../sqlite/driver.js'
+import type { SqliteTransaction } from '../sqlite/client.js'
+import { diagnose } from '../sqlite/diagnose.js'
+import { sqliteDriver } from '../sqlite/driver.js'
+import { forbidWrites, withoutBigInts, withoutWaiting } from '../sqlite/session-settings.js'
 
 type Mode = 'read' | 'write'
 

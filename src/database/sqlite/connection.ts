@@ -2,14 +2,10 @@ import { existsSync } from 'node:fs'
 import type { Query, ResultRow } from '../dialect.js'
 import { type Access, type DriverPackage, notInTransaction, queryThrough } from '../driver.js'
 import { DatabaseFailure, toFailure } from '../failure.js'
-import {
-  diagnose,
-  forbidWrites,
-  type SqliteClient,
-  type SqliteTransaction,
-  sqliteDriver,
-  withoutWaiting,
-} from './driver.js'
+import type { SqliteClient, SqliteTransaction } from './client.js'
+import { diagnose } from './diagnose.js'
+import { sqliteDriver } from './driver.js'
+import { forbidWrites, withoutWaiting } from './session-settings.js'
 
 /** One synchronous connection, as better-sqlite3, node:sqlite and bun:sqlite have. */
 export interface SqliteConnection {
