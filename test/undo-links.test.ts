@@ -1,6 +1,7 @@
+import { rollBack } from './support/access.js'
 import { base, grants, ID, perms, roles, withTables } from './support/linked-tables.js'
 import { dataset, lookup, object, pack } from './support/packages.js'
-import { codes, describe, expect, SERIAL } from './support/suite.js'
+import { codes, describe, expect, it, SERIAL } from './support/suite.js'
 
 describe('undo', () => {
   const shipping = (pairs, more = []) => base(perms({ p: {} }), roles({ Admin: {}, Guest: {} }), grants(pairs), ...more)
@@ -94,5 +95,31 @@ describe('undo', () => {
       { code: 'UNDO_SKIPPED', field: 'tags', message: expect.stringContaining('partly') },
     ])
     expect(await column`select cast(tags as text) from doc where organization_id = 'b'`).toEqual([JSON.stringify([y])])
+  })
+})
+
+describe('a rollback says that a list of links comes back without a row that is gone', () => {
+  const objects = [
+    object('tag', { name: 'text' }),
+    object('doc', { name: 'text', tags: lookup('tag', { multiple: true }) }),
+  ]
+  const docs = (version, mode) => pack({ version, objects, data: [dataset('doc', { d: { tags: [] } }, { mode })] })
+
+  it.for([
+    ["in a customer's own row", "insert into doc (id, organization_id, name) values ('own', 'a', 'own')", 'own'],
+    ['in an edited cell', undefined, 'd'],
+  ])('%s', async ([, insert, name], { site, db, sql, column }) => {
+    await site.addTenant('a')
+    await site.apply(docs('1.0.0', 'merge'))
+    await sql`insert into tag (id, organization_id, name) values ('y', 'a', 'y'), ('z', 'a', 'z')`
+    if (insert) await db.exec(insert)
+    await sql`update doc set tags = ${'["y","z"]'} where name = ${name}`
+    await site.apply(docs('2.0.0', 'replace'), { confirm: true })
+    await sql`delete from tag where id = 'z'`
+    const { warnings } = await rollBack(site)
+    expect(await column`select cast(tags as text) from doc where name = ${name}`).toEqual(['["y"]'])
+    expect(warnings.filter(({ code }) => code === 'UNDO_SKIPPED')).toMatchObject([
+      { field: 'tags', message: expect.stringContaining('partly') },
+    ])
   })
 })

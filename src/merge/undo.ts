@@ -27,10 +27,13 @@ export function restoreRows(
   const { reasons, relink } = assess(facts)
   const relinked = new Map(facts.losses.filter(({ isRow }) => !isRow).map((loss) => [loss, relink(loss)]))
   const results = facts.losses.map((loss): Result => {
-    const [reason, { values, orphaned }] = [loss.isRow && reasons.get(loss), relink(loss)]
+    const reason = loss.isRow && reasons.get(loss)
     if (reason) return { warnings: [skipped(facts, loss, reason)] }
-    if (loss.isRow) return restoreRow({ ...facts, exclusiveTables: [] }, loss, values, orphaned)
-    return { warnings: orphaned.map((column) => skipped(facts, loss, ORPHANED, columnAt(loss.table, column).name)) }
+    const { values, orphaned, shortened } = relink(loss)
+    const { change, warnings } = loss.isRow
+      ? restoreRow({ ...facts, exclusiveTables: [] }, loss, values, orphaned)
+      : { change: undefined, warnings: orphanWarnings(facts, loss, orphaned) }
+    return { change, warnings: [...warnings, ...orphanWarnings(facts, loss, shortened, true)] }
   })
   return {
     rows: results.flatMap(({ change }) => change ?? []),
@@ -49,8 +52,7 @@ export function undoLosses(facts: UndoFacts): TenantChanges {
       loss.one?.presence === 'present'
         ? restoreCells(facts, loss, loss.one, values, orphaned)
         : restoreRow(facts, loss, values, orphaned)
-    const partly = shortened.map((column) => skipped(facts, loss, ORPHANED, columnAt(loss.table, column).name, true))
-    return { change, warnings: [...warnings, ...partly] }
+    return { change, warnings: [...warnings, ...orphanWarnings(facts, loss, shortened, true)] }
   })
   const warnings = [
     ...facts.tableless.map((item) => skipped(facts, item, 'its table is gone')),
@@ -136,7 +138,7 @@ function restoreRow(
 ): Result {
   const { table, one, entry } = loss
   const values = lost.map((value, column) => (orphaned.includes(column) ? null : value))
-  const warnings = orphaned.map((column) => skipped(facts, loss, ORPHANED, columnAt(table, column).name))
+  const warnings = orphanWarnings(facts, loss, orphaned)
   if (facts.exclusiveTables.includes(table) && (!one || one.task.record.dataset.dropped))
     warnings.push(willRepeat(facts, loss, 'delete it'))
   const change = { kind: 'insert', tenant: facts.tenant, table, values, isCustomerData: true, putsBack: loss } as const
@@ -164,6 +166,11 @@ function warning({ tenant }: TenantFacts, { object, id, key }: Named, problem: P
 function skipped(facts: TenantFacts, item: Named, reason: string, field?: string, isPartly = false): Problem {
   const message = `is ${isPartly ? 'only partly' : 'not'} put back: ${reason}`
   return warning(facts, item, { code: 'UNDO_SKIPPED', field, message })
+}
+
+/** A warning for each column whose reference leads to no row now. `isPartly`: it is a list, and the rest is put back. */
+function orphanWarnings(facts: TenantFacts, loss: Loss, columns: readonly number[], isPartly = false): Problem[] {
+  return columns.map((column) => skipped(facts, loss, ORPHANED, columnAt(loss.table, column).name, isPartly))
 }
 
 function willRepeat(facts: TenantFacts, item: Named, what: string): Problem {
