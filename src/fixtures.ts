@@ -70,7 +70,7 @@ export const STATUS = table('status', 'id name color note deleted_at', { softDel
 export const TICKET = table('ticket', 'id name status fallback', {
   references: [2, 3].map((column) => ({ columns: [column], object: 'status', enforced: true })),
 })
-export const REPLY = table('reply', 'id name ticket', {
+const REPLY = table('reply', 'id name ticket', {
   references: [{ columns: [2], object: 'ticket', enforced: true }],
 })
 for (const { columns } of [TICKET, REPLY]) columns[2].nullable = false

@@ -10,7 +10,7 @@ function meet({ authored: one }: BoundDataset, { authored: other }: BoundDataset
   return isUnlocalized ? one.env.some((env) => other.env.includes(env)) : overlap(one, other)
 }
 
-export function formerKeyText({ columns, values }: FormerKey): string {
+function formerKeyText({ columns, values }: FormerKey): string {
   return JSON.stringify([columns, values])
 }
 

@@ -83,7 +83,7 @@ export async function updateRows<T extends RowUpdate>(
   return touched
 }
 
-export function writtenColumns(values: Writes): number[] {
+function writtenColumns(values: Writes): number[] {
   return [...values.keys()].filter((column) => values[column] !== undefined)
 }
 

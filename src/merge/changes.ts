@@ -52,7 +52,7 @@ export interface Deletion extends Change {
 }
 
 /** `skip`: a shipped record that is left without a row. */
-export interface NoWrite extends Change {
+interface NoWrite extends Change {
   readonly kind: 'skip' | 'unchanged'
 }
 

@@ -23,7 +23,7 @@ import { restoreRows } from './undo.js'
 // the earlier release leaves alone, the customer's values that the withdrawn releases took, and the rows that they inserted.
 
 /** One item of a tenant's trail, read against today's tables. */
-export interface Step extends Loss {
+interface Step extends Loss {
   inserted?: Insertion['was']
   /** The columns that an operator reverted. */
   reverted: readonly number[]

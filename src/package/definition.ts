@@ -56,7 +56,7 @@ export interface Field {
   settings: JsonObject
 }
 
-export type OnRemove = 'keep' | 'delete' | { set: JsonObject }
+type OnRemove = 'keep' | 'delete' | { set: JsonObject }
 
 export interface Dataset {
   object: string

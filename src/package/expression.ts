@@ -15,7 +15,7 @@ import { LIMITS } from './limits.js'
 import type { Env } from './modes.js'
 
 /** What an expression can read, as `os.org` and `os.env`. */
-export interface ExpressionScope {
+interface ExpressionScope {
   org: Record<string, unknown> | null
   env: Env
 }

@@ -43,7 +43,7 @@ function formulaIn(tableSql: string, column: number): string | undefined {
 }
 
 /** No pragma gives an index's expressions or its condition, so they are cut out of its CREATE INDEX statement. */
-export function splitIndex(written: string): { expressions: string[]; where?: string } {
+function splitIndex(written: string): { expressions: string[]; where?: string } {
   const sql = written.replace(QUOTED_OR_COMMENT, (text) =>
     text.startsWith('[') ? quote(text.slice(1, -1)) : /^[-/]/.test(text) ? ' ' : text,
   )

@@ -8,7 +8,7 @@ import { byLines } from './lines.js'
 import { byElements } from './set.js'
 import type { InsideMerge, Sides, Strategy } from './three-way.js'
 
-export const STRATEGIES: Record<StrategyName, Strategy> = { lines: byLines, json: byKeys, set: byElements }
+const STRATEGIES: Record<StrategyName, Strategy> = { lines: byLines, json: byKeys, set: byElements }
 
 /** How one column's cells are merged. */
 export interface Merger {

@@ -15,7 +15,7 @@ const EXCELJS = '171027'
 type Attributes = Record<string, string | undefined>
 
 /** Called with each element's name without its prefix: `open` with its attributes, `close` with its text. */
-export interface XmlVisitor {
+interface XmlVisitor {
   open?(name: string, attributes: Attributes, parent: string | undefined): void
   close?(name: string, text: string, parent: string | undefined): void
 }

@@ -17,7 +17,7 @@ export interface PrismaSchema {
   predatesPrisma7: boolean
 }
 
-export interface Named {
+interface Named {
   name: string
   dbName?: string | null
 }
