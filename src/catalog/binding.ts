@@ -2,7 +2,7 @@ import { asList } from '../collections.js'
 import { didYouMean, quoted } from '../errors/wording.js'
 import { convert, traceColumn } from '../package/column-changes.js'
 import { type DeclaredObject, LABEL } from '../package/definition.js'
-import { checkExpression, expressionSource } from '../package/expression.js'
+import { checkExpression, expressionSource, isTenantId } from '../package/expression.js'
 import { SYSTEM_COLUMNS } from '../package/field-types.js'
 import { asWritten, unformatted } from '../package/literal.js'
 import { withRefs } from '../package/refs.js'
@@ -162,7 +162,7 @@ function targetOf(
 }
 
 function readTenantColumn(authored: Json): undefined | Misfit {
-  if (authored === null || expressionSource(authored)?.trim() === 'os.org.id') return undefined
+  if (authored === null || isTenantId(authored)) return undefined
   return new Misfit({
     reason: "is not allowed: this column holds each tenant's own id",
     hint: 'Leave it out of the records.',

@@ -1,7 +1,8 @@
 import { asValues, asWritten, unformatted } from '../package/literal.js'
+import { isKeyWrapper } from '../package/written-keys.js'
 import { parseArrayLiteral } from '../table/array-literal.js'
 import { encode, encodeText, isRefusal, type Refusal, tryJson } from '../table/encode.js'
-import { isExactNumber, isJsonObject, type Json } from '../table/json.js'
+import { isExactNumber, type Json } from '../table/json.js'
 import { canonicalNumber } from '../table/numbers.js'
 import type { Value, ValueType } from '../table/table.js'
 import { isNumeric, type Notation, respell } from './notation.js'
@@ -43,9 +44,7 @@ function asElements(authored: Json, spelled = false): Json[] {
 
 /** `{ externalId: x }` is another way to write x. */
 export function unwrapReference(authored: Json): Json {
-  return isJsonObject(authored) && authored.externalId !== undefined && Object.keys(authored).length === 1
-    ? authored.externalId
-    : authored
+  return isKeyWrapper(authored) ? authored.externalId : authored
 }
 
 /** The keys that a reference names, as text. A composite key is a JSON list. */

@@ -13,6 +13,7 @@ import {
 import { expressionSource } from '../package/expression.js'
 import { SYSTEM_COLUMNS } from '../package/field-types.js'
 import { asWritten } from '../package/literal.js'
+import { keysListedIn } from '../package/written-keys.js'
 import type { Refusal } from '../table/encode.js'
 import { canonicalJson, type Json, type JsonObject } from '../table/json.js'
 import { matchName } from '../table/names.js'
@@ -191,10 +192,8 @@ function readRecord(
   return record
 }
 
-/** With a composite key, a flat list is one key. */
 function readFormerKeys(was: Json, { key, table }: BoundDataset): Value[][] | undefined {
-  const isOneKey = !Array.isArray(was) || (key.length > 1 && was.length === key.length && !was.some(Array.isArray))
-  const keys = (isOneKey ? [was] : was).map(authoredKey)
+  const keys = keysListedIn(was, key.length).map(authoredKey)
   const types = key.map((column) => table.columns[column]?.type)
   return keys.every((parts) => parts !== undefined) ? keys.map((parts) => canonicalKey(types, parts)) : undefined
 }

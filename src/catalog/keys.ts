@@ -1,5 +1,5 @@
 import { quoted } from '../errors/wording.js'
-import { folded, type Table, type Value } from '../table/table.js'
+import { folded, type Table, tupleText, type Value } from '../table/table.js'
 import {
   isLink,
   type Link,
@@ -39,10 +39,7 @@ export function shippedText(shipped: Shipped, targetText: TargetText = asWritten
 export function keyText(table: Table, columns: readonly number[], values: readonly Value[]): string {
   const only = values.length === 1 ? values[0] : undefined
   if (typeof only === 'string') return folded(table.columns[columns[0] as number]?.type, only)
-  const parts = values.map((value, at) =>
-    value === null ? null : folded(table.columns[columns[at] as number]?.type, value),
-  )
-  return JSON.stringify(parts)
+  return tupleText(table, columns, values)
 }
 
 /** Undefined where the record leaves one of the columns out. */

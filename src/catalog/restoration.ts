@@ -1,5 +1,5 @@
 import { concat, groupBy } from '../collections.js'
-import { columnAt, tenantColumn, type Value } from '../table/table.js'
+import { columnAt, uniqueWithinTenant, type Value } from '../table/table.js'
 import type { BoundDataset, Catalog, Cells, ShippedRecord } from './catalog.js'
 import { identityText, keyValues } from './keys.js'
 import { droppedDataset } from './lineage.js'
@@ -78,8 +78,7 @@ function outOfTheWay(record: ShippedRecord, restored: RecordIndex): Cells {
   const { table, global } = record.dataset
   const cells = [...record.cells]
   const siblings = restored.datasetsOf(table.label).filter((dataset) => dataset.global === global)
-  for (const key of [table.primaryKey, ...table.uniqueKeys.map(({ columns }) => columns)]) {
-    const columns = key.filter((column) => column !== tenantColumn(table))
+  for (const columns of uniqueWithinTenant(table)) {
     const values = keyValues({ ...record, cells }, columns)
     if (!values || !siblings.some((dataset) => restored.find(dataset, columns, values))) continue
     const spare = (column: number): Value | undefined => {

@@ -1,7 +1,7 @@
 import type { ColumnTypes, DeclaredIndex } from '../catalog/declared-table.js'
 import type { Conversion, TypeOfStorage } from '../package/column-changes.js'
 import type { Column, Row, Table, TableFacts, TableName, UniqueKey, Value } from '../table/table.js'
-import type { LedgerDialect, LedgerPlace } from './ledger-dialect.js'
+import type { LedgerDialect, LedgerPlace, OtherLedger } from './ledger-dialect.js'
 import type { Query, ResultRow } from './query.js'
 import type { Delete, Insert, Tuple, Update } from './writes.js'
 
@@ -173,8 +173,8 @@ export interface Dialect extends SharedOperations {
   ledgerTable(name: string): TableName
   place: LedgerPlace
   hasLedger(query: Query): Promise<boolean>
-  /** The other ledgers that this role can read, with the text of each one's state. `isLocal` leaves out those inside other schemas. */
-  otherLedgers(query: Query, isLocal: boolean): Promise<{ place: LedgerPlace; state: string }[]>
+  /** The other ledgers that this role can read. `isLocal` leaves out those inside other schemas. */
+  otherLedgers(query: Query, isLocal: boolean): Promise<OtherLedger[]>
 
   /** The tables that these names could mean, and those that their foreign keys lead to. */
   describe(query: Query, names: readonly string[]): Promise<TableFacts[]>

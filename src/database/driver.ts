@@ -7,6 +7,8 @@ import type { Places } from './ledger-dialect.js'
 /** `read` is a snapshot that cannot write, and creates no file. `glance` is the same with no snapshot, where that saves statements. */
 export type Access = 'glance' | 'read' | 'write'
 
+export type Work<T> = (connection: Connection) => Promise<T>
+
 export interface DriverSettings {
   lockTimeoutMs: number
   /** PostgreSQL only: it goes first in the search path, for the sake of the app's triggers and defaults. */
@@ -20,9 +22,9 @@ export interface Driver {
   /** Loads the dialect of the database that it reaches. */
   dialect(places: Places): Promise<Dialect>
   /** Runs `work` in a new transaction, and commits when it resolves. */
-  transact<T>(access: Access, work: (connection: Connection) => Promise<T>): Promise<T>
+  transact<T>(access: Access, work: Work<T>): Promise<T>
   /** Runs `work` under a savepoint in the caller's transaction, whose settings are then put back. */
-  within<T>(transaction: object, work: (connection: Connection) => Promise<T>): Promise<T>
+  within<T>(transaction: object, work: Work<T>): Promise<T>
   diagnose: Diagnose
   /** The `pg` Pool that graphile-worker needs. Absent where the driver has none to give. */
   queuePool?: object

@@ -15,6 +15,8 @@ export interface Diagnosis {
   hint?: string
 }
 
+export const SEE_PERMISSIONS = 'The page on permissions in the manual lists what each kind of work needs.'
+
 /** Tells what a driver's error is from its code, which is empty if it has none, and its message. */
 export type Diagnose = (code: string, reason: string) => Diagnosis
 

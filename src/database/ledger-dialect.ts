@@ -10,6 +10,13 @@ export interface LedgerPlace {
   schema?: string
 }
 
+/** Another site's ledger in the same database. */
+export interface OtherLedger {
+  place: LedgerPlace
+  /** Its site's state, as JSON. */
+  state: string
+}
+
 /** Where a site's tables are. */
 export interface Places {
   ledger: LedgerPlace

@@ -3,7 +3,7 @@ import { keyValues } from '../catalog/keys.js'
 import { RecordIndex } from '../catalog/links.js'
 import { getOrAdd } from '../collections.js'
 import { MODES, type Mode } from '../package/modes.js'
-import { tenantColumn, type Value } from '../table/table.js'
+import { uniqueWithinTenant, type Value } from '../table/table.js'
 import type { Policy } from './cell.js'
 import type { EntryStatus } from './entry.js'
 import { leavingPolicies, overwriting, policiesFor } from './policies.js'
@@ -186,9 +186,7 @@ function catchingUp(
       .datasetsOf(table.label)
       .map((other) => shipped.find(other, columns, values))
       .find((found) => found && !view.records.get(found.identity.slot)?.keptAwayBy)
-  const uniques = [table.primaryKey, ...table.uniqueKeys.map(({ columns }) => columns)].map((columns) =>
-    columns.filter((column) => column !== tenantColumn(table)),
-  )
+  const uniques = uniqueWithinTenant(table)
   const isInTheWay =
     uniques.flat().some((column) => !sameShipped(cells[column], previous.cells[column])) ||
     identity.formerKeys?.some(({ columns, values }) =>

@@ -103,6 +103,12 @@ export interface RecordSource {
   isAllQuoted?: boolean
 }
 
+/** Where an artifact was read from and, by the path of each list of records, where those came from. */
+export interface Origin {
+  file?: string
+  sources?: Map<string, RecordSource>
+}
+
 export const DEFAULT_KEY = 'name'
 
 /** A record's own label, which can key it and is stored in no column. */

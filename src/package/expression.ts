@@ -40,6 +40,11 @@ export function expressionSource(value: Json | undefined): string | undefined {
   return isJsonObject(value) && value.dialect === 'cel' && typeof value.source === 'string' ? value.source : undefined
 }
 
+/** The value is the expression `os.org.id`, which a record may give for its tenant column. */
+export function isTenantId(value: Json | undefined): boolean {
+  return expressionSource(value)?.trim() === 'os.org.id'
+}
+
 type Program = (scope: ExpressionScope) => unknown
 
 /** CEL with ObjectStack's functions and a limit of cost, at one reading of the clock. */

@@ -41,7 +41,7 @@ const TYPES_BY_STORAGE = {
   list: ['multiselect', 'checkboxes', 'tags'],
 } as const satisfies Record<Storage, readonly string[]>
 
-const COMPUTED_TYPES = ['formula', 'summary'] as const
+export const COMPUTED_TYPES = ['formula', 'summary'] as const
 
 export type FieldTypeOf<Kept extends Storage> = (typeof TYPES_BY_STORAGE)[Kept][number]
 export type FieldType = FieldTypeOf<Storage> | (typeof COMPUTED_TYPES)[number]

@@ -2,11 +2,11 @@ import { dirname } from 'node:path'
 import type { Problem } from '../errors/problem.js'
 import type { JsonObject } from '../table/json.js'
 import type { Package } from './artifact.js'
-import type { Definition } from './definition.js'
+import type { Definition, Origin } from './definition.js'
 import { loadCurrent } from './files/isolated.js'
 import { inlineRecordFiles } from './files/record-files.js'
 import { FOLDER, type Source } from './files/source-file.js'
-import { type Origin, readArtifact } from './read.js'
+import { readArtifact } from './read.js'
 import { toJson } from './to-json.js'
 
 /** A package, or the path of its file. */

@@ -5,7 +5,14 @@ import { checkShape } from '../errors/shape.js'
 import { isJsonObject, type Json, type JsonObject } from '../table/json.js'
 import { type Body, itemsIn, splitArtifact } from './bodies.js'
 import { cleaned } from './cleaning.js'
-import { type Dataset, DEFAULT_KEY, type Definition, placeOfRecord, type RecordSource } from './definition.js'
+import {
+  type Dataset,
+  DEFAULT_KEY,
+  type Definition,
+  type Origin,
+  placeOfRecord,
+  type RecordSource,
+} from './definition.js'
 import { inInstallOrder } from './dependencies.js'
 import { LIMITS, TOO_MANY_RECORDS } from './limits.js'
 import { DEFAULT_MODE, ENV_NAMES } from './modes.js'
@@ -16,12 +23,6 @@ import { withManifestData } from './objectstack/manifest-data.js'
 import { translateRecords } from './objectstack/record-values.js'
 import { readObjects } from './read-objects.js'
 import { bundleSchema, collectionsSchema, datasetSchema, envelopeSchema, manifestSchema } from './schemas.js'
-
-/** Where an artifact was read from and, by each dataset's path, its records. */
-export interface Origin {
-  file?: string
-  sources?: Map<string, RecordSource>
-}
 
 /**
  * Reads as much of an artifact as is well formed, and adds a problem for the rest. Throws if it is no package at all.

@@ -1,6 +1,7 @@
 import type { Place, Problem } from '../errors/problem.js'
 import { likeness, quoted } from '../errors/wording.js'
 import { isJsonObject, type Json } from '../table/json.js'
+import { itemsIn } from './bodies.js'
 import type { Definition } from './definition.js'
 import { fieldSchema, objectSchema } from './schemas.js'
 
@@ -22,14 +23,18 @@ export function likelyTypos({ body, objects, datasets, place }: Definition): Pro
           ]
         : []
     })
-  const inObjects = (Array.isArray(body.objects) ? body.objects : []).filter(isJsonObject).flatMap((object) => {
-    const at = objects.get(String(object.name))?.place ?? place
-    const fields = Object.entries(isJsonObject(object.fields) ? object.fields : {})
-    return [
-      ...nearMisses(object, Object.keys(objectSchema.shape), at),
-      ...fields.flatMap(([field, settings]) => nearMisses(settings, Object.keys(fieldSchema.shape), { ...at, field })),
-    ]
-  })
+  const inObjects = itemsIn(body, 'objects')
+    .filter(isJsonObject)
+    .flatMap((object) => {
+      const at = objects.get(String(object.name))?.place ?? place
+      const fields = Object.entries(isJsonObject(object.fields) ? object.fields : {})
+      return [
+        ...nearMisses(object, Object.keys(objectSchema.shape), at),
+        ...fields.flatMap(([field, settings]) =>
+          nearMisses(settings, Object.keys(fieldSchema.shape), { ...at, field }),
+        ),
+      ]
+    })
   const holdsRecords = ([, items]: [string, Json | undefined]): boolean =>
     Array.isArray(items) &&
     items.some((item) => isJsonObject(item) && 'object' in item && ('records' in item || 'file' in item))

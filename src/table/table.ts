@@ -215,6 +215,12 @@ export function plainKeys({ primaryKey, uniqueKeys }: TableFacts): number[][] {
   return [primaryKey, ...plain.map(({ columns }) => columns)]
 }
 
+/** The columns of the primary key and of each unique key, less the tenant column: what must differ among one tenant's rows. */
+export function uniqueWithinTenant(table: Table): number[][] {
+  const keys = [table.primaryKey, ...table.uniqueKeys.map(({ columns }) => columns)]
+  return keys.map((columns) => columns.filter((column) => column !== tenantColumn(table)))
+}
+
 /** Every column that a unique key depends on. */
 export function columnsRead({ columns, definition }: UniqueKey): number[] {
   return definition ? [...new Set([...columns, ...definition.computedFrom])] : columns

@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises'
 import { SeedkeepError } from '../../errors/error.js'
 import { throughLoan } from '../connections.js'
 import { type Driver, type DriverPackage, type DriverSettings, notInTransaction, type Queryable } from '../driver.js'
@@ -91,7 +92,7 @@ async function optionsFrom(query: URLSearchParams): Promise<object> {
   const [socketPath, certificate, accept] = [take('socket'), take('sslcert'), take('sslaccept')]
   const mode = (take('ssl-mode') ?? take('sslmode'))?.toLowerCase()
   const isEncrypted = certificate ?? accept ?? (mode && /^(require|verify)/.test(mode))
-  const ca = certificate && (await (await import('node:fs/promises')).readFile(certificate))
+  const ca = certificate && (await readFile(certificate))
   const rejectUnauthorized = accept !== 'accept_invalid_certs' && !mode?.startsWith('require')
   return { socketPath, ...(isEncrypted && { ssl: { ca, rejectUnauthorized } }) }
 }

@@ -1,6 +1,4 @@
-import type { Diagnosis } from '../failure.js'
-
-const MANUAL = 'The page on permissions in the manual lists what each kind of work needs.'
+import { type Diagnosis, SEE_PERMISSIONS } from '../failure.js'
 
 export const DEADLOCK = { errno: 1213, code: 'ER_LOCK_DEADLOCK' }
 export const NO_SUCH_TABLE = 1146
@@ -12,7 +10,7 @@ const KNOWN: [numbers: number[], diagnosis: Diagnosis][] = [
   [[DEADLOCK.errno, 3058, 1020, 1412], { kind: 'deadlock' }],
   [[1205, 3572], { kind: 'timeout' }],
   [[1317, 1969, 3024], { kind: 'cancelled', hint: "If the cause is a limit on a statement's time, raise it." }],
-  [[1044, 1142, 1143, 1227, 1370], { kind: 'denied', hint: MANUAL }],
+  [[1044, 1142, 1143, 1227, 1370], { kind: 'denied', hint: SEE_PERMISSIONS }],
   [[1290, 1792, 1836], { kind: 'denied', hint: 'Connect to the primary, and check read_only.' }],
   [[1665], { kind: 'denied', hint: 'Set binlog_format to ROW or MIXED.' }],
   [[1295], { kind: 'unavailable', hint: 'With Prisma, give its MariaDB adapter the option useTextProtocol: true.' }],

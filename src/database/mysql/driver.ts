@@ -1,6 +1,6 @@
 import { SeedkeepError } from '../../errors/error.js'
-import type { Connection, Query } from '../dialect.js'
-import { type Access, type Driver, type DriverSettings, notInTransaction, senderOf } from '../driver.js'
+import type { Query } from '../dialect.js'
+import { type Access, type Driver, type DriverSettings, notInTransaction, senderOf, type Work } from '../driver.js'
 import { DatabaseFailure, isFailure } from '../failure.js'
 import { underSavepoint } from '../savepoint.js'
 import { channel, errorNumber, mysqlFailure, type Send } from './channel.js'
@@ -22,8 +22,6 @@ export interface MysqlClient extends Pick<Driver, 'close'> {
   /** The connections are the app's too, so their settings must be put back. */
   isShared: boolean
 }
-
-type Work<T> = (connection: Connection) => Promise<T>
 
 const BEGIN = {
   read: ['set transaction isolation level repeatable read', 'start transaction read only'],

@@ -1,8 +1,8 @@
 import { MysqlAdapter, MysqlIntrospector, MysqlQueryCompiler, type RawBuilder, sql } from 'kysely'
 import type { TableName } from '../../table/table.js'
-import type { Dialect, Query } from '../dialect.js'
-import type { LedgerDialect, LedgerPlace } from '../ledger-dialect.js'
-import { ledgerBuilder, storedValue } from '../shared/ledger.js'
+import type { Query } from '../dialect.js'
+import type { LedgerDialect, LedgerPlace, OtherLedger } from '../ledger-dialect.js'
+import { ledgerBuilder, prefixedLedgers, storedValue } from '../shared/ledger.js'
 import type { Syntax } from '../shared/syntax.js'
 import { errorNumber } from './channel.js'
 import { NO_SUCH_TABLE } from './diagnose.js'
@@ -121,14 +121,10 @@ export async function hasLedger(query: Query, ledgerTable: (name: string) => Tab
   return false
 }
 
-export async function otherLedgers(query: Query, own: LedgerPlace): ReturnType<Dialect['otherLedgers']> {
+export async function otherLedgers(query: Query, own: LedgerPlace): Promise<OtherLedger[]> {
   const tables = await query(
     `select table_name as name from information_schema.columns where table_schema = database() and right(table_name, 5) = '_site'
      group by table_name having group_concat(column_name order by ordinal_position) = 'format,revision,state'`,
   )
-  const ledgers: Awaited<ReturnType<Dialect['otherLedgers']>> = []
-  for (const table of tables.map(({ name }) => String(name)).filter((name) => name !== `${own.name}_site`))
-    for (const { state } of await query(`select state from ${quote(table)}`))
-      ledgers.push({ place: { name: table.replace(/_site$/, '') }, state: String(state) })
-  return ledgers
+  return prefixedLedgers(query, quote, tables, own)
 }

@@ -1,6 +1,4 @@
-import type { Diagnosis } from '../failure.js'
-
-const MANUAL = 'The page on permissions in the manual lists what each kind of work needs.'
+import { type Diagnosis, SEE_PERMISSIONS } from '../failure.js'
 
 /** By the kind of object that the server names. */
 const GRANTS: Record<string, (name: string) => string> = {
@@ -33,7 +31,7 @@ export function diagnose(code: string, reason: string): Diagnosis {
   // A policy or a trigger that refuses one tenant's row has this code too, with another message.
   const [isDenied, kind = '', name = ''] =
     (code === '42501' && /^(?:permission denied for (\w+) (.+)|must be owner of .+)/.exec(reason)) || []
-  if (isDenied) return { kind: 'denied', hint: `${GRANTS[kind]?.(name) ?? ''} ${MANUAL}`.trim() }
+  if (isDenied) return { kind: 'denied', hint: `${GRANTS[kind]?.(name) ?? ''} ${SEE_PERMISSIONS}`.trim() }
   const known = HINTS.find(([pattern]) => pattern.test(code))?.[1]
   return known ?? { kind: /^(?!08|53|57P|58|28|3D|E)[0-9A-Z]{5}$/.test(code) ? 'rejected' : 'unavailable' }
 }

@@ -4,7 +4,7 @@ import { unique } from '../../collections.js'
 import { formatArrayLiteral } from '../../table/array-literal.js'
 import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
 import type { Dialect, Query } from '../dialect.js'
-import type { LedgerPlace, Places } from '../ledger-dialect.js'
+import type { LedgerPlace, OtherLedger, Places } from '../ledger-dialect.js'
 import { buildDialect } from '../shared/dialect.js'
 import { ledgerBuilder, STANDARD_LEDGER, STANDARD_SETUP, storedValue } from '../shared/ledger.js'
 import { countRows } from '../shared/lookup.js'
@@ -172,7 +172,7 @@ function hashed(name: string): string {
   return String(createHash('sha256').update(name).digest().readBigInt64BE())
 }
 
-async function otherLedgers(query: Query, own: LedgerPlace, isLocal: boolean): ReturnType<Dialect['otherLedgers']> {
+async function otherLedgers(query: Query, own: LedgerPlace, isLocal: boolean): Promise<OtherLedger[]> {
   const prefixed = isLocal ? `and n.nspname = ${textLiteral(own.schema ?? '')}` : ''
   const tables = await query(
     `select n.nspname::text as schema, c.relname::text as name from pg_class c join pg_namespace n on n.oid = c.relnamespace
@@ -180,7 +180,7 @@ async function otherLedgers(query: Query, own: LedgerPlace, isLocal: boolean): R
        and has_schema_privilege(n.oid, 'usage') and has_table_privilege(c.oid, 'select')
        and array(select attname::text from pg_attribute where attrelid = c.oid and attnum > 0 order by attnum) = '{format,revision,state}'`,
   )
-  const ledgers: Awaited<ReturnType<Dialect['otherLedgers']>> = []
+  const ledgers: OtherLedger[] = []
   for (const table of tables.map(({ schema, name }) => ({ schema: String(schema), name: String(name) }))) {
     const place = table.name === 'site' ? { name: table.schema } : { name: 'seedkeep', schema: table.schema }
     if (place.name === own.name && place.schema === own.schema) continue

@@ -1,5 +1,4 @@
-import type { Connection } from '../dialect.js'
-import { type Driver, type DriverSettings, notInTransaction, queryThrough } from '../driver.js'
+import { type Driver, type DriverSettings, notInTransaction, queryThrough, type Work } from '../driver.js'
 import { DatabaseFailure, isFailure, toFailure } from '../failure.js'
 import { underSavepoint } from '../savepoint.js'
 import { diagnose } from './diagnose.js'
@@ -18,8 +17,6 @@ export interface PostgresClient extends Pick<Driver, 'queuePool' | 'close'> {
   /** A connection that nothing else uses until it is released. */
   connect(): Promise<PostgresConnection>
 }
-
-type Work<T> = (connection: Connection) => Promise<T>
 
 const BEGIN = {
   read: 'begin isolation level repeatable read read only',

@@ -8,7 +8,8 @@ import {
   sql,
 } from 'kysely'
 import type { Column, TableFacts, TableName } from '../../table/table.js'
-import type { LedgerDialect } from '../ledger-dialect.js'
+import type { LedgerDialect, LedgerPlace, OtherLedger } from '../ledger-dialect.js'
+import type { Query, ResultRow } from '../query.js'
 import { underSavepoint } from '../savepoint.js'
 import type { Syntax } from './syntax.js'
 
@@ -48,6 +49,20 @@ export function storedValue(
   return sql.raw(
     `(select ${syntax.readable(stored, column)} from ${syntax.quoteTable(table)} t where ${condition} limit 1)`,
   )
+}
+
+/** For a database whose ledgers are told apart by a prefix. `siteTables` has the `name` of each one's `<prefix>_site`. */
+export async function prefixedLedgers(
+  query: Query,
+  quote: Syntax['quote'],
+  siteTables: readonly ResultRow[],
+  own: LedgerPlace,
+): Promise<OtherLedger[]> {
+  const ledgers: OtherLedger[] = []
+  for (const table of siteTables.map(({ name }) => String(name)).filter((name) => name !== `${own.name}_site`))
+    for (const { state } of await query(`select state from ${quote(table)}`))
+      ledgers.push({ place: { name: table.replace(/_site$/, '') }, state: String(state) })
+  return ledgers
 }
 
 /** For a database whose DDL is part of the transaction. */

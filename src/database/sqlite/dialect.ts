@@ -2,9 +2,9 @@ import { SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler, sql } from 'kys
 import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
 import { countingFrom } from '../counting.js'
 import type { Dialect, FlaggedRow, Query, ResultRow } from '../dialect.js'
-import type { LedgerPlace, Places } from '../ledger-dialect.js'
+import type { LedgerPlace, OtherLedger, Places } from '../ledger-dialect.js'
 import { buildDialect } from '../shared/dialect.js'
-import { ledgerBuilder, STANDARD_LEDGER, STANDARD_SETUP, storedValue } from '../shared/ledger.js'
+import { ledgerBuilder, prefixedLedgers, STANDARD_LEDGER, STANDARD_SETUP, storedValue } from '../shared/ledger.js'
 import { quote, quoteTable } from '../shared/quote.js'
 import { flaggedRowsQuery, highestInteger } from '../shared/scans.js'
 import { applyStep } from '../shared/schema.js'
@@ -149,15 +149,11 @@ async function flaggedRows(
   return (JSON.parse(String(list)) as ResultRow[]).map(decode)
 }
 
-async function otherLedgers(query: Query, own: LedgerPlace): ReturnType<Dialect['otherLedgers']> {
+async function otherLedgers(query: Query, own: LedgerPlace): Promise<OtherLedger[]> {
   const tables =
     await query(`select m.name from sqlite_schema m where m.type = 'table' and m.rootpage > 0 and m.name glob '*_site'
     and (select group_concat(name) from pragma_table_info(m.name)) = 'format,revision,state'`)
-  const ledgers: Awaited<ReturnType<Dialect['otherLedgers']>> = []
-  for (const table of tables.map(({ name }) => String(name)).filter((name) => name !== `${own.name}_site`))
-    for (const { state } of await query(`select state from ${quote(table)}`))
-      ledgers.push({ place: { name: table.replace(/_site$/, '') }, state: String(state) })
-  return ledgers
+  return prefixedLedgers(query, quote, tables, own)
 }
 
 async function nextValues(

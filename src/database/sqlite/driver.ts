@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Connection } from '../dialect.js'
-import { type Access, type Driver, queryThrough } from '../driver.js'
+import { type Access, type Driver, queryThrough, type Work } from '../driver.js'
 import { underSavepoint } from '../savepoint.js'
 import { whenFree } from '../waiting.js'
 import { locked, type SqliteClient, tryBegin, unlessBusy } from './client.js'
@@ -10,8 +9,6 @@ import { withoutBigInts } from './session-settings.js'
 
 /** SQLite has no queue for its lock: a waiting process tries again every 100 ms, and by default gives up after 5 s. */
 const TURN = { longestMs: 2000, gapMs: 110 }
-
-type Work<T> = (connection: Connection) => Promise<T>
 
 export function sqliteDriver(client: SqliteClient, lockTimeoutMs: number): Driver {
   const givingWay = takingTurns()

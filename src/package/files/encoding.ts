@@ -1,5 +1,5 @@
 import type { Problem } from '../../errors/problem.js'
-import { unreadable } from './text-file.js'
+import { lineAt, unreadable } from './text-file.js'
 
 export interface Decoded {
   text: string
@@ -30,10 +30,6 @@ export function assumedEncoding(file: string, hint: string, text?: string): Prob
     message: 'it is not UTF-8, and was read as Windows-1252',
     hint,
   }
-}
-
-function lineAt(text: string, position: number): number {
-  return text.slice(0, position).split(/\r\n?|\n/).length
 }
 
 function markedEncoding(bytes: Buffer): string | undefined {

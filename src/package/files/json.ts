@@ -7,9 +7,7 @@ import { quoted } from '../../errors/wording.js'
 import { isJsonObject, type Json, parseJson } from '../../table/json.js'
 import { LIMITS, TOO_MANY_RECORDS } from '../limits.js'
 import type { FileRecords, FileSettings } from './reader.js'
-import { FileProblem, unreadable } from './text-file.js'
-
-const LINE_BREAK = /\r\n?|\n/
+import { FileProblem, LINE_BREAK, lineAt, unreadable } from './text-file.js'
 
 /** What people and other languages write for JSON, by how the text goes on where the parser stops. */
 const SLIPS: [RegExp, string][] = [
@@ -21,14 +19,14 @@ const SLIPS: [RegExp, string][] = [
 ]
 
 export function readJson(file: string, text: string, firstLine = 1): Json {
-  const lineAt = (position: number): number => firstLine - 1 + text.slice(0, position).split(LINE_BREAK).length
+  const lineOf = (position: number): number => firstLine - 1 + lineAt(text, position)
   try {
     const value = parseJson(text)
     // Counting is quick, and spares most files the slow parser.
     if (namesWritten(text) > namesIn(value))
       parse(text, null, {
         onDuplicateKey: ({ key, position }) => {
-          throw unreadable(file, `${quoted(key)} has two values in one object`, { line: lineAt(position) })
+          throw unreadable(file, `${quoted(key)} has two values in one object`, { line: lineOf(position) })
         },
       })
     return value
@@ -40,7 +38,7 @@ export function readJson(file: string, text: string, firstLine = 1): Json {
       .replace(/,? *(\.\.\.)?".*is not valid JSON$/s, '')
       .replace(/ (in JSON )?at position.*/, '')
     const position = faultPosition(text)
-    throw unreadable(file, `it is not valid JSON: ${slipAt(text, position) ?? reason}`, { line: lineAt(position) })
+    throw unreadable(file, `it is not valid JSON: ${slipAt(text, position) ?? reason}`, { line: lineOf(position) })
   }
 }
 

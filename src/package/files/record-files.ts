@@ -2,7 +2,7 @@ import { extname, isAbsolute, join } from 'node:path'
 import { asList } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
 import { isJsonObject, type Json, type JsonObject } from '../../table/json.js'
-import { unnested } from '../bodies.js'
+import { itemsIn, unnested } from '../bodies.js'
 import { cleaned } from '../cleaning.js'
 import { DEFAULT_KEY, type RecordSource } from '../definition.js'
 import { LIMITS } from '../limits.js'
@@ -113,12 +113,11 @@ function inline(dataset: JsonObject, { records, isText, delimiter }: FileRecords
 
 export function datasetsIn(artifact: Json | undefined, prefix = ''): [string, JsonObject][] {
   if (!isJsonObject(artifact)) return []
-  const list = (name: string): Json[] => (Array.isArray(artifact[name]) ? artifact[name] : [])
   return [
-    ...list('data').flatMap((dataset, at): [string, JsonObject][] =>
+    ...itemsIn(artifact, 'data').flatMap((dataset, at): [string, JsonObject][] =>
       isJsonObject(dataset) ? [[`${prefix}data[${at}]`, dataset]] : [],
     ),
-    ...list('packages').flatMap((entry, at) =>
+    ...itemsIn(artifact, 'packages').flatMap((entry, at) =>
       isJsonObject(entry) && !prefix ? datasetsIn(unnested(entry), `packages[${at}].manifest.`) : [],
     ),
   ]

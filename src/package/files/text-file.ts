@@ -9,6 +9,8 @@ const REASONS: Record<string, string> = {
   EACCES: 'permission to read it is denied',
 }
 
+export const LINE_BREAK = /\r\n?|\n/
+
 export class FileProblem extends Error {
   constructor(readonly problem: Problem) {
     super(problem.message)
@@ -42,4 +44,9 @@ export async function readBytes(file: string, limit = LIMITS.fileBytes): Promise
   } catch (error) {
     throw unreadable(file, REASONS[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error))
   }
+}
+
+/** Lines count from 1. */
+export function lineAt(text: string, position: number): number {
+  return text.slice(0, position).split(LINE_BREAK).length
 }

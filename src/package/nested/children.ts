@@ -5,7 +5,8 @@ import { isJsonObject, type Json, type JsonObject } from '../../table/json.js'
 import { CONDITION, type RecordSource } from '../definition.js'
 import { expressionSource } from '../expression.js'
 import { toJson } from '../to-json.js'
-import { fieldIn, isKeyWrapper, type KeyParts, referenceTo } from './keys.js'
+import { isKeyWrapper } from '../written-keys.js'
+import { fieldIn, type KeyParts, referenceTo } from './keys.js'
 import { isAmong, type Nesting } from './settings.js'
 
 /** A record, and where the author wrote it. */

@@ -4,16 +4,11 @@ import { quoted } from '../../errors/wording.js'
 import { isJsonObject, type Json, type JsonObject } from '../../table/json.js'
 import { matchName } from '../../table/names.js'
 import { type Body, itemsIn } from '../bodies.js'
-import type { RecordSource } from '../definition.js'
+import type { Origin, RecordSource } from '../definition.js'
+import { COMPUTED_TYPES } from '../field-types.js'
 import { childrenOf, type Placed, type Reading } from './children.js'
 import { asFlatRecords, asParents, type Level } from './parents.js'
 import { columnsNamedIn, isAmong, readNesting } from './settings.js'
-
-/** Where an artifact was read from and, by each list's path, the lines of its records. */
-interface Origin {
-  file?: string
-  sources?: Map<string, RecordSource>
-}
 
 interface Expansion extends Reading {
   /** The stored fields that the artifact declares for an object. */
@@ -144,7 +139,7 @@ function isFreeName(name: string, nest: Nest, place: Place, { declaredFields, pr
 
 function declaredFields(object: Json | undefined, bodies: readonly Body[]): string[] {
   const isComputed = (field: Json | undefined): boolean =>
-    isJsonObject(field) && (field.type === 'formula' || field.type === 'summary')
+    isJsonObject(field) && COMPUTED_TYPES.some((type) => type === field.type)
   return bodies
     .flatMap(({ artifact }) => [...itemsIn(artifact, 'objects'), ...itemsIn(artifact, 'objectExtensions')])
     .filter(isJsonObject)

@@ -1,9 +1,10 @@
-import { canonicalJson, isJsonObject, type Json, type JsonObject } from '../../table/json.js'
+import { canonicalJson, type Json, type JsonObject } from '../../table/json.js'
 import { matchName } from '../../table/names.js'
 import { canonicalNumber } from '../../table/numbers.js'
-import { expressionSource } from '../expression.js'
+import { expressionSource, isTenantId } from '../expression.js'
 import { asWritten } from '../literal.js'
 import { isRef } from '../refs.js'
+import { isKeyWrapper, keysListedIn } from '../written-keys.js'
 
 /** The values of a key's fields. */
 export type KeyParts = Json[]
@@ -16,8 +17,7 @@ export function fieldIn(record: JsonObject, name: string): Json | undefined {
 
 /** The key's fields that a reference spells out. It leaves out the tenant column, known by no record giving it a value. */
 export function namingFields(key: readonly string[], records: readonly JsonObject[]): string[] {
-  const isOwn = (value: Json | undefined): boolean =>
-    value !== undefined && expressionSource(value)?.trim() !== 'os.org.id'
+  const isOwn = (value: Json | undefined): boolean => value !== undefined && !isTenantId(value)
   return key.filter((field) => key.length === 1 || records.some((record) => isOwn(fieldIn(record, field))))
 }
 
@@ -51,15 +51,9 @@ function partText(value: Json): string | null {
   return (typeof part === 'number' && canonicalNumber(String(part))) || canonicalJson(part)
 }
 
-/** `{ externalId: key }` is another way to write a key. */
-export function isKeyWrapper(value: Json): value is JsonObject & { externalId: Json } {
-  return isJsonObject(value) && value.externalId !== undefined && Object.keys(value).length === 1
-}
-
-/** The keys in a `$was`. With a composite key, a flat list is one key. Undefined if one has the wrong number of parts. */
+/** The keys in a `$was`. Undefined if one has the wrong number of parts. */
 export function formerKeysIn(was: Json | undefined, length: number): KeyParts[] | undefined {
   if (was === undefined || was === null) return []
-  const isOneKey = !Array.isArray(was) || (length > 1 && was.length === length && !was.some(Array.isArray))
-  const keys = (isOneKey ? [was] : was).map((key) => (length > 1 && Array.isArray(key) ? key : [key]))
+  const keys = keysListedIn(was, length).map((key) => (length > 1 && Array.isArray(key) ? key : [key]))
   return keys.every((key) => key.length === length) ? keys : undefined
 }

@@ -117,6 +117,6 @@ function problemsIn(sources: readonly Source[], parser: Parser): Problem[] {
     })
 }
 
-function unreadable(problems: Problem[]): SeedkeepError {
+export function unreadable(problems: Problem[]): SeedkeepError {
   return new SeedkeepError('INVALID_SETTINGS', 'The Prisma schema cannot be read:', { problems })
 }

@@ -1,8 +1,7 @@
 import { fileURLToPath } from 'node:url'
-import { SeedkeepError } from '../../errors/error.js'
 import type { TableSettings } from '../../settings.js'
 import { columnSettings, idFormat } from './columns.js'
-import { type Model, type PrismaSchema, readPrismaSchema } from './read.js'
+import { type Model, type PrismaSchema, readPrismaSchema, unreadable } from './read.js'
 import { linkTables, qualified, referencesOf } from './relations.js'
 
 /**
@@ -17,8 +16,7 @@ export function tablesFromPrisma(
   const schema = readPrismaSchema(file)
   if (schema.provider === undefined) {
     const hint = 'For a schema in several files, name their folder.'
-    const problems = [{ code: 'INVALID_SETTINGS' as const, file, message: 'it has no datasource', hint }]
-    throw new SeedkeepError('INVALID_SETTINGS', 'The Prisma schema cannot be read:', { problems })
+    throw unreadable([{ code: 'INVALID_SETTINGS', file, message: 'it has no datasource', hint }])
   }
   const usual = schema.predatesPrisma7 ? 'milliseconds' : 'iso-offset'
   const format = schema.provider === 'sqlite' ? (timestamps ?? usual) : undefined
