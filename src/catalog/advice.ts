@@ -6,7 +6,10 @@ import { tryJson } from '../table/encode.js'
 import { columnIndex } from '../table/table.js'
 import { type BoundDataset, placeOf, shippedOrDefault } from './catalog.js'
 
-/** Warnings about records that land all the same. Each kind of fault in a field is reported once, at its first record. */
+/**
+ * Warnings about records that are seeded all the same. Each kind of fault in a field is reported once, at its first
+ * record.
+ */
 export function adviseOn(dataset: BoundDataset, declared: DeclaredObject): Problem[] {
   return [...declared.fields.values()].flatMap((field) => {
     const column = columnIndex(dataset.table, field.name)

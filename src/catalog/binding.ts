@@ -31,7 +31,7 @@ export class Misfit {
   constructor(readonly refusal: Refusal) {}
 }
 
-/** A refusal here ends a sentence that starts with the field's name. */
+/** Finds the column for a record's field. Where there is none, the refusal's `reason` is the whole message. */
 export function bindField(
   name: string,
   table: Table,

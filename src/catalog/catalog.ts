@@ -35,7 +35,7 @@ export interface BoundDataset {
   defaults: Cells
   onRemove: 'keep' | 'delete' | { set: Cells }
   records: ShippedRecord[]
-  /** Those of its links with a target that the package doesn't ship. */
+  /** The links in its records that have a target which the package doesn't ship. */
   outerLinks: Link[]
 }
 
@@ -129,7 +129,7 @@ export interface LinkTarget {
 /** The tables that a package is read against. */
 export interface Tables {
   find(name: string): Table | undefined
-  /** What happened to a declared table's columns since the package was installed. */
+  /** How a table's columns were renamed or converted since the package was installed. */
   changesSince(table: Table): readonly ColumnChange[]
   typeOf: TypeOfStorage
 }
@@ -138,7 +138,7 @@ export function isLink(shipped: Shipped | undefined): shipped is Link {
   return typeof shipped === 'object' && shipped !== null && 'targets' in shipped
 }
 
-/** The links that each lead to one object. */
+/** The link itself or, for a JSON value with `ref()`s in it, the link of each. */
 export function simpleLinks(link: Link): Link[] {
   return link.parts ?? [link]
 }

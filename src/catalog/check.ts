@@ -24,7 +24,7 @@ export interface Judged {
   compiled: Compiled
 }
 
-/** What only a database can tell. */
+/** The site's other packages, which are known only where there is a database. */
 export interface Site {
   /** The other installed packages. */
   installed: readonly Dependent[]
@@ -34,7 +34,7 @@ export interface Site {
   declared: readonly string[]
 }
 
-/** The one validator. Every door calls it on the packages read against tables: the database's, or stand-ins. */
+/** Finds all the problems and warnings in packages that were compiled against tables: the database's, or stand-ins. */
 export function judge(packages: readonly Judged[], site?: Site): Verdict {
   const definitions = packages.map(({ definition }) => definition)
   const datasets = packages.flatMap(({ compiled }) => compiled.catalog.datasets)
@@ -80,7 +80,7 @@ export function checkWithoutDatabase(definitions: readonly Definition[], known: 
       !unread.has(link.object) &&
       !index.byKey(index.datasetsOf(link.object), key),
   )
-  // A tenant's own rows could satisfy these, so they only count against a package that is refused anyway.
+  // A tenant's own rows could satisfy these references. So they are warnings, unless the package is refused anyway.
   const doubts = unresolvedAmong(catalog, dangling)
   return problems.length > 0
     ? { ...verdict, problems: [...problems, ...doubts] }
@@ -151,7 +151,7 @@ function extensionProblems(
   })
 }
 
-/** One package owns each row. */
+/** The records that another package ships too. Only one package may own a row. */
 function rivalProblems({ datasets }: Catalog, other: Judged): Problem[] {
   return datasets.flatMap((dataset) => {
     const rivals = other.compiled.catalog.datasets.filter(

@@ -82,7 +82,10 @@ export function conditionProblems(datasets: readonly BoundDataset[]): Problem[] 
   ]
 }
 
-/** Once a tenant meets none of their conditions, nothing tells which of the records its row was. */
+/**
+ * Records that share a key under different conditions need the same `onRemove`: once a tenant meets none of the
+ * conditions, nothing tells which of the records its row came from.
+ */
 function differingOnRemove(versions: readonly ShippedRecord[]): Problem[] {
   const [first, ...others] = versions.filter(({ hasAlternative }) => hasAlternative)
   const textOf = (record: ShippedRecord | undefined): string => canonicalJson(record?.dataset.authored.onRemove)

@@ -109,7 +109,10 @@ export function bindDataset(
   return dataset
 }
 
-/** A file is often another tool's export, whose columns are not the author's to change. */
+/**
+ * For a file's column the hint offers `skipColumns`, since a file is often another tool's export that the author can't
+ * change.
+ */
 function unknownColumn(field: string, { reason, hint }: Refusal, place: Place, dataset: Dataset): Problem {
   const isInFile = place.record !== undefined && (dataset.spelled || place.file !== dataset.place.file)
   const hints = [hint, isInFile && skipColumnsHint(field)].filter(Boolean)

@@ -6,8 +6,9 @@ import type { BoundDataset, ShippedRecord } from './catalog.js'
 import { keyValues } from './keys.js'
 
 /**
- * A workbook's key 1234 is `001-234` once its cell has that format, and Seedkeep 1.0 read it as `1234` all the same.
- * Both are one record, so it counts as renamed from the plain key, unless that could be another record's too.
+ * Gives a `$was` to each record whose key is a formatted cell of a workbook. The number 1234 is read as `001-234` once
+ * its cell has that format, whereas Seedkeep 1.0 read it as `1234`. Both are one record, so it counts as renamed from
+ * the plain key, unless that could be another record's too.
  */
 export function claimPlainKeys(datasets: readonly BoundDataset[]): void {
   const keyed = datasets.filter(({ key }) => key.length > 0)

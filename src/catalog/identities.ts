@@ -97,7 +97,10 @@ function missingKeyColumn({ cells, dataset: { key } }: ShippedRecord): number | 
     : undefined
 }
 
-/** A dataset for one locale stands in for the one that has none, so those two do not overlap. */
+/**
+ * The datasets share an env and a locale, so a key may be in only one of them. A dataset with a locale does not overlap
+ * one without, whose records it translates.
+ */
 export function overlap(one: Dataset, other: Dataset): boolean {
   if (one === other) return true
   const locales = new Set(one.locales.map((locale) => locale.toLowerCase()))

@@ -185,7 +185,11 @@ export function linksByColumn({ records, onRemove }: BoundDataset): Link[][] {
   return [...links.values()].map((same) => [...same])
 }
 
-/** A key comes before a shipped id, unless only ids explain the whole column: an album may be called "5150". */
+/**
+ * Finds the targets of one column's links. A value is first read as a key and then as a shipped id. But if some value
+ * is no key and all are ids, all are read as ids: that an album is called "5150" must not redirect a link to the id
+ * 5150.
+ */
 function resolveColumn(links: Link[], datasets: BoundDataset[], index: RecordIndex): void {
   if (datasets.length === 0) return
   const targets: LinkTarget[] = []

@@ -71,8 +71,8 @@ function learnKeys(record: ShippedRecord, later: ShippedRecord | undefined, unti
 }
 
 /**
- * A withdrawn record may have taken a unique value from one that now wants it back, as when A became B and a new A
- * came. Its row may have to stay, for good or until the tenants have let go of it, so it gets another value.
+ * A withdrawn record's cells, with a spare value in place of each unique one that a restored record needs back, as when
+ * A was renamed to B and a new A was shipped. The new A's row may have to stay, for good or while rows refer to it.
  */
 function outOfTheWay(record: ShippedRecord, restored: RecordIndex): Cells {
   const { table, global } = record.dataset

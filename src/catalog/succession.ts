@@ -66,7 +66,10 @@ function familyOf({ table, global }: BoundDataset): string {
   return global ? `global ${table.label}` : `tenant ${table.label}`
 }
 
-/** A package that stays as it is gives up only the records that it has dropped. */
+/**
+ * By table and scope, the installed records that an incoming one may succeed. Of a package that the run doesn't
+ * replace, those are only the records that it has dropped.
+ */
 function familiesOf(
   shipped: readonly BoundDataset[],
   installed: readonly Catalog[],
@@ -104,7 +107,10 @@ function familiesOf(
   return families
 }
 
-/** Tries each rule on the records' own package first, and then on the others. */
+/**
+ * Gives each heir its predecessor's identity. Each rule is tried on the heir's own package first, and then on the
+ * others.
+ */
 function inherit(heirs: readonly ShippedRecord[], family: Predecessors, run: Succession): void {
   const attempt = (record: ShippedRecord, rule: Rule, inOwnPackage: boolean): boolean => {
     if (record.identity.slot !== NO_SLOT) return false

@@ -75,7 +75,10 @@ function columnsWithJson({ records }: BoundDataset): Set<number> {
   return columns
 }
 
-/** A key that is the row's id too is right as it stands, and so is an id that every tenant keeps. */
+/**
+ * The records by their key or their shipped id. It leaves out a key that is also the row's id, and an id that is the
+ * same in every tenant, since storing those as they stand is right.
+ */
 function indexBy(datasets: readonly BoundDataset[], by: Meant['by']): Map<string, ShippedRecord> {
   const index = new Map<string, ShippedRecord>()
   for (const { table, key, global, dropped, records } of datasets) {

@@ -11,7 +11,10 @@ export type RenamePair = [removed: number, added: number]
 const RECORDS_SOUGHT = 10_000
 const COMPARISONS = 50_000
 
-/** A text that no other record has tells which record it is, if it is this long or there are this many records. */
+/**
+ * A text that only one record has identifies it, if it is `TELLING_LENGTH` long or the dataset has `TELLING_CROWD`
+ * records.
+ */
 const TELLING_LENGTH = 10
 const TELLING_CROWD = 10
 
@@ -40,7 +43,7 @@ export function likelyRenames(before: Outline, after: Outline, { removed, added 
   return oneToOne([...byKey.sort((one, other) => other.score - one.score).map(({ pair }) => pair), ...byValues])
 }
 
-/** A label often follows its record's key. */
+/** Like texts count as the same value, since a label is often respelt together with its record's key. */
 function areAlike(one: unknown, other: unknown): boolean {
   return typeof one === 'string' && typeof other === 'string' && keyLikeness(wordsOf(one), wordsOf(other)) !== undefined
 }

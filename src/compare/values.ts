@@ -22,7 +22,7 @@ export interface NewRecord {
   values: Record<string, ShippedValue>
 }
 
-/** How much of each of a dataset's lists a comparison holds. */
+/** A limit on each list in a dataset's comparison, such as that of its changed cells. */
 export interface Room {
   items: number
   /** Of their values, as JSON. */
@@ -33,7 +33,9 @@ export const USUAL_ROOM: Room = { items: 50, characters: 200_000 }
 export const ALL_ROOM: Room = { items: Number.POSITIVE_INFINITY, characters: Number.POSITIVE_INFINITY }
 export const NO_ROOM: Room = { items: 0, characters: 0 }
 
-/** Keeps what there is room for, and counts the rest. An item is made only while it has a chance. */
+/**
+ * Keeps the items that fit in a `Room`, and counts the rest. Past the limit on their number, items are not even made.
+ */
 export class Sample<T> {
   readonly items: T[] = []
   omitted = 0

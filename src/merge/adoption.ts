@@ -9,14 +9,14 @@ import { resolverFor } from './links.js'
 import { type Candidates, matched, onlyCandidate } from './placement.js'
 import { decideRow } from './row.js'
 
-/** What earlier scripts may have seeded. */
+/** The versions of a package that the app's own seed scripts may have written, before Seedkeep took over. */
 export interface Past {
   /** The record in each version that shipped it, the newest first. */
   versionsOf(record: ShippedRecord): ShippedRecord[]
   isInEveryVersion(record: ShippedRecord): boolean
 }
 
-/** A record whose key is in no column is known by all its plain values. */
+/** The columns by which to look for a record's row: its key or, where no column holds that, all its plain values. */
 export function searchColumns({ dataset: { key, table }, cells }: ShippedRecord): number[] {
   if (key.length > 0 && !key.includes(labelColumn(table))) return key
   const isPlain = (column: number): boolean =>

@@ -41,12 +41,16 @@ export function baseOf({ record, previous, bases, row }: RowState, column: numbe
   return { shipped, stored, seen, isRespelled, isInConflict: known?.conflict === true, origin }
 }
 
-/** The shipped value in one tenant, before any trigger's work on it. */
+/**
+ * What the author shipped, as a value in this tenant: a link's ids or an expression's result, and no trigger's changes.
+ */
 export function asShipped({ shipped, stored }: KnownBase): Planned {
   return isLink(shipped) || isExpression(shipped) ? stored : shipped
 }
 
-/** Shipped values are stored once per release, so an entry holds only what that doesn't tell. */
+/**
+ * The part of a base that the entry has to store. Undefined where the release tells all of it, which is the usual case.
+ */
 export function unlessDerivable(
   { shipped, stored }: KnownBase,
   record: ShippedRecord,

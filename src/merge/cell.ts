@@ -11,7 +11,9 @@ export interface Cell {
   base: Planned
   current: Planned
   shipped: Planned
-  /** Even where the cell reads as `shipped` does, it means something else: a row that is giving that key up. */
+  /**
+   * The cell equals `shipped`, and yet links to another row: one that holds the key now, and gives it up in this run.
+   */
   isHomonym?: boolean
 }
 

@@ -22,7 +22,7 @@ import { decideInsert, decideReturn, decideRow, type RowDecision } from './row.j
 import type { Resolver, Writes } from './row-state.js'
 import { linksToUnseen, mayReappear, wentWithTarget } from './withdrawal.js'
 
-/** What becomes of each record's row, short of deleting it. */
+/** Decides what becomes of each record's row. Deletions are added afterwards, by `withRemovals`. */
 export function decideRows(facts: TenantFacts): RowChange[] {
   const resolver = resolverFor(facts)
   const nameOf = (one: RowFacts): string => `${tableOf(one).label} ${rowId(tableOf(one), one.row ?? [])}`
@@ -124,7 +124,7 @@ export function birthOf({ run }: TenantFacts, { reusesIds, createdAt }: Table, r
   return reusesIds ? { run: run.id, at: createdAt === undefined ? null : (row[createdAt] ?? null) } : undefined
 }
 
-/** A link table's row has its parent's tenant, so one that hangs on a global row would be no tenant's. */
+/** Fails the tenant where a row would get its tenant from a parent that is global, and so would belong to no tenant. */
 function assertInTenant(facts: TenantFacts, { task: { record } }: RowFacts): void {
   const {
     table: { tenancy },
@@ -152,7 +152,10 @@ function missingRow(facts: TenantFacts, one: RowFacts): RowChange {
   }
 }
 
-/** The row may well be there, so it keeps its bases, and whatever it misses reaches it when it is next seen. */
+/**
+ * For a row that row-level security may be hiding. It keeps its bases, and gets what it has missed when it is next
+ * seen.
+ */
 function hiddenRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): RowChange {
   const { task, entry } = one
   const change = { tenant: facts.tenant, table: tableOf(one), facts: one }
@@ -203,7 +206,7 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
     retired,
     birth: known.former ? birthOf(facts, table, row) : known.birth,
   }
-  // Each later release tries a conflict again, since the customer may have given up the part that was in the way.
+  // Each later release tries a conflict inside a cell again, since the customer may have undone the edit that clashed.
   const isRetried =
     follows &&
     [...task.record.dataset.strategies.keys()].some((column) => merged.bases?.get(column)?.ancestor !== undefined)

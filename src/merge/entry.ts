@@ -30,7 +30,10 @@ export interface Entry {
   bases?: ReadonlyMap<number, Base>
   /** By column, what `onRemove` set and what was there before. */
   retired?: ReadonlyMap<number, { before: Planned; set: Planned }>
-  /** Where ids are reused: the run that first met the row, and the row's creation time, or else its key when `link` named it. */
+  /**
+   * Tells the row from a later one with the same id, in a table that reuses ids. `run` first met the row. `at` is the
+   * row's creation time, or else the key that it had when `link` named it.
+   */
   birth?: { run: string; at: Planned }
 }
 
@@ -45,7 +48,7 @@ export interface Base {
   ancestor?: Planned
 }
 
-/** What a rollback makes of a cell. Its base becomes this, and the cell follows unless it has been edited since. */
+/** The base that a rollback gives a cell. The cell gets that value too, unless it has been edited since. */
 export interface Reversal extends Base {
   shipped: Shipped
   /** The customer's value that a withdrawn release took. */
@@ -75,12 +78,12 @@ export function withoutRow({ row, run }: Entry, status: EntryStatus): Entry {
   return { row, run, status }
 }
 
-/** What `merge: { one }` makes of a row's flag, in place of what its cell alone would come to. */
+/** A decision on a row's flag under `merge: { one }`. It overrules what merging that cell alone would give. */
 export interface FlagTurn {
   value: Value
   decision: CellDecision
   /** Absent where the base stays as it is. */
   base?: Value
-  /** The author's wish is put off: why, if that is to be warned of. The next upgrade looks at the row again. */
+  /** Set where the shipped flag cannot be delivered yet, so that the next upgrade looks at the row again. */
   waits?: { warning?: string }
 }

@@ -40,7 +40,7 @@ export interface RowFacts {
   readonly flags?: ReadonlyMap<number, FlagTurn>
 }
 
-/** What the key of a row that no package ships came to. */
+/** The result of looking up a link's target that no package ships. */
 export type External = { value: Planned } | 'softDeleted' | 'ambiguous'
 
 export function externalName({ object, column }: Link, key: string): string {
@@ -98,7 +98,10 @@ export function withRows<F extends TenantFacts>(facts: F, changed: readonly RowF
   return { ...facts, rows }
 }
 
-/** It lists the fields because a first load calls it for every row, and a spread is slower. */
+/**
+ * The record's facts with a placement. The fields are listed because a first load calls this for every row, and a
+ * spread is slower.
+ */
 export function placed(one: RowFacts, placement: Placement): RowFacts {
   const { task, entry, row, presence, isMatch, hasNewRow } = one
   return one.reversals ? { ...one, placement } : { task, entry, row, presence, isMatch, hasNewRow, placement }
@@ -147,7 +150,10 @@ export function advance<F extends TenantFacts>(facts: F, step: (facts: F) => F):
   return attempt(facts, step, (failed) => failed)
 }
 
-/** An answer that is only of use if the tenant goes on. Undefined where working it out fails the tenant. */
+/**
+ * What `answer` gives, or undefined if the tenant has failed or `answer` throws a `TenantFailure`, which is then
+ * dropped.
+ */
 export function unlessFailing<T>(facts: TenantFacts, answer: () => T): T | undefined {
   return attempt(facts, answer, () => undefined)
 }

@@ -15,7 +15,7 @@ import type { PackageViews, View } from './view.js'
 
 // A record that has work to do brings other records into the run: those that link to it, and those that it links to.
 
-/** One package's way through a run, in one tenant. */
+/** The views of one package that a run takes one tenant from and to. */
 export interface Move extends PackageViews {
   /** The installed view if the tenant is upgraded, and else its own. */
   to: View
@@ -25,7 +25,7 @@ export interface Move extends PackageViews {
   isFrozen: boolean
 }
 
-/** Where a row may come back or take another id, the records that link to it follow, in whichever package they are. */
+/** Tasks for the records, of any package, that link to a row which may come back or take another id in this run. */
 export function followers(tasks: readonly Task[], moves: readonly Move[], global: boolean): Task[] {
   const tests = moves.flatMap(({ from, to, revisit }) => (from && revisit ? [targetTest(from, to, revisit)] : []))
   if (tests.length === 0) return []

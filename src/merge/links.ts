@@ -126,7 +126,8 @@ function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
   const column = columnIndex(tableOf(row), link.column) ?? 0
   const then = record.dataset.global && facts.tenant !== null ? previous?.cells[column] : undefined
   const isTakenAway = record.dataset.isUnmet && record.dataset.onRemove !== 'keep'
-  // Seedkeep deletes no row that is linked to, so a cell that lacks this one was emptied by Seedkeep or by the customer.
+  // A row that Seedkeep removed for a condition does not count as deleted. Nothing linked to it when it went, so a cell
+  // without it was emptied on purpose, by Seedkeep or by the customer.
   const wasTakenAway = row.entry?.status === 'removed' && previous?.dataset.isUnmet
   const after = isTakenAway ? undefined : valueAfter(facts, row, column)
   return {
@@ -161,7 +162,10 @@ function onceHeld(facts: TenantFacts, { row, formerly }: Resolved, link: Link, v
   return value === formerly || formerKeys.some(({ columns, values }) => values[columns.indexOf(column)] === value)
 }
 
-/** Before a column was declared a reference, its keys were stored as they stood. A number may as well be an id that the customer chose. */
+/**
+ * The cell still holds the link's key as plain text, from before the settings made the column a reference. A key that
+ * is a number doesn't count, unless it is the target's shipped id: it may be an id that the customer chose.
+ */
 function wasStoredAsWritten({ targets: [target], column }: Link, row: RowFacts | undefined, value: Planned): boolean {
   const key = target?.key ?? ''
   const isShippedId = row?.task.record.cells[columnIndex(tableOf(row), column) ?? -1] === key

@@ -26,7 +26,7 @@ export interface Named {
   key: string | undefined
 }
 
-/** A row that a run deleted, or the edits that it overwrote in one. */
+/** What a run took from a customer: a whole row that it deleted (`isRow`), or the edits that it overwrote in one. */
 export interface Loss extends Named {
   /** The run that took it. */
   run: string
@@ -166,7 +166,10 @@ function sameParent(facts: TenantFacts, loss: Loss, link: ParentLink): Planned[]
   return slot === undefined || before.slot === undefined || slot === before.slot ? own : undefined
 }
 
-/** For an item that notes no parents: the target of the shipped link, if the cell held that, and else the row that is there. */
+/**
+ * Guesses the row that a reference pointed at, where the journal item did not note it: the shipped link's target if the
+ * cell held that, and else the row that has the value now.
+ */
 function assumedParent({ entry, values }: Loss, { reference, now }: ParentLink): ParentIdentity {
   const [column = 0] = reference.columns
   const { shipped, stored } = entry?.bases?.get(column) ?? {}

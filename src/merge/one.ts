@@ -19,7 +19,7 @@ import type { TakenBack } from './reversal.js'
 // `merge: { one }` is about several rows at once. So each cell is first decided alone, and this file then finds the rows
 // whose flag must be decided otherwise, for there to be neither two nor none.
 
-/** One row's flag, as its cell alone would have it. */
+/** One row of a group, with its flag before the run (`had`) and after its cell was merged alone (`has`). */
 interface Member {
   /** Absent for a row that the run does not look at, which may be the customer's own. */
   change?: RowChange
@@ -82,7 +82,10 @@ function isInTheWay({ column, dataset: { table } }: ChoiceIn, { isLive }: Member
   return isLive || table.uniqueKeys.map(columnsRead).some(counts)
 }
 
-/** The facts with the turns that the flags need, given the changes that they come to without. The same facts if none does. */
+/**
+ * The facts with a `FlagTurn` for each row whose flag must be overruled. `changes` are those decided without any turns.
+ * Returns the same object if no row needs one.
+ */
 export function withFlagTurns<F extends TenantFacts>(facts: F, changes: readonly RowChange[]): F {
   let turned = facts
   for (const choice of facts.cohort.choices) {
@@ -160,7 +163,7 @@ function offFor({ column, on, off }: ChoiceIn, { change }: Member): { value: Val
   return { value, base: value }
 }
 
-/** The turn of a row that was to get the flag, which another row has. */
+/** Keeps the flag from a row that was to get it, because another row has it. */
 function withheld(choice: ChoiceIn, member: Member, isReverted: boolean): Turn {
   const { column, on, off, dataset } = choice
   const one = member.change?.facts
@@ -174,7 +177,7 @@ function withheld(choice: ChoiceIn, member: Member, isReverted: boolean): Turn {
   return [member, { value, base: value === current ? undefined : value, decision: 'conflict', waits: { warning } }]
 }
 
-/** Leaves the flag out of the customers' values that are put back, where it would make a second or leave none. */
+/** When a customer's values are put back, leaves out a flag that would give its group two flagged rows, or none. */
 export function withoutSecondFlags(changes: TenantChanges): TenantChanges {
   let { rows } = changes
   for (const choice of changes.facts.cohort.choices) {

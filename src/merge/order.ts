@@ -77,7 +77,10 @@ export function orderWrites(
   return [...steps, { step: 'delete', writes: deletes(true) }]
 }
 
-/** The flags that a row gives up are written before all else, so that no index, constraint or trigger meets two. */
+/**
+ * The `merge: { one }` flags that a row loses. They are written first, so that no index, constraint or trigger meets
+ * two rows with one flag.
+ */
 function flagsGivenUp({ facts }: TenantChanges, change: Update | Deletion): Values | undefined {
   const { table, row } = change
   const values = row.map((): Values[number] => undefined)

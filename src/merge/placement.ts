@@ -70,7 +70,10 @@ export function placeMissing(found: TenantFacts): TenantFacts {
   return { ...facts, rows: facts.rows.map((one) => (isMissing(one) && needsRow(one) ? place(one) : one)) }
 }
 
-/** A purge keeps one package's rows away. It has no say over a record that has gone to another package, or that a reseed could not bring for a condition. */
+/**
+ * A purge no longer keeps the record's row away: the record has moved to another package, or a condition kept it from
+ * the tenant until now, so that no reseed could have brought it back.
+ */
 function isPastPurge({ record, previous = record }: Task): boolean {
   return previous.dataset.package !== record.dataset.package || previous.dataset.isUnmet === true
 }
@@ -100,7 +103,10 @@ export function valuesToMatch(
   return values.includes(undefined) ? undefined : (values as Planned[])
 }
 
-/** The key of a record that links to a new row, if other rows may hold that row's value already. */
+/**
+ * The key to look for, where a record's key links to a row that is about to be inserted under a value that is not new:
+ * its former id, or a shipped one. Rows from before may still hold that value. Undefined otherwise.
+ */
 export function orphansKey(facts: TenantFacts, record: ShippedRecord): Planned[] | undefined {
   const { key } = record.dataset
   const parents = key.flatMap((column) => {
@@ -119,13 +125,15 @@ export function orphansKey(facts: TenantFacts, record: ShippedRecord): Planned[]
     : undefined
 }
 
-/** The record's own row keeps its entry, and so its bases. */
+/**
+ * `settleMatch` for the rows found by `orphansKey`. If one is the record's own row, it keeps its entry and its bases.
+ */
 export function settleOrphan(facts: TenantFacts, one: RowFacts, candidates: Candidates): RowFacts {
   const own = candidates.free.find((row) => hasRow(one.entry) && rowId(tableOf(one), row) === one.entry.row)
   return own ? withFoundRow({ ...one, placement: undefined }, own) : settleMatch(facts, one, candidates)
 }
 
-/** The unique indexes that hold the key, and have their own idea of which keys are the same. */
+/** The unique indexes that compare the key through an expression or a collation, such as `lower(name)`. */
 export function looseIndexesOf({ table, key }: BoundDataset): UniqueKey[] {
   return table.uniqueKeys.filter(
     ({ columns, definition }) =>

@@ -23,7 +23,10 @@ export function leavingPolicies(dataset: BoundDataset): Policy[] {
   return leaving.get(dataset) as Policy[]
 }
 
-/** Naming a column overwrites it even if it is written only on insert, though never a secret. */
+/**
+ * The policies with `columns` set to overwrite. A column that is named is overwritten even under `applyOn: 'create'`,
+ * but a secret never is.
+ */
 export function overwriting(
   { table, applyOn }: BoundDataset,
   policies: readonly Policy[],

@@ -80,8 +80,9 @@ export function doubtReusedIds(found: TenantFacts): TenantFacts {
 }
 
 /**
- * SQLite gives a new row the highest id plus one. So an id cannot have been reused while a row with a higher one has
- * been there since the start. Short of that, an unchanged creation time or key must vouch for the row.
+ * The rows that may be others which took a deleted row's id. SQLite gives a new row the highest id plus one, so an id
+ * cannot have been reused while a row with a higher one has been there all along. Failing that, a row is trusted only
+ * if its creation time or its key is unchanged.
  */
 function unvouched(facts: TenantFacts, siblings: readonly RowFacts[]): RowFacts[] {
   const idOf = ({ entry }: RowFacts): bigint => BigInt(entry?.row ?? 0)
@@ -107,8 +108,8 @@ export function keyTextOf({ task: { record }, row = [] }: RowFacts): string {
 }
 
 /**
- * Where the key is in no column but the id, the record's first text stands in for it, or else half of its values.
- * A value that any new row gets by default proves nothing.
+ * The row still holds its record's key. Where only the id holds the key, it is enough that the record's first text is
+ * unedited, or at least half of its values. A value that any new row gets by default proves nothing.
  */
 function hasItsKey(facts: TenantFacts, one: RowFacts): boolean {
   const previous = one.task.previous ?? one.task.record

@@ -30,15 +30,18 @@ interface Step extends Loss {
   merges: ReadonlyMap<number, PastMerge>
   /** The earlier release had dropped the record already, and yet the row was there. */
   wasDropped?: boolean
-  /** The tenant came from a release that is not withdrawn. */
+  /**
+   * This step took the tenant from a release that is not withdrawn, so its bases are those from before the withdrawn
+   * ones.
+   */
   isFirst: boolean
 }
 
-/** One tenant's time under the withdrawn releases. */
+/** What happened to one tenant while it was on the releases that are rolled back. */
 export interface Past {
   /** The oldest first. */
   steps: readonly Step[]
-  /** It had no earlier release. */
+  /** The tenant's first release of the package was one of the withdrawn ones. */
   isNewcomer: boolean
   /** The record is older than the withdrawn releases, and no upgrade was to look at it again. */
   wasSettled(slot: number): boolean
@@ -78,7 +81,8 @@ function reverseRow(
   { isNewcomer, wasSettled }: Past,
 ): { one: RowFacts; losses: Loss[] } {
   const { task, entry, presence } = one
-  // What befell an earlier row of the record says nothing of this one, unless that row only went for a while.
+  // Steps from before the row was last inserted are about an earlier row, and are ignored. A row that a step deleted
+  // and the next one inserted again counts as the same row.
   const birth = all.findLastIndex((step, at) => step.inserted && !all[at - 1]?.isRow)
   const steps = all.slice(birth + 1).filter((step) => isSameRow(one, step))
   const was = all[birth]?.inserted
@@ -103,7 +107,10 @@ function reverseRow(
   return withCells({ ...one, task: next }, entry, steps, versions, isNew)
 }
 
-/** An id that the database made tells whether a step is about this row, and not that of a tenant that was forgotten since. */
+/**
+ * The step is about the record's present row, and not about that of an earlier tenant with the same id, which was
+ * forgotten. Only a generated id can tell, so under any other the step is taken to be.
+ */
 function isSameRow({ task, entry }: RowFacts, { table, id, entry: then }: Step): boolean {
   const isMade = table.id.length === 1 && task.record.cells[table.id[0] as number] === undefined
   return !isMade || table.firstId !== undefined || Boolean(then?.former) || String(entry?.row) === id
@@ -118,7 +125,10 @@ function editsIn({ isRow, values, entry, table }: Step): [number, Planned][] {
   })
 }
 
-/** `entry` is the row's own or, where it comes back, the one that it had. `isNew`: a withdrawn release inserted the row. */
+/**
+ * Gives the record's facts a `Reversal` for each cell that the withdrawn releases touched. `entry` is the row's own or,
+ * where the row comes back, the one that it had. `isNew`: a withdrawn release inserted the row.
+ */
 function withCells(
   one: RowFacts,
   entry: Entry | undefined,
@@ -154,7 +164,7 @@ function withCells(
     }
     if (column === table.updatedAt) continue
     const first = steps.find((step) => step.entry?.bases?.has(column))
-    // A row that had kept a flag which no other could take gets it again, whatever its record ships.
+    // A row that kept its flag because no other row could take it gets the flag back, whatever its record ships.
     const hadKeptFlag = record.dataset.choices.some(
       (choice) => choice.column === column && first?.entry?.bases?.get(column)?.shipped === choice.on,
     )

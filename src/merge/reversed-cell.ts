@@ -7,7 +7,10 @@ import { unmerge } from './inside/unmerge.js'
 import { isUnowned, type Resolver, type RowState } from './row-state.js'
 import { type DecidedCell, merged } from './shipped-cell.js'
 
-/** Merges the reversal's value in as if it were shipped, in any mode, and then puts the customer's own back over it. */
+/**
+ * Decides a cell in a rollback. The earlier value is merged in as if it were newly shipped, whatever the mode. Then any
+ * edit that a withdrawn release overwrote is put back over it.
+ */
 export function reversed(
   state: RowState,
   column: number,

@@ -111,7 +111,10 @@ function turned(turn: FlagTurn, cell: Omit<CellOutcome, 'decision'>, base: FullB
   }
 }
 
-/** The cell still differs from what is shipped through the customer's doing. A flag does where they gave it to another row. */
+/**
+ * The conflict in a cell is still open: the cell is edited, or it lacks a shipped flag that the customer gave to
+ * another row.
+ */
 export function isDisputed({ record, row }: RowState, { column, edited, settled }: CellOutcome): boolean {
   const isFlagWithheld = record.dataset.choices.some(
     (choice) => choice.column === column && record.cells[column] === choice.on && row[column] !== choice.on,
@@ -119,7 +122,10 @@ export function isDisputed({ record, row }: RowState, { column, edited, settled 
   return !settled && (edited || isFlagWithheld)
 }
 
-/** Ends a conflict with the customer's value as it stands. In a column that is named, so too a change that was held back. */
+/**
+ * Ends a conflict by accepting the customer's value. In a column that was named, it also gives up a shipped change that
+ * the mode has held back.
+ */
 function accepted(
   state: RowState,
   decided: DecidedCell,

@@ -12,7 +12,10 @@ export interface DecidedCell {
   next: KnownBase
 }
 
-/** A link of several columns is one value: where the customer has changed a part, the author's change to another is a conflict. */
+/**
+ * Merges what is shipped into one cell. A link of several columns counts as one value: if the customer has changed one
+ * of them, the author's change to another is a conflict.
+ */
 export function merged(
   state: RowState,
   column: number,
@@ -52,7 +55,8 @@ function mergedAlone(state: RowState, column: number, base: FullBase, asked: Pol
   const [held, merger] = [row[column] ?? null, mergerOf(state, column)]
   const isWanted = merger && isNews && wanted !== undefined && held !== seen && isRespelling(merger, wanted, held)
   const current = isWanted ? wanted : base.isRespelled ? seen : held
-  // A target that came back or took another id is no news from the author, so its links follow in every mode.
+  // The author has not changed the link, but its target came back or took another id. The cell then follows in every
+  // mode.
   const follows = link !== undefined && !isNews && wanted !== undefined && wanted !== seen
   // A withdrawn link has nothing to overwrite an edit with.
   const merges = (follows && isLeft) || (wanted === undefined && policy === 'overwrite')
@@ -70,7 +74,8 @@ function mergedAlone(state: RowState, column: number, base: FullBase, asked: Pol
     write,
     next: nextBase === undefined ? base : { shipped, stored: nextBase },
   }
-  // What the customer chose under one plan stays their choice, even while another plan ships the same.
+  // An edit stays an edit while the record that the tenant's conditions pick happens to ship the same value. Were the
+  // base to move, the next change of conditions would overwrite it.
   if (decision === 'unchanged' && current !== seen && (record.hasAlternative || link?.isTakenAway))
     return { ...whole, next: base }
   if (merger && follows && decision === 'conflict' && !base.isInConflict) return following(whole, base, held, merger)
@@ -118,7 +123,7 @@ function fromAncestor(
   return { next, write, outcome: { ...outcome, ...ending, merge } }
 }
 
-/** Undefined where the link is withdrawn. */
+/** The value that a link's cell is to hold. Undefined where the link is withdrawn. */
 function linkWanted(link: LinkValues, base: FullBase, isNews: boolean): Planned | undefined {
   if (isNews || link.after === undefined || link.isLeftover(base.seen)) return link.after
   return link.isExternal || link.after === link.withoutDeleted(base.stored) ? base.seen : link.after

@@ -155,7 +155,10 @@ function changeTest(from: View | undefined, to: View): (record: ShippedRecord) =
   }
 }
 
-/** A link to another package's record has a stored base, which is renewed when the link follows that record's new key. */
+/**
+ * `sameShipped`, except that a link to another package's record differs once it names that record by a new key. Such a
+ * link's base is stored, and has to be written again.
+ */
 function isSameCell(one: Shipped | undefined, other: Shipped | undefined): boolean {
   const isRespelled =
     isLink(one) &&

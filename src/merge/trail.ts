@@ -10,10 +10,14 @@ import type { PastMerge } from './inside/unmerge.js'
 import { resolverFor, stateOf, targetRow } from './links.js'
 import { type CellOutcome, mergerOf } from './row-state.js'
 
-// An earlier release tells what an unedited cell held before an upgrade. This file picks out what it cannot tell.
+// An upgrade leaves a trail for a later rollback. The earlier release already tells what an unedited cell held, so this
+// file picks out only what it cannot tell.
 
 export interface Insertion {
-  /** What its entry is to say if the row goes again: the mode put back a row that was `deleted`, and those `withdrawn` with it. */
+  /**
+   * The status that the row's entry gets if a rollback deletes it again. `deleted`: the customer had deleted it, and
+   * the mode put it back. `withdrawn`: it came back with such a row. `removed`: any other.
+   */
   was: 'removed' | 'deleted' | 'withdrawn'
 }
 
@@ -88,14 +92,19 @@ function mergesOf(
   return merges.length > 0 ? new Map(merges) : undefined
 }
 
-/** Merging backwards gives the customer's text again. Texts are long and that is usual, so they are not saved then. */
+/**
+ * Merging backwards gives the customer's text again, so the merge need not be saved. That is usual, and texts are long.
+ */
 function isTold(merger: Merger, { from, to, before, after }: PastMerge): boolean {
   const back =
     merger.strategy === 'lines' ? mergeInside(merger, { ancestor: to, current: after, shipped: from }) : undefined
   return back?.value === before && back.overlaps.length === 0
 }
 
-/** No release tells that a row had the flag, if its record is dropped or if it had only kept it for want of another. */
+/**
+ * Adds a base for each `merge: { one }` flag that no release would tell a rollback about: that of a dropped record, or
+ * one that a row had kept only because no other could take it.
+ */
 function withDisplacedFlags(bases: Map<number, Base>, { task, entry, flags, row }: RowFacts): Map<number, Base> {
   for (const { column, on } of task.record.dataset.choices)
     if (task.record.cells[column] === on && entry?.bases?.get(column)?.shipped === on && !bases.has(column))

@@ -66,7 +66,10 @@ interface Result {
   warnings: Problem[]
 }
 
-/** Of a row that was deleted and has been reseeded, the cells that the customer had edited come back. */
+/**
+ * Puts the customer's values back into a row that is there, in the cells that nobody has edited since. If the loss is a
+ * deleted row that has been seeded again, those are the values that the customer had edited.
+ */
 function restoreCells(facts: UndoFacts, loss: Loss, one: RowFacts, lost: Values, orphaned: readonly number[]): Result {
   const { table, entry: old } = loss
   const { row = [], entry, task } = one
@@ -120,7 +123,7 @@ function restoreCells(facts: UndoFacts, loss: Loss, one: RowFacts, lost: Values,
   }
 }
 
-/** An edit that comes back meets what has been shipped since it was made, as it would have in an upgrade. */
+/** Merges an edit that is put back with what has been shipped since it was made, as an upgrade would have. */
 function rebased(sides: CellSides & { current: Planned }, merger: Merger | undefined): Base & { value: Planned } {
   const { ancestor, current: value, shipped } = sides
   if (ancestor === shipped) return { value }
@@ -129,7 +132,7 @@ function rebased(sides: CellSides & { current: Planned }, merger: Merger | undef
   return { value: merged?.value ?? value, conflict: true, ancestor: merged?.ancestor ?? ancestor }
 }
 
-/** A reference that the row can do without comes back empty where its target is gone. */
+/** Inserts a deleted row again. An optional reference whose target is gone comes back empty. */
 function restoreRow(
   facts: TenantFacts & Pick<UndoFacts, 'exclusiveTables'>,
   loss: Loss,

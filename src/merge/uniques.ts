@@ -45,7 +45,7 @@ export interface UniqueCheck {
   transfers: Transfer[]
   /** The claims that another write of the batch makes too. */
   clashes: { claim: Claim; problem: Problem }[]
-  /** The claims that only the table can tell about. */
+  /** The claims that still have to be checked against the stored rows. */
   open: Claim[]
 }
 
@@ -138,7 +138,10 @@ function givesUp(change: Write, { columns }: UniqueKey): change is Update | Dele
   )
 }
 
-/** The unique key holds a new row's id or its key, and both were found free when they were looked for. */
+/**
+ * A dataset's new rows cannot break this unique key: it holds their id or their key, and those were looked up and found
+ * free.
+ */
 function wasLookedFor({ table, key, global }: BoundDataset, { columns }: UniqueKey): boolean {
   const [tenant, id] = [tenantColumn(table), table.id[0] as number]
   const isPerTenant = tenant === undefined || global || columns.includes(tenant)

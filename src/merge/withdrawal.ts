@@ -48,7 +48,7 @@ export function returnsWithTarget(facts: TenantFacts, one: RowFacts): boolean {
   return wentWithTarget(facts, one) && requiredTargets(facts, one).some(comesBack)
 }
 
-/** The app may yet take the row out of its trash, or a policy let it be seen. */
+/** The row is soft-deleted or hidden by a policy, and so may be seen again later. */
 export function mayReappear(one: RowFacts | undefined): boolean {
   return one?.presence === 'softDeleted' || one?.presence === 'hidden'
 }
@@ -59,7 +59,10 @@ export function linksToUnseen(facts: TenantFacts, { task }: RowFacts): boolean {
   )
 }
 
-/** A target that is out of reach is not among them: that is an error, which the insert reports. */
+/**
+ * The rows that a record's key and NOT NULL columns link to. A target that is out of reach is left out, since the
+ * insert reports it as an error.
+ */
 function requiredTargets(facts: TenantFacts, { task: { record } }: RowFacts): (RowFacts | 'softDeleted')[] {
   const targets: (RowFacts | 'softDeleted')[] = []
   for (const link of record.cells.some(isLink) ? requiredLinks(record) : []) {

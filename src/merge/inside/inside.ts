@@ -14,7 +14,10 @@ const STRATEGIES: Record<StrategyName, Strategy> = { lines: byLines, json: byKey
 export interface Merger {
   strategy: StrategyName
   type: ValueType
-  /** What the database may change in a list's element as it stores it: a trigger its case and blanks, its type anything. */
+  /**
+   * How the database may rewrite a list's element as it stores it. `case`: a trigger may change its case and blanks.
+   * `spelling`: the column's type may change it in any way.
+   */
   rewrites?: 'case' | 'spelling'
 }
 
@@ -39,7 +42,10 @@ export function mergeInside({ strategy, type, rewrites }: Merger, sides: CellSid
   return isRefusal(value) ? undefined : { value, overlaps: merged.overlaps, ancestor: next }
 }
 
-/** An element that the author has taken out is not in the customer's list, but another one there may be it. */
+/**
+ * The author has removed an element that the customer's list lacks, but the list has another that may be the same one
+ * as the database rewrote it. Merging would then leave the removed element in.
+ */
 function mayHideRevoked(sides: Sides, rewrites: Merger['rewrites']): boolean {
   const [ancestor, current, shipped] = [sides.ancestor, sides.current, sides.shipped].map(
     (list) => new Set((parseJson(list) as Json[]).map((element) => canonicalJson(element))),
