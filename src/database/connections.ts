@@ -27,7 +27,7 @@ export class Connections {
   /** The longest idle first. */
   readonly #idle: Idle[] = []
   readonly #waiting: (() => void)[] = []
-  /** The `concurrency` of each call in hand. */
+  /** The `concurrency` of each call that is running. */
   readonly #widths: number[] = []
   #lent = 0
 

@@ -10,16 +10,22 @@ export type { Query, ResultRow } from './query.js'
 /** An open transaction, as a driver gives it. */
 export interface Connection {
   query: Query
-  /** In a caller's transaction: `query` for the app's own statements, whose settings are put back afterwards. */
+  /**
+   * In a caller's transaction: `query` for SQL that the app supplies. Any session setting that it changes is put back
+   * afterwards.
+   */
   appQuery?: Query
   /** It is a caller's transaction that sees the database as it was when it began, whatever locks it takes. */
   hasSnapshot?: boolean
   /**
-   * In a read that holds the event loop: if it has for long, ends the snapshot, lets the app run, and begins another.
-   * Says whether it did. Throws `SnapshotLost` if a table has been altered meanwhile.
+   * Only in a read that blocks the event loop, as on SQLite. If the read has run for long, this ends its snapshot, lets
+   * the app run, and begins another. Says whether it did. Throws `SnapshotLost` if a table has been altered meanwhile.
    */
   pause?(): Promise<boolean>
-  /** `query` for plain writes to one table, which may then wait for the next statement, and fail there. */
+  /**
+   * `query` for a write to one table whose result is not needed. It may be held back and sent just before the next
+   * statement, which then gets its error.
+   */
   later?(table: string): Query
 }
 
@@ -94,7 +100,7 @@ export interface SharedOperations {
   countRows(query: Query, table: Table, columns: readonly number[], probes: readonly Probe[]): Promise<number[]>
   /** How many JSON lists in `column` hold each of `elements`. */
   countInLists(query: Query, table: TableFacts, column: number, elements: readonly string[]): Promise<number[]>
-  /** Which of `tenants` have at least one row in the table. */
+  /** Which of many tenants have a row in one table, for a batch. `nonEmpty` asks the other way round. */
   tenantsWithRows(query: Query, table: Table, tenants: readonly Among[]): Promise<Set<Among>>
 
   /** For each row, its entry in a unique key that has a `definition`: equal where they clash, null where it has none. */
@@ -126,7 +132,10 @@ export interface SharedOperations {
   ): Promise<number>
   /** For each group of a declared table's rows that are equal in `columns`, its tenant and two of its ids. */
   duplicates(query: Query, table: TableFacts, columns: readonly string[]): Promise<{ tenant: Value; ids: string[] }[]>
-  /** The positions of those of `tables` that hold a row, or one of a `tenant`'s. */
+  /**
+   * The positions of those of many tables that hold a row or, with `tenant`, a row of that one tenant. It asks about
+   * all the tables in one statement, where `tenantsWithRows` would take one for each.
+   */
   nonEmpty(query: Query, tables: readonly (Table | TableFacts)[], tenant?: string): Promise<Set<number>>
   /** 0 for an empty table. */
   highestInteger(query: Query, table: TableFacts, column: Column): Promise<bigint>
@@ -150,7 +159,10 @@ export interface Dialect extends SharedOperations {
   changesDefaults: boolean
   /** Foreign keys are checked as each row is written, so a row must follow those that it refers to. */
   checksEachRow?: boolean
-  /** Present where each schema step commits by itself. `applyStep` can then be repeated for the last step that was begun. */
+  /**
+   * Present where each schema step commits by itself, as on MySQL. `applyStep` may then be run again for the last step
+   * that was begun.
+   */
   stagedSchema?: {
     /** Tries steps on an empty copy of the table, and throws what the real ones would for any reason but their rows. */
     rehearse(query: Query, table: Table, steps: readonly SchemaStep[]): Promise<void>
@@ -167,7 +179,7 @@ export interface Dialect extends SharedOperations {
 
   /** For `ledger/`, which builds its own queries. */
   ledger: LedgerDialect
-  /** Seedkeep's tables that are no one ledger's. */
+  /** Seedkeep's tables that all the ledgers of a database share. */
   sharedTables?: readonly string[]
   /** The real name of a ledger table, such as `seedkeep_entry` for `entry`. */
   ledgerTable(name: string): TableName
@@ -189,7 +201,7 @@ export interface Dialect extends SharedOperations {
   lockTenants(query: Query, tenants: readonly string[]): Promise<void>
   /** For choosing ids by looking at a table's rows, which two transactions must not do at once. */
   lockIds(query: Query, table: TableFacts): Promise<void>
-  /** For making tables a ledger's, against the other ledgers. */
+  /** For taking tables into this ledger, so that no other ledger takes them at the same time. */
   lockClaims(query: Query, tables: readonly TableFacts[]): Promise<void>
   /** Until the transaction ends, waits no longer than this for a row or a tenant. */
   limitLockWait(query: Query, milliseconds: number): Promise<void>
@@ -199,7 +211,7 @@ export interface Dialect extends SharedOperations {
   areOwnRows(query: Query, table: Table, ids: readonly Tuple[]): Promise<boolean[]>
   /** The role whose rights and policies apply. */
   currentRole(query: Query): Promise<string>
-  /** The same for all the connections to one database, and only for those. */
+  /** A text that tells which database this is: equal for all connections to it, and different for any other. */
   identity(query: Query): Promise<string>
 
   /**

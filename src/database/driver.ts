@@ -17,7 +17,7 @@ export interface DriverSettings {
   connections?: Connections
 }
 
-/** Connections and transactions through one npm package. What is said over them is up to the `Dialect`. */
+/** Connections and transactions through one npm package. The SQL that is sent over them comes from the `Dialect`. */
 export interface Driver {
   /** Loads the dialect of the database that it reaches. */
   dialect(places: Places): Promise<Dialect>

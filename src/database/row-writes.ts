@@ -22,7 +22,10 @@ export interface RowDelete {
   id: Value[]
 }
 
-/** Passes `items` to `send`. A caller's own may send them again in parts, to find the row that the database rejects. */
+/**
+ * Passes `items` to `send`. A sender may send them again in parts after a failure, to find the row that the database
+ * rejects.
+ */
 export type Sender = <T>(items: readonly T[], send: (items: readonly T[]) => Promise<void>) => Promise<void>
 
 export const sendPlainly: Sender = (items, send) => send(items)
@@ -93,7 +96,8 @@ export function inForeignKeyOrder<T extends { table: Table }>(
   needs?: ReadonlyMap<Table, ReadonlySet<Table>>,
 ): { items: readonly T[]; isCycle: boolean }[] {
   const rowsOf = byTable(rows)
-  // A trigger's rows are then there before their records are written.
+  // Tables with insert triggers go first, so that any rows that those make are there before their own records are
+  // written.
   const tables = [...rowsOf.keys()].sort(
     (one, other) => Number(other.hasInsertTriggers ?? 0) - Number(one.hasInsertTriggers ?? 0),
   )

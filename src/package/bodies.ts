@@ -5,7 +5,7 @@ import { canonicalJson, isJsonObject, type Json, type JsonObject } from '../tabl
 import type { Manifest, Package } from './artifact.js'
 import { declaredNames, itemName, ownerStamp } from './items.js'
 
-/** At the top of a multi-package artifact these are never judged by their stamps. */
+/** The top-level collections of a multi-package artifact whose items' `_packageId` is not checked. */
 const UNJUDGED = ['data', 'datasets', 'jobs']
 
 /** One package of an artifact, in the shape of an artifact of its own. */
@@ -19,7 +19,10 @@ export interface Body {
   paths: Map<string, string[]>
 }
 
-/** Splits an artifact into its packages, and refuses the items that another package's stamp is on. */
+/**
+ * Splits an artifact into its packages. It is a problem where an item's `_packageId` names another package than its
+ * own.
+ */
 export function splitArtifact(artifact: JsonObject, place: Place, problems: Problem[]): Body[] {
   const { packages, manifest, ...collections } = artifact
   const judge = (item: Json | undefined, path: string, carrier: Json | undefined): void => {

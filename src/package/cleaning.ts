@@ -3,7 +3,7 @@ import { isJsonObject, type Json } from '../table/json.js'
 import { looseName } from '../table/names.js'
 import { asWritten } from './literal.js'
 
-/** A dataset's settings for what its records hold and its table must not get. */
+/** A dataset's settings for what to take out of its records: texts that stand for null, and columns to skip. */
 export interface Cleaning {
   nulls?: readonly string[]
   skipColumns?: readonly string[]

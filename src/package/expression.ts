@@ -122,7 +122,7 @@ export function expressionReads(source: string): Reads {
   return checker.reads(source)
 }
 
-/** The problem is that an expression failed when `checkExpression` tried it. */
+/** The problem says that an expression is well formed, but threw when `checkExpression` tried it. */
 export function isFailedTrial({ hint }: Problem): boolean {
   return hint === FAILURE_HINT
 }

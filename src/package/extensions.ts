@@ -15,7 +15,7 @@ export function withExtensions(definition: Definition, others: readonly Definiti
   return { ...definition, objects: new Map([...definition.objects].map(([name, object]) => [name, extended(object)])) }
 }
 
-/** The packages of one artifact as if they were one, under the first's name. */
+/** The packages of one artifact as if they were one, with this id and version. */
 export function combined(
   definitions: readonly Definition[],
   { id, version }: Pick<Definition, 'id' | 'version'>,

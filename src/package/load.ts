@@ -12,7 +12,7 @@ import { toJson } from './to-json.js'
 /** A package, or the path of its file. */
 export type PackageSource = Package | string | object
 
-/** The advice is about the files, and can't be told from the artifact that was made of them. */
+/** `advice` is about the files that were read. It is kept here because the artifact alone no longer shows it. */
 type FileOrigin = Origin & { advice?: Problem[] }
 
 /** Lets a problem that only a database reveals still name the file and line that a loaded package came from. */

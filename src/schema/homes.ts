@@ -10,7 +10,8 @@ import { tryJson } from '../table/encode.js'
 import { idShapeOf } from '../table/id-shape.js'
 import type { Table, TableFacts } from '../table/table.js'
 
-// A ledger's entries mean something only in the tables that they were written for, and a table has one ledger.
+// A ledger's entries mean something only in the tables that they were written for, and a table has one ledger. So the
+// ledger notes each table's home: its schema, and the columns that were its id at first.
 
 /** The tables that a ledger has entries for. */
 export function seededNames({ objects = [], declared = [], packages = [] }: Partial<SiteState>): string[] {
@@ -30,12 +31,15 @@ export function homesOf(place: LedgerPlace, state: SiteState, tables: readonly T
   return [...others, ...current].sort((one, other) => (one.name < other.name ? -1 : 1))
 }
 
-/** A table in the ledger's own schema is described without one. */
+/** The table with its schema filled in, which introspection leaves out where it is the ledger's own. */
 function inSchema(place: LedgerPlace, table: TableFacts): TableFacts {
   return { ...table, schema: table.schema ?? place.schema }
 }
 
-/** Throws where a seeded table is still there, and its name now finds another or none. If it is gone, its schema was renamed. */
+/**
+ * Throws where a seeded table is still in the schema that the ledger noted, but its name now finds another table or
+ * none. If it is no longer there, its schema is taken to have been renamed, which is fine.
+ */
 export async function assertSameHomes(
   { dialect, query }: Session,
   { database, schema }: ResolvedSettings,

@@ -206,7 +206,7 @@ export function declaredTable(state: DeclaredState, facts: TableFacts | undefine
   }
 }
 
-/** A run that fails would leave such a table half written. */
+/** Throws for tables whose storage engine has no transactions, which a failed run would leave half written. */
 export function assertTransactional(tables: readonly Table[]): void {
   const problems = unique(tables.filter(({ lacksTransactions }) => lacksTransactions)).map(
     ({ label }): Problem => ({
@@ -220,7 +220,7 @@ export function assertTransactional(tables: readonly Table[]): void {
     throw new SeedkeepError('SCHEMA_CONFLICT', 'A failed write could not be undone:', { problems })
 }
 
-/** A row that a policy hides would read as deleted. */
+/** Throws if row-level security may hide rows of the table or of its parents, since those would read as deleted. */
 export function assertVisible(table: TableFacts | Table): void {
   if (table.hidesRows) {
     const hint =

@@ -52,7 +52,7 @@ export class TableNames {
     )
   }
 
-  /** An alias whose table is missing must not find another by likeness. */
+  /** Like `#current`, but an alias whose table is missing finds nothing, and not another table with a similar name. */
   #matching(name: string): string[] {
     const isLost = this.settings[name]?.table !== undefined && ![...this.#aliases.values()].includes(name)
     return isLost && !this.#labels.includes(name) ? [] : this.#current(name)

@@ -10,7 +10,7 @@ export function idShapeOf(table: Table): IdShape {
   return table.id.map((at) => [columnAt(table, at).name, columnAt(table, at).type.kind])
 }
 
-/** Ids of this shape are the table's ids still. */
+/** Ids that were written under this shape are still valid ids of the table. */
 export function isCurrentShape(table: Table, shape: IdShape): boolean {
   const isSame = ([name, kind]: IdShape[number], at: number): boolean =>
     columnAt(table, table.id[at] as number).type.kind === kind && columnIndex(table, name) === table.id[at]

@@ -10,8 +10,9 @@ export type Value = string | null
 export type Row = Value[]
 
 /**
- * A stand-in for an id that is not known yet: in a dry run, or where only the insert gives it. It is a number where every real value is text, so it
- * equals none of them, stays apart from them inside JSON, and cannot be passed to the database.
+ * A stand-in for an id that is not known yet: in a dry run, or where only the insert gives it. It is a number where
+ * every real value is text, so it equals none of them, stays apart from them inside JSON, and cannot be passed to the
+ * database.
  */
 export type NewId = number & { readonly brand: 'NewId' }
 
@@ -21,7 +22,7 @@ export function newIdMaker(): (count: number) => NewId[] {
   return (count) => Array.from({ length: count }, () => ++last as NewId)
 }
 
-/** A value in a decision, which a dry run makes with the same code as a real one. */
+/** A value in a decision: a real one, or a stand-in for an id that is not known yet. */
 export type Planned = Value | NewId
 
 /** A row's id: see `rowId`. */
@@ -164,7 +165,10 @@ export interface Table extends TableFacts {
   alias?: string
   /** The columns that tell rows apart: the primary key, or what stands in for it. */
   id: number[]
-  /** Where a migration has changed them: what they were when the ledger first noted the table. */
+  /**
+   * The id's columns as they were when the ledger first noted the table. Only present where a migration has changed
+   * them since.
+   */
   firstId?: [name: string, kind: string][]
   makeId?: () => string
   tenancy: Tenancy

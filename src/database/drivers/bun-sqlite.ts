@@ -47,7 +47,10 @@ function connection(handle: Handle): SqliteConnection {
   }
 }
 
-/** Bun binds such text as UTF-16, whose first character SQLite then takes for a byte order mark. So it is given a real one. */
+/**
+ * Keeps a text's leading U+FEFF or U+FFFE. Bun binds such text as UTF-16, and SQLite takes the first character for a
+ * byte order mark and drops it. So a real mark is put in front.
+ */
 function keepingMark(handle: Handle, param: unknown): unknown {
   if (typeof param !== 'string' || !/^[\ufeff\ufffe]/.test(param)) return param
   const probe = handle.prepare("select 1 where ? = ''")

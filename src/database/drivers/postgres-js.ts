@@ -94,7 +94,10 @@ async function forgiving(transaction: Scope): Promise<Sql> {
   return inner
 }
 
-/** Version 3 cannot be told to leave out its transforms. `send` undoes a change of case, and anything else is refused. */
+/**
+ * Throws if the instance transforms results in a way that `send` cannot undo, which is any but a change of case in
+ * column names. Version 3 cannot be told to leave its transforms out.
+ */
 async function checked(sql: Sql): Promise<Sql> {
   const result = await raw(sql, "select 'a' as name", [])
   const [row] = result
@@ -107,7 +110,10 @@ function unsupported(reason: string): SeedkeepError {
   return new SeedkeepError('INVALID_SETTINGS', `${reason}. Use an instance without that option, or postgres.js 4.`)
 }
 
-/** The name of each of Seedkeep's result columns is one word in lower case. */
+/**
+ * Lower-casing the names undoes any transform of their case, since each of Seedkeep's result columns is one lower-case
+ * word.
+ */
 async function send(sql: Sql, text: string, params: readonly unknown[]): Promise<ResultRow[]> {
   const results = await raw(sql, text, params)
   // Several statements give a list of results, which has no columns.

@@ -25,7 +25,10 @@ export async function queryPrisma(
   }
 }
 
-/** What the database did not say itself is no fault of the statement's, so no row or tenant is to be blamed for it. */
+/**
+ * The database's own error, where Prisma's holds one. Any other counts as `unavailable`, so that no row or tenant is
+ * blamed for it.
+ */
 function unwrapped(error: unknown): Error {
   const { code, meta } = (error ?? {}) as PrismaError
   const { originalCode, originalMessage } = meta?.driverAdapterError?.cause ?? {}

@@ -9,7 +9,7 @@ import { betterSqlite3Files } from './better-sqlite3.js'
 import { bunSqliteFiles } from './bun-sqlite.js'
 import { nodeSqliteFiles } from './node-sqlite.js'
 
-/** Finding out opens a database, so it is done once. */
+/** The SQLite library that loads here. It is looked for only once, since that opens a database. */
 let available: OpenFile | undefined
 
 /** A path, opened with whichever SQLite there is. */

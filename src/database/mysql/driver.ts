@@ -28,7 +28,7 @@ const BEGIN = {
   // What is read after a lock must be the latest. This level also takes no gap locks, which would hold up the app.
   write: ['set transaction isolation level read committed', 'start transaction'],
 }
-/** Whatever the connection's `completion_type`. */
+/** Makes a commit or a rollback only end the transaction, whatever the connection's `completion_type`. */
 const PLAINLY = 'and no chain no release'
 
 export function mysqlDriver(client: MysqlClient, settings: DriverSettings): Driver {

@@ -19,7 +19,10 @@ export interface Server {
   grants: string[]
 }
 
-/** What the dialect knows of the transaction behind a `Query`. */
+/**
+ * What the dialect knows of the transaction behind a `Query`. The driver attaches it with `linked`, and `linkOf` finds
+ * it.
+ */
 export interface Link {
   /** It is the caller's, and so may see the database as it was when it began. */
   isBorrowed: boolean

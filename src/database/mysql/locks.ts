@@ -73,13 +73,17 @@ async function lockWhileSteady(query: Query, key: string, clause: string): Promi
   if (Number(result?.steady) !== 1) await waitForSchemaLock(query)
 }
 
-/** A snapshot that is older than another run's turn would show entries that no longer hold. */
+/**
+ * For a caller's transaction: throws if another run has locked one of these tenants since its snapshot began, in which
+ * case the snapshot shows entries that no longer hold. A plain read and a locking read of `turn` then differ.
+ */
 async function assertNoTurnMissed(query: Query, keys: readonly string[]): Promise<void> {
   await take(query, keys, 0)
   const select = `select concat(count(*), ' ', coalesce(sum(turn), 0)) as turns from ${LOCK_TABLE} force index (primary) where name in (${keys.join(', ')})`
   const [[seen], [latest]] = [await query(select), await query(`${select} for update`)]
   if (seen?.turns !== latest?.turns)
     throw new DatabaseFailure('deadlock', 'another run has written to the tenant since this transaction began')
-  // Its customers may have added rows since. A new tenant has none, so sign-ups need not lock the gaps to see them.
+  // A tenant that was locked before may have rows that are newer than the snapshot, so reads must see the latest. A new
+  // tenant has none, which spares a sign-up those locking reads.
   linkOf(query).seesLatest ||= !String(latest?.turns).endsWith(' 0')
 }

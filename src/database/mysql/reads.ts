@@ -26,11 +26,11 @@ export function reads(syntax: Syntax): Reads {
       lock
         ? findAndLock(syntax, query, table, columns, probes)
         : findRows(syntax, latestIfNeeded(query), table, columns, probes),
-    // What is counted are the rows that a deletion would take along.
+    // These count the rows that refer to one which is to be deleted, so they must see the latest.
     countRows: (query, ...rest) => countRows(syntax, latest(query), ...rest),
     countInLists: (query, ...rest) => countInLists(syntax, latest(query), ...rest),
     highestInteger: (query, ...rest) => highestInteger(syntax, latestIfNeeded(query), ...rest),
-    // No row says which transaction wrote it. One that nobody else can see is this one's.
+    // MySQL cannot tell which transaction wrote a row. A row that another connection cannot see must be this one's.
     async areOwnRows(query, table, ids) {
       const probes = ids.map((values) => ({ among: undefined, values }))
       const counts = await linkOf(query).outside((other) => countRows(syntax, other, table, table.id, probes))

@@ -3,7 +3,7 @@ import { DatabaseFailure } from '../failure.js'
 
 // DDL commits, and so ends a transaction's locks. A run that sends any holds this lock, which is its connection's.
 
-/** Such names are the whole server's, and short. */
+/** A named lock is server-wide and its name must be short, so the name holds a digest of the database's. */
 const NAME = "concat('seedkeep ', left(sha2(database(), 256), 40))"
 
 /** A condition: no other connection holds the lock. */

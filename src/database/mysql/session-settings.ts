@@ -11,7 +11,7 @@ export function wholeSeconds(milliseconds: number): number {
   return Math.max(1, Math.ceil(milliseconds / 1000))
 }
 
-/** By variable, SQL for the value that it has while Seedkeep has a connection, whoever's it is. */
+/** By variable, SQL for its value while Seedkeep uses a connection, be it its own or the app's. */
 function ownSettings(server: Server, { lockTimeoutMs }: DriverSettings): Record<string, string | number> {
   return {
     // A value that does not fit is an error, whatever the app's mode, and a shipped id of 0 stays 0.

@@ -19,7 +19,10 @@ const DECLARED_TYPES: Record<Storage, string> = {
   list: 'json',
 }
 
-/** A value outside these must be found by the plan, since a conversion that the server refused could not be finished. */
+/**
+ * MySQL's limits on a declared column's values. The plan has to find a value outside them, since a conversion that the
+ * server refused half way could not be finished.
+ */
 const NARROWER: Partial<Record<Storage, ValueType>> = {
   decimal: { kind: 'decimal', precision: 65, scale: 30, neverRounds: true },
   date: { kind: 'date', isFinite: true },

@@ -8,7 +8,7 @@ import { quoteTable } from '../shared/quote.js'
 import { uniqueKeyOf } from '../shared/unique-keys.js'
 import { textLiteral } from './values.js'
 
-/** Conditions on `c` (pg_class) and `n` (pg_namespace). */
+/** Which tables a site sees, and by what names. The conditions are SQL on `c` (pg_class) and `n` (pg_namespace). */
 export interface Sight {
   /** It is one of the ledger's or the queue's tables. */
   isOurs: string

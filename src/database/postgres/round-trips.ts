@@ -3,14 +3,17 @@ import { textLiteral } from './values.js'
 
 // Two ways to send fewer messages to the server, for the calls that a user waits for.
 
-/** A parameter, or a quoted name or text, in which `$1` is none. */
+/** Matches a parameter such as `$1`, and also quoted names and texts, so that a `$1` inside those is passed over. */
 const TOKEN = /"[^"]*"|E'(?:[^'\\]|\\.|'')*'|'[^']*'|\$(\d+)/gs
 
 function withParameters(sql: string, replace: (position: number) => string): string {
   return sql.replace(TOKEN, (token, position?: string) => (position ? replace(Number(position)) : token))
 }
 
-/** Each statement is a transaction of its own, and takes `setting` with it. Only a text without parameters can hold both. */
+/**
+ * For reads outside a transaction: sends `setting` before each statement, in the same message. Only a message without
+ * parameters can hold two statements, so the parameters are written into the text.
+ */
 export function eachAfter(setting: string, send: Query): Query {
   const literal = (value: unknown): string => (value === null ? 'null' : textLiteral(String(value)))
   return (sql, params = []) => send(`${setting}; ${withParameters(sql, (position) => literal(params[position - 1]))}`)
@@ -26,7 +29,7 @@ export function writingLater(send: Query): Required<Pick<Connection, 'query' | '
   }
   return {
     async query(sql, params) {
-      // They came after the last savepoint, so they would be undone.
+      // The held writes came after the last savepoint, so a rollback would undo them anyway.
       if (sql.startsWith('rollback')) held.clear()
       if (held.size > 0) await flush()
       return send(sql, params)

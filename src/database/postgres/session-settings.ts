@@ -7,7 +7,7 @@ import { textLiteral } from './values.js'
 /** By setting, SQL that gives its value. */
 export type SessionSettings = Record<string, string>
 
-/** What holds while Seedkeep has a connection, whoever's it is. */
+/** The settings that apply while Seedkeep uses a connection, be it its own or the app's. */
 export function ownSettings({ lockTimeoutMs, schema }: DriverSettings): SessionSettings {
   return {
     lock_timeout: `'${lockTimeoutMs}'`,
@@ -50,7 +50,10 @@ export class BorrowedSettings {
     return this.#remember(Object.keys(settings), `, ${settingTo(settings)}, ${more}`)
   }
 
-  /** PostgreSQL cannot list an app's own settings. So this goes by the names in the statement, the policies and the functions. */
+  /**
+   * Runs the app's SQL, after remembering the settings that it may change. PostgreSQL cannot list an app's own
+   * settings, so this goes by the names in the statement, the policies and the functions.
+   */
   readonly appQuery: Query = async (sql, params = []) => {
     this.#namesInCatalog ??= (await this.query(NAMES_IN_CATALOG)).map(({ name }) => String(name))
     const text = [sql, ...params.filter((param) => typeof param === 'string'), ...this.#namesInCatalog].join(' ')

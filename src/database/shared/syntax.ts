@@ -22,7 +22,7 @@ export interface Syntax {
   tuplesPerStatement(columnCount: number, byPrimaryKey?: readonly Column[]): number
   /** How many characters of values one statement may carry, unless they are a single tuple's. */
   longestValues(): number
-  /** Joins a table to the tuples before it, and is the way to have those read first where the planner must be told. */
+  /** The join between the tuples and a table that makes the planner read the tuples first, where it has to be told. */
   joinInOrder: string
   /** Follows a table's alias in a search by these columns. */
   indexClause(table: TableFacts, columns: readonly number[]): string

@@ -57,7 +57,8 @@ async function writeTogether(query: Query, writes: readonly Sql[]): Promise<void
   try {
     await executeAll(syntax, query, writes)
   } finally {
-    // Switching it off forgets the violations that the commit is to fail on, the app's too. A rollback remembers them again.
+    // Switching the pragma off makes SQLite forget the deferred violations, the app's too, and the commit would then
+    // pass. Rolling back to a savepoint brings them back, and leaves the pragma off.
     const steps = [
       'savepoint deferring',
       'pragma defer_foreign_keys = off',

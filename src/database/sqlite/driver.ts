@@ -7,7 +7,10 @@ import { diagnose } from './diagnose.js'
 import { PausingRead } from './pausing-read.js'
 import { withoutBigInts } from './session-settings.js'
 
-/** SQLite has no queue for its lock: a waiting process tries again every 100 ms, and by default gives up after 5 s. */
+/**
+ * After writing for `longestMs` on end, Seedkeep leaves a gap. SQLite has no queue for its lock: a waiting process
+ * tries again every 100 ms, and by default gives up after 5 s.
+ */
 const TURN = { longestMs: 2000, gapMs: 110 }
 
 export function sqliteDriver(client: SqliteClient, lockTimeoutMs: number): Driver {

@@ -7,7 +7,11 @@ import { quote } from '../shared/quote.js'
 import { keywordsOf, type RawIndex, readIndex } from './indexes.js'
 import { textLiteral } from './values.js'
 
-/** An override reaches into triggers too. Their tables' writes are read back, so there only REPLACE, which deletes, needs one. */
+/**
+ * The ON CONFLICT clauses of a table that Seedkeep overrides with OR ABORT. That also overrides the clauses inside the
+ * table's triggers. So where there are triggers, whose writes are read back anyway, only REPLACE is overridden, since
+ * it deletes rows.
+ */
 const CLAUSES_TO_OVERRIDE = { plain: /\bon\s+conflict\b/i, withTriggers: /\bon\s+conflict\s+replace\b/i }
 
 /** Leaves out virtual tables, SQLite's own, and the ledger's, which are `ours`. */

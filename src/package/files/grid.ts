@@ -62,7 +62,9 @@ function isTotal(records: readonly JsonObject[], at: number): boolean {
   )
 }
 
-/** A column's values often repeat, and one copy of each will do. It gives up on a column in which they hardly do. */
+/**
+ * Makes equal values of a column share one copy, to save memory. It gives up on a column whose values hardly repeat.
+ */
 function sharer(): (cell: Json) => Json {
   const known = new Map<Json, Json>()
   let repeats = 0
@@ -85,7 +87,10 @@ export class Grid {
   #sharers: ((cell: Json) => Json)[] = []
   #waiting: GridRow[] = []
   #header: string[] | undefined
-  /** Copies of an object that was parsed keep their fields inline, which takes half the memory. */
+  /**
+   * The template of each record. It comes from `JSON.parse`, since V8 keeps the fields of such an object's copies
+   * inline, in half the memory.
+   */
   #blank: JsonObject = {}
 
   constructor(

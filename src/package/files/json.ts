@@ -50,7 +50,7 @@ function slipAt(text: string, position: number): string | undefined {
   return SLIPS.find(([pattern]) => pattern.test(rest))?.[1]
 }
 
-/** Never too few, though a string that holds `":` counts too. */
+/** Counts the keys in JSON text. It may count too many, since `":` inside a string counts too, but never too few. */
 function namesWritten(text: string): number {
   let names = 0
   for (const pattern = /"\s*:/g; pattern.test(text); ) names++

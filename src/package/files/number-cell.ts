@@ -37,7 +37,10 @@ export function numberReader(numberFormat: number | string, is1904: boolean): Nu
   return isMask(code) ? (number) => masked(number, code) : (number) => number
 }
 
-/** Zeros in front do a number no harm, so that text serves every column. */
+/**
+ * A number under a format that makes it a code. If that only pads it with zeros, the shown text suits a number column
+ * too. Otherwise the cell keeps both its value and its text.
+ */
 function masked(number: number, code: string): Json {
   if (!Number.isInteger(number) || number < 0) return number
   return /^0+$/.test(code) ? shown(number, code) : formatted(String(number), shown(number, code))

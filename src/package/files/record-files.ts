@@ -102,7 +102,10 @@ async function readRecords(file: string, settings: FileSettings, problems: Probl
   return { ...read, records: cleaned(records, settings) }
 }
 
-/** Only a semicolon is kept of how the file was written: it casts doubt on what a point in a number means. */
+/**
+ * Puts a file's records into its dataset, and drops the settings on how the file was written. Only a semicolon
+ * delimiter stays, as a sign that a point in a number may not be a decimal point.
+ */
 function inline(dataset: JsonObject, { records, isText, delimiter }: FileRecords): void {
   // Nested records are cleaned later, so they keep the `nulls` that they inherit.
   for (const child of hasNested(dataset) && dataset.nulls ? Object.values(dataset.nested) : [])

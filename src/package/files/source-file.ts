@@ -50,7 +50,8 @@ export async function readSourceFile(
 
 async function importModule(file: string, onImport?: (file: string) => void): Promise<unknown> {
   try {
-    // What loads without the `paths` of a tsconfig.json keeps its meaning: they may lead only to a package's types.
+    // The `paths` of a tsconfig.json are tried only for an import that fails without them, since they may lead to a
+    // package's types alone.
     return await evaluate(file, false, onImport).catch(async (error: unknown) => {
       const isMissing = /MODULE_NOT_FOUND$/.test((error as NodeJS.ErrnoException | undefined)?.code ?? '')
       if (!isMissing || !(await hasUsableTsconfig(file))) throw error

@@ -17,7 +17,7 @@ export class FileProblem extends Error {
   }
 }
 
-/** A database's URL may have been given where a file was expected. */
+/** Passwords are masked, since a database's URL may have been given where a file was expected. */
 export function unreadable(file: string, message: string, more: Partial<Problem> = {}): FileProblem {
   return new FileProblem({
     code: 'UNREADABLE_FILE',
@@ -27,7 +27,7 @@ export function unreadable(file: string, message: string, more: Partial<Problem>
   })
 }
 
-/** Refuses what would stop any parser, and get a message from it that hides the cause. */
+/** Refuses a file that is empty or wrapped in Markdown. A parser's own message would not name the cause. */
 export function checkHasContent(file: string, text: string): void {
   // A failed export leaves an empty file, which must not read as every record dropped.
   if (!/\S/.test(text)) throw unreadable(file, 'it is empty')

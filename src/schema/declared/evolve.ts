@@ -111,7 +111,7 @@ function formerName({ fields }: Evolution, name: string): string {
   return fields.renamed.find(({ to }) => to === name)?.from ?? name
 }
 
-/** A removed field's column that has the new name steps aside, with its data. */
+/** If a removed field's column still has the new name, that column is first renamed to a backup, and keeps its data. */
 function renameColumn({ state, steps }: Evolution, from: string, to: string, taken: Set<string>): void {
   const move = (column: DeclaredColumn, name: string): void => {
     steps.push({ step: 'renameColumn', from: column.name, to: name })

@@ -33,7 +33,7 @@ export interface Conventions {
   labelOf(name: TableName): string | undefined
 }
 
-/** Adds to what the database says of a table what its names and the settings say. */
+/** Makes a `Table` from what introspection found, the conventional names of its columns, and the settings. */
 export function describeExisting(facts: TableFacts, conventions: Conventions): Table {
   const { settings } = conventions
   const role = (
@@ -81,7 +81,10 @@ export function describeExisting(facts: TableFacts, conventions: Conventions): T
   }
 }
 
-/** A column that is too short for a UUID's dashes, such as Django's `char(32)`, gets it without them. */
+/**
+ * Makes ids for a column: as the table says, or else UUIDs. A column such as Django's `char(32)` gets them without
+ * dashes.
+ */
 export function idMaker(table: Table, { type }: Column): () => string {
   const isShort = type.kind === 'text' && (type.maxLength ?? 36) < 36
   return table.makeId ?? (isShort ? () => randomUUID().replaceAll('-', '') : randomUUID)
@@ -106,7 +109,10 @@ function idColumns(facts: TableFacts, tenant: number | undefined, fallback: read
   )
 }
 
-/** A parent whose rows all have a tenant is a surer guide than one that also holds global rows. */
+/**
+ * For a table with no tenant column: the parent that its rows get their tenant from, if any. A parent whose rows all
+ * have a tenant is preferred to one that also holds global rows.
+ */
 function tenancyByParent(facts: TableFacts, keys: readonly Key[], { settings, tableAt }: Conventions): Tenancy {
   const options = keys.flatMap(({ columns, object, targetColumns, enforced }) => {
     const parent = columns.every((column) => !columnAt(facts, column).nullable) ? tableAt(object) : undefined

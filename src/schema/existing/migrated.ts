@@ -41,7 +41,10 @@ export function noteRenames(
   }
 }
 
-/** A seeded table or column that is gone, while another starts to be seeded. Unlinked, its rows would land a second time. */
+/**
+ * A hazard for each seeded table or column that is gone while another starts to be seeded. If that is a rename which
+ * nobody has named, the rows would be seeded a second time.
+ */
 export function suspectedMigrations(installed: Compiled, incoming: Catalog, tables: SiteTables): Hazard[] {
   const columnsOf = ({ datasets }: Catalog, table: Table): string[] =>
     table.columns.flatMap(({ name }, at) =>

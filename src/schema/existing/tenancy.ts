@@ -40,7 +40,10 @@ export function recordTenancy(state: SiteState, seeded: readonly Table[], tables
   for (const table of seeded) if (!table.declared) existingState(state, table).tenancy = tenancyText(table)
 }
 
-/** Under other settings than the ledger was written with, tenants would look departed and their rows deleted. */
+/**
+ * Throws if the settings tell tenants apart in another way than when the site was seeded. Tenants would then seem to
+ * have left, and their rows to be deleted.
+ */
 export function assertSameTenancy({ tenantSource, existing, packages }: SiteState, tables: SiteTables): void {
   const problems: Problem[] = []
   const compare = (was: string, now: string, place: Partial<Problem>, what: string): void => {
@@ -69,7 +72,7 @@ export function assertSameTenancy({ tenantSource, existing, packages }: SiteStat
   throw new SeedkeepError('INVALID_SETTINGS', summary, { problems })
 }
 
-/** A misspelt tenant column would make every table global. */
+/** Throws if no table has the tenant column that the settings name. A misspelt one would make every table global. */
 export async function assertTenantColumnExists(
   { dialect, query }: Session,
   { context, facts }: SiteTables,
