@@ -1,5 +1,5 @@
 import { concat, groupBy } from '../collections.js'
-import { columnAt, tenantColumn, type Value } from '../table/table.js'
+import { columnAt, uniqueWithinTenant, type Value } from '../table/table.js'
 import type { BoundDataset, Catalog, Cells, ShippedRecord } from './catalog.js'
 import { identityText, keyValues } from './keys.js'
 import { droppedDataset } from './lineage.js'
@@ -71,15 +71,14 @@ function learnKeys(record: ShippedRecord, later: ShippedRecord | undefined, unti
 }
 
 /**
- * A withdrawn record may have taken a unique value from one that now wants it back, as when A became B and a new A
- * came. Its row may have to stay, for good or until the tenants have let go of it, so it gets another value.
+ * A withdrawn record's cells, with a spare value in place of each unique one that a restored record needs back, as when
+ * A was renamed to B and a new A was shipped. The new A's row may have to stay, for good or while rows refer to it.
  */
 function outOfTheWay(record: ShippedRecord, restored: RecordIndex): Cells {
   const { table, global } = record.dataset
   const cells = [...record.cells]
   const siblings = restored.datasetsOf(table.label).filter((dataset) => dataset.global === global)
-  for (const key of [table.primaryKey, ...table.uniqueKeys.map(({ columns }) => columns)]) {
-    const columns = key.filter((column) => column !== tenantColumn(table))
+  for (const columns of uniqueWithinTenant(table)) {
     const values = keyValues({ ...record, cells }, columns)
     if (!values || !siblings.some((dataset) => restored.find(dataset, columns, values))) continue
     const spare = (column: number): Value | undefined => {

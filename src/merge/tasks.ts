@@ -3,7 +3,7 @@ import { keyValues } from '../catalog/keys.js'
 import { RecordIndex } from '../catalog/links.js'
 import { getOrAdd } from '../collections.js'
 import { MODES, type Mode } from '../package/modes.js'
-import { tenantColumn, type Value } from '../table/table.js'
+import { uniqueWithinTenant, type Value } from '../table/table.js'
 import type { Policy } from './cell.js'
 import type { EntryStatus } from './entry.js'
 import { leavingPolicies, overwriting, policiesFor } from './policies.js'
@@ -155,7 +155,10 @@ function changeTest(from: View | undefined, to: View): (record: ShippedRecord) =
   }
 }
 
-/** A link to another package's record has a stored base, which is renewed when the link follows that record's new key. */
+/**
+ * `sameShipped`, except that a link to another package's record differs once it names that record by a new key. Such a
+ * link's base is stored, and has to be written again.
+ */
 function isSameCell(one: Shipped | undefined, other: Shipped | undefined): boolean {
   const isRespelled =
     isLink(one) &&
@@ -186,9 +189,7 @@ function catchingUp(
       .datasetsOf(table.label)
       .map((other) => shipped.find(other, columns, values))
       .find((found) => found && !view.records.get(found.identity.slot)?.keptAwayBy)
-  const uniques = [table.primaryKey, ...table.uniqueKeys.map(({ columns }) => columns)].map((columns) =>
-    columns.filter((column) => column !== tenantColumn(table)),
-  )
+  const uniques = uniqueWithinTenant(table)
   const isInTheWay =
     uniques.flat().some((column) => !sameShipped(cells[column], previous.cells[column])) ||
     identity.formerKeys?.some(({ columns, values }) =>

@@ -56,7 +56,7 @@ export interface Field {
   settings: JsonObject
 }
 
-export type OnRemove = 'keep' | 'delete' | { set: JsonObject }
+type OnRemove = 'keep' | 'delete' | { set: JsonObject }
 
 export interface Dataset {
   object: string
@@ -101,6 +101,12 @@ export interface RecordSource {
   mayHideNulls?: boolean
   /** It has quotes around every field, and so no way to tell null from the empty string. */
   isAllQuoted?: boolean
+}
+
+/** Where an artifact was read from and, by the path of each list of records, where those came from. */
+export interface Origin {
+  file?: string
+  sources?: Map<string, RecordSource>
 }
 
 export const DEFAULT_KEY = 'name'

@@ -15,7 +15,7 @@ import { LIMITS } from './limits.js'
 import type { Env } from './modes.js'
 
 /** What an expression can read, as `os.org` and `os.env`. */
-export interface ExpressionScope {
+interface ExpressionScope {
   org: Record<string, unknown> | null
   env: Env
 }
@@ -38,6 +38,11 @@ export function expression(source: string): JsonObject {
 /** The source of `{ dialect: 'cel', source }`. */
 export function expressionSource(value: Json | undefined): string | undefined {
   return isJsonObject(value) && value.dialect === 'cel' && typeof value.source === 'string' ? value.source : undefined
+}
+
+/** The value is the expression `os.org.id`, which a record may give for its tenant column. */
+export function isTenantId(value: Json | undefined): boolean {
+  return expressionSource(value)?.trim() === 'os.org.id'
 }
 
 type Program = (scope: ExpressionScope) => unknown
@@ -117,7 +122,7 @@ export function expressionReads(source: string): Reads {
   return checker.reads(source)
 }
 
-/** The problem is that an expression failed when `checkExpression` tried it. */
+/** The problem says that an expression is well formed, but threw when `checkExpression` tried it. */
 export function isFailedTrial({ hint }: Problem): boolean {
   return hint === FAILURE_HINT
 }

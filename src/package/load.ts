@@ -2,17 +2,17 @@ import { dirname } from 'node:path'
 import type { Problem } from '../errors/problem.js'
 import type { JsonObject } from '../table/json.js'
 import type { Package } from './artifact.js'
-import type { Definition } from './definition.js'
+import type { Definition, Origin } from './definition.js'
 import { loadCurrent } from './files/isolated.js'
 import { inlineRecordFiles } from './files/record-files.js'
 import { FOLDER, type Source } from './files/source-file.js'
-import { type Origin, readArtifact } from './read.js'
+import { readArtifact } from './read.js'
 import { toJson } from './to-json.js'
 
 /** A package, or the path of its file. */
 export type PackageSource = Package | string | object
 
-/** The advice is about the files, and can't be told from the artifact that was made of them. */
+/** `advice` is about the files that were read. It is kept here because the artifact alone no longer shows it. */
 type FileOrigin = Origin & { advice?: Problem[] }
 
 /** Lets a problem that only a database reveals still name the file and line that a loaded package came from. */

@@ -10,8 +10,9 @@ export type Value = string | null
 export type Row = Value[]
 
 /**
- * A stand-in for an id that is not known yet: in a dry run, or where only the insert gives it. It is a number where every real value is text, so it
- * equals none of them, stays apart from them inside JSON, and cannot be passed to the database.
+ * A stand-in for an id that is not known yet: in a dry run, or where only the insert gives it. It is a number where
+ * every real value is text, so it equals none of them, stays apart from them inside JSON, and cannot be passed to the
+ * database.
  */
 export type NewId = number & { readonly brand: 'NewId' }
 
@@ -21,7 +22,7 @@ export function newIdMaker(): (count: number) => NewId[] {
   return (count) => Array.from({ length: count }, () => ++last as NewId)
 }
 
-/** A value in a decision, which a dry run makes with the same code as a real one. */
+/** A value in a decision: a real one, or a stand-in for an id that is not known yet. */
 export type Planned = Value | NewId
 
 /** A row's id: see `rowId`. */
@@ -48,8 +49,8 @@ export type ValueType =
   | { kind: 'integer'; bits: number; unsigned?: boolean; epoch?: 'seconds' | 'milliseconds' }
   /** `inexact`: the database keeps a 64-bit integer or a double, and so not every decimal. `neverRounds`: digits past `scale` are refused. */
   | { kind: 'decimal'; precision?: number; scale?: number; inexact?: boolean; neverRounds?: boolean }
-  /** `holdsIntegers`: the column is a small integer, which most apps use as a flag. */
-  | { kind: 'boolean'; holdsIntegers?: boolean }
+  /** `holdsIntegers`: the column is an 8-bit integer, which most apps use as a flag. */
+  | { kind: 'boolean'; holdsIntegers?: boolean; unsigned?: boolean }
   /** `isFinite`: the column holds nothing past the year 9999, nor `infinity`. */
   | { kind: 'date' | 'timestamp'; isFinite?: boolean }
   | { kind: 'json'; maxDepth?: number }
@@ -164,7 +165,10 @@ export interface Table extends TableFacts {
   alias?: string
   /** The columns that tell rows apart: the primary key, or what stands in for it. */
   id: number[]
-  /** Where a migration has changed them: what they were when the ledger first noted the table. */
+  /**
+   * The id's columns as they were when the ledger first noted the table. Only present where a migration has changed
+   * them since.
+   */
   firstId?: [name: string, kind: string][]
   makeId?: () => string
   tenancy: Tenancy
@@ -213,6 +217,12 @@ export function isUniqueEverywhere({ primaryKey, uniqueKeys }: TableFacts, colum
 export function plainKeys({ primaryKey, uniqueKeys }: TableFacts): number[][] {
   const plain = uniqueKeys.filter(({ partial, definition }) => !partial && !definition)
   return [primaryKey, ...plain.map(({ columns }) => columns)]
+}
+
+/** The columns of the primary key and of each unique key, less the tenant column: what must differ among one tenant's rows. */
+export function uniqueWithinTenant(table: Table): number[][] {
+  const keys = [table.primaryKey, ...table.uniqueKeys.map(({ columns }) => columns)]
+  return keys.map((columns) => columns.filter((column) => column !== tenantColumn(table)))
 }
 
 /** Every column that a unique key depends on. */

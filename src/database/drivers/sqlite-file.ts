@@ -2,13 +2,14 @@ import { messageOf } from '../../errors/error.js'
 import type { Connections, Opener } from '../connections.js'
 import type { Access, DriverPackage } from '../driver.js'
 import { DatabaseFailure } from '../failure.js'
+import type { SqliteClient, SqliteTransaction } from '../sqlite/client.js'
 import { fileClient, type OpenFile } from '../sqlite/connection.js'
-import { type SqliteClient, type SqliteTransaction, sqliteDriver } from '../sqlite/driver.js'
+import { sqliteDriver } from '../sqlite/driver.js'
 import { betterSqlite3Files } from './better-sqlite3.js'
 import { bunSqliteFiles } from './bun-sqlite.js'
 import { nodeSqliteFiles } from './node-sqlite.js'
 
-/** Finding out opens a database, so it is done once. */
+/** The SQLite library that loads here. It is looked for only once, since that opens a database. */
 let available: OpenFile | undefined
 
 /** A path, opened with whichever SQLite there is. */

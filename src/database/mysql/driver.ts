@@ -1,6 +1,6 @@
 import { SeedkeepError } from '../../errors/error.js'
-import type { Connection, Query } from '../dialect.js'
-import { type Access, type Driver, type DriverSettings, notInTransaction, senderOf } from '../driver.js'
+import type { Query } from '../dialect.js'
+import { type Access, type Driver, type DriverSettings, notInTransaction, senderOf, type Work } from '../driver.js'
 import { DatabaseFailure, isFailure } from '../failure.js'
 import { underSavepoint } from '../savepoint.js'
 import { channel, errorNumber, mysqlFailure, type Send } from './channel.js'
@@ -23,14 +23,12 @@ export interface MysqlClient extends Pick<Driver, 'close'> {
   isShared: boolean
 }
 
-type Work<T> = (connection: Connection) => Promise<T>
-
 const BEGIN = {
   read: ['set transaction isolation level repeatable read', 'start transaction read only'],
   // What is read after a lock must be the latest. This level also takes no gap locks, which would hold up the app.
   write: ['set transaction isolation level read committed', 'start transaction'],
 }
-/** Whatever the connection's `completion_type`. */
+/** Makes a commit or a rollback only end the transaction, whatever the connection's `completion_type`. */
 const PLAINLY = 'and no chain no release'
 
 export function mysqlDriver(client: MysqlClient, settings: DriverSettings): Driver {

@@ -2,7 +2,7 @@ import { extname, isAbsolute, join } from 'node:path'
 import { asList } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
 import { isJsonObject, type Json, type JsonObject } from '../../table/json.js'
-import { unnested } from '../bodies.js'
+import { itemsIn, unnested } from '../bodies.js'
 import { cleaned } from '../cleaning.js'
 import { DEFAULT_KEY, type RecordSource } from '../definition.js'
 import { LIMITS } from '../limits.js'
@@ -102,7 +102,10 @@ async function readRecords(file: string, settings: FileSettings, problems: Probl
   return { ...read, records: cleaned(records, settings) }
 }
 
-/** Only a semicolon is kept of how the file was written: it casts doubt on what a point in a number means. */
+/**
+ * Puts a file's records into its dataset, and drops the settings on how the file was written. Only a semicolon
+ * delimiter stays, as a sign that a point in a number may not be a decimal point.
+ */
 function inline(dataset: JsonObject, { records, isText, delimiter }: FileRecords): void {
   // Nested records are cleaned later, so they keep the `nulls` that they inherit.
   for (const child of hasNested(dataset) && dataset.nulls ? Object.values(dataset.nested) : [])
@@ -113,12 +116,11 @@ function inline(dataset: JsonObject, { records, isText, delimiter }: FileRecords
 
 export function datasetsIn(artifact: Json | undefined, prefix = ''): [string, JsonObject][] {
   if (!isJsonObject(artifact)) return []
-  const list = (name: string): Json[] => (Array.isArray(artifact[name]) ? artifact[name] : [])
   return [
-    ...list('data').flatMap((dataset, at): [string, JsonObject][] =>
+    ...itemsIn(artifact, 'data').flatMap((dataset, at): [string, JsonObject][] =>
       isJsonObject(dataset) ? [[`${prefix}data[${at}]`, dataset]] : [],
     ),
-    ...list('packages').flatMap((entry, at) =>
+    ...itemsIn(artifact, 'packages').flatMap((entry, at) =>
       isJsonObject(entry) && !prefix ? datasetsIn(unnested(entry), `packages[${at}].manifest.`) : [],
     ),
   ]

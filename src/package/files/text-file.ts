@@ -9,13 +9,15 @@ const REASONS: Record<string, string> = {
   EACCES: 'permission to read it is denied',
 }
 
+export const LINE_BREAK = /\r\n?|\n/
+
 export class FileProblem extends Error {
   constructor(readonly problem: Problem) {
     super(problem.message)
   }
 }
 
-/** A database's URL may have been given where a file was expected. */
+/** Passwords are masked, since a database's URL may have been given where a file was expected. */
 export function unreadable(file: string, message: string, more: Partial<Problem> = {}): FileProblem {
   return new FileProblem({
     code: 'UNREADABLE_FILE',
@@ -25,7 +27,7 @@ export function unreadable(file: string, message: string, more: Partial<Problem>
   })
 }
 
-/** Refuses what would stop any parser, and get a message from it that hides the cause. */
+/** Refuses a file that is empty or wrapped in Markdown. A parser's own message would not name the cause. */
 export function checkHasContent(file: string, text: string): void {
   // A failed export leaves an empty file, which must not read as every record dropped.
   if (!/\S/.test(text)) throw unreadable(file, 'it is empty')
@@ -42,4 +44,9 @@ export async function readBytes(file: string, limit = LIMITS.fileBytes): Promise
   } catch (error) {
     throw unreadable(file, REASONS[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error))
   }
+}
+
+/** Lines count from 1. */
+export function lineAt(text: string, position: number): number {
+  return text.slice(0, position).split(LINE_BREAK).length
 }
