@@ -93,7 +93,7 @@ try {
     }
     measured.set(name, columns)
     if (isForPage) rewritePage((former) => table(headings, Object.keys(LINES), measured, former))
-    if (isForPage && panels.length > 0) writeFileSync('../docs/performance.svg', chart(panels))
+    if (isForPage && panels.length > 0) writeFileSync('../docs/reference/performance.svg', chart(panels))
   }
   console.log(table(headings, Object.keys(LINES), measured))
 } finally {

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { cpus, totalmem } from 'node:os'
 import type { Figure } from './line.js'
 
-const PAGE = '../docs/performance.md'
+const PAGE = '../docs/reference/performance.md'
 
 /** The figures of one line of the benchmark, for each database. */
 export type Columns = Figure[][]

@@ -10,7 +10,7 @@ const firstBlock = (page, language) => blocks(page, language)[0]
 const PAGES = [
   'README.md',
   'ARCHITECTURE.md',
-  ...readdirSync(join(ROOT, 'docs'))
+  ...readdirSync(join(ROOT, 'docs'), { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ]
@@ -24,19 +24,20 @@ once("the README's example runs", async ({ file, folder }) => {
 })
 
 once("the guide's declared objects install", async ({ site }) => {
-  expect((await site.apply(JSON.parse(firstBlock('docs/declared-objects.md', 'json')))).totals.inserted).toBe(2)
+  expect((await site.apply(JSON.parse(firstBlock('docs/guides/declared-objects.md', 'json')))).totals.inserted).toBe(2)
 })
 
 once("the guide's typed package installs", async ({ cli, file }) => {
   expect(
-    (await cli('apply', file('seeds.ts', firstBlock('docs/authoring.md', 'ts')), '--json')).json().totals.inserted,
+    (await cli('apply', file('seeds.ts', firstBlock('docs/guides/authoring.md', 'ts')), '--json')).json().totals
+      .inserted,
   ).toBe(1)
 })
 
 once('every code is documented', () => {
   const codes = [...read('src/errors/problem.ts').matchAll(/\| '([A-Z_]+)'/g)].map(([, code]) => code)
   expect(codes.length).toBeGreaterThan(20)
-  expect(codes.filter((code) => !read('docs/errors.md').includes(`\`${code}\``))).toEqual([])
+  expect(codes.filter((code) => !read('docs/reference/errors.md').includes(`\`${code}\``))).toEqual([])
 })
 
 /** What the examples take to be the app's own. */

@@ -215,7 +215,7 @@ describe('nested records', () => {
   })
 
   once("work in the guide's example, which builds and fits the JSON Schema", async ({ cli, file, folder, site }) => {
-    const [, yaml] = /```yaml\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/nested-records.md'), 'utf8'))
+    const [, yaml] = /```yaml\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/guides/nested-records.md'), 'utf8'))
     await cli('build', file('access.yaml', yaml), '--out', 'built.json')
     expect((await site.apply(join(folder, 'built.json'))).totals.inserted).toBe(8)
     const fits = new Ajv({ strict: false }).compile(

@@ -22,7 +22,7 @@ const version = (label, name = 'Admin', more = {}) =>
 
 /** The statements that the manual gives under a heading. */
 function documented(heading) {
-  const section = readFileSync(join(ROOT, 'docs/permissions.md'), 'utf8').split(`\n## ${heading}\n`)[1]
+  const section = readFileSync(join(ROOT, 'docs/reference/permissions.md'), 'utf8').split(`\n## ${heading}\n`)[1]
   return /```sql\n(.*?)```/s.exec(section)[1].trim().split('\n')
 }
 const grant = (db, { name }, statements) => db.exec(statements.join('\n').replaceAll(/\bapp;/g, `${name};`))

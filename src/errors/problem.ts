@@ -1,6 +1,6 @@
 import { quoted } from './wording.js'
 
-/** Why a call failed. docs/errors.md gives each code's cause. */
+/** Why a call failed. docs/reference/errors.md gives each code's cause. */
 export type ErrorCode =
   | 'INVALID_PACKAGE'
   | 'INVALID_SETTINGS'
@@ -31,7 +31,7 @@ export type ErrorCode =
   | 'SERVER_UNAVAILABLE'
   | 'INTERNAL_ERROR'
 
-/** What one problem or warning is about. docs/errors.md gives each code's cause. */
+/** What one problem or warning is about. docs/reference/errors.md gives each code's cause. */
 export type ProblemCode =
   | ErrorCode
   | 'UNREADABLE_FILE'
