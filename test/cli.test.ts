@@ -88,6 +88,21 @@ describe('settings', () => {
   })
 })
 
+once('the help groups the commands by task', async ({ cli }) => {
+  const groups = [...(await cli('--help')).stdout.matchAll(/^(\S.*):\n((?: {2}.*\n)+)/gm)]
+    .filter(([, heading]) => !['Options', 'Example'].includes(heading))
+    .map(([, heading, lines]) => `${heading}: ${lines.match(/(?<=^ {2})\w+/gm).join(' ')}`)
+  expect(groups).toEqual([
+    'Write a package: init validate build export dev',
+    'Ship a release: diff plan apply adopt rollback uninstall',
+    'Look after tenants: tenant claim',
+    'See what happened: status drift explain history',
+    'Put rows right: reseed purge revert resolve link undo',
+    'Run workers and the server: rollout worker serve',
+    'Get help: help',
+  ])
+})
+
 once('the demo shows what was kept and what arrived', async () => {
   const { status, stdout } = await node([join(ROOT, 'examples/helpdesk/demo.js')])
   expect(status).toBe(0)

@@ -33,14 +33,20 @@ export function createProgram(): Command {
       'after',
       '\nExample:\n  seedkeep plan seeds.json --db app.db\n\nExit status: 0 done, 1 failed, 2 changes pending (--check), 3 needs confirmation.',
     )
-  addAuthoring(program)
-  addUpgrading(program)
-  addFleet(program)
-  addTenants(program)
-  addRepair(program)
-  addSupport(program)
-  return program
+  addAuthoring(program.commandsGroup('Write a package:'))
+  addUpgrading(program.commandsGroup('Ship a release:'))
+  addTenants(program.commandsGroup('Look after tenants:'))
+  addSupport(program.commandsGroup('See what happened:'))
+  addRepair(program.commandsGroup('Put rows right:'))
+  addFleet(program.commandsGroup('Run workers and the server:'))
+  return program.commandsGroup('Get help:').helpCommand(true)
 }
+
+const repairs = () => import('./commands/repair.js')
+
+/** A command that writes, for every tenant or for those that `--tenant` names. */
+const rowCommand = (program: Command, usage: string, summary: string, example: string): Command =>
+  withTenants(writing(siteCommand(program, usage, summary, example)))
 
 function addAuthoring(program: Command): void {
   const commands = () => import('./commands/author.js')
@@ -93,26 +99,10 @@ function addAuthoring(program: Command): void {
 
 function addUpgrading(program: Command): void {
   const commands = () => import('./commands/upgrade.js')
-  const apply = siteCommand(
-    program,
-    'apply [packages...]',
-    'install or upgrade a package for every tenant',
-    'apply seeds.json --db app.db',
-  )
-  across(paced(remotely(applying(writing(apply))), 'sites')).action(lazily(async () => (await commands()).apply))
-  const plan = siteCommand(
-    program,
-    'plan [packages...]',
-    'show what apply would do, and write nothing',
-    'plan seeds.json --tenant acme',
-  )
   const reviewing = (target: Command): Command =>
     target
       .option('--full', 'show every changed cell and new record, and cut no text')
       .addOption(new Option('--markdown', 'print Markdown for a pull request').conflicts('json'))
-  across(reviewing(remotely(applying(plan))))
-    .option('--check', 'exit with 2 if there are changes')
-    .action(lazily(async () => (await commands()).plan))
   const diff = command(
     program,
     'diff [old] [new]',
@@ -125,6 +115,52 @@ function addUpgrading(program: Command): void {
     .option('--breaking-only', 'leave out what is not breaking')
     .option('--check', 'exit with 2 if anything is listed')
     .action(lazily(async () => (await import('./commands/diff.js')).diff))
+  const plan = siteCommand(
+    program,
+    'plan [packages...]',
+    'show what apply would do, and write nothing',
+    'plan seeds.json --tenant acme',
+  )
+  across(reviewing(remotely(applying(plan))))
+    .option('--check', 'exit with 2 if there are changes')
+    .action(lazily(async () => (await commands()).plan))
+  const apply = siteCommand(
+    program,
+    'apply [packages...]',
+    'install or upgrade a package for every tenant',
+    'apply seeds.json --db app.db',
+  )
+  across(paced(remotely(applying(writing(apply))), 'sites')).action(lazily(async () => (await commands()).apply))
+  rowCommand(
+    program,
+    'adopt <packages...>',
+    'take over the rows that an earlier script seeded',
+    'adopt v1.json v2.json --dry-run',
+  )
+    .addOption(
+      new Option('--missing <what>', 'what a missing row counts as, unless every version shipped it').choices([
+        'insert',
+        'deleted',
+      ]),
+    )
+    .action(lazily(async () => (await repairs()).adopt))
+  const rollback = rowCommand(
+    program,
+    'rollback <packages...>',
+    'withdraw the newest release, and keep what customers did since',
+    'rollback helpdesk --dry-run',
+  )
+  across(paced(goingBack(rollback), 'sites')).action(lazily(async () => (await repairs()).rollback))
+  writing(
+    siteCommand(
+      program,
+      'uninstall <package>',
+      'stop following a package; its tables and rows stay',
+      'uninstall helpdesk',
+    ),
+  )
+    .option('--forget', 'also forget which rows it seeded, and which were edited or deleted')
+    .action(lazily(async () => (await repairs()).uninstall))
 }
 
 function addFleet(program: Command): void {
@@ -184,7 +220,7 @@ function addFleet(program: Command): void {
 
 function addTenants(program: Command): void {
   const commands = () => import('./commands/tenants.js')
-  const tenant = described(program, 'tenant', 'add, list or forget tenants', 'tenant add acme')
+  const tenant = described(program, 'tenant', 'add, sync, list or forget tenants', 'tenant add acme')
   writing(
     siteCommand(
       tenant,
@@ -216,45 +252,38 @@ function addTenants(program: Command): void {
       'tenant forget acme',
     ),
   ).action(lazily(async () => (await commands()).forget))
+  rowCommand(
+    program,
+    'claim <owner>',
+    "give seeded, unowned rows to a tenant's first admin",
+    'claim user_17 --tenant acme',
+  ).action(lazily(async () => (await repairs()).claim))
 }
 
 const ROW_OPTION = ['--row <id>', "a row's id, in the place of the key", once] as const
 
 function addRepair(program: Command): void {
-  const commands = () => import('./commands/repair.js')
-  const repairing = (usage: string, summary: string, example: string): Command =>
-    withTenants(writing(siteCommand(program, usage, summary, example)))
-  repairing(
-    'adopt <packages...>',
-    'start the ledger on rows that an earlier script seeded',
-    'adopt v1.json v2.json --dry-run',
-  )
-    .addOption(
-      new Option('--missing <what>', 'what a missing row counts as, unless every version shipped it').choices([
-        'insert',
-        'deleted',
-      ]),
-    )
-    .action(lazily(async () => (await commands()).adopt))
-  repairing(
-    'claim <owner>',
-    "give seeded, unowned rows to a tenant's first admin",
-    'claim user_17 --tenant acme',
-  ).action(lazily(async () => (await commands()).claim))
-  repairing(
+  rowCommand(
+    program,
     'reseed <package> [object] [key]',
     'put missing rows back, deleted ones too',
     'reseed helpdesk status Open --tenant acme',
   )
     .option('--if-empty', 'only if every table that the package seeds is empty')
-    .action(lazily(async () => (await commands()).reseed))
-  repairing(
+    .action(lazily(async () => (await repairs()).reseed))
+  rowCommand(
+    program,
     'purge <package>',
     'delete seeded rows, and ship no more until reseed',
     'purge sample-data --tenant acme',
-  ).action(lazily(async () => (await commands()).purge))
+  ).action(lazily(async () => (await repairs()).purge))
   const onCells = (name: string, summary: string): Command =>
-    repairing(`${name} <package> <object> [key]`, summary, `${name} helpdesk status Open --column color --tenant acme`)
+    rowCommand(
+      program,
+      `${name} <package> <object> [key]`,
+      summary,
+      `${name} helpdesk status Open --column color --tenant acme`,
+    )
       .option(...ROW_OPTION)
       .option('--column <name>', 'only this column (repeatable)', collect)
       .option(
@@ -262,30 +291,22 @@ function addRepair(program: Command): void {
         'refuse unless the cell still holds this; COLUMN alone for null (repeatable)',
         collect,
       )
-  onCells('revert', 'take the shipped value over an edit').action(lazily(async () => (await commands()).revert))
-  onCells('resolve', "end a conflict with the customer's value").action(lazily(async () => (await commands()).resolve))
-  repairing('link <package> <object> <key>', "say that a row is a record's", 'link helpdesk status Open --row 17')
+  onCells('revert', 'take the shipped value over an edit').action(lazily(async () => (await repairs()).revert))
+  onCells('resolve', "end a conflict with the customer's value").action(lazily(async () => (await repairs()).resolve))
+  rowCommand(
+    program,
+    'link <package> <object> <key>',
+    "say that a row is a record's",
+    'link helpdesk status Open --row 17',
+  )
     .requiredOption('--row <id>', "the row's id", once)
-    .action(lazily(async () => (await commands()).link))
-  repairing('undo <run>', 'put back the customer values that a run overwrote or deleted', 'undo 0my2tv3uyf90y').action(
-    lazily(async () => (await commands()).undo),
-  )
-  const rollback = repairing(
-    'rollback <packages...>',
-    'withdraw the newest release, and keep what customers did since',
-    'rollback helpdesk --dry-run',
-  )
-  across(paced(goingBack(rollback), 'sites')).action(lazily(async () => (await commands()).rollback))
-  writing(
-    siteCommand(
-      program,
-      'uninstall <package>',
-      'stop following a package; its tables and rows stay',
-      'uninstall helpdesk',
-    ),
-  )
-    .option('--forget', 'also forget which rows it seeded, and which were edited or deleted')
-    .action(lazily(async () => (await commands()).uninstall))
+    .action(lazily(async () => (await repairs()).link))
+  rowCommand(
+    program,
+    'undo <run>',
+    'put back the customer values that a run overwrote or deleted',
+    'undo 0my2tv3uyf90y',
+  ).action(lazily(async () => (await repairs()).undo))
 }
 
 function addSupport(program: Command): void {
