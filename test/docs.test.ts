@@ -15,12 +15,16 @@ const PAGES = [
     .map((name) => `docs/${name}`),
 ]
 
-once("the README's example runs", async ({ file, folder }) => {
+once("the README's example prints what its last comment says", async ({ file, folder }) => {
   mkdirSync(join(folder, 'node_modules'))
   symlinkSync(ROOT, join(folder, 'node_modules/seedkeep'))
-  expect((await node([file('example.mjs', firstBlock('README.md', 'ts'))], { cwd: folder })).stdout).toMatch(
-    /^[\da-f-]{36}\n$/,
-  )
+  symlinkSync(join(ROOT, 'node_modules/better-sqlite3'), join(folder, 'node_modules/better-sqlite3'))
+  const code = firstBlock('README.md', 'js')
+  expect(await node([file('example.mjs', code)], { cwd: folder })).toMatchObject({
+    stdout: code.split('// ').at(-1),
+    stderr: '',
+    status: 0,
+  })
 })
 
 once("the guide's declared objects install", async ({ site }) => {
@@ -106,4 +110,16 @@ once('every link leads to a file, and to a heading in it', () => {
     }),
   )
   expect(broken).toEqual([])
+})
+
+once('the index lists every page', () => {
+  const index = read('docs/README.md')
+  const pages = PAGES.filter((page) => page.startsWith('docs/')).map((page) => page.slice('docs/'.length))
+  expect(pages.filter((page) => !index.includes(`](${page})`))).toEqual(['README.md'])
+})
+
+once('every page that the code names is there', () => {
+  const sources = readdirSync(join(ROOT, 'src'), { recursive: true }).filter((name) => name.endsWith('.ts'))
+  const named = sources.flatMap((name) => read(`src/${name}`).match(/docs\/[\w/.-]+\.md/g) ?? [])
+  expect(named.filter((page) => !PAGES.includes(page))).toEqual([])
 })

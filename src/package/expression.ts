@@ -98,7 +98,7 @@ export function checkExpression(source: string, type: ValueType): Refusal | unde
   const compiled = tryCompile(source)
   if ('error' in compiled) {
     const hint =
-      'An expression is CEL with the functions in docs/reference/packages.md. It can read os.org, os.env and os.user.'
+      'An expression is CEL with the functions in docs/reference/expressions.md. It can read os.org, os.env and os.user.'
     return { reason: `is no valid expression: ${firstLine(compiled.error)}`, hint }
   }
   // One that reads the tenant is tried on a blank one, which tells only what it costs.
