@@ -10,33 +10,38 @@ const firstBlock = (page, language) => blocks(page, language)[0]
 const PAGES = [
   'README.md',
   'ARCHITECTURE.md',
-  ...readdirSync(join(ROOT, 'docs'))
+  ...readdirSync(join(ROOT, 'docs'), { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ]
 
-once("the README's example runs", async ({ file, folder }) => {
+once("the README's example prints what its last comment says", async ({ file, folder }) => {
   mkdirSync(join(folder, 'node_modules'))
   symlinkSync(ROOT, join(folder, 'node_modules/seedkeep'))
-  expect((await node([file('example.mjs', firstBlock('README.md', 'ts'))], { cwd: folder })).stdout).toMatch(
-    /^[\da-f-]{36}\n$/,
-  )
+  symlinkSync(join(ROOT, 'node_modules/better-sqlite3'), join(folder, 'node_modules/better-sqlite3'))
+  const code = firstBlock('README.md', 'js')
+  expect(await node([file('example.mjs', code)], { cwd: folder })).toMatchObject({
+    stdout: code.split('// ').at(-1),
+    stderr: '',
+    status: 0,
+  })
 })
 
 once("the guide's declared objects install", async ({ site }) => {
-  expect((await site.apply(JSON.parse(firstBlock('docs/declared-objects.md', 'json')))).totals.inserted).toBe(2)
+  expect((await site.apply(JSON.parse(firstBlock('docs/guides/declared-objects.md', 'json')))).totals.inserted).toBe(2)
 })
 
 once("the guide's typed package installs", async ({ cli, file }) => {
   expect(
-    (await cli('apply', file('seeds.ts', firstBlock('docs/authoring.md', 'ts')), '--json')).json().totals.inserted,
+    (await cli('apply', file('seeds.ts', firstBlock('docs/guides/authoring.md', 'ts')), '--json')).json().totals
+      .inserted,
   ).toBe(1)
 })
 
 once('every code is documented', () => {
   const codes = [...read('src/errors/problem.ts').matchAll(/\| '([A-Z_]+)'/g)].map(([, code]) => code)
   expect(codes.length).toBeGreaterThan(20)
-  expect(codes.filter((code) => !read('docs/errors.md').includes(`\`${code}\``))).toEqual([])
+  expect(codes.filter((code) => !read('docs/reference/errors.md').includes(`\`${code}\``))).toEqual([])
 })
 
 /** What the examples take to be the app's own. */
@@ -105,4 +110,16 @@ once('every link leads to a file, and to a heading in it', () => {
     }),
   )
   expect(broken).toEqual([])
+})
+
+once('the index lists every page', () => {
+  const index = read('docs/README.md')
+  const pages = PAGES.filter((page) => page.startsWith('docs/')).map((page) => page.slice('docs/'.length))
+  expect(pages.filter((page) => !index.includes(`](${page})`))).toEqual(['README.md'])
+})
+
+once('every page that the code names is there', () => {
+  const sources = readdirSync(join(ROOT, 'src'), { recursive: true }).filter((name) => name.endsWith('.ts'))
+  const named = sources.flatMap((name) => read(`src/${name}`).match(/docs\/[\w/.-]+\.md/g) ?? [])
+  expect(named.filter((page) => !PAGES.includes(page))).toEqual([])
 })
