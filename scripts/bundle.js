@@ -4,18 +4,11 @@ import { build } from 'esbuild'
 
 // Node takes far longer over many small files than over a few large ones, and an app pays for that at each start.
 
-/** The libraries that every start loads. Node loads the others when they are needed. */
-const INLINED = [
-  '@marcbachmann/cel-js',
-  'fastest-levenshtein',
-  'jsonc-parser',
-  'kysely',
-  'lossless-json',
-  'node-diff3',
-  'semver',
-  'uuid',
-  'zod',
-]
+/**
+ * The libraries that every start loads are inlined, and Node loads the others when they are needed. An inlined library
+ * belongs in `devDependencies`. These are in `dependencies` only because the declaration files name their types.
+ */
+const INLINED_DEPENDENCIES = ['@marcbachmann/cel-js', 'kysely', 'lossless-json', 'zod']
 
 const ENTRY_POINTS = [
   ...[
@@ -58,7 +51,7 @@ export async function bundle() {
     format: 'esm',
     platform: 'node',
     target: 'node20',
-    external: libraries.filter((name) => !INLINED.includes(name)),
+    external: libraries.filter((name) => !INLINED_DEPENDENCIES.includes(name)),
     plugins: [oneCore],
     minifyWhitespace: true,
     minifySyntax: true,
