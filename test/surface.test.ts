@@ -1,12 +1,13 @@
-import { readFileSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { openFleet } from 'seedkeep/fleet'
 import { createApp } from 'seedkeep/server'
 import { commands } from './support/commands.js'
 import { expect, once, ROOT } from './support/suite.js'
+import { typeFacts } from './types/facts.js'
 
 // fixtures/surface.txt is what has been released, a fact per line. Lines are added to it, and never changed or removed.
-// types/surface.ts does the same for the types.
+// types/surface.ts is a program that uses it, and must go on compiling.
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8')
 
@@ -21,6 +22,25 @@ async function libraryFacts(site) {
   const methods = Object.getOwnPropertyNames(Object.getPrototypeOf(site)).filter((name) => name !== 'constructor')
   const codes = [...read('src/errors/problem.ts').matchAll(/\| '([A-Z_]+)'/g)].map(([, code]) => `code ${code}`)
   return [...facts, ...methods.map((name) => `site.${name}`), ...codes]
+}
+
+function declaredFacts(released) {
+  const entries = Object.entries(JSON.parse(read('package.json')).exports).filter(([, { types }]) => types)
+  const files = Object.fromEntries(entries.map(([path, { types }]) => [`seedkeep${path.slice(1)}`, join(ROOT, types)]))
+  return typeFacts(files, released)
+}
+
+function environmentFacts() {
+  const sources = readdirSync(join(ROOT, 'src'), { recursive: true }).filter((name) => /(?<!\.test)\.tsx?$/.test(name))
+  const uses = sources.flatMap((name) => [...read(`src/${name}`).matchAll(/process\.env\.(?!SEEDKEEP_TEST_)(\w+)/g)])
+  return uses.map(([, name]) => `env ${name}`)
+}
+
+/** The keys of a package, as its JSON Schema has them. */
+function packageFacts() {
+  const { definitions, ...schema } = JSON.parse(read('dist/package.schema.json'))
+  const seen = new Map()
+  return Object.entries({ package: schema, ...definitions }).flatMap(([name, part]) => schemaFacts(name, part, seen))
 }
 
 function commandFacts() {
@@ -48,7 +68,7 @@ function schemaFacts(path, schema, seen) {
   const inner = (name, part) => (typeof part === 'object' ? schemaFacts(`${path}${name}`, part, seen) : [])
   return [
     ...[schema.type ?? []].flat().map((type) => `${path}: ${type}`),
-    ...(schema.enum ?? []).map((value) => `${path} = ${value}`),
+    ...(schema.enum ?? [schema.const ?? []].flat()).map((value) => `${path} = ${value}`),
     ...(schema.$ref ? [`${path}: ${schema.$ref.split('/').at(-1)}`] : []),
     ...(schema.anyOf ?? schema.allOf ?? []).flatMap((choice) => inner('', choice)),
     ...inner('[]', schema.items),
@@ -80,15 +100,24 @@ async function routeFacts(site) {
       ]
     }),
   )
-  return [...named, ...routes]
+  // In a fleet, this says where each site's own routes are.
+  const documents = app.routes.filter(({ path }) => path.endsWith('/openapi.json')).map(({ path }) => `GET ${path}`)
+  return [...named, ...routes, ...documents]
 }
 
 once('keeps all that was released, and pins all that is new', async ({ site }) => {
-  const facts = new Set([...(await libraryFacts(site)), ...commandFacts(), ...(await routeFacts(site))])
+  const released = new Set(read('test/fixtures/surface.txt').trim().split('\n'))
+  const facts = new Set([
+    ...(await libraryFacts(site)),
+    ...declaredFacts([...released]),
+    ...environmentFacts(),
+    ...packageFacts(),
+    ...commandFacts(),
+    ...(await routeFacts(site)),
+  ])
   const fleet = await openFleet({ sites: [] })
   const ofFleet = [...Object.getOwnPropertyNames(Object.getPrototypeOf(fleet)).slice(1), ...(await routeFacts(fleet))]
   for (const fact of ofFleet.filter((one) => !facts.has(one))) facts.add(`fleet: ${fact}`)
-  const released = new Set(read('test/fixtures/surface.txt').trim().split('\n'))
   // An argument or a parameter that has become optional can still be given.
   const holds = (fact) =>
     facts.has(fact) ||
