@@ -82,7 +82,7 @@ inBrowser("the console's actions", () => {
 
     await go('/tenant?id=a')
     await thrice('Take shipped: color of status Open')
-    expect(await shown()).toMatch(/Done Revert: color of status Open, for a\. Rows: 1 updated, 1 overwritten/)
+    expect(await shown()).toMatch(/Done Take shipped: color of status Open, for a\. Rows: 1 updated, 1 overwritten/)
     expect(await operations(sites[1])).toEqual(['revert', 'undo', 'apply', 'apply'])
 
     await preview(colored(3, 'green'))

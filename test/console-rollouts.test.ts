@@ -34,7 +34,7 @@ inBrowser("the console's rollouts", () => {
 
       startWorker(await open(FLEET))
       await says(
-        /halted.*3 of 12 tenants · 1 failed.*The canary of 3 tenants is through.*1 tenant failed in the canary.*picky/,
+        /halted.*3 of 12 tenants · 1 failed.*The canary of 3 tenants has had its turn.*1 tenant failed in the canary.*picky/,
       )
       await watcher.says(/halted.*3 of 12 tenants/)
 
@@ -43,7 +43,7 @@ inBrowser("the console's rollouts", () => {
       expect(await shown()).toMatch(
         /also brings the tenant up to date with app 2\.0\.0.*Rollout: .* has not ended.*goes ahead of it/,
       )
-      await press('Revert, and upgrade this tenant')
+      await press('Take shipped, and upgrade this tenant')
       await says(/Done/)
       expect(await versionsOf(site, sql)).toEqual({ '1.0.0': 9, '2.0.0': 3 })
 

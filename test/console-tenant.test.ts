@@ -95,7 +95,7 @@ inBrowser("a tenant's page in the console", () => {
       await press('Keep theirs: label')
       await says(/Done Keep theirs: label of status Torn/)
       await press('Take shipped: color')
-      await says(/Done Revert: color of status Torn.*No record matches/)
+      await says(/Done Take shipped: color of status Torn.*No record matches/)
       expect(
         await column`select label || ' ' || color from status where name = 'Torn' order by organization_id`,
       ).toEqual(['Howdy v1 v2', 'Howdy v1 mine'])

@@ -35,7 +35,7 @@ inBrowser('the console', () => {
       expect(await labels()).toEqual(['acme: v2 v2', 'b <é>: mine v2', 'down: v1 v1', 'early: v2 v2'])
 
       expect(await open('/history')).toMatch(/Upgrade: app 1\.0\.0 → 2\.0\.0 site acme · ops@example\.com/)
-      expect(await open('/changes')).toMatch(/role admin label v2 1 .*b <é> \/ global.*mine|b <é> \/ global.*mine/)
+      expect(await open('/changes')).toMatch(/role admin label v2 1 33%.*b <é> \/ global.*mine/)
       await press('b <é>')
       expect([await shown(), await shown('header')]).toEqual([
         expect.stringMatching(/^Global rows.*The customer's mine/),

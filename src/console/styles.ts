@@ -160,8 +160,8 @@ thead th { border: 0; color: var(--muted); font-size: .82rem; font-weight: 500; 
   table, tbody { display: block }
   tbody tr { display: flex; flex-wrap: wrap; gap: .25rem 1.1rem; padding: .6rem 0; border-top: 1px solid var(--line) }
   tbody tr:first-child { padding-top: 0; border: 0 }
-  tbody :is(th, td) { min-width: 0; padding: 0; border: 0; text-align: left }
-  tbody th, td:has(.now) { flex-basis: 100% }
+  tbody :is(th, td, .number) { min-width: 0; padding: 0; border: 0; text-align: left }
+  tbody th, td:has(.value) { flex-basis: 100% }
   td:empty { display: none }
   td[data-label]::before { content: attr(data-label); display: block; color: var(--muted); font-size: .75rem }
   .go-ahead { position: static }

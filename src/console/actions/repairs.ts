@@ -61,3 +61,11 @@ export function changesOnly({ object, key }: NotableRow, { ok, changed, token, t
   const isOwn = written.every(([where, which]) => where === object && which === keyLabel(key))
   return ok && changed && !token && isOwn && totals.inserted + totals.updated <= 1 && totals.removed === 0
 }
+
+/** What a repair's button and its run are called. */
+export function verbOf(name: RepairName, row: NotableRow | undefined, columns: readonly string[] = []): string {
+  if (name !== 'revert') return { resolve: 'Keep theirs', reseed: 'Reseed', sync: 'Sync' }[name]
+  if (columns.length > 1) return 'Revert all'
+  const cell = row?.cells.find(({ column }) => column === columns[0])
+  return cell?.conflict ? 'Take shipped' : cell?.edited ? 'Revert' : 'Deliver'
+}

@@ -9,7 +9,15 @@ import { Site } from '../../site/site.js'
 import { tryJson } from '../../table/encode.js'
 import { type Foresight, foresee } from '../actions/deed.js'
 import { type Checked, PRESS_FIELDS, press, refusalOf } from '../actions/press.js'
-import { changesOnly, type RepairName, repairOf, type Subject, seenOf, subjectSchema } from '../actions/repairs.js'
+import {
+  changesOnly,
+  type RepairName,
+  repairOf,
+  type Subject,
+  seenOf,
+  subjectSchema,
+  verbOf,
+} from '../actions/repairs.js'
 import { formOf } from '../form.js'
 import type { Query } from '../links.js'
 import { Notice } from '../parts/basics.js'
@@ -80,15 +88,13 @@ function placeLink(visit: Visit, { tenant }: Subject, place: string | undefined,
   return tenantLink(visit, undefined, id, { kind, search, from, at, ...more })
 }
 
-const VERBS: Record<RepairName, string> = { revert: 'Revert', resolve: 'Keep theirs', reseed: 'Reseed', sync: 'Sync' }
-
 function titleOf({ name, subject: { tenant, package: id, columns }, row }: Repair): string {
   const what = row
     ? `${columns ? `${columns.join(', ')} of ` : ''}${rowName(row)}`
     : name === 'sync'
       ? 'conditions'
       : id
-  return `${VERBS[name]}: ${what}${tenant === null ? '' : `, for ${tenant}`}`
+  return `${verbOf(name, row, columns)}: ${what}${tenant === null ? '' : `, for ${tenant}`}`
 }
 
 function RepairPage({ visit, repair, children }: { visit: Visit; repair: Repair; children?: Child }): JSX.Element {
@@ -120,6 +126,7 @@ function GonePage({ visit, repair }: { visit: Visit; repair: Repair }): JSX.Elem
 async function previewPage(visit: Visit, repair: Repair, foresight: Foresight, refused: Refused): Promise<JSX.Element> {
   const { name, subject, place, row } = repair
   const { report } = foresight
+  const verb = verbOf(name, row, subject.columns)
   const isBlocked = report.ok && !report.changed
   const { live } = await whatIsHappening(visit)
   const upgrades = row && isBehind(row) && subject.tenant !== null
@@ -131,7 +138,7 @@ async function previewPage(visit: Visit, repair: Repair, foresight: Foresight, r
         foresight={foresight}
         to={visit.link(`/${name}`)}
         values={{ row: JSON.stringify(subject), place }}
-        buttons={<Go>{upgrades ? `${VERBS[name]}, and upgrade this tenant` : VERBS[name]}</Go>}
+        buttons={<Go>{upgrades ? `${verb}, and upgrade this tenant` : verb}</Go>}
       >
         {isBlocked && <Notice tone="warn" title={whyNothing(repair)} />}
         {!isBlocked && upgrades && (

@@ -1,7 +1,7 @@
 import type { JSX } from 'hono/jsx/jsx-runtime'
 import type { NotableRow } from '../../operations/queries/notable-rows.js'
 import { newTicket } from '../actions/press.js'
-import { type RepairName, type Subject, seenOf } from '../actions/repairs.js'
+import { type RepairName, type Subject, seenOf, verbOf } from '../actions/repairs.js'
 import type { Frame } from '../visit.js'
 import { Button } from './basics.js'
 import { notableCells, type RowButtons, rowName } from './row-card.js'
@@ -33,22 +33,22 @@ export function repairButtons(visit: Frame, stamp: string, row: NotableRow, plac
   const other = (name: RepairName, text: string, subject: Subject, about: string): JSX.Element => (
     <RepairButton visit={visit} name={name} subject={subject} place={place} text={text} about={about} />
   )
-  const own = (name: RepairName, text: string, columns?: string[]): JSX.Element | false => {
+  const own = (name: RepairName, columns?: string[]): JSX.Element | false => {
     const subject = { tenant, package: id, record: { object, key }, columns, seen: seenOf(stamp, row, columns) }
-    return isShipped && other(name, text, subject, `${columns?.length === 1 ? `${columns[0]} of ` : ''}${rowName(row)}`)
+    return (
+      isShipped &&
+      other(name, verbOf(name, row, columns), subject, `${columns ? `${columns.join(', ')} of ` : ''}${rowName(row)}`)
+    )
   }
   const columns = notableCells(row).map(({ column }) => column)
   return {
-    row: columns.length > 1 && own('revert', 'Revert all', columns),
-    cell: ({ column, conflict, edited }) =>
-      conflict ? (
-        <>
-          {own('resolve', 'Keep theirs', [column])}
-          {own('revert', 'Take shipped', [column])}
-        </>
-      ) : (
-        own('revert', edited ? 'Revert' : 'Deliver', [column])
-      ),
+    row: columns.length > 1 && own('revert', columns),
+    cell: ({ column, conflict }) => (
+      <>
+        {conflict && own('resolve', [column])}
+        {own('revert', [column])}
+      </>
+    ),
     reason({ reason, command, target, needsSync }) {
       if (target) {
         const { isGlobal, package: owner, ...record } = target
@@ -57,7 +57,7 @@ export function repairButtons(visit: Frame, stamp: string, row: NotableRow, plac
       }
       if (tenant !== null && (reason === 'condition' || needsSync))
         return other('sync', 'Check the conditions…', { tenant, package: id }, rowName(row))
-      return command && ['deleted', 'uncertain', 'key_taken'].includes(reason) && own('reseed', 'Reseed')
+      return command && ['deleted', 'uncertain', 'key_taken'].includes(reason) && own('reseed')
     },
   }
 }

@@ -1,5 +1,5 @@
 import type { JSX } from 'hono/jsx/jsx-runtime'
-import { keyLabel } from '../../catalog/keys.js'
+import { keyLabel, someKeys } from '../../catalog/keys.js'
 import type { DatasetReport, EditReport, Report } from '../../engine/report/report.js'
 import { SAMPLES } from '../../engine/report/tally.js'
 import type { Problem } from '../../errors/problem.js'
@@ -15,6 +15,7 @@ import { Problems } from './problems.js'
 import { Count, Table } from './table.js'
 
 const WARNINGS_OPEN = 5
+const WRITTEN = ['inserted', 'updated', 'removed'] as const
 
 const OUTCOME_TONES: Partial<Record<Outcome, Tone>> = {
   inserted: 'good',
@@ -63,7 +64,15 @@ export function Rows({ visit, datasets }: { visit: Frame; datasets: readonly Dat
             label="Rows by dataset"
             head={['dataset', 'mode', ...outcomes.map((numbers) => ({ numbers }))]}
             rows={touched.map((dataset) => [
-              nameOf(dataset),
+              <>
+                {nameOf(dataset)}
+                {WRITTEN.map(
+                  (outcome) =>
+                    dataset.keys[outcome].length > 0 && (
+                      <small>{`${outcome}: ${someKeys(dataset.keys[outcome])}`}</small>
+                    ),
+                )}
+              </>,
               <span class="muted">{dataset.mode}</span>,
               ...outcomes.map((outcome) => <Count amount={dataset[outcome]} tone={OUTCOME_TONES[outcome]} />),
             ])}

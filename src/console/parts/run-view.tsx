@@ -94,7 +94,8 @@ function canaryText(rollout: WatchedRollout): string {
   if (canary === 0) return `It has no canary.${limit}`
   if (!OPEN_STATES.includes(state)) return `It had a ${size}.`
   if (isInCanary) return `Stage 1 of 2: the ${size} goes first, and the others wait.${limit}`
-  return `The ${size} is through. Stage 2 of 2: ${count(total - done, unit)} to go.${limit}`
+  const stage = state === 'running' ? 'is under way' : 'is on hold'
+  return `The ${size} has had its turn. Stage 2 of 2 ${stage}, with ${count(total - done, unit)} to go.${limit}`
 }
 
 /** The buttons that steer a rollout. They come back to the page `from`. */

@@ -17,8 +17,9 @@ export interface FleetDrift extends Omit<Drift, 'rows'> {
 /** The first page looks at every site, for the summary. Later ones stop when they are full. */
 export async function fleetDrift(
   members: Members,
-  { sites: ids, concurrency, cursor, limit, ...query }: z.output<typeof sitesDriftOptions> & DriftQuery,
+  { sites: ids, concurrency, cursor, limit, ...asked }: z.output<typeof sitesDriftOptions> & DriftQuery,
 ): Promise<FleetDrift> {
+  const query = { ...asked, isOneOfMany: true }
   const all = await members.list(ids)
   assertOneSite(query.tenant, all)
   const [first, inner] = cursor === undefined ? [] : readCursor(cursor, all)

@@ -64,6 +64,8 @@ export interface DriftQuery {
   undelivered?: boolean
   limit: number
   cursor?: string
+  /** In a fleet: if the site has no tenants, its global rows are one customer's, and count as a tenant's. */
+  isOneOfMany?: boolean
   /** For the console: only the rows that one item of the summary counts. */
   item?: Pick<DriftSummary, 'key' | 'column'>
   /** For the console: told of each cell that the summary counts, with what its record ships there. */
@@ -80,17 +82,20 @@ export function drift(context: Context, query: DriftQuery): Promise<Drift> {
     const scopes = (tenant === undefined ? [global, ...tenants] : tenants).filter(
       ({ id }) => first === undefined || compareTenantIds(id, first) >= 0,
     )
-    const page: Drift = { tenants: tenants.length, summary: [], rows: [], next: null }
+    const isSoleCustomer = query.isOneOfMany === true && tenant === undefined && tenants.length === 0
+    const isCounted = (row: DriftRow): boolean => row.tenant !== null || isSoleCustomer
+    const page: Drift = { tenants: isSoleCustomer ? 1 : tenants.length, summary: [], rows: [], next: null }
     const summary = new Map<string, DriftSummary>()
     for await (const inspected of factsOf(inspection, scopes, select(target, { object, key: item?.key }).includes)) {
       const { id } = inspected.scope
       const rows = filterMap(inspected.rows, (one) => {
         const row = driftOf(inspected, one, isUndelivered)
-        const isWanted = row && (states?.includes(row.state) ?? true) && (!item || isCountedIn(item, row))
+        const isInItem = row && (!item || (isCounted(row) && columnsOf(row).includes(item.column)))
+        const isWanted = isInItem && (states?.includes(row.state) ?? true)
         return isWanted ? { one, row } : undefined
       })
       for (const [at, { one, row }] of rows.entries()) {
-        if (cursor === undefined && row.tenant !== null) summarize(summary, one, row, onItem)
+        if (cursor === undefined && isCounted(row)) summarize(summary, one, row, onItem)
         if (id === first && at < skipped) continue
         if (page.rows.length < limit) page.rows.push(await withKeys(inspection, inspected, one, row))
         else page.next ??= Buffer.from(JSON.stringify([id, at])).toString('base64url')
@@ -157,10 +162,6 @@ async function withKeys(inspection: Inspection, { facts }: Inspected, one: RowFa
 
 function columnsOf({ cells }: DriftRow): DriftSummary['column'][] {
   return cells.length === 0 ? [null] : cells.map(({ column }) => column)
-}
-
-function isCountedIn({ column }: Pick<DriftSummary, 'column'>, row: DriftRow): boolean {
-  return row.tenant !== null && columnsOf(row).includes(column)
 }
 
 function summarize(summary: Map<string, DriftSummary>, one: RowFacts, row: DriftRow, tell: DriftQuery['onItem']): void {
