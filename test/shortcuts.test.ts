@@ -183,6 +183,16 @@ describe('a boot with no new version', () => {
     expect(codes((await site.boot(roles(1))).warnings)).toEqual(['TENANTS_FORGOTTEN'])
   })
 
+  onSqlite('takes no second census once it finds that a tenant has left', async ({ db, open, sql, onTestFinished }) => {
+    await start({ db, open, sql, onTestFinished })
+    await sql`delete from org where id = 'b'`
+    const statements = []
+    const database = new Database(db.url, { verbose: (text) => statements.push(text) })
+    onTestFinished(() => void database.close())
+    await (await open({ ...SETTINGS, database })).boot(roles(1))
+    expect(statements.filter((text) => text.includes('as "total"'))).toHaveLength(1)
+  })
+
   it('upgrades the one tenant that lags', async ({ db, open, sql, onTestFinished }) => {
     const { site } = await start({ db, open, sql, onTestFinished })
     const next = roles(2, { Admin: { color: 'red' }, Guest: {} })

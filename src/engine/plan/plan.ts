@@ -56,13 +56,16 @@ export async function planRun(session: Session, run: Run, earlier?: RunPlan): Pr
   )
   if (seedsExisting) await assertTenantColumnExists(session, target.tables)
   if (target.stateChanges) await assertUnclaimed(session, newlySeeded(target))
-  const takesCensus = operation.goesByKind && !request.tenants
-  const mayBeIdle = takesCensus && !earlier && !target.stateChanges && !request.queue
+  // A census cannot name the tenants that have left, so there is no use in one once some are known to have.
+  const mayTakeCensus = operation.goesByKind && !request.tenants && !earlier?.departed.length
+  const mayBeIdle = mayTakeCensus && !earlier && !target.stateChanges && !request.queue
   const samples = mayBeIdle ? await takeCensus(session, target, 'samples') : undefined
   const sampled = samples && (await planFor(session, run, target, samples))
   // A lost release is warned of for each tenant, by its name.
   if (sampled?.isIdle && !sampled.warnings.some(({ code }) => code === 'RELEASE_LOST')) return sampled
   await giveWay(session, target)
+  // Whatever defeated the census of samples would defeat the full one too.
+  const takesCensus = mayBeIdle ? samples !== undefined : mayTakeCensus
   const found =
     (takesCensus && (await takeCensus(session, target, 'all'))) ||
     (await readTenantSet(
