@@ -6,7 +6,7 @@ import { inject } from 'vitest'
 import { createDatabase, createPostgres } from './support/databases.js'
 import { release } from './support/fleet.js'
 import { createMysql } from './support/mysql-database.js'
-import { cel, dataset, pack } from './support/packages.js'
+import { cel, dataset, pack, statuses } from './support/packages.js'
 import { startPgBouncer } from './support/pgbouncer.js'
 import { fleetOf, ROLE, roles } from './support/sites.js'
 import { codes, counts, describe, expect, failure, it, once, onPostgres, onSqlite } from './support/suite.js'
@@ -204,6 +204,19 @@ describe('a fleet', () => {
     ])
     expect((await fleet.history({ operation: 'apply', before: runs[2].id })).runs).toHaveLength(2)
     expect((await failure(fleet.apply(release(2), { tenants: ['x'] }))).message).toContain('their one site')
+  })
+
+  it("reports what became of the canary tenants' edits too", async ({ db, folder }) => {
+    const { fleet, sites } = await fleetOf({ db, folder }, 'a', { schema: '' })
+    const version = (number, color) =>
+      statuses({ Open: { color } }, { columns: { color: { applyOn: 'always' } } }, `${number}.0.0`)
+    for (const tenant of 'xy') await (await fleet.site('a')).addTenant(tenant)
+    await fleet.apply(version(1, 'red'))
+    await sites.a.exec("update status set color = 'mine' where organization_id = 'y'")
+    const report = await fleet.apply(version(2, 'blue'), { canaryTenants: ['y'] })
+    expect(counts(report)).toEqual({ updated: 2, overwritten: 1 })
+    expect(report.datasets).toMatchObject([{ ...report.totals, edits: [{ tenant: 'y', outcome: 'overwritten' }] }])
+    expect(codes(report.warnings)).toEqual(['EDITS_OVERWRITTEN'])
   })
 
   it("gives each site its own settings' values, however alike the tables are", async ({ db, folder }) => {

@@ -5,6 +5,7 @@ import { SAMPLES } from '../../engine/report/tally.js'
 import type { Hazard } from '../../errors/hazard.js'
 import type { Problem } from '../../errors/problem.js'
 import { count } from '../../errors/wording.js'
+import type { Counts } from '../../merge/counts.js'
 import { addCounts, OUTCOMES, zeroCounts } from '../../merge/counts.js'
 import type { SiteFailure } from './members.js'
 
@@ -80,7 +81,7 @@ export class FleetTally {
     for (const one of report.packages)
       getOrAdd(this.#packages, `${one.id} ${one.installedVersion} ${one.version}`, () => one)
     for (const dataset of report.datasets) {
-      const key = JSON.stringify([dataset.package, dataset.object, dataset.mode, dataset.locales])
+      const key = identityOf(dataset)
       const own = { ...dataset, edits: dataset.edits.map((edit) => ({ site, ...edit })) }
       const known = this.#datasets.get(key)
       this.#datasets.set(key, known ? joined(known, own) : own)
@@ -151,6 +152,32 @@ function summed(found: readonly { site: string; hazard: Hazard }[]): FleetReport
   if (hazard.rows === undefined || found.length === 1) return { ...hazard, sites }
   const rows = found.reduce((sum, one) => sum + (one.hazard.rows ?? 0), 0)
   return { ...hazard, rows, sites, message: `${count(rows, 'row')} in all. On ${site}: ${hazard.message}` }
+}
+
+/** One site's report from its two runs: that for the canary's tenants, and then that for all. */
+export function withCanaryRun(canary: Report, all: Report): Report {
+  // The second run has counted the rows that the first wrote as unchanged.
+  const unchanged = (first: Counts, second: Counts): number =>
+    Math.max(0, second.unchanged - first.inserted - first.updated)
+  const sum = (datasets: readonly DatasetReport[]): Map<string, DatasetReport> =>
+    new Map([...groupBy(datasets, identityOf)].map(([key, alike]) => [key, alike.reduce(joined)]))
+  const datasets = sum(canary.datasets)
+  for (const [key, second] of sum(all.datasets)) {
+    const first = datasets.get(key)
+    datasets.set(key, first ? { ...joined(first, second), unchanged: unchanged(first, second) } : second)
+  }
+  return {
+    ...all,
+    changed: canary.changed || all.changed,
+    packages: canary.packages,
+    warnings: [...canary.warnings, ...all.warnings],
+    totals: { ...addCounts(canary.totals, all.totals), unchanged: unchanged(canary.totals, all.totals) },
+    datasets: [...datasets.values()],
+  }
+}
+
+function identityOf(dataset: DatasetReport): string {
+  return JSON.stringify([dataset.package, dataset.object, dataset.mode, dataset.locales])
 }
 
 function joined(one: DatasetReport, other: DatasetReport): DatasetReport {

@@ -3,12 +3,12 @@ import type { Context } from '../../engine/context.js'
 import type { Report } from '../../engine/report/report.js'
 import { type Confirmer, type Incoming, type Intent, incomingOf, type Request } from '../../engine/request.js'
 import { SeedkeepError } from '../../errors/error.js'
-import { addCounts } from '../../merge/counts.js'
 import { apply } from '../../operations/apply.js'
 import { withTablesFinished } from '../../operations/finish-tables.js'
 import { rollback } from '../../operations/rollback.js'
 import { type PackageSource, readPackage } from '../../package/load.js'
 import { asReader } from '../../site/readers-plan.js'
+import { withCanaryRun } from './report.js'
 
 /** What a run asks of each site. A rollout stores it as JSON. */
 export type Order =
@@ -64,11 +64,7 @@ export async function carryOut(work: Work, context: Context, site: string, turn:
   const first = work.canaryTenants && (await perform(work, context, site, { ...turn, tenants: work.canaryTenants }))
   if (first && !first.ok) return first
   const rest = await perform(work, context, site, turn)
-  if (!first || !rest) return rest ?? first
-  // The second run has found the canary's rows unchanged.
-  const totals = addCounts(first.totals, rest.totals)
-  totals.unchanged = Math.max(0, rest.totals.unchanged - first.totals.inserted - first.totals.updated)
-  return { ...rest, changed: first.changed || rest.changed, packages: first.packages, totals }
+  return first && rest ? withCanaryRun(first, rest) : (rest ?? first)
 }
 
 /** What a site's run would do, or the report of one that has nothing to write. */
