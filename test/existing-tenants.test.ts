@@ -1,5 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto'
-import { cel, dataset, seeds } from './support/packages.js'
+import { cel, dataset, pack, seeds } from './support/packages.js'
 import { codes, counts, describe, either, expect, failure, it, onPostgres, SERIAL } from './support/suite.js'
 
 const SETTINGS = {
@@ -279,6 +279,16 @@ describe('adopt', () => {
     expect((await cli('adopt', path)).stdout).toMatch(/pair +1 +· +1\n +tag +2 +· +·/)
     await cli('apply', path)
     expect(await sql`select * from pair`).toEqual([{ a: 2, b: 1 }])
+  })
+
+  it("takes the settings' package where the command names none", async ({ db, cli, file }) => {
+    await db.exec("create table tag (id integer primary key, name text); insert into tag values (1, 'x')")
+    file('seeds.json', pack({ data: [dataset('tag', { x: {} })] }))
+    expect(await cli('adopt')).toMatchObject({ status: 1, stderr: expect.stringContaining('Name a package') })
+    file('seedkeep.config.json', { packages: ['seeds.json', 'other.json'] })
+    expect(await cli('adopt')).toMatchObject({ status: 1, stderr: expect.stringContaining('name the one to adopt') })
+    file('seedkeep.config.json', { packages: ['seeds.json'] })
+    expect((await cli('adopt')).stdout).toMatch(/tag +1 +· +·/)
   })
 })
 

@@ -121,7 +121,7 @@ once('keeps all that was released, and pins all that is new', async ({ site }) =
   // An argument or a parameter that has become optional can still be given.
   const holds = (fact) =>
     facts.has(fact) ||
-    facts.has(fact.replace(/( argument \d+): required$/, '$1: optional').replace(/( query\.\w+):/, '$1?:'))
+    facts.has(fact.replace(/( argument \d+): required\b/, '$1: optional').replace(/( query\.\w+):/, '$1?:'))
   expect({
     gone: [...released].filter((fact) => !holds(fact)),
     unpinned: [...facts].filter((fact) => !released.has(fact)),

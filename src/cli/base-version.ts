@@ -8,7 +8,7 @@ import { type ReadPackage, readPackageFrom } from '../package/load.js'
 import type { Settings } from '../settings.js'
 import { type Checkout, isInside, isInstalled, withCheckout } from './git.js'
 import { printError } from './output/terminal.js'
-import { readSettings } from './site.js'
+import { readSettings } from './settings.js'
 
 export interface BaseVersions {
   /** For each file. Undefined where the commit doesn't have it. */

@@ -9,7 +9,7 @@ import { type ReadPackage, readPackage } from '../package/load.js'
 import type { Settings } from '../settings.js'
 import { baseVersions } from './base-version.js'
 import { printError } from './output/terminal.js'
-import { packagesFor, readSettings, settingsFile } from './site.js'
+import { packagesFor, readSettings, settingsFile } from './settings.js'
 
 /** What `diff` compares. */
 export interface DiffVersions {

@@ -133,7 +133,7 @@ function addUpgrading(program: Command): void {
   across(paced(remotely(applying(writing(apply))), 'sites')).action(lazily(async () => (await commands()).apply))
   rowCommand(
     program,
-    'adopt <packages...>',
+    'adopt [packages...]',
     'take over the rows that an earlier script seeded',
     'adopt v1.json v2.json --dry-run',
   )

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs'
 import { extname, resolve } from 'node:path'
 import { checked } from '../../authoring/load-package.js'
-import { asList } from '../../collections.js'
 import { incomingOf } from '../../engine/request.js'
 import { invalidPackage, SeedkeepError } from '../../errors/error.js'
 import { formatProblem, isAdvice, type Problem } from '../../errors/problem.js'
@@ -13,7 +12,8 @@ import type { Settings } from '../../settings.js'
 import { writeFiles } from '../files.js'
 import { EXIT, type SiteFlags } from '../flags.js'
 import { print, printError, printJson } from '../output/terminal.js'
-import { packagesFor, settingsFor, withContext } from '../site.js'
+import { onlyPackage, packagesFor, settingsFor } from '../settings.js'
+import { withContext } from '../site.js'
 
 interface AuthorFlags extends SiteFlags {
   strict?: boolean
@@ -56,12 +56,9 @@ async function warningsOnSite(all: readonly ReadPackage[], settings: Settings, f
 }
 
 export async function build(given: string | undefined, flags: AuthorFlags & { out: string }): Promise<number> {
-  const [source, ...others] =
-    given === undefined || flags.config
-      ? packagesFor(asList(given), await settingsFor({ ...flags, db: false }))
-      : [given]
-  if (source === undefined || others.length > 0)
-    throw new SeedkeepError('INVALID_REQUEST', 'The settings list several packages: name the one to build.')
+  // Settings that are named are read even if they are not needed, so that a wrong path is refused.
+  const settings = given === undefined || flags.config ? await settingsFor({ ...flags, db: false }) : {}
+  const source = given ?? onlyPackage(settings, 'build')
   const built = await read(source)
   if (
     [source, ...built.recordFiles].some((input) => typeof input === 'string' && resolve(input) === resolve(flags.out))

@@ -15,7 +15,8 @@ import { EXIT, type SiteFlags } from '../flags.js'
 import { Interrupt } from '../interrupt.js'
 import { printReport } from '../output/report.js'
 import { print, printError } from '../output/terminal.js'
-import { nameDatabase, oneSiteOf, packagesFor, settingsFor } from '../site.js'
+import { packagesFor, settingsFor } from '../settings.js'
+import { nameDatabase, oneSiteOf } from '../site.js'
 
 /** Editors save in several steps, and a spreadsheet saves slowly. */
 const QUIET_MS = 100

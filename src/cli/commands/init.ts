@@ -8,7 +8,8 @@ import { writeFiles } from '../files.js'
 import { EXIT } from '../flags.js'
 import { findOrm, type Orm } from '../orms.js'
 import { print, printError, printJson } from '../output/terminal.js'
-import { CONFIG_FILES, withContext } from '../site.js'
+import { CONFIG_FILES } from '../settings.js'
+import { withContext } from '../site.js'
 import { PACKAGE_FILE, starterPackage } from '../starters.js'
 
 export async function init(flags: { db?: string; force?: boolean; json?: boolean }): Promise<number> {

@@ -1,9 +1,17 @@
 import type { CellOptions } from '../../operations/chosen-cells.js'
+import { Site } from '../../site/site.js'
 import type { WriteFlags } from '../flags.js'
+import { onlyPackage } from '../settings.js'
 import { write, writeAcross } from '../write.js'
 
+/** With no `versions`, it takes the package in the settings. */
 export function adopt(versions: string[], flags: WriteFlags & { missing?: 'insert' | 'deleted' }): Promise<number> {
-  return write(flags, (site, options) => site.adopt(versions, { ...options, missing: flags.missing }))
+  return write(flags, async (site, options) => {
+    const settings = await Site.use(site, async (context) => context.settings)
+    // Several arguments are versions of one package, whereas the settings list different packages.
+    const sources = versions.length > 0 ? versions : onlyPackage(settings, 'adopt')
+    return site.adopt(sources, { ...options, missing: flags.missing })
+  })
 }
 
 export function claim(owner: string, flags: WriteFlags): Promise<number> {

@@ -1,7 +1,7 @@
 import { type ApplyFlags, applyOptionsOf, fleetOptionsOf } from '../flags.js'
 import { printError } from '../output/terminal.js'
 import { Remote } from '../remote.js'
-import { settingsFor } from '../site.js'
+import { settingsFor } from '../settings.js'
 import { conclude, confirming, writeAcross } from '../write.js'
 
 export async function apply(packages: string[], flags: ApplyFlags): Promise<number> {
