@@ -35,13 +35,6 @@ export async function init(flags: { db?: string; force?: boolean; json?: boolean
     ...ormFindings(orm, found),
     ...(found ? [...findings(found), ...referenceFindings(found), '', ...migrationAdvice(found, orm), ''] : []),
   ]
-  const next =
-    example === undefined
-      ? ['seedkeep apply']
-      : [
-          'seedkeep plan',
-          commandLine(['seedkeep', 'export', example, ...(found?.tenancy ? ['--tenant', 'ID'] : []), '--format', 'ts']),
-        ]
   if (flags.json)
     printJson({ ok: true, files: [...files.keys()], tenancy: found?.tenancy ?? null, notes: notes.filter(Boolean) })
   else
@@ -53,9 +46,20 @@ export async function init(flags: { db?: string; force?: boolean; json?: boolean
       '',
       ...notes,
       'Next:',
-      ...next.map((command) => `  ${command}`),
+      ...nextCommands(example, found).map((command) => `  ${command}`),
     )
   return EXIT.done
+}
+
+/** `example` is a table of the app's. Without one, the first package brings its own, and can be applied at once. */
+function nextCommands(example: string | undefined, found: Discovery | undefined): string[] {
+  if (example === undefined) return ['seedkeep apply']
+  const adopt = `seedkeep adopt  # if a script has seeded rows: first put exactly those in ${PACKAGE_FILE}`
+  return [
+    ...(found?.hasRows === false ? [] : [adopt]),
+    'seedkeep plan',
+    commandLine(['seedkeep', 'export', example, ...(found?.tenancy ? ['--tenant', 'ID'] : []), '--format', 'ts']),
+  ]
 }
 
 /** A schema that cannot be read is no reason to write nothing. */
@@ -128,17 +132,23 @@ function referenceFindings({ references }: Discovery): string[] {
 }
 
 function migrationAdvice({ ledger }: Discovery, orm: Orm | undefined): string[] {
+  if (!orm) {
+    const place = ledger.hasOwnSchema ? 'the schema seedkeep' : 'the tables seedkeep_*'
+    return [`Seedkeep will keep its ledger in ${place}, which your migration tool must leave alone.`]
+  }
   const external = ledger.tables.map((name) => `'${name}'`).join(', ')
-  const inOwnSchema = [
-    "  drizzle.config.ts  schemaFilter: ['public']",
-    '  Prisma             leave the schema seedkeep out of `schemas`',
-    "With the setting `schema`, the ledger stands among the app's tables. Then:",
-  ]
-  const otherTool = orm && (orm.name === 'Prisma' ? /^ +drizzle/ : /^ +prisma/i)
+  const [inOwnSchema, amongAppTables] =
+    orm.name === 'Prisma'
+      ? [
+          '  Prisma             leave the schema seedkeep out of `schemas`',
+          `  prisma.config.ts   experimental: { externalTables: true }, tables: { external: [${external}] }`,
+        ]
+      : ["  drizzle.config.ts  schemaFilter: ['public']", "  drizzle.config.ts  tablesFilter: ['!seedkeep_*']"]
   return [
     "To keep your migration tool off Seedkeep's ledger:",
-    ...(ledger.hasOwnSchema ? inOwnSchema : []),
-    "  drizzle.config.ts  tablesFilter: ['!seedkeep_*']",
-    `  prisma.config.ts   experimental: { externalTables: true }, tables: { external: [${external}] }`,
-  ].filter((line) => !otherTool?.test(line))
+    ...(ledger.hasOwnSchema
+      ? [inOwnSchema, "With the setting `schema`, the ledger stands among the app's tables. Then:"]
+      : []),
+    amongAppTables,
+  ]
 }

@@ -1,5 +1,6 @@
 import { isNamedLikeReference } from '../../catalog/binding.js'
 import { groupBy } from '../../collections.js'
+import { DatabaseFailure } from '../../database/failure.js'
 import { layoutFor } from '../../database/sources.js'
 import type { Context } from '../../engine/context.js'
 import { LEDGER_TABLES } from '../../ledger/tables.js'
@@ -18,23 +19,32 @@ export interface Discovery {
   references: Record<string, Record<string, string>>
   /** Whether the ledger has a schema to itself, and the names that its tables have where it has none. */
   ledger: { hasOwnSchema: boolean; tables: string[] }
+  /** Whether any table but that of the tenants has a row. Undefined where that is not known. */
+  hasRows?: boolean
 }
 
 /** Guesses the settings from the names of the tables and their columns. */
-export function discover({ database }: Context): Promise<Discovery> {
-  return database.read(async ({ dialect, query }) => {
-    const tables = await dialect.describe(query, await dialect.tableNames(query))
-    const tenancy = guessTenancy(tables)
-    return {
-      tables: tables.map(({ label }) => label),
-      tenancy,
-      references: guessReferences(tables, tenancy?.column),
-      ledger: {
-        hasOwnSchema: dialect.ledgerTable('site').name === 'site',
-        tables: [...LEDGER_TABLES.map((name) => `${dialect.place.name}_${name}`), ...(dialect.sharedTables ?? [])],
-      },
-    }
-  })
+export async function discover({ database }: Context): Promise<Discovery> {
+  const tables = await database.read(async ({ dialect, query }) =>
+    dialect.describe(query, await dialect.tableNames(query)),
+  )
+  const tenancy = guessTenancy(tables)
+  const others = tables.filter(({ label }) => label !== tenancy?.table)
+  const hasRows = await database
+    .read(async ({ dialect, query }) => (await dialect.nonEmpty(query, others)).size > 0)
+    // The role may see a table and yet not read it.
+    .catch((error: unknown) => (error instanceof DatabaseFailure ? undefined : Promise.reject(error)))
+  const { place, ledgerTable, sharedTables = [] } = database.dialect
+  return {
+    tables: tables.map(({ label }) => label),
+    tenancy,
+    references: guessReferences(tables, tenancy?.column),
+    ledger: {
+      hasOwnSchema: place.schema === undefined && ledgerTable('site').schema === place.name,
+      tables: [...LEDGER_TABLES.map((name) => `${place.name}_${name}`), ...sharedTables],
+    },
+    hasRows,
+  }
 }
 
 /** The same from a Prisma schema, in its names. Its relations say what the references are. */
