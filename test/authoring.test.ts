@@ -83,16 +83,35 @@ describe('init', () => {
     await db.exec(`create table "Workspace" (uid text primary key); create table role (id ${SERIAL}, "workspaceId" text references "Workspace");
       create table task (id ${SERIAL}, "workspaceId" text references "Workspace", "projectId" text)`)
     const { stdout } = await cli('init', '--db', db.url)
-    expect(stdout).toMatch(
-      either({
-        sqlite: /tablesFilter: \['!seedkeep_\*'\]\n.*prisma.*'seedkeep_entry'/,
-        postgres: /schemaFilter: \['public'\]\n.*Prisma/,
-      }),
+    expect(stdout).toContain(
+      either({ sqlite: 'the tables seedkeep_*', postgres: 'the schema seedkeep', mysql: 'the tables seedkeep_*' }),
     )
+    expect(stdout).not.toMatch(/drizzle|prisma|adopt/i)
     const settings = readFileSync(join(folder, 'seedkeep.config.ts'), 'utf8')
     expect(settings).toContain("tenantColumn: 'workspaceId',\n  tenantSource: { table: 'Workspace', id: 'uid' },")
     expect(settings).not.toContain('postgres://')
     expect((await cli('apply')).status).toBe(0)
+  })
+
+  it("gives Drizzle's lines to an app that has Drizzle", async ({ cli, db, file }) => {
+    file('drizzle.config.ts', 'export default {}')
+    await db.exec('create table role (name text)')
+    const { stdout } = await cli('init', '--db', db.url)
+    expect([/tablesFilter/, /schemaFilter/, /prisma/i].map((line) => line.test(stdout))).toEqual([
+      true,
+      either({ sqlite: false, postgres: true, mysql: false }),
+      false,
+    ])
+  })
+
+  it('points to adopt once there are rows besides the tenants', async ({ cli, db }) => {
+    await db.exec(`create table org (id integer primary key); insert into org values (1);
+      create table role (id integer primary key, org_id integer, name text)`)
+    expect((await cli('init', '--db', db.url)).stdout).not.toContain('adopt')
+    await db.exec("insert into role values (1, 1, 'Admin')")
+    expect((await cli('init', '--force', '--db', db.url)).stdout).toMatch(
+      /Next:\n {2}seedkeep adopt .*\n {2}seedkeep plan/,
+    )
   })
 })
 
@@ -272,6 +291,13 @@ describe('dev', () => {
       expect(await dev.stop()).toMatchObject({ status: 0, stderr: expect.stringContaining('fails to load') })
     },
   )
+
+  once("--fresh leaves out the schema of the settings' database", async ({ folder, db, file, onTestFinished }) => {
+    file('seedkeep.config.json', { schema: 'app' })
+    const source = file('seeds.ts', typed("records: [{ name: 'A' }]"))
+    const dev = await startDev({ folder, db, file, onTestFinished }, source, '--fresh')
+    expect(await dev.stop()).toMatchObject({ status: 0, stdout: expect.stringContaining('Done') })
+  })
 
   once(
     '--fresh uses a throwaway database, and never the configured one',

@@ -30,6 +30,7 @@ export async function dev(given: string[], flags: SiteFlags & { fresh?: boolean;
   const scratch = flags.fresh ? mkdtempSync(join(tmpdir(), 'seedkeep-dev-')) : undefined
   const throwaway = scratch && {
     database: join(scratch, 'dev.db'),
+    schema: undefined,
     tenantSource: undefined,
     tables: {},
     defaultTenant: undefined,
