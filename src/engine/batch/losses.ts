@@ -1,6 +1,6 @@
 import { savedColumn } from '../../catalog/saved-cells.js'
 import { toEntry } from '../../ledger/entries.js'
-import type { JournalChange, JournalItem } from '../../ledger/runs.js'
+import type { JournalChange, JournalItem } from '../../ledger/journal.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import type { ParentIdentity } from '../../merge/entry.js'
 import { rowAt, type TenantFacts, tableOf } from '../../merge/facts.js'

@@ -1,6 +1,6 @@
 import type { ShippedRecord } from '../../catalog/catalog.js'
 import { groupBy } from '../../collections.js'
-import { itemName } from '../../ledger/runs.js'
+import { itemName } from '../../ledger/journal.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { readTrail, type TrailChange, type TrailItem } from '../../ledger/trail.js'
 import { advance, type TenantFacts } from '../../merge/facts.js'

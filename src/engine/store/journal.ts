@@ -1,7 +1,7 @@
 import { isLink } from '../../catalog/catalog.js'
 import { keyLabel, keyOf } from '../../catalog/keys.js'
 import { concat, filterMap } from '../../collections.js'
-import type { JournalChange, JournalItem } from '../../ledger/runs.js'
+import type { JournalChange, JournalItem } from '../../ledger/journal.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { baseOf } from '../../merge/base.js'
 import {

@@ -1,6 +1,6 @@
 import { countingFrom } from '../../database/counting.js'
 import type { Session } from '../../database/dialect.js'
-import { addToJournal, markPutBack } from '../../ledger/runs.js'
+import { addToJournal, markPutBack } from '../../ledger/journal.js'
 import { putStandings, putTenants } from '../../ledger/tenants.js'
 import { addToTrail } from '../../ledger/trail.js'
 import { orderWrites } from '../../merge/order.js'

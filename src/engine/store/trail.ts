@@ -1,5 +1,5 @@
 import { filterMap } from '../../collections.js'
-import type { JournalItem } from '../../ledger/runs.js'
+import type { JournalItem } from '../../ledger/journal.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import type { TrailItem } from '../../ledger/trail.js'
 import type { RowChange } from '../../merge/changes.js'
