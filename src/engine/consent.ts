@@ -62,7 +62,12 @@ export function hazardsOf(
     plan.hazards.map(essence).sort(),
     byObject.map(({ object, texts }) => [object, texts]).sort(),
   ]
-  return { hazards, token: digestOf(JSON.stringify(terms)).slice(0, TOKEN_LENGTH) }
+  return { hazards, token: tokenOf(terms) }
+}
+
+/** The token that confirms exactly these terms. */
+export function tokenOf(terms: unknown): string {
+  return digestOf(JSON.stringify(terms)).slice(0, TOKEN_LENGTH)
 }
 
 /** Throws unless the request confirms the plan's hazards and these deletions. */
@@ -81,10 +86,21 @@ export function confirm(run: Run, plan: RunPlan, deletions: readonly NamedRow[])
       : consentTo(false, plan.hazards, deletions)
   }
   if (hazards.length === 0 || given === token) return consentTo(false, plan.hazards, deletions)
-  const problems = hazards.map(({ message, hint }): Problem => ({ code: 'CONFIRMATION_REQUIRED', message, hint }))
+  throw confirmationRequired({ hazards, token }, given)
+}
+
+/** The error for hazards that `given`, the request's `confirm`, does not accept. */
+export function confirmationRequired(
+  { hazards, token }: { hazards: Hazard[]; token?: string },
+  given: unknown,
+  describe = ({ message }: Hazard): string => message,
+): SeedkeepError {
+  const problems = hazards.map(
+    (hazard): Problem => ({ code: 'CONFIRMATION_REQUIRED', message: describe(hazard), hint: hazard.hint }),
+  )
   const stale = typeof given === 'string' ? ' The token given was for something else.' : ''
   const summary = `Nothing was written: this needs confirming, with the token ${token}.${stale}`
-  throw new SeedkeepError('CONFIRMATION_REQUIRED', summary, { problems, hazards, token })
+  return new SeedkeepError('CONFIRMATION_REQUIRED', summary, { problems, hazards, token })
 }
 
 export function covers(consent: Consent, hazards: readonly Hazard[]): boolean {

@@ -1,3 +1,4 @@
+import { asList } from '../collections.js'
 import type { RenamedField } from '../compare/fields.js'
 import type { Hazard } from '../errors/hazard.js'
 import type { Problem } from '../errors/problem.js'
@@ -7,6 +8,7 @@ import type { Rollback } from '../ledger/site.js'
 import type { Definition } from '../package/definition.js'
 import { type PackageSource, type ReadPackage, readPackage } from '../package/load.js'
 import type { Mode } from '../package/modes.js'
+import type { ResolvedSettings } from '../settings.js'
 import type { Handoff, NamedRow, Queue } from './handoff.js'
 
 /** Of the tenants that a run has work for. */
@@ -88,6 +90,16 @@ export interface Restoration extends Omit<Rollback, 'release'> {
   lineage: ReleaseLineage
   /** The installed release, which the rollback was worked out for. */
   replaces: string
+}
+
+export type PackageSources = PackageSource | readonly PackageSource[]
+
+/** The packages that a call was given, or else those in the settings. */
+export function sourcesFor(
+  { settings }: { settings: ResolvedSettings },
+  packages: PackageSources | undefined,
+): readonly PackageSource[] {
+  return packages === undefined ? settings.packages : asList(packages)
 }
 
 export async function readIncoming(sources: readonly PackageSource[]): Promise<Incoming[]> {

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto'
 import { Logger, type RunnerOptions, runMigrations } from 'graphile-worker'
 import { escapeIdentifier, type Pool } from 'pg'
 import type { Session } from '../database/dialect.js'
@@ -6,6 +5,7 @@ import { DatabaseFailure, toFailure } from '../database/failure.js'
 import { databaseName } from '../database/name.js'
 import type { SiteDatabase } from '../database/open.js'
 import { type Context, openContext, type SiteContext } from '../engine/context.js'
+import { digestOf } from '../engine/plan/release.js'
 import { SeedkeepError } from '../errors/error.js'
 import { dueBatches } from '../ledger/rollouts.js'
 
@@ -46,10 +46,7 @@ export async function withQueue<T>(context: SiteContext, work: (queue: JobQueue)
   assertHasQueue(context)
   const { queue: source, database, schema, ledger, lockTimeoutMs } = context.settings
   const other = source && (await openContext({ database: source, ledger, lockTimeoutMs })).database
-  const site = createHash('sha256')
-    .update(`${databaseName(database)} ${schema}`)
-    .digest('hex')
-    .slice(0, 16)
+  const site = digestOf(`${databaseName(database)} ${schema}`).slice(0, 16)
   const queue = other ? { database: other, task: `${TASK}_${site}` } : { database: context.database, task: TASK }
   try {
     await createQueue(queue)

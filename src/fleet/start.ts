@@ -1,20 +1,18 @@
-import { asList } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import type { Context } from '../engine/context.js'
 import type { Queue, QueuedBatch } from '../engine/handoff.js'
 import type { Report } from '../engine/report/report.js'
-import { readIncoming } from '../engine/request.js'
+import { type PackageSources, readIncoming, sourcesFor } from '../engine/request.js'
 import { SeedkeepError } from '../errors/error.js'
 import { putBatches, putRollout, type StoredRollout } from '../ledger/rollouts.js'
 import { apply } from '../operations/apply.js'
 import { type ApplyOptions, applyOptions, checked, type TenantId } from '../operations/options.js'
 import { packageIds, type RollbackOptions, rollback, rollbackOptions } from '../operations/rollback.js'
-import type { PackageSource } from '../package/load.js'
 import { Site } from '../site/site.js'
 import { newRollout } from './begin.js'
 import type { Owner } from './owner.js'
 import { assertHasQueue, queueDue, withQueue } from './queue.js'
-import { Fleet, sourcesFor } from './sites/fleet.js'
+import { Fleet } from './sites/fleet.js'
 import {
   type SitesApplyOptions,
   type SitesRollbackOptions,
@@ -46,7 +44,6 @@ export interface RolloutReport extends Report {
 const NOT_AWAITED = { signal: true, onProgress: true } as const
 const NOT_QUEUED = { ...NOT_AWAITED, transaction: true, landedIds: true } as const
 type Queued<Options> = Omit<Options, keyof typeof NOT_AWAITED | 'full'>
-type Packages = PackageSource | readonly PackageSource[]
 
 export const rolloutOptions = applyOptions.omit({ ...NOT_QUEUED, full: true }).extend(TENANTS_PACE)
 
@@ -55,11 +52,11 @@ export const sitesRolloutOptions = sitesApplyOptions.omit({ ...NOT_AWAITED, full
 /** `apply` on workers. For a site, it commits the schema and the global rows, and queues the tenants. For a fleet, it queues the sites. */
 export function startRollout(
   fleet: Fleet,
-  packages?: Packages,
+  packages?: PackageSources,
   given?: Queued<SitesApplyOptions>,
 ): Promise<FleetRolloutReport>
-export function startRollout(site: Site, packages?: Packages, given?: RolloutOptions): Promise<RolloutReport>
-export function startRollout(owner: Owner, packages?: Packages, given: object = {}): Promise<AnyRolloutReport> {
+export function startRollout(site: Site, packages?: PackageSources, given?: RolloutOptions): Promise<RolloutReport>
+export function startRollout(owner: Owner, packages?: PackageSources, given: object = {}): Promise<AnyRolloutReport> {
   return queueApply(owner, packages, given)
 }
 
@@ -67,7 +64,7 @@ export type AnyRolloutReport = RolloutReport | FleetRolloutReport
 
 export async function queueApply(
   owner: Owner,
-  packages: Packages | undefined,
+  packages: PackageSources | undefined,
   given: object,
 ): Promise<AnyRolloutReport> {
   if (owner instanceof Fleet)
@@ -78,7 +75,7 @@ export async function queueApply(
     )
   const { canary, canaryTenants, maxFailures, ...options } = checked(rolloutOptions, given, 'options')
   return queued(owner, { ...options, canary, canaryTenants, maxFailures }, async (context, queue) => {
-    const incoming = await readIncoming(packages === undefined ? context.settings.packages : asList(packages))
+    const incoming = await readIncoming(sourcesFor(context, packages))
     return apply(context, incoming, { ...options, queue })
   })
 }

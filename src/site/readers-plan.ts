@@ -1,24 +1,18 @@
-import { asList } from '../collections.js'
 import type { Context } from '../engine/context.js'
 import type { Report } from '../engine/report/report.js'
-import { readIncoming } from '../engine/request.js'
+import { type PackageSources, readIncoming, sourcesFor } from '../engine/request.js'
 import { apply } from '../operations/apply.js'
 import { type ApplyOptions, applyOptions, checked } from '../operations/options.js'
-import type { PackageSource } from '../package/load.js'
 import { Site } from './site.js'
 
 /**
  * A plan for someone who may only read. They choose the package, and could learn what any table holds by naming it
  * there, so it reads only the tables that are seeded already.
  */
-export function readersPlan(
-  site: Site,
-  packages: PackageSource | readonly PackageSource[] | undefined,
-  given: ApplyOptions,
-): Promise<Report> {
+export function readersPlan(site: Site, packages: PackageSources | undefined, given: ApplyOptions): Promise<Report> {
   return Site.use(site, async (context) => {
     const options = checked(applyOptions, { ...given, dryRun: true }, 'options')
-    const incoming = await readIncoming(packages === undefined ? context.settings.packages : asList(packages))
+    const incoming = await readIncoming(sourcesFor(context, packages))
     return asReader(context, (limited) => apply(limited, incoming, options))
   })
 }

@@ -4,7 +4,7 @@ import { asList } from '../collections.js'
 import type { Transaction } from '../database/sources.js'
 import { type Context, openContext, type SeededEvent, type SiteContext, warnOnStderr } from '../engine/context.js'
 import { emptyReport, type Report } from '../engine/report/report.js'
-import { readIncoming } from '../engine/request.js'
+import { type PackageSources, readIncoming, sourcesFor } from '../engine/request.js'
 import { messageOf, SeedkeepError } from '../errors/error.js'
 import { addTenant } from '../operations/add-tenant.js'
 import { type AdoptOptions, adopt, adoptOptions } from '../operations/adopt.js'
@@ -29,11 +29,8 @@ import { packageIds, type RollbackOptions, rollback, rollbackOptions } from '../
 import { sync, syncOptions } from '../operations/sync.js'
 import { undo } from '../operations/undo.js'
 import { uninstall } from '../operations/uninstall.js'
-import type { PackageSource } from '../package/load.js'
 import { type Settings, tenantIdSchema } from '../settings.js'
 import { Boots } from './boot.js'
-
-type Packages = PackageSource | readonly PackageSource[]
 
 /** Runs a call for whoever owns the site's connections, and so must wait for it before closing them. */
 type Track = <T>(work: () => Promise<T>) => Promise<T>
@@ -60,15 +57,15 @@ export class Site {
   }
 
   /** Installs or upgrades packages. With none given: those in the settings, else what is installed, for every tenant. */
-  apply(packages?: Packages, given: options.ApplyOptions = {}): Promise<Report> {
-    const sources = packages === undefined ? this.#context.settings.packages : asList(packages)
+  apply(packages?: PackageSources, given: options.ApplyOptions = {}): Promise<Report> {
+    const sources = sourcesFor(this.#context, packages)
     return this.#change(options.applyOptions, given, async (context, request) =>
       apply(context, await readIncoming(sources), request),
     )
   }
 
   /** `apply` for start-up: an older package changes nothing, and past `budgetMs` the run goes on in the background. */
-  async boot(packages?: Packages, given: options.BootOptions = {}): Promise<Report> {
+  async boot(packages?: PackageSources, given: options.BootOptions = {}): Promise<Report> {
     const { budgetMs } = checked(options.bootOptions, given, 'options')
     const { budgetMs: _, ...rest } = given
     return this.#boots.within(budgetMs, this.apply(packages, { ...rest, ifNewer: true }))
@@ -105,7 +102,7 @@ export class Site {
   }
 
   /** Starts the ledger on rows that earlier scripts seeded from these versions, oldest first. It writes no app row. */
-  adopt(versions: Packages, given: AdoptOptions = {}): Promise<Report> {
+  adopt(versions: PackageSources, given: AdoptOptions = {}): Promise<Report> {
     return this.#change(adoptOptions, given, async (context, request) =>
       adopt(context, await readIncoming(asList(versions)), request),
     )

@@ -2,7 +2,7 @@ import { type Difference, SIGN_WORDS } from '../../site/differences.js'
 import { inline } from './terminal.js'
 
 /** An entity is text to every Markdown reader, and mentions nobody. */
-export function markdownText(raw: string): string {
+function markdownText(raw: string): string {
   return inline(raw).replace(
     /[\\`*[\]<>|&@#~!]|\$(?!was: )|(?<![a-z\d])_|_(?![a-z\d])|:(?=\/)|(?<=www)\./gi,
     (mark) => `&#${mark.charCodeAt(0)};`,

@@ -6,10 +6,10 @@ import { type FleetPackageStatus, type FleetStatus, SITE_STATES } from '../../fl
 import { asOneReport, failuresInWords, fleetConclusion, fleetTitle } from '../../fleet/sites/wording.js'
 import { TENANT_STATES } from '../../operations/queries/status.js'
 import { printMarkdownPlan, printReport } from './report.js'
-import { inline, print, printError, table } from './terminal.js'
+import { stateTable } from './status.js'
+import { inline, print, printError } from './terminal.js'
 
 const FAILURES_SHOWN = 20
-const SITES_SHOWN = 30
 
 export function printFleetReport(
   report: FleetReport,
@@ -44,26 +44,18 @@ export function printFleetStatus({ packages, sites, failures }: FleetStatus): vo
   printSiteFailures(failures)
 }
 
-/** In a large fleet only the sites that are not current are listed. */
 function linesOf({ id, version, counts, sites }: FleetPackageStatus): string[] {
   const summary = SITE_STATES.filter((state) => counts[state] > 0).map(
     (state) => `${count(counts[state], 'site')} ${state}`,
   )
-  const notable = sites
-    .filter(({ state }) => sites.length <= SITES_SHOWN || state !== 'current')
-    .sort((one, other) => Number(other.state === 'failed') - Number(one.state === 'failed'))
-  const rows = notable
-    .slice(0, SITES_SHOWN)
-    .map(({ site, state, version, tenants, error }) => [
+  return [
+    inline(`${id} ${version}: ${summary.join(', ')}`),
+    ...stateTable(sites, ['site', 'state', 'version', 'tenants', ''], ({ site, state, version, tenants, error }) => [
       site,
       state,
       version ?? 'none',
       TENANT_STATES.flatMap((name) => (tenants[name] > 0 ? `${figure(tenants[name])} ${name}` : [])).join(', '),
       error ? `${error.tenant}: ${formatProblem({ ...error, hint: undefined })}` : '',
-    ])
-  return [
-    inline(`${id} ${version}: ${summary.join(', ')}`),
-    ...(rows.length > 0 ? table(['site', 'state', 'version', 'tenants', ''], rows) : []),
-    ...(notable.length > rows.length ? [`  …and ${notable.length - rows.length} more. --json lists them all.`] : []),
+    ]),
   ]
 }

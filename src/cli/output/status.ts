@@ -3,7 +3,7 @@ import { figure } from '../../errors/wording.js'
 import { type PackageStatus, type Status, TENANT_STATES } from '../../operations/queries/status.js'
 import { print, table } from './terminal.js'
 
-const TENANTS_SHOWN = 30
+const ROWS_SHOWN = 30
 
 export function printStatus({ packages }: Status): void {
   print(
@@ -13,23 +13,31 @@ export function printStatus({ packages }: Status): void {
   )
 }
 
-/** In a large fleet only the tenants that are not current are listed. */
 function linesOf({ id, version, mode, counts, tenants }: PackageStatus): string[] {
   const summary = TENANT_STATES.filter((state) => counts[state] > 0).map((state) => `${figure(counts[state])} ${state}`)
-  const notable = tenants
-    .filter(({ state }) => tenants.length <= TENANTS_SHOWN || state !== 'current')
-    .sort((one, other) => Number(other.state === 'failed') - Number(one.state === 'failed'))
-  const rows = notable
-    .slice(0, TENANTS_SHOWN)
-    .map(({ tenant, state, version, error }) => [
+  return [
+    `${id} ${version}${mode ? ` (mode ${mode})` : ''}: ${summary.join(', ') || 'no tenants'}`,
+    ...stateTable(tenants, ['tenant', 'state', 'version', ''], ({ tenant, state, version, error }) => [
       tenant,
       state,
       version ?? 'none',
       error ? formatProblem({ ...error, hint: undefined }) : '',
-    ])
+    ]),
+  ]
+}
+
+/** A table of tenants or sites, the failed ones first. Where there are many, it leaves out those that are current. */
+export function stateTable<T extends { state: string }>(
+  all: readonly T[],
+  header: readonly string[],
+  rowOf: (one: T) => string[],
+): string[] {
+  const notable = all
+    .filter(({ state }) => all.length <= ROWS_SHOWN || state !== 'current')
+    .sort((one, other) => Number(other.state === 'failed') - Number(one.state === 'failed'))
+  const rows = notable.slice(0, ROWS_SHOWN).map(rowOf)
   return [
-    `${id} ${version}${mode ? ` (mode ${mode})` : ''}: ${summary.join(', ') || 'no tenants'}`,
-    ...(rows.length > 0 ? table(['tenant', 'state', 'version', ''], rows) : []),
+    ...(rows.length > 0 ? table(header, rows) : []),
     ...(notable.length > rows.length ? [`  …and ${notable.length - rows.length} more. --json lists them all.`] : []),
   ]
 }

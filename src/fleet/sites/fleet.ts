@@ -1,11 +1,10 @@
 import * as z from 'zod'
-import { asList } from '../../collections.js'
 import type { Report } from '../../engine/report/report.js'
+import { type PackageSources, sourcesFor } from '../../engine/request.js'
 import { tenantsFailed } from '../../engine/run.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { type ApplyOptions, applyOptions, checked } from '../../operations/options.js'
 import { packageIds } from '../../operations/rollback.js'
-import type { PackageSource } from '../../package/load.js'
 import { resolveSettings, type Settings, type SiteSettings } from '../../settings.js'
 import { Boots } from '../../site/boot.js'
 import { Site } from '../../site/site.js'
@@ -19,8 +18,6 @@ import { type FleetReport, FleetTally } from './report.js'
 import { runAcross } from './run.js'
 import { applying, rollingBack } from './start.js'
 import { type FleetStatus, fleetStatus } from './status.js'
-
-type Packages = PackageSource | readonly PackageSource[]
 
 /** Connects to nothing yet, and does not call `sites`: each operation does. */
 export async function openFleet(settings: Settings): Promise<Fleet> {
@@ -44,14 +41,14 @@ export class Fleet {
   }
 
   /** Installs or upgrades packages on every site. Nothing is written anywhere until all their hazards are confirmed. */
-  apply(packages?: Packages, given: options.SitesApplyOptions = {}): Promise<FleetReport> {
+  apply(packages?: PackageSources, given: options.SitesApplyOptions = {}): Promise<FleetReport> {
     return this.#perform(options.sitesApplyOptions, given, async (members, request) =>
       runAcross(await applying(members, sourcesFor(members, packages), request)),
     )
   }
 
   /** `apply` for start-up, as on one site. */
-  async boot(packages?: Packages, given: options.SitesBootOptions = {}): Promise<FleetReport> {
+  async boot(packages?: PackageSources, given: options.SitesBootOptions = {}): Promise<FleetReport> {
     const { budgetMs } = checked(options.sitesBootOptions, given, 'options')
     const { budgetMs: _, ...rest } = given
     return this.#boots.within(budgetMs, this.apply(packages, { ...rest, ifNewer: true }))
@@ -100,7 +97,7 @@ export class Fleet {
   /** Gives a new site its rows, as in the `transaction` that made its schema. It need not be listed yet. Throws if that fails. */
   async addSite(
     site: SiteSettings,
-    { packages, ...given }: ApplyOptions & { packages?: Packages } = {},
+    { packages, ...given }: ApplyOptions & { packages?: PackageSources } = {},
   ): Promise<Report> {
     const sources = sourcesFor(this.#members, packages)
     if (sources.length === 0)
@@ -139,8 +136,4 @@ export class Fleet {
     this.#inHand.add(result)
     return result.finally(() => this.#inHand.delete(result))
   }
-}
-
-export function sourcesFor({ settings }: Members, packages: Packages | undefined): readonly PackageSource[] {
-  return packages === undefined ? settings.packages : asList(packages)
 }

@@ -1,7 +1,7 @@
 import { identityOf } from '../../database/sources.js'
+import { confirmationRequired } from '../../engine/consent.js'
 import type { Incoming, Intent } from '../../engine/request.js'
 import { invalidPackage, SeedkeepError } from '../../errors/error.js'
-import type { Problem } from '../../errors/problem.js'
 import { choose, type ListedSite } from './list.js'
 import type { Members } from './members.js'
 import type { RunRequest } from './options.js'
@@ -78,16 +78,7 @@ export async function passGate({ members, sites, work, request, tally }: FleetRu
   if (signal?.aborted) return new Map()
   const { hazards, token } = tally.risks()
   if (token === undefined || confirm === true || confirm === token) return due
-  const problems = hazards.map(
-    ({ message, hint, sites = [] }): Problem => ({
-      code: 'CONFIRMATION_REQUIRED',
-      message: onSites(sites, message),
-      hint,
-    }),
-  )
-  const stale = typeof confirm === 'string' ? ' The token given was for something else.' : ''
-  const summary = `Nothing was written: this needs confirming, with the token ${token}.${stale}`
-  throw new SeedkeepError('CONFIRMATION_REQUIRED', summary, { problems, hazards, token })
+  throw confirmationRequired({ hazards, token }, confirm, ({ sites = [], message }) => onSites(sites, message))
 }
 
 /** The sites that go first. A count takes only sites that passed their preview, so that one that is down halts nothing. */

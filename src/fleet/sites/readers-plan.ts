@@ -1,6 +1,6 @@
+import { type PackageSources, sourcesFor } from '../../engine/request.js'
 import { checked } from '../../operations/options.js'
-import type { PackageSource } from '../../package/load.js'
-import { Fleet, sourcesFor } from './fleet.js'
+import { Fleet } from './fleet.js'
 import { type SitesApplyOptions, sitesApplyOptions } from './options.js'
 import type { FleetReport } from './report.js'
 import { runAcross } from './run.js'
@@ -9,7 +9,7 @@ import { applying } from './start.js'
 /** On each site, the plan for someone who may only read. */
 export function readersFleetPlan(
   fleet: Fleet,
-  packages: PackageSource | readonly PackageSource[],
+  packages: PackageSources,
   given: SitesApplyOptions,
 ): Promise<FleetReport> {
   return Fleet.use(fleet, async (members) => {

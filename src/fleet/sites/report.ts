@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto'
 import { getOrAdd, groupBy, unique } from '../../collections.js'
+import { tokenOf } from '../../engine/consent.js'
 import type { DatasetReport, Report } from '../../engine/report/report.js'
 import { SAMPLES } from '../../engine/report/tally.js'
 import type { Hazard } from '../../errors/hazard.js'
@@ -10,7 +10,6 @@ import { addCounts, OUTCOMES, zeroCounts } from '../../merge/counts.js'
 import type { SiteFailure } from './members.js'
 
 const WARNINGS_KEPT = 100
-const TOKEN_LENGTH = 16
 
 /** What an operation did on many sites or, in a dry run, would do. Counts are summed over them. */
 export interface FleetReport
@@ -113,14 +112,13 @@ export class FleetTally {
     const own = sites.map((site) => ({ site, ...(this.#risky.get(site) as { hazards: Hazard[]; token: string }) }))
     if (own.length === 0) return { hazards: [] }
     const parts = own.map(({ site, hazards, token }) => (hazards.some(({ rows }) => rows) ? `${token} ${site}` : token))
-    const text = JSON.stringify([this.terms, unique(parts).sort()])
     const all = own.flatMap(({ site, hazards }) => hazards.map((hazard) => ({ site, hazard })))
     const alike = groupBy(all, ({ hazard: { kind, object, field, rows, message } }) =>
       JSON.stringify([kind, object, field, rows === undefined && message]),
     )
     return {
       hazards: [...alike.values()].map(summed),
-      token: createHash('sha256').update(text).digest('hex').slice(0, TOKEN_LENGTH),
+      token: tokenOf([this.terms, unique(parts).sort()]),
     }
   }
 

@@ -5,20 +5,17 @@ import { sitesApplyOptions, sitesRollbackOptions } from '../../fleet/sites/optio
 import { readersFleetPlan } from '../../fleet/sites/readers-plan.js'
 import { sitesRollbackRolloutOptions, sitesRolloutOptions } from '../../fleet/start.js'
 import type { Door } from '../../http/door.js'
-import { type DriftState, text } from '../../operations/options.js'
-import { anyManifests, artifactsFrom, packagesToRollBack } from './requests.js'
+import type { DriftState } from '../../operations/options.js'
+import { APPLY, DRIFT, HISTORY, PLAN, ROLLBACK, STATUS } from './endpoints.js'
+import { anyManifests, artifactsFrom, driftQuery, historyQuery, oneOrMore, packagesToRollBack } from './requests.js'
 import { addRolloutRoutes } from './rollouts.js'
 import { route } from './route.js'
 import * as schemas from './schemas.js'
-import { driftQuery, historyQuery } from './support.js'
 
 const NOT_SENT = { signal: true, onProgress: true, actor: true } as const
 const applyBody = sitesApplyOptions.omit({ ...NOT_SENT, full: true }).extend(anyManifests)
 const someSites = {
-  site: z
-    .union([text, z.array(text)])
-    .optional()
-    .describe('Only these sites.'),
+  site: oneOrMore.describe('Only these sites.'),
 }
 const sitesIn = (site: string | string[] | undefined): string[] | undefined =>
   site === undefined ? site : asList(site)
@@ -39,14 +36,7 @@ export function addFleetRoutes(door: Door<Fleet>): void {
   )
   route(
     door,
-    {
-      method: 'post',
-      path: '/api/v1/plan',
-      summary: 'Show what apply would do; it never writes',
-      role: 'read',
-      body: applyBody.omit({ dryRun: true }),
-      data: report,
-    },
+    { ...PLAN, body: applyBody.omit({ dryRun: true }), data: report },
     ({ c, body: { manifest, ...options } }, fleet) =>
       c.var.access?.role === 'manage'
         ? fleet.apply(artifactsFrom(manifest), { ...options, dryRun: true })
@@ -55,10 +45,8 @@ export function addFleetRoutes(door: Door<Fleet>): void {
   route(
     door,
     {
-      method: 'post',
-      path: '/api/v1/apply',
+      ...APPLY,
       summary: 'Apply packages to the sites or, with none, what each has installed',
-      role: 'manage',
       body: applyBody,
       data: report,
     },
@@ -67,10 +55,8 @@ export function addFleetRoutes(door: Door<Fleet>): void {
   route(
     door,
     {
-      method: 'post',
-      path: '/api/v1/rollback',
+      ...ROLLBACK,
       summary: "Withdraw a package's newest release from the sites that have it",
-      role: 'manage',
       body: sitesRollbackOptions.omit(NOT_SENT).extend(packagesToRollBack),
       data: report,
     },
@@ -79,35 +65,24 @@ export function addFleetRoutes(door: Door<Fleet>): void {
   route(
     door,
     {
-      method: 'get',
-      path: '/api/v1/status',
+      ...STATUS,
       summary: 'Show where each site stands',
-      role: 'read',
-      query: z.strictObject({ ...someSites, tenant: z.union([text, z.array(text)]).optional() }),
+      query: z.strictObject({ ...someSites, tenant: oneOrMore }),
       data: schemas.fleetStatusSchema,
     },
     ({ query: { site, tenant } }, fleet) => fleet.status({ sites: sitesIn(site), tenant }),
   )
   route(
     door,
-    {
-      method: 'get',
-      path: '/api/v1/drift',
-      summary: 'List the rows that customers edited or deleted',
-      role: 'read',
-      query: driftQuery.extend(someSites),
-      data: schemas.fleetDriftSchema,
-    },
+    { ...DRIFT, query: driftQuery.extend(someSites), data: schemas.fleetDriftSchema },
     ({ query: { site, ...query } }, fleet) =>
       fleet.drift({ ...query, sites: sitesIn(site), state: query.state as DriftState[] | undefined }),
   )
   route(
     door,
     {
-      method: 'get',
-      path: '/api/v1/history',
+      ...HISTORY,
       summary: "List the sites' runs, the newest first",
-      role: 'read',
       query: historyQuery.extend(someSites),
       data: schemas.fleetHistorySchema,
     },

@@ -5,6 +5,7 @@ import type { Door } from '../../http/door.js'
 import { reseedFields } from '../../operations/reseed.js'
 import { manifestOf } from '../../package/bodies.js'
 import { readersPlan } from '../../site/readers-plan.js'
+import { APPLY, PLAN } from './endpoints.js'
 import { applyBody, artifactsFrom, flag, manifest, writeBody } from './requests.js'
 import { route } from './route.js'
 import { packageStatusSchema, reportSchema } from './schemas.js'
@@ -104,14 +105,7 @@ export function addPackageRoutes(door: Door): void {
   )
   route(
     door,
-    {
-      method: 'post',
-      path: '/api/v1/plan',
-      summary: 'Show what apply would do; it never writes',
-      role: 'read',
-      body: applyBody.omit({ dryRun: true }),
-      data: reportSchema,
-    },
+    { ...PLAN, body: applyBody.omit({ dryRun: true }), data: reportSchema },
     ({ c, body: { manifest, ...options } }, site) =>
       c.var.access?.role === 'manage'
         ? site.apply(artifactsFrom(manifest), { ...options, dryRun: true })
@@ -120,10 +114,8 @@ export function addPackageRoutes(door: Door): void {
   route(
     door,
     {
-      method: 'post',
-      path: '/api/v1/apply',
+      ...APPLY,
       summary: 'Apply several packages in one run or, with none, what is installed',
-      role: 'manage',
       body: applyBody,
       data: reportSchema,
     },

@@ -1,7 +1,8 @@
 import * as z from 'zod'
 import { asList } from '../../collections.js'
 import { artifactFrom } from '../../http/body.js'
-import { applyOptions, text, writeOptions } from '../../operations/options.js'
+import { pageQuery } from '../../http/paging.js'
+import { applyOptions, DRIFT_STATES, historyFilters, text, writeOptions } from '../../operations/options.js'
 
 /** The library's options that are no JSON, or that the server sets itself. */
 export const NOT_SENT = { transaction: true, signal: true, onProgress: true, actor: true } as const
@@ -31,3 +32,14 @@ export const flag = z
 export const packagesToRollBack = {
   package: z.union([text, z.array(text)], 'expected the id of a package, or a list of them'),
 }
+
+/** In a query: a name that may be left out, or repeated. */
+export const oneOrMore = z.union([text, z.array(text)]).optional()
+
+export const driftQuery = pageQuery.extend({
+  tenant: text.optional(),
+  object: text.optional(),
+  state: oneOrMore.describe(`Any of ${DRIFT_STATES.join(', ')}.`),
+  undelivered: flag,
+})
+export const historyQuery = pageQuery.extend({ operation: historyFilters.operation, tenant: text.optional() })

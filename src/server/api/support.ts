@@ -1,37 +1,18 @@
 import * as z from 'zod'
 import type { Door } from '../../http/door.js'
-import { pageOfRuns, pageQuery } from '../../http/paging.js'
+import { pageOfRuns } from '../../http/paging.js'
 import { cellOptions } from '../../operations/chosen-cells.js'
 import { linkOptions } from '../../operations/link.js'
-import { DRIFT_STATES, type DriftState, historyFilters, text } from '../../operations/options.js'
+import { type DriftState, text } from '../../operations/options.js'
 import { rollbackOptions } from '../../operations/rollback.js'
-import { flag, NOT_SENT, packagesToRollBack, writeBody } from './requests.js'
+import { DRIFT, HISTORY, ROLLBACK } from './endpoints.js'
+import { driftQuery, historyQuery, NOT_SENT, packagesToRollBack, writeBody } from './requests.js'
 import { route } from './route.js'
 import { driftSchema, explanationSchema, pageSchema, reportSchema, runSchema } from './schemas.js'
 
-export const driftQuery = pageQuery.extend({
-  tenant: text.optional(),
-  object: text.optional(),
-  state: z
-    .union([text, z.array(text)])
-    .optional()
-    .describe(`Any of ${DRIFT_STATES.join(', ')}.`),
-  undelivered: flag,
-})
-export const historyQuery = pageQuery.extend({ operation: historyFilters.operation, tenant: text.optional() })
-
 export function addSupportRoutes(door: Door): void {
-  route(
-    door,
-    {
-      method: 'get',
-      path: '/api/v1/drift',
-      summary: 'List the rows that customers edited or deleted',
-      role: 'read',
-      query: driftQuery,
-      data: driftSchema,
-    },
-    ({ query }, site) => site.drift({ ...query, state: query.state as DriftState[] | undefined }),
+  route(door, { ...DRIFT, query: driftQuery, data: driftSchema }, ({ query }, site) =>
+    site.drift({ ...query, state: query.state as DriftState[] | undefined }),
   )
   route(
     door,
@@ -89,10 +70,8 @@ export function addSupportRoutes(door: Door): void {
   route(
     door,
     {
-      method: 'get',
-      path: '/api/v1/history',
+      ...HISTORY,
       summary: 'List the runs that changed something, the newest first',
-      role: 'read',
       query: historyQuery,
       data: pageSchema(runSchema),
     },
@@ -114,10 +93,8 @@ export function addSupportRoutes(door: Door): void {
   route(
     door,
     {
-      method: 'post',
-      path: '/api/v1/rollback',
+      ...ROLLBACK,
       summary: "Withdraw a package's newest release, or those since a version",
-      role: 'manage',
       body: rollbackOptions.omit(NOT_SENT).extend(packagesToRollBack),
       data: reportSchema,
     },

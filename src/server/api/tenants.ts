@@ -1,11 +1,12 @@
 import * as z from 'zod'
 import type { Door } from '../../http/door.js'
 import { pageOfTenants, pageQuery, standingsOf } from '../../http/paging.js'
-import { addTenantOptions, ownerSchema, text } from '../../operations/options.js'
+import { addTenantOptions, ownerSchema } from '../../operations/options.js'
 import { TENANT_STATES } from '../../operations/queries/status.js'
 import { syncOptions } from '../../operations/sync.js'
 import { tenantIdSchema } from '../../settings.js'
-import { flag, NOT_SENT, writeBody } from './requests.js'
+import { STATUS } from './endpoints.js'
+import { flag, NOT_SENT, oneOrMore, writeBody } from './requests.js'
 import { route } from './route.js'
 import { packageStatusSchema, pageSchema, reportSchema, tenantSchema } from './schemas.js'
 
@@ -75,12 +76,10 @@ export function addTenantRoutes(door: Door): void {
   route(
     door,
     {
-      method: 'get',
-      path: '/api/v1/status',
+      ...STATUS,
       summary: "Show each package's version, and a page of where the tenants stand",
-      role: 'read',
       query: pageQuery.extend({
-        tenant: z.union([text, z.array(text)]).optional(),
+        tenant: oneOrMore,
         state: z.enum(TENANT_STATES).optional(),
       }),
       data: z.object({ packages: z.array(packageStatusSchema), next: z.string().nullable() }),
