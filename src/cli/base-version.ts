@@ -41,7 +41,7 @@ function nearestFolder(path: string): string {
   return existsSync(dirname(path)) ? dirname(path) : nearestFolder(dirname(path))
 }
 
-/** A module may read a file by its path from the working folder, and must then get the commit's. */
+/** Runs `work` in the copy's counterpart of the working folder, so that relative paths lead to the commit's files. */
 async function fromCopy<T>({ root, copy }: Checkout, work: () => Promise<T>): Promise<T> {
   const here = process.cwd()
   const there = isInside(root, here) ? join(copy, relative(root, here)) : copy
@@ -72,7 +72,7 @@ async function packageAt(ref: string, checkout: Checkout, path: string): Promise
   }
 }
 
-/** Such a file is the same on both sides, so a change to it goes unseen. */
+/** Warns of the files that the old version read from the work tree, not from the commit: changes to them go unseen. */
 function warnOfTodaysFiles(ref: string, { root, copy }: Checkout, imports: string[], recordFiles: string[]): void {
   const real = (files: string[]): string[] => files.filter((file) => existsSync(file)).map((file) => realpathSync(file))
   const todays = [

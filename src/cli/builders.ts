@@ -62,7 +62,7 @@ export const withTenants = (target: Command): Command =>
 export const across = (target: Command): Command =>
   target.option('--concurrency <sites>', 'with sites in the settings: how many at once', wholeNumber)
 
-/** Where `unit` is tenants, settings that have sites make it sites. */
+/** Adds the flags for a canary and a limit on failures. They count sites wherever the settings have sites. */
 export const paced = (target: Command, unit: 'tenants' | 'sites'): Command =>
   target
     .option(`--canary <${unit}>`, 'do this many first, and halt if one fails', wholeNumber)

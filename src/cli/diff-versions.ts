@@ -15,7 +15,7 @@ import { packagesFor, readSettings, settingsFile } from './settings.js'
 export interface DiffVersions {
   /** `installed` is undefined for a package that is new since the base. */
   pairs: { installed: Definition | undefined; incoming: Definition }[]
-  /** Undefined where the settings cannot be read, so that any column may be one. */
+  /** The columns whose values must not be shown. Undefined where the settings cannot be read: then none are shown. */
   secrets: Secret[] | undefined
 }
 

@@ -19,7 +19,7 @@ export async function loadEnvFiles(files: readonly string[]): Promise<void> {
   for (const [name, value] of Object.entries(variables)) process.env[name] ||= value
 }
 
-/** Many tools read `.env` unasked, so its owner may well expect that of this one. */
+/** Warns if DATABASE_URL is set only in a `.env` file. Many tools read that unasked, and Seedkeep does not. */
 export async function warnIfOnlyInEnvFile(settingsFile = '.'): Promise<void> {
   if (process.env.DATABASE_URL) return
   for (const file of ['.', dirname(settingsFile)].flatMap((folder) => USUAL_NAMES.map((name) => join(folder, name)))) {

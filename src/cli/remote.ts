@@ -87,7 +87,7 @@ export class Remote {
   }
 }
 
-/** A server that runs Seedkeep 1.0 compares no values. */
+/** Adds the comparisons of values that a Seedkeep 1.0 server leaves out, as empty lists. */
 function fillIn({ fields, datasets }: PackageComparison): void {
   fields.changed ??= []
   for (const dataset of [...datasets.added, ...datasets.removed, ...datasets.changed]) {

@@ -12,7 +12,7 @@ import type { SiteFlags } from './flags.js'
 import { printError } from './output/terminal.js'
 import { settingsFile, settingsFor } from './settings.js'
 
-/** Opens the site for the length of `work`. A missing SQLite file reads as empty, which is worth a word unless `isSettingUp`. */
+/** Opens the site for the length of `work`. Unless `isSettingUp`, it warns if the SQLite file does not exist. */
 export async function withSite<T>(flags: SiteFlags, work: (site: Site) => Promise<T>, isSettingUp = false): Promise<T> {
   return onSite(await oneSiteOf(await settingsFor(flags), flags), work, isSettingUp)
 }
@@ -56,7 +56,7 @@ async function onSite<T>(settings: Settings, work: (site: Site) => Promise<T>, i
   return work(site).finally(() => site.close())
 }
 
-/** For the commands that are no part of the library's surface. */
+/** Like `withSite`, for the commands that `Site` has no method for, and that need the engine's context. */
 export async function withContext<T>(
   flags: SiteFlags,
   work: (context: Context) => Promise<T>,

@@ -71,7 +71,7 @@ function watched<R>(operation: (options: WriteOptions) => Promise<R>, unit?: str
   })
 }
 
-/** The same for an operation on one tenant at a time. With `--json`, several tenants give a list of reports. */
+/** `write` for an operation on one tenant at a time. With `--json`, several tenants give a list of reports. */
 export function writeEach(
   ids: readonly string[],
   flags: WriteFlags,

@@ -136,7 +136,7 @@ function identityOf(row: NamedRow): string {
   return JSON.stringify(withoutName(row))
 }
 
-/** A hazard without its wording. */
+/** What identifies a hazard from one plan to the next. The message counts only where it holds the number of tenants. */
 function essence({ kind, object, field, rows, message }: Hazard): string {
   return JSON.stringify([kind, object, field, rows, kind === 'many_tenants' ? message : undefined])
 }

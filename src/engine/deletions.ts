@@ -11,7 +11,10 @@ export function withoutName([object, tenant, id]: NamedRow): CustomersRow {
   return [object, tenant, id]
 }
 
-/** The key of a row that no record has is a customer's value, so such a row goes by its id. */
+/**
+ * The hazard of deleting customers' rows of one table. A row that is no record's is named by its id, since its key is
+ * customer data.
+ */
 export function deletionHazard(object: string, rows: readonly NamedRow[]): Hazard {
   const sample = rows.slice(0, SAMPLES).map(([, tenant, id, name]) => ({
     tenant: tenant === GLOBAL ? null : tenant,

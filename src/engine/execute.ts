@@ -40,7 +40,7 @@ function releasesOf({ target }: RunPlan): string {
 
 /** How long the transactions of some passes may wait for locks. */
 interface Wait {
-  /** The first wait that fails uses it up. */
+  /** How long a lock may be waited for. After one timeout it drops to 1 ms, so that the waits don't add up. */
   leftMs: number
   /** Gets the tenants that could not be locked. Without it, they fail. */
   blocked?: Scope[]
@@ -54,7 +54,7 @@ export class Execution {
   /** The tenants that there is work for, and that the run did not get to. */
   #remaining = 0
   #checkpoint: Checkpoint
-  /** Those that it set out to deliver. A run that an operator has previewed delivers no other. */
+  /** The releases that the run started with. One that an operator has previewed stops if others get installed. */
   readonly #releases: string
 
   /** Each transaction first asks `mayGoOn`. */
@@ -109,7 +109,7 @@ export class Execution {
     this.#checkpoint = { ...this.#checkpoint, plan: { ...plan, breaches } }
   }
 
-  /** The history would otherwise take the run for one that still goes on. */
+  /** Notes in the history that the run was stopped, which would otherwise show it as still running. */
   async #noteStop(): Promise<void> {
     if (!this.#checkpoint.plan.keepsPast || !isHistoric(this.#tally)) return
     const detail = { tenants: [], failed: 0, from: {}, isStopped: true as const }

@@ -36,7 +36,7 @@ export interface Operation {
   needsChanges?: boolean
   /** It may delete customers' rows in any mode, so a dry run must find them first. */
   deletesEdits?: boolean
-  /** It is asked to overwrite edits, so that is nothing to warn of. */
+  /** Overwriting edits is its purpose, so the report does not warn of that. */
   overwritesEdits?: boolean
   /** Even with nothing else to do, it has the ledger note where the tables are. */
   notesHomes?: boolean
@@ -80,7 +80,7 @@ export interface Run extends RunClock {
   request: Request
 }
 
-/** The scope with what the operation gives it. The first owner stays. */
+/** The scope with the owner and the locale that the operation gives it. An owner that it has already is kept. */
 export function enrolled({ enrol }: Operation, scope: Scope): Scope {
   const given = enrol?.(scope)
   if (!given) return scope

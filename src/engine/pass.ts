@@ -35,7 +35,7 @@ export interface Stage {
   consent: Consent
   /** Each pass adds to it. */
   tally: Tally
-  /** The tenant that was locked before the plan was made, so that the plan's picture of it holds. */
+  /** A tenant that was locked before the plan read it, and so need not be locked or read again. */
   locked?: string
 }
 

@@ -51,7 +51,7 @@ function foreseenIn({ plan, tally: { changed, reached, failures } }: Outcome): F
   return { stamp: stampOf(plan.target.site.state), changed, tenants: reached + failures.length }
 }
 
-/** Nobody may be reading the report of a run at start-up, and nothing is overwritten in silence. */
+/** Repeats the warnings about overwritten edits on stderr, since the report of a run at start-up may go unread. */
 export function warnOfOverwrites(report: Report): Report {
   for (const warning of report.warnings) if (warning.code === 'EDITS_OVERWRITTEN') warnOnStderr(formatProblem(warning))
   return report

@@ -42,7 +42,10 @@ export class NoTenantCanTakeIt extends Error {
   }
 }
 
-/** In a caller's transaction any failure undoes the whole run anyway. */
+/**
+ * The tenants to try a new version on. None in a caller's transaction, where any failure undoes the run anyway, or
+ * where the install cannot be undone.
+ */
 function tenantsToTry({ context }: Run, plan: RunPlan): Scope[] {
   if (context.borrowed || commitsAsItInstalls(context.database.dialect, plan)) return []
   return plan.target.packages.some(({ arrival }) => arrival) ? trialTenants(plan.workload) : []
@@ -62,7 +65,7 @@ export async function tryVersion(stage: Stage, carry: Carry): Promise<void> {
     else if (result.totals().conflicts > 0) passed.push(result)
     else return
   }
-  // A tenant that has edited the very cell that the others fail on is no proof.
+  // A tenant proves nothing if it passed only because a conflict kept out the row change that the others fail on.
   const missesIt = (tally: Tally): boolean =>
     failures.some(({ error: { code, object, key } }) =>
       tally
@@ -78,7 +81,10 @@ export async function tryVersion(stage: Stage, carry: Carry): Promise<void> {
 
 class Taken extends Error {}
 
-/** What upgrading one tenant comes to. One that is busy says nothing against the version. */
+/**
+ * Upgrades one tenant under a savepoint, and rolls that back. `busy`: its rows are locked, which says nothing about the
+ * version.
+ */
 async function rehearse(
   stage: Stage,
   scope: Scope,

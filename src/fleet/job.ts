@@ -79,7 +79,7 @@ export class Jobs<Work> {
     return result
   }
 
-  /** Failed tenants may have been put back in the queue since this job was. */
+  /** Ends the rollout, unless a retry has put failed tenants back in the queue since this job was queued. */
   async #finish(rollout: Rollout): Promise<void> {
     const isThrough = ({ progress, terms }: Rollout): boolean => progress.done >= terms.tenants
     if (!isThrough(rollout)) return
@@ -99,7 +99,7 @@ export class Jobs<Work> {
     })
   }
 
-  /** A batch counts once, however often it is done. */
+  /** Adds a batch's result to the rollout's progress. A batch that is done twice counts only once. */
   async #tickOff(session: Session, rollout: Rollout, position: number, result: Result): Promise<void> {
     const stage = await deleteBatch(session, { rollout: rollout.id, position })
     if (!stage) return
@@ -115,7 +115,7 @@ export class Jobs<Work> {
   }
 }
 
-/** The same may well succeed a little later. */
+/** Whether an error is transient, such as a lost connection or a deadlock, so that the job is worth another try. */
 export function mayPass(error: unknown): boolean {
   return error instanceof DatabaseFailure && error.kind !== 'rejected' && error.kind !== 'denied'
 }

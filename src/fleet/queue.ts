@@ -102,7 +102,10 @@ export async function queueDue({ settings }: Context, session: Session, rollout:
   if (settings.queue === undefined) await addJobs(session, TASK, rollout, await dueBatches(session, rollout))
 }
 
-/** None is queued twice. */
+/**
+ * Queues a job for each batch or, with none, the job that ends the rollout. The job's key keeps any from being queued
+ * twice.
+ */
 export async function addJobs(
   session: Session,
   task: string,
@@ -129,7 +132,7 @@ export interface QueueState {
   spent: { id: string; rollout: string; error: string | null }[]
 }
 
-/** A job has no key once it has been queued anew. */
+/** Leaves out the jobs without a key: graphile-worker takes it from a running job when the same is queued again. */
 export async function readQueue(session: Session, task: string): Promise<QueueState> {
   const groups = await session.query(
     `select split_part(key, ' ', 1) as rollout, case when attempts >= max_attempts and locked_at is null then id::text end as spent,

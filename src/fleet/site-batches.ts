@@ -37,7 +37,9 @@ export function bodyId(rollout: string, digest: string): string {
   return `${rollout} ${digest}`
 }
 
-/** Each is a whole `apply` or `rollback` on its site, so one that is done twice finds nothing left to do. */
+/**
+ * The batches of a fleet's rollouts. Each is a whole `apply` or `rollback` on one site, so doing it twice does no harm.
+ */
 export function siteBatches(
   home: Context,
   own: Members,
@@ -95,7 +97,10 @@ export function samplesOf({ failures, warnings }: FleetReport): {
   }
 }
 
-/** No worker may give a site another env or locale than the rollout was previewed with. */
+/**
+ * The sites and the packages for a rollout. The sites get the env and the locale that it was previewed with, whatever
+ * the worker's own are.
+ */
 async function prepare(home: Context, own: Members, { run, packages, sites }: Terms): Promise<[Members, Incoming[]]> {
   const { env, locale, order } = sites as SitesTerms
   const incoming: Incoming[] = []

@@ -103,7 +103,7 @@ export class Guard {
   }
 }
 
-/** A token that is pasted often brings a space or a line break with it. */
+/** Hashes a token, so that any two can be compared in constant time. Spaces around a pasted one are ignored. */
 function digest(token: string): Buffer {
   return createHash('sha256').update(token.trim()).digest()
 }
@@ -112,7 +112,10 @@ function bearerOf(c: ServerContext): string | undefined {
   return /^Bearer +(.+)$/i.exec(c.req.header('authorization') ?? '')?.[1]
 }
 
-/** A browser sends its cookies along with other sites' forms too, but it says where a request comes from. Other clients say nothing. */
+/**
+ * Refuses a write that another website has made the browser send, cookies included (CSRF). Browsers say where a request
+ * comes from. Other clients don't, and are let through.
+ */
 function assertSameOrigin(c: ServerContext): void {
   if (['GET', 'HEAD'].includes(c.req.method)) return
   const [site, origin] = [c.req.header('sec-fetch-site'), c.req.header('origin')]

@@ -61,7 +61,7 @@ export async function archiveRelease(
   )
 }
 
-/** Drops a package's earlier releases. Their trail goes with its time. */
+/** Drops a package's earlier releases. Their trail stays until it expires. */
 export async function forgetArchive(session: Session, id: string): Promise<void> {
   await runBuilt(session, ledger(session).deleteFrom('archive').where('package', '=', id))
 }

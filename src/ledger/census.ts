@@ -44,7 +44,10 @@ export async function sortTenants(session: Session, census: Census): Promise<Ten
   return rows + global.standings.size + Number(global.listed) === Number(kinds[0]?.result.total) ? kinds : undefined
 }
 
-/** Mostly all tenants stand as the global rows do, which takes half as long to confirm as grouping them would. */
+/**
+ * A shortcut for the usual case, in which every tenant has the same standings as the global rows. Checking that takes
+ * half as long as grouping them. Undefined if any tenant differs.
+ */
 async function asOneKind(session: Session, census: Census): Promise<TenantKind[] | undefined> {
   const { packages, global, source } = census
   if (source?.others.length) return undefined

@@ -24,7 +24,7 @@ export interface Seen extends Pick<StoredEntry, 'row' | 'run' | 'detail'> {
   status: Value
 }
 
-/** One entry, and all that tells whether it can be read as it was last time, in one statement. */
+/** Reads one entry, in one statement with the stamp that tells whether the site or its tables have changed. */
 export async function glanceAt(
   session: Session,
   { slot, isGlobal, tenant, source, tables }: Glance,

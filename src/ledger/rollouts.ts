@@ -109,7 +109,7 @@ export interface BatchId {
   position: number
 }
 
-/** The canary's have the lowest positions. */
+/** A part of a rollout that one job does. The canary's batches have the lowest positions. */
 interface Batch {
   position: number
   isCanary: boolean
@@ -126,7 +126,7 @@ export function putBatches(session: Session, rollout: string, batches: readonly 
   return putRows(session, 'batch', rows)
 }
 
-/** What failed of a rollout is kept among the batches, under its id with this after it. */
+/** Failed work is kept for a retry in the table of batches, under the rollout's id with this suffix. */
 const FAILED = ' failed'
 
 export function keepFailed(session: Session, rollout: string, batches: readonly Batch[]): Promise<void> {
@@ -197,7 +197,7 @@ export async function hasCanaryLeft(session: Session, rollout: string): Promise<
   return (await readLedger(session, batches.where('canary', '=', 1).limit(1))).length > 0
 }
 
-/** It goes by the database's clock, since the workers' own may differ. */
+/** Notes that a worker is alive now. The time is the database's, since the workers' clocks may differ. */
 export async function noteWorker(session: Session, id: string): Promise<void> {
   const seen = session.dialect.ledger.epochNow
   const insert = ledger(session).insertInto('worker').values({ id, seen })

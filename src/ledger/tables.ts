@@ -90,7 +90,10 @@ export function bulkTable({ dialect }: Session, name: keyof typeof BULK): TableF
   }
 }
 
-/** The session for writes to one table that give no rows. Those to several tables may then share a statement. */
+/**
+ * A session for writes to `table` whose results nobody reads. The driver may hold them back, and send those to several
+ * tables in one statement.
+ */
 export function writing(session: Session, table: keyof LedgerTables): Session {
   return session.later ? { ...session, query: session.later(table) } : session
 }

@@ -115,7 +115,10 @@ async function defaultTenant(planning: Planning): Promise<string[]> {
   return joins ? [id] : []
 }
 
-/** A replica that restarts must not overtake a canary, or undo a pause. */
+/**
+ * The tenants that an unfinished rollout has yet to reach. A start-up leaves them alone, or a restart would overtake a
+ * canary or undo a pause.
+ */
 async function heldByRollout({ session, target, tenants }: Planning): Promise<Set<Scope>> {
   const held = new Set<Scope>()
   for (const { arrival, release, installed } of target.packages) {

@@ -15,7 +15,7 @@ function seededTables({ release }: CoveredPackage): Table[] {
   return unique(release.catalog.datasets.filter(({ records }) => records.length > 0).map(({ table }) => table))
 }
 
-/** A table that policies limit counts as inhabited, since what can't be seen proves nothing. So does one that may not be read. */
+/** The seeded tables that have a row. One that policies limit, or that may not be read, is assumed to have one. */
 async function inhabitedTables(session: Session, target: Target): Promise<Set<string>> {
   const there = unique(target.packages.flatMap(seededTables)).filter(({ label }) => target.tables.factsOf(label))
   const read = there.filter((table) => !isLimited(table) && mayRead(target, table))

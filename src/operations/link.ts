@@ -163,7 +163,10 @@ async function pastOf({ store: { session }, target, cohort }: Batch, id: string)
   }
 }
 
-/** The next apply gives them what they have missed. Where ids are reused, a row's key as it is now vouches for it. */
+/**
+ * The entries of the rows that were linked, pending so that the next apply delivers what they have missed. Where ids
+ * are reused, the row's present key is noted, to tell it from a later row with its id.
+ */
 function linkedRows(facts: TenantFacts, past: Past): RowChange[] {
   return adoptRows(facts, past, 'insert').flatMap((change) => {
     const { facts: one, entry } = change

@@ -70,7 +70,10 @@ export function uninstall(
   })
 }
 
-/** Where a record has moved to another package, a lagging tenant's edits and deletions are still noted under this one. */
+/**
+ * Throws if a record has moved to another package and some tenant has yet to follow. Its edits and deletions are still
+ * noted under this package, and would be forgotten with it.
+ */
 async function assertHandedOver(
   session: Session,
   { state, lineages }: LedgerSite,

@@ -112,7 +112,10 @@ function addEnd(door: Door<unknown>, hint: string): void {
   })
 }
 
-/** A server never runs open. */
+/**
+ * The tokens from the options or the environment. With none, it makes one up and prints it, so that no server is open
+ * to all.
+ */
 function tokensFrom({
   token = process.env.SEEDKEEP_TOKEN,
   readToken = process.env.SEEDKEEP_READ_TOKEN,

@@ -238,7 +238,7 @@ export class Site {
     return site.#perform(options.readOptions, {}, () => work(site.#context, site.#closing.signal))
   }
 
-  /** The rows are committed by now, so a listener's failure must not pass for the run's. */
+  /** Calls the listeners. The rows are committed by now, so a listener that throws only causes a warning. */
   #emit(event: SeededEvent): void {
     for (const listener of this.#listeners) {
       new Promise((resolve) => resolve(listener(event))).catch((error: unknown) =>

@@ -107,7 +107,7 @@ function toChild(branch: NestedBranch, row: Row): Json {
   return only && others.length === 0 && only[0] === value ? (only[1] as Json) : Object.fromEntries(fields)
 }
 
-/** A null is written only where leaving it out would give a default. */
+/** A row as a record. A null is left out, unless the column has a default that would then take its place. */
 function toRecord({ dataset: { columns }, children }: Branch, row: Row): JsonObject {
   const hasDefault = ({ default: fallback }: (typeof columns)[number]): boolean =>
     fallback !== undefined && (!('value' in fallback) || fallback.value !== null)

@@ -58,7 +58,7 @@ function starting(
   })
 }
 
-/** A fleet's rollout is steered, and worked on, as a whole. */
+/** `withOwner` that refuses `--site`: a fleet's rollout can only be steered, or worked on, as a whole. */
 async function withWholeOwner<T>(flags: SiteFlags, work: (owner: Owner) => Promise<T>): Promise<T> {
   if (flags.site)
     throw new SeedkeepError(

@@ -13,7 +13,7 @@ import { printJson } from '../output/terminal.js'
 import { Remote } from '../remote.js'
 import { isFleet, withOwner, withSite } from '../site.js'
 
-/** What is shown of a fleet is incomplete if a site could not be read, and that is a failure. */
+/** Prints a query's result, and returns the exit status. That is a failure if any site of a fleet could not be read. */
 async function show<T extends object>(
   flags: SiteFlags,
   reading: Promise<T>,

@@ -1,7 +1,7 @@
 import { type Difference, SIGN_WORDS } from '../../site/differences.js'
 import { inline } from './terminal.js'
 
-/** An entity is text to every Markdown reader, and mentions nobody. */
+/** Escapes markup as HTML entities, which every Markdown reader shows as plain text, with no link or @mention. */
 function markdownText(raw: string): string {
   return inline(raw).replace(
     /[\\`*[\]<>|&@#~!]|\$(?!was: )|(?<![a-z\d])_|_(?![a-z\d])|:(?=\/)|(?<=www)\./gi,

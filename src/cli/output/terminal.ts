@@ -10,7 +10,7 @@ export function printError(...lines: string[]): void {
   process.stderr.write(`${printable(lines.join('\n'))}\n`)
 }
 
-/** What `printable` spells out here is still JSON, with the same meaning. */
+/** Prints one JSON value. `printable` escapes control characters as JSON does, so the value stays the same. */
 export function printJson(value: unknown): void {
   const text = `${JSON.stringify(value, null, 2)}\n`
   // A report may be tens of megabytes, of which each step would make a copy.
@@ -21,7 +21,7 @@ export function printJson(value: unknown): void {
   }
 }
 
-/** For a user's text that stands in a line of ours. */
+/** Makes a user's text safe to print within one line: control characters and line breaks are escaped. */
 export function inline(text: string): string {
   return printable(text).replaceAll('\n', '\\n')
 }

@@ -50,7 +50,8 @@ export function startClock(resumes?: Handoff): RunClock {
     evaluate: evaluatorAt(began),
     timeFor(table, at) {
       const column = columnAt(table, at)
-      // Where the creation time vouches for a row, it is set a second back, so that no later row can share it.
+      // Where ids are reused, the creation time tells a seeded row from a later one with the same id. It is set a
+      // second back, so that no later row can have the same.
       const setBack = table.reusesIds && at === table.createdAt ? 1000 : 0
       return getOrAdd(times, column, () => spelled(new Date(now.getTime() - setBack).toISOString(), column))
     },

@@ -27,7 +27,7 @@ interface NewRows {
   positions: number[]
 }
 
-/** Takes a new row's value in one column. Undefined where the row needs one and none can be made. */
+/** Notes the value that a new row gets in one column. Undefined fails the tenant: none could be made. */
 type Give = (facts: TenantFacts, position: number, column: number, value: Planned | undefined) => void
 
 /** By new row, the id that it asks for. Undefined where that is taken. */
@@ -148,7 +148,10 @@ function inIndexOrder(table: Table, column: Column, ids: Planned[]): Planned[] {
   return Array.from(order, (number) => ids[number % ids.length] as Planned)
 }
 
-/** Where ids are reused, a row with no foreign key may still refer to a deleted row's id. A new row must not inherit it. */
+/**
+ * The highest ids of `target` that other rows refer to without a foreign key. Such a row may outlive its parent, so a
+ * new row must get a higher id, or it would become that row's parent.
+ */
 async function highestReferred(
   { store, target: { tables } }: Batch,
   target: Table,
@@ -175,7 +178,10 @@ function linkedColumns({ target }: Batch, table: Table): number[] {
     .filter((column) => isComputedOnInsert(columnAt(table, column)))
 }
 
-/** A shipped id, or the one that a returning row had, is kept where it is free. Where it is not, the row has no value yet. */
+/**
+ * The ids that new rows ask for: the shipped one, or the one that a returning row had. Undefined for each that is
+ * taken.
+ */
 async function wantedIds(
   { store }: Batch,
   table: Table,

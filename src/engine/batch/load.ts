@@ -106,7 +106,10 @@ interface IdSearch extends Search {
   one: RowFacts
 }
 
-/** An id that holds a link is known for sure only once the link's target has been read, so it may take another round. */
+/**
+ * Reads the rows that the entries name. Where an id contains a link, a cascade may have changed it, so such a row is
+ * looked for again once the link's target has been read.
+ */
 async function findById(batch: Batch, blank: readonly TenantFacts[], lock: boolean): Promise<TenantFacts[]> {
   const tenants = [...blank]
   const searchFor = (tenant: number, one: RowFacts): IdSearch | undefined => {

@@ -40,10 +40,15 @@ import {
 import { findAll, type Search } from '../store/store.js'
 import type { Batch } from './batch.js'
 
-/** Past this many keys it pays to ask first which tenants have any row at all, as on a first load none has. */
+/**
+ * With more keys than this to look up, it is faster to ask first which tenants have any rows. On a first load, none
+ * has.
+ */
 const MANY_KEYS = 200
 
-/** Gives each record that needs a row its fate: an existing row with its key, a new one, or none. */
+/**
+ * Decides for each record without a row whether it takes an existing row with its key, gets a new one, or gets none.
+ */
 export async function matchByKey(batch: Batch, found: readonly TenantFacts[], lock = true): Promise<TenantFacts[]> {
   let tenants = found.map((facts) => advance(facts, placeMissing))
   const seeking = batch.cohort.tasks.filter((_, at) =>

@@ -129,7 +129,10 @@ export async function witnessed(
   )
 }
 
-/** Texts in a unique key name a row best. Where there are none, all its texts count. */
+/**
+ * A fingerprint that tells a row from a later one with the same id, where ids are reused. It is the creation time, or
+ * else a digest of its texts: those in a unique key if there are any, otherwise all.
+ */
 function markOf(table: Table, row: Values): Planned | undefined {
   if (!table.reusesIds) return undefined
   const texts = [...row.keys()].filter(

@@ -15,7 +15,7 @@ interface Stranger {
   owner: string
 }
 
-/** Fails each tenant for which a row was found that another tenant's id is on. */
+/** Fails each tenant whose search has found a row of another tenant's. */
 export async function withoutTwins({ store, scopes }: Batch, tenants: TenantFacts[]): Promise<TenantFacts[]> {
   const found = tenants.map(strangersIn)
   const owners = unique(found.flat().map(({ owner }) => owner))

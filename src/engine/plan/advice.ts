@@ -34,7 +34,10 @@ export function adviceOn(target: Target): Problem[] {
   })
 }
 
-/** The tenants that are there may have such a record's row already, but a new one cannot get it. */
+/**
+ * Warns of records that leave out a required column. Existing tenants may have the row already, but a sign-up would
+ * fail.
+ */
 function incompleteRecords({ table, records, global, authored }: BoundDataset, env: Env): Problem[] {
   if (global || table.declared || !authored.env.includes(env) || !MODES[authored.mode].inserts) return []
   const filledIn = [...table.id, tenantColumn(table), table.createdAt, table.updatedAt, table.owner]

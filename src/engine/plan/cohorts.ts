@@ -86,7 +86,7 @@ export class Cohorts {
     return groups
   }
 
-  /** It holds all that `inputsOf` reads of a scope. */
+  /** Equal for the scopes of one cohort. It must cover everything that `inputsOf` reads of a scope. */
   #keyOf(scope: Scope): string {
     const { id, locale, standings } = scope
     let key = id === GLOBAL ? 'global' : ''

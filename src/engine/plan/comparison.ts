@@ -30,7 +30,7 @@ export function compareReleases(
   return { plan: comparison, renameWarnings: isRollback ? [] : renameWarnings(landingAsNew(suspects, arriving)) }
 }
 
-/** Under their earlier names too. Another package may have declared them. */
+/** The secret columns of a release's tables, under their former names too. Another package may have declared them. */
 function secretColumns({ catalog }: Release, tables: SiteTables): Secret[] {
   return catalog.datasets.flatMap(({ table, authored: { object } }) => {
     const names = table.secrets.map((column) => columnAt(table, column).name)
@@ -40,14 +40,20 @@ function secretColumns({ catalog }: Release, tables: SiteTables): Secret[] {
   })
 }
 
-/** The settings cannot name a column that its table has lost, so nothing tells that it was no secret. */
+/**
+ * The columns that a release ships and its tables no longer have. They count as secret, since the settings can no
+ * longer say whether they were.
+ */
 function lostColumns({ compiled }: Release): Secret[] {
   return compiled.problems.flatMap(({ code, object, field }) =>
     code === 'UNKNOWN_COLUMN' && object && field ? [{ object, column: field }] : [],
   )
 }
 
-/** One for each record, whatever its locales. Keys that look the same have a warning of their own, `SIMILAR_KEYS`. */
+/**
+ * The suspected renames whose new key would get a new row, once for each record whatever its locales. Keys that look
+ * the same are left to the warning `SIMILAR_KEYS`.
+ */
 function landingAsNew(suspects: readonly Suspect[], { catalog }: Release): Suspect[] {
   const bySlot = new Map<number, Suspect>()
   for (const suspect of suspects) {

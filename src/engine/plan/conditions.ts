@@ -69,7 +69,10 @@ export interface Prospect {
   failure: Problem | undefined
 }
 
-/** The same beside what the tenant has of all the packages, whose conditions may keep away records that it needs. */
+/**
+ * What a tenant gets of a release, given `all` its packages: another one's condition may keep away a record that this
+ * one links to.
+ */
 export function prospectOf(
   { release, inputs: own, verdict }: Outlook,
   all: readonly (Outlook | undefined)[],

@@ -58,7 +58,10 @@ export function renamesBack(
   })
 }
 
-/** A column is renamed back even if its field was removed since, and a later field that has its name steps aside. */
+/**
+ * Prepares `state` for a rollback's renames: the column to be renamed counts as in use even if its field was removed,
+ * and a later column that has the wanted name is retired.
+ */
 export function clearWayFor(renames: readonly RenamedField[], state: SiteState): void {
   for (const { object, from, to } of renames)
     for (const column of state.declared.find(({ name }) => name === object)?.columns ?? [])

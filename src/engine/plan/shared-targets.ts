@@ -2,7 +2,7 @@ import type { InstalledPackage, LedgerSite, SiteState } from '../../ledger/site.
 import type { Packages, RunPackage } from './packages.js'
 import { digestOf } from './release.js'
 
-/** Each holds its packages compiled. */
+/** Only this many are kept, since each holds its compiled packages in memory. */
 const TARGETS_KEPT = 16
 
 /**

@@ -45,7 +45,10 @@ export interface TargetContext extends TableContext {
   memory: { site?: LedgerSite; target?: Target; shared?: SharedTargets<Target> }
 }
 
-/** A replica that is behind must not undo a deploy. */
+/**
+ * Whether an incoming package is older than the installed one. `ifNewer` then skips it, so that an old replica undoes
+ * no deploy.
+ */
 export function isStale({ packages }: SiteState, { definition, digest }: Incoming): boolean {
   const installed = packages.find(({ id }) => id === definition.id)
   if (!installed || installed.digest === digest) return false

@@ -68,7 +68,10 @@ export interface SourceTenant {
   more?: Details
 }
 
-/** An id that the app has respelled, in a way that its column ignores, is still the same tenant's. It keeps the ledger's spelling. */
+/**
+ * Gives each listed tenant the ledger's spelling of its id. If the app changes `acme` to `ACME` in a column that
+ * ignores case, that is still the same tenant.
+ */
 export function asKnown(
   { table, id }: Source,
   known: ReadonlyMap<string, unknown>,
@@ -84,7 +87,10 @@ export function asKnown(
   )
 }
 
-/** A tenant that is asked for by id is covered even where `where` hides it. Only those come with their whole row. */
+/**
+ * Reads tenants from the app's table. Those asked for by id come with their whole row, and are covered even if `where`
+ * leaves them out.
+ */
 export async function sourceTenants(
   session: Session,
   source: Source,

@@ -6,8 +6,8 @@ import { underSavepoint } from '../../database/savepoint.js'
 class Rehearsal extends Error {}
 
 /**
- * Sends rows so that a rejection can be laid at one of them: the last of the shortest run of rows, from the start,
- * that the database rejects for the same reason. It is slow, so it is for a second try.
+ * A sender that finds out which row the database rejects. It bisects for the shortest prefix of the rows that fails for
+ * the same reason, and blames its last row. That is slow, so it is used only on a second try.
  */
 export function sendWithBlame<Item>(session: Session, blame: (item: Item, reason: string) => Error): Sender {
   return async (items, send) => {

@@ -85,7 +85,10 @@ export async function writeEntries(session: Session, target: Target, tenants: re
   await putEntries(session, [...changed, ...supplanted])
 }
 
-/** An entry whose row was deleted unseen must not pass to a new row that takes the same id. */
+/**
+ * The entries that name an id which a new row now takes, marked as deleted. Their own row was deleted unnoticed, and
+ * they must not claim the new one.
+ */
 async function supplantedEntries(
   session: Session,
   target: Target,
@@ -97,7 +100,8 @@ async function supplantedEntries(
         facts?.task.record.cells[at] !== undefined ||
         (columnAt(table, at).type.kind === 'integer' && !columnAt(table, at).sequence),
     )
-  // An entry that names such an id is another record's, and merely hasn't heard of the cascade that moved its row.
+  // Where a cascade changes ids, an entry with the new row's id may only be out of date: its row has moved, and is not
+  // deleted.
   const isKeyedByCascade = ({ table, facts }: Insert): boolean =>
     table.references.some(
       ({ cascades, columns }) =>

@@ -64,7 +64,9 @@ export function liveStore(session: Session, target: Target, blames: boolean): St
   return store
 }
 
-/** Otherwise the search for a tenant that has no rows would read the whole table. */
+/**
+ * Whether an index starts with the tenant column. Without one, finding that a tenant has no rows reads the whole table.
+ */
 function isIndexedByTenant(table: Table): boolean {
   return (
     table.tenancy.by === 'column' &&

@@ -6,7 +6,10 @@ import { DAY_MS } from '../../table/temporal.js'
 
 const STEPS_TRIED = 24
 
-/** The columns of a unique key in which a row could be parked. First those that can be null, then no links, then those that change anyway. */
+/**
+ * To park a row is to give it a temporary value, so that another can take its unique one. These are the key's columns
+ * to try for that: nullable ones first, then those that are no links, then those that change anyway.
+ */
 export function parkingColumns(change: Update | Deletion, key: readonly number[]): number[] {
   const { table } = change
   const rank = (at: number): number =>

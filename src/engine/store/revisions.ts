@@ -119,7 +119,10 @@ export class Revisions {
   }
 }
 
-/** `values`, and what `row` has in any shipped column that the update would otherwise stamp with the time. */
+/**
+ * Adds to `values` the row's present value of each shipped column that the database stamps on every update, so that it
+ * stays as it is.
+ */
 export function sparingShipped({ table, facts }: RowChange, row: Values, values: Values): Values {
   if (!table.hasTriggers) return values
   const isAtRisk = (at: number): boolean | undefined =>

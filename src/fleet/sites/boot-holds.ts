@@ -6,8 +6,8 @@ import type { FleetRun } from './gate.js'
 import { survey } from './withdrawal.js'
 import { isStartUp } from './work.js'
 
-// A replica that restarts must not overtake a canary, or spread a release that was rolled back. One site's ledger
-// cannot tell it either.
+// Which sites a start-up leaves alone. A replica that restarts must not overtake a canary, or spread a release that was
+// rolled back, and one site's own ledger knows of neither.
 
 /** Whether a run leaves a site alone. It throws where the site is to fail. */
 export type Hold = (site: string, intent: Pick<Intent, 'installed'>) => boolean
@@ -18,7 +18,10 @@ const HELD: Problem = {
   hint: 'See `seedkeep rollout status`. A plain `seedkeep apply` upgrades it now.',
 }
 
-/** A new site, which has no version yet, is due the one that is being rolled out. */
+/**
+ * At start-up, holds the sites that an unfinished rollout has yet to reach. A new site, which has no version yet, is
+ * not held.
+ */
 export async function heldForRollout({ members, work, tally }: FleetRun): Promise<Hold> {
   const home = isStartUp(work.order) ? await members.home() : undefined
   if (!home) return () => false
@@ -44,7 +47,10 @@ export async function heldForRollout({ members, work, tally }: FleetRun): Promis
   }
 }
 
-/** For the sites that never had a release which others have withdrawn. A new one gets it only while some site still has it. */
+/**
+ * At start-up, holds the sites that never had a release which others have rolled back. A new site gets that release
+ * only while some site still has it, and fails otherwise.
+ */
 export async function heldAsWithdrawn({ members, sites, work, request, tally }: FleetRun): Promise<Hold> {
   if (!isStartUp(work.order)) return () => false
   const [withdrawn, inUse, known] = [new Set<Incoming>(), new Set<Incoming>(), new Set<string>()]

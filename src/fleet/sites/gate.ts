@@ -28,7 +28,9 @@ export function assertSuitsSites(
   choose(sites, canarySites)
 }
 
-/** A name with a schema in it is the same table from every schema of a database, and each ledger would take it for its own. */
+/**
+ * Throws if sites that share a database would all seed one table, as they do where a dataset's name has a schema in it.
+ */
 export function assertOwnTables(incoming: readonly Incoming[], sites: readonly ListedSite[]): void {
   const qualified = incoming
     .flatMap(({ definition }) => definition.datasets)
@@ -43,7 +45,7 @@ export function assertOwnTables(incoming: readonly Incoming[], sites: readonly L
   throw invalidPackage(qualified.map(({ place }) => ({ code: 'INVALID_SHAPE', ...place, message, hint })))
 }
 
-/** Each site has tenants of its own. */
+/** Throws if tenants are named for more than one site, since each site has tenants of its own. */
 export function assertOneSite(tenants: unknown, sites: readonly ListedSite[]): void {
   if (tenants !== undefined && sites.length !== 1)
     throw new SeedkeepError('INVALID_REQUEST', 'Tenants can be named only together with their one site (--site).')

@@ -11,7 +11,7 @@ import { withoutPassword } from '../../errors/wording.js'
 import { DEFAULT_LEDGER, LONGEST_LEDGER_NAME, type ResolvedSettings } from '../../settings.js'
 import { choose, type ListedSite, listSites } from './list.js'
 
-/** Each holds compiled packages, for the sites that have the same settings. */
+/** Sites with the same settings share compiled packages. This many different sets of settings get such a cache. */
 const KINDS_KEPT = 16
 const LIST_KEPT_MS = 10_000
 const HOME_SUFFIX = '_fleet'

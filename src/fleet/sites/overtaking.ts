@@ -86,7 +86,7 @@ export async function cancel(run: FleetRun, rollouts: readonly Rollout[]): Promi
   }
 }
 
-/** The sites that failed in them can no longer be tried again. */
+/** Saves each rollout as `ended` gives it, and forgets its failed sites, which can then no longer be retried. */
 async function end(
   { members }: FleetRun,
   rollouts: readonly Rollout[],

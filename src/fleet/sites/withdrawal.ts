@@ -70,12 +70,15 @@ export function concerned(
   )
 }
 
-/** What stands for a holding that is concerned, and for any that the same rollback has yet to reach. */
+/**
+ * The names under which a rollout stores a holding that it concerns. For a site that is rolled back already, they
+ * include the withdrawn digests, which match the sites that still have those.
+ */
 export function namesOf({ digest, withdrew }: Holding): string[] {
   return withdrew ? [`back on ${digest}`, ...withdrew] : [digest]
 }
 
-/** The same verdict for a site that is looked at later. `names` are of the holdings that were concerned. */
+/** Whether a rollout's rollback concerns a site that a worker looks at later. `names` are from `namesOf`. */
 export function isWithdrawn(holding: Holding, names: readonly string[] | undefined, to: string | undefined): boolean {
   const isBack = holding.withdrew !== undefined && (to === undefined || holding.version === to)
   return names !== undefined && (isBack || names.includes(namesOf(holding)[0] as string))

@@ -132,7 +132,7 @@ export function cellsOf(facts: TenantFacts, one: RowFacts): CellOutcome[] {
   )
 }
 
-/** A query draws no ids, so all that it sees is text. */
+/** A cell's value as text, or null. A query inserts nothing, so it never meets a `NewId`. */
 export function shown(value: Planned | undefined): Value {
   return value === undefined || value === null ? null : String(value)
 }

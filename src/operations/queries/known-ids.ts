@@ -34,7 +34,7 @@ export interface IdQuery {
 
 const bySite = new WeakMap<Context['memory'], Map<string, Known>>()
 
-/** Undefined where two statements cannot tell. */
+/** The row's id from just two statements, or null if there is no row. Undefined where a full inspection is needed. */
 export async function knownId(context: Context, query: IdQuery): Promise<Value | undefined> {
   // A statement that fails on an altered table would take the caller's transaction with it.
   const objects = context.borrowed ? undefined : bySite.get(context.memory)
@@ -65,7 +65,9 @@ function isRefused(error: unknown): boolean {
   return isFailure(error, 'rejected') || (error instanceof SeedkeepError && error.code === 'LEDGER_UNREADABLE')
 }
 
-/** The last step of a full inspection, which has found `target`. */
+/**
+ * Keeps the `target` that a full inspection has found, so that `knownId` can answer the next query about this object.
+ */
 export async function remember(session: Session, context: Context, target: Target, query: IdQuery): Promise<void> {
   const objects = getOrAdd(bySite, context.memory, () => new Map<string, Known>())
   // The caller's transaction may have installed or altered what it will yet roll back.

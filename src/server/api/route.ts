@@ -65,7 +65,7 @@ export function route<
   })
 }
 
-/** A name that stands twice gives a list, which only some routes take. */
+/** The checked query string. A repeated parameter becomes a list, which only some routes accept. */
 function queryOf(c: ServerContext, schema: z.ZodObject): unknown {
   const given = Object.entries(c.req.queries()).map(([name, values]) => [
     name,
