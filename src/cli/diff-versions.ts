@@ -9,13 +9,13 @@ import { type ReadPackage, readPackage } from '../package/load.js'
 import type { Settings } from '../settings.js'
 import { baseVersions } from './base-version.js'
 import { printError } from './output/terminal.js'
-import { packagesFor, readSettings, settingsFile } from './site.js'
+import { packagesFor, readSettings, settingsFile } from './settings.js'
 
 /** What `diff` compares. */
 export interface DiffVersions {
   /** `installed` is undefined for a package that is new since the base. */
   pairs: { installed: Definition | undefined; incoming: Definition }[]
-  /** Undefined where the settings cannot be read, so that any column may be one. */
+  /** The columns whose values must not be shown. Undefined where the settings cannot be read: then none are shown. */
   secrets: Secret[] | undefined
 }
 

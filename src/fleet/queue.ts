@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto'
 import { Logger, type RunnerOptions, runMigrations } from 'graphile-worker'
 import { escapeIdentifier, type Pool } from 'pg'
 import type { Session } from '../database/dialect.js'
@@ -6,6 +5,7 @@ import { DatabaseFailure, toFailure } from '../database/failure.js'
 import { databaseName } from '../database/name.js'
 import type { SiteDatabase } from '../database/open.js'
 import { type Context, openContext, type SiteContext } from '../engine/context.js'
+import { digestOf } from '../engine/plan/release.js'
 import { SeedkeepError } from '../errors/error.js'
 import { dueBatches } from '../ledger/rollouts.js'
 
@@ -46,10 +46,7 @@ export async function withQueue<T>(context: SiteContext, work: (queue: JobQueue)
   assertHasQueue(context)
   const { queue: source, database, schema, ledger, lockTimeoutMs } = context.settings
   const other = source && (await openContext({ database: source, ledger, lockTimeoutMs })).database
-  const site = createHash('sha256')
-    .update(`${databaseName(database)} ${schema}`)
-    .digest('hex')
-    .slice(0, 16)
+  const site = digestOf(`${databaseName(database)} ${schema}`).slice(0, 16)
   const queue = other ? { database: other, task: `${TASK}_${site}` } : { database: context.database, task: TASK }
   try {
     await createQueue(queue)
@@ -105,7 +102,10 @@ export async function queueDue({ settings }: Context, session: Session, rollout:
   if (settings.queue === undefined) await addJobs(session, TASK, rollout, await dueBatches(session, rollout))
 }
 
-/** None is queued twice. */
+/**
+ * Queues a job for each batch or, with none, the job that ends the rollout. The job's key keeps any from being queued
+ * twice.
+ */
 export async function addJobs(
   session: Session,
   task: string,
@@ -132,7 +132,7 @@ export interface QueueState {
   spent: { id: string; rollout: string; error: string | null }[]
 }
 
-/** A job has no key once it has been queued anew. */
+/** Leaves out the jobs without a key: graphile-worker takes it from a running job when the same is queued again. */
 export async function readQueue(session: Session, task: string): Promise<QueueState> {
   const groups = await session.query(
     `select split_part(key, ' ', 1) as rollout, case when attempts >= max_attempts and locked_at is null then id::text end as spent,

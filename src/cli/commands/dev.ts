@@ -15,7 +15,8 @@ import { EXIT, type SiteFlags } from '../flags.js'
 import { Interrupt } from '../interrupt.js'
 import { printReport } from '../output/report.js'
 import { print, printError } from '../output/terminal.js'
-import { nameDatabase, oneSiteOf, packagesFor, settingsFor } from '../site.js'
+import { packagesFor, settingsFor } from '../settings.js'
+import { nameDatabase, oneSiteOf } from '../site.js'
 
 /** Editors save in several steps, and a spreadsheet saves slowly. */
 const QUIET_MS = 100
@@ -29,6 +30,7 @@ export async function dev(given: string[], flags: SiteFlags & { fresh?: boolean;
   const scratch = flags.fresh ? mkdtempSync(join(tmpdir(), 'seedkeep-dev-')) : undefined
   const throwaway = scratch && {
     database: join(scratch, 'dev.db'),
+    schema: undefined,
     tenantSource: undefined,
     tables: {},
     defaultTenant: undefined,

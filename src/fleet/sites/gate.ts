@@ -1,7 +1,7 @@
 import { identityOf } from '../../database/sources.js'
+import { confirmationRequired } from '../../engine/consent.js'
 import type { Incoming, Intent } from '../../engine/request.js'
 import { invalidPackage, SeedkeepError } from '../../errors/error.js'
-import type { Problem } from '../../errors/problem.js'
 import { choose, type ListedSite } from './list.js'
 import type { Members } from './members.js'
 import type { RunRequest } from './options.js'
@@ -28,7 +28,9 @@ export function assertSuitsSites(
   choose(sites, canarySites)
 }
 
-/** A name with a schema in it is the same table from every schema of a database, and each ledger would take it for its own. */
+/**
+ * Throws if sites that share a database would all seed one table, as they do where a dataset's name has a schema in it.
+ */
 export function assertOwnTables(incoming: readonly Incoming[], sites: readonly ListedSite[]): void {
   const qualified = incoming
     .flatMap(({ definition }) => definition.datasets)
@@ -43,7 +45,7 @@ export function assertOwnTables(incoming: readonly Incoming[], sites: readonly L
   throw invalidPackage(qualified.map(({ place }) => ({ code: 'INVALID_SHAPE', ...place, message, hint })))
 }
 
-/** Each site has tenants of its own. */
+/** Throws if tenants are named for more than one site, since each site has tenants of its own. */
 export function assertOneSite(tenants: unknown, sites: readonly ListedSite[]): void {
   if (tenants !== undefined && sites.length !== 1)
     throw new SeedkeepError('INVALID_REQUEST', 'Tenants can be named only together with their one site (--site).')
@@ -78,16 +80,7 @@ export async function passGate({ members, sites, work, request, tally }: FleetRu
   if (signal?.aborted) return new Map()
   const { hazards, token } = tally.risks()
   if (token === undefined || confirm === true || confirm === token) return due
-  const problems = hazards.map(
-    ({ message, hint, sites = [] }): Problem => ({
-      code: 'CONFIRMATION_REQUIRED',
-      message: onSites(sites, message),
-      hint,
-    }),
-  )
-  const stale = typeof confirm === 'string' ? ' The token given was for something else.' : ''
-  const summary = `Nothing was written: this needs confirming, with the token ${token}.${stale}`
-  throw new SeedkeepError('CONFIRMATION_REQUIRED', summary, { problems, hazards, token })
+  throw confirmationRequired({ hazards, token }, confirm, ({ sites = [], message }) => onSites(sites, message))
 }
 
 /** The sites that go first. A count takes only sites that passed their preview, so that one that is down halts nothing. */
