@@ -6,9 +6,9 @@ import { assertOneSite } from './gate.js'
 import type { Members, SiteFailure } from './members.js'
 import type { sitesHistoryOptions } from './options.js'
 
-export interface FleetHistory<Run = PastRun> {
+export interface FleetHistory {
   /** The newest first. */
-  runs: (Run & { site: string })[]
+  runs: (PastRun & { site: string })[]
   /** The sites that could not be read. */
   failures: SiteFailure[]
 }
@@ -22,10 +22,10 @@ export async function acrossHistories<Run extends PastRun>(
   read: (context: Context, filter: RunFilter) => Promise<Run[]>,
   members: Members,
   { sites: ids, concurrency, ...filter }: z.output<typeof sitesHistoryOptions> & RunFilter,
-): Promise<FleetHistory<Run>> {
+): Promise<{ runs: (Run & { site: string })[]; failures: SiteFailure[] }> {
   const sites = await members.list(ids)
   assertOneSite(filter.tenant, sites)
-  let runs: FleetHistory<Run>['runs'] = []
+  let runs: (Run & { site: string })[] = []
   const failures = await members.each(sites, concurrency, async (context, { id: site }) => {
     const own = (await read(context, filter)).map((run) => ({ site, ...run }))
     runs = [...runs, ...own].sort((one, other) => (one.id < other.id ? 1 : -1)).slice(0, filter.limit)
