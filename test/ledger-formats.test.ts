@@ -3,16 +3,21 @@ import { join } from 'node:path'
 import { resumeRollout, rolloutStatus, runWorker } from 'seedkeep/fleet'
 import { live, menu, version } from './fixtures/lived-in.js'
 import { dialect } from './support/databases.js'
-import { beyondMysql, expect, failure, isMysql, isPostgres, it } from './support/suite.js'
+import { beyondMysql, expect, failure, isMysql, isPostgres, it, onPostgres } from './support/suite.js'
 
 const FIXTURES = join(import.meta.dirname, 'fixtures')
 const dumps = readdirSync(FIXTURES).filter((name) => name.endsWith(`.${dialect}.sql`))
 
+/** A dump of PostgreSQL changes the session's settings. */
+function restore(db, name) {
+  const dump = readFileSync(join(FIXTURES, name), 'utf8')
+  return isMysql ? db.restore(dump) : db.exec(`${dump}${isPostgres ? ';reset all' : ''}`)
+}
+
 it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (source, { db, open, column }) => {
   const site = await open({ journalDays: 36_500 })
   if (source === 'this code') await live(site, db.exec, isPostgres).then(() => site.apply(menu('One')))
-  else if (isMysql) await db.restore(readFileSync(join(FIXTURES, source), 'utf8'))
-  else await db.exec(`${readFileSync(join(FIXTURES, source), 'utf8')}${isPostgres ? ';reset all' : ''}`)
+  else await restore(db, source)
   const statuses = (tenant) =>
     column`select name || ' ' || color || coalesce(' ' || caption || ' ' || rate, '') from status where organization_id = ${tenant} order by 1`
 
@@ -54,7 +59,7 @@ it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (sour
 beyondMysql(
   'notes the ids of a format 1 site at its first boot, so that a later migration is noticed',
   async ({ db, open, column }) => {
-    await db.exec(`${readFileSync(join(FIXTURES, `format-1.${dialect}.sql`), 'utf8')}${isPostgres ? ';reset all' : ''}`)
+    await restore(db, `format-1.${dialect}.sql`)
     const site = await open()
     await site.boot(version(2))
     await db.exec(`create table role2 (id text primary key, organization_id text not null, name text, title text);
@@ -65,6 +70,50 @@ beyondMysql(
     expect(await column`select title from role`).toEqual(['Fixed', 'Fixed', 'Fixed'])
   },
 )
+
+// The dumps in fixtures/1.0/ were written by that release. The head of each tells how.
+
+onPostgres.for([
+  ['running', 0],
+  ['halted', 1],
+])('finishes a rollout that 1.0 left %s', async ([state, failed], { db, open, column }) => {
+  await restore(db, `1.0/${state}.postgres.sql`)
+  const site = await open()
+  const colors = () => column`select color from status where name in ('Open', 'New') order by organization_id`
+  expect(await rolloutStatus(site)).toMatchObject({ state, tenants: { total: 3, done: 1 + failed, failed } })
+  await site.boot(version(2))
+  expect(await colors()).toEqual(['v2', 'v1', 'v1'])
+
+  // However lately the dump was taken, its worker is long dead.
+  const age = `update seedkeep.worker set seen = 0; update seedkeep_queue._private_jobs set locked_at = '2000-01-01'`
+  await (state === 'running' ? db.exec(age) : resumeRollout(site))
+  await runWorker(site, { untilIdle: true })
+  expect(await rolloutStatus(site)).toMatchObject({ state: 'done', tenants: { done: 3, failed } })
+  expect(await colors()).toEqual(['v2', failed ? 'v1' : 'v2', 'v2'])
+  await site.boot(version(2))
+  expect(await colors()).toEqual(['v2', 'v2', 'v2'])
+  expect(await column`select caption from status where organization_id = 'globex' and name = 'New'`).toEqual(['Ours'])
+})
+
+beyondMysql('reads, undoes and rolls back what a 1.0 replica wrote beside newer code', async ({ db, open, column }) => {
+  await restore(db, `1.0/replica.${dialect}.sql`)
+  const site = await open({ journalDays: 36_500 })
+  const titles = () => column`select title from role order by organization_id`
+  expect((await site.boot([version(2), join(FIXTURES, '1.0/artifact.json')])).changed).toBe(false)
+  const runs = await site.history()
+  expect(runs.find(({ actor }) => actor === 'new')).toMatchObject({ tenants: 1, finished: true })
+  const old = runs.find(({ actor }) => actor === 'old')
+  expect(old).toMatchObject({ tenants: 1, finished: null, totals: { overwritten: 1 } })
+
+  await site.rollback('app', { confirm: true })
+  expect(
+    await column`select name || ' ' || color from status where name <> 'Later' order by organization_id, name`,
+  ).toEqual(['mine', 'v1', 'v1'].flatMap((color) => [`Done ${color}`, 'Old v1', 'Open v1']))
+  // 1.0 leaves no trail, so the edit that it overwrote is only in the journal.
+  expect(await titles()).toEqual(['Boss', 'Admin', 'Admin'])
+  await site.undo(old.id)
+  expect(await titles()).toEqual(['Boss', 'Boss', 'Admin'])
+})
 
 it('has a dump of each format up to the one that it writes, and refuses the next', async ({
   db,
