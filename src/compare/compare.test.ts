@@ -229,3 +229,47 @@ describe.skipIf(!hasRealData)('real versions', () => {
     )
   })
 })
+
+describe('the records of a renamed parent', () => {
+  const recordsOf = (before, after) =>
+    Object.fromEntries(comparePackageVersions(before, after).datasets.changed.map((one) => [one.object, one.records]))
+  const nested = {
+    hints: { object: 'hint', parent: 'role', nested: { tags: { object: 'tag', parent: 'hint', value: 'word' } } },
+  }
+  const roles = (role, tags = ['new']) =>
+    pack({ data: [dataset('role', [{ ...role, hints: [{ name: 'intro', tags }] }], { nested })] })
+  const changed = (key) => ({ added: [], removed: [], changed: [key] })
+  const allOf = (role) => ({
+    role: changed(role),
+    hint: changed([role, 'intro']),
+    tag: changed([`["${role}","intro"]`, 'new']),
+  })
+  const [admin, owner] = [roles({ name: 'Admin' }), roles({ name: 'Owner', $was: 'Admin' })]
+
+  it('are changed, and not removed and added, at any depth and on the way back too', () => {
+    expect(recordsOf(admin, owner)).toEqual(allOf('Owner'))
+    expect(recordsOf(owner, admin)).toEqual(allOf('Admin'))
+  })
+
+  it('go by their keys, and not their positions, where the parent has a composite one', () => {
+    expect(recordsOf(roles({ name: 'Admin' }, ['old', 'new']), admin)).toEqual({
+      tag: { added: [], removed: [['["Admin","intro"]', 'old']], changed: [] },
+    })
+  })
+
+  it('are not those whose key only has the same text', () => {
+    const version = (name, more) =>
+      pack({
+        objects: [object('role', { name: 'text' }), object('hint', { role: 'text', name: 'text' })],
+        data: [
+          dataset('role', [{ name, ...more }]),
+          dataset('hint', [{ role: name, name: 'intro' }], { externalId: ['role', 'name'] }),
+          dataset('page', [{ name }]),
+        ],
+      })
+    expect(recordsOf(version('Admin'), version('Owner', { $was: 'Admin' }))).toMatchObject({
+      hint: { changed: [] },
+      page: { changed: [] },
+    })
+  })
+})

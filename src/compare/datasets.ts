@@ -4,6 +4,7 @@ import type { Dataset, Definition } from '../package/definition.js'
 import type { Mode } from '../package/modes.js'
 import { canonicalJson } from '../table/json.js'
 import type { RenamedField } from './fields.js'
+import { followingTargets, referencesIn, type Twins } from './following.js'
 import { type Outline, outline, withKey } from './outline.js'
 import { type Pairing, pairRecords } from './records.js'
 import { type Secret, secretTest } from './secrets.js'
@@ -56,12 +57,14 @@ export function compareDatasets(
   const versions = { ...outlinesOf(installed, incoming, objectOf, terms), definition: incoming }
   const before = groupBy(versions.installed, identity)
   const datasets: DatasetComparison = { added: [], removed: [], changed: [] }
-  const suspects = versions.incoming.flatMap((after) => {
+  const paired = versions.incoming.map((after): Twins => {
     const twins = before.get(identity(after)) ?? []
     const sameEnv = twins.filter(({ dataset }) => sameSet(dataset.env, after.dataset.env))
     const closest = sameEnv.find(({ dataset }) => dataset.when === after.dataset.when) ?? sameEnv[0]
     const [twin] = twins.splice(closest ? twins.indexOf(closest) : 0, 1).map((one) => withKey(one, after.key))
-    const pairing = pairRecords(twin, after)
+    return { before: twin, after, pairing: pairRecords(twin, after) }
+  })
+  const suspects = followingTargets(paired, referencesIn(incoming)).flatMap(({ before: twin, after, pairing }) => {
     const found = twin ? suspectsIn(twin, after, pairing, versions) : []
     const change = describe(twin, after, pairing, found, terms.room)
     if (!twin) datasets.added.push(change)

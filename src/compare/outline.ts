@@ -3,6 +3,7 @@ import type { Key } from '../catalog/keys.js'
 import { groupBy } from '../collections.js'
 import { type Dataset, type Definition, FORMER_KEYS } from '../package/definition.js'
 import { parentsOf } from '../package/modes.js'
+import { asPart } from '../package/nested/keys.js'
 import { canonicalJson, fieldNames, type Json } from '../table/json.js'
 import { matchName } from '../table/names.js'
 import type { RenamedField } from './fields.js'
@@ -74,7 +75,7 @@ export function withKey(one: Outline, key: string[]): Outline {
 
 export function asKey(authored: Json): Key | undefined {
   if (Array.isArray(authored) && authored.length === 1 && typeof authored[0] === 'string') return authored[0]
-  const parts = authoredKey(authored)
+  const parts = authoredKey(Array.isArray(authored) ? authored.map(asPart) : authored)
   if (!parts || parts.every((part) => part === null)) return undefined
   return parts.length === 1 ? (parts[0] as string) : parts
 }
