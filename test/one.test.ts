@@ -254,3 +254,20 @@ beyondMysql("moves under the app's own trigger that clears the other rows", asyn
   expect((await planAndApply(site, stages(2, 'A* B'))).ok).toBe(true)
   expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
 })
+
+it("a rollback leaves the default on a row that kept it when its record's condition stopped holding", async ({
+  db,
+  open,
+  column,
+}) => {
+  await db.exec(`${SCHEMA}; create table org (id text primary key, plan text); insert into org values ('a', 'pro')`)
+  const site = await open({ tenantSource: { table: 'org' } })
+  for (const version of [stages(1, 'A* B', { onRemove: 'delete' }), stages(2, 'A* B C', { onRemove: 'delete' })]) {
+    version.data[0].records[0].$when = "os.org.plan == 'pro'"
+    await site.apply(version)
+  }
+  await db.exec("update org set plan = 'free'")
+  expect(codes((await site.sync('a')).warnings)).toEqual(['FLAG_KEPT'])
+  await rollBack(site)
+  expect(await column(DEFAULTS)).toEqual(['aA'])
+})

@@ -142,7 +142,10 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   const one = last && factsOf(last)
   if (!last || !one) return turns
   const withdrawn = facts.takenBack?.get(slotOf(one))
-  const wasGiven = withdrawn?.isNew || withdrawn?.versions.some(({ cells }) => cells[column] === on)
+  // The earlier release gives this row the flag too, and it is the tenant that has left the record's condition.
+  const isEarlierChoice = one.task.record.dataset.isUnmet && one.task.record.cells[column] === on && !one.task.withdraws
+  const wasGiven =
+    withdrawn?.isNew || (!isEarlierChoice && withdrawn?.versions.some(({ cells }) => cells[column] === on))
   // A rollback takes away a flag that a withdrawn release gave, unless the row that is to have it again has been deleted since.
   const isNeeded = wasGiven
     ? facts.rows.some(
