@@ -11,6 +11,21 @@ describe('drift', () => {
     await site.apply(version('blue'))
   }
 
+  it('judges the row of a lagging tenant that is to link to a record which it has yet to get', async ({
+    site,
+    sql,
+  }) => {
+    const version = (note, status) => helpdesk({ [status]: {} }, { T: { note, status } })
+    for (const tenant of ['a', 'b']) await site.addTenant(tenant)
+    await site.apply(version('one', 'Open'))
+    await sql`update ticket set note = 'mine'`
+    await site.apply(version('two', 'Triage'), { tenants: ['a'] })
+    expect((await site.drift({ tenant: 'b' })).rows).toMatchObject([
+      { state: 'conflict', cells: [{ column: 'note', shipped: 'two' }] },
+    ])
+    expect((await site.explain('ticket', 'T', { tenant: 'b' })).cells[0]).toMatchObject({ column: 'name', base: 'T' })
+  })
+
   it('lists edited, conflicting and deleted rows, and what the most tenants changed', async ({ site, db, cli }) => {
     await livedIn(site, db)
     const { rows, summary, tenants, next } = await site.drift()

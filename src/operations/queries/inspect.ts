@@ -19,7 +19,7 @@ import { attempt, type RowFacts, type TenantFacts } from '../../merge/facts.js'
 import { resolverFor, stateOf } from '../../merge/links.js'
 import { unretired } from '../../merge/presence.js'
 import { decideRow } from '../../merge/row.js'
-import type { CellOutcome } from '../../merge/row-state.js'
+import type { CellOutcome, Resolver } from '../../merge/row-state.js'
 import { taskFor } from '../../merge/tasks.js'
 import { type Planned, rowId, type Value } from '../../table/table.js'
 
@@ -118,7 +118,7 @@ export async function* factsOf(
 
 /** The shipped cells of a row that is there, as a merge would judge them. Secrets are not among them. */
 export function cellsOf(facts: TenantFacts, one: RowFacts): CellOutcome[] {
-  const [state, resolver] = [stateOf(one, unretired(one)), resolverFor(facts)]
+  const [state, resolver] = [stateOf(one, unretired(one)), lookingAhead(resolverFor(facts))]
   return attempt(
     facts,
     () =>
@@ -130,6 +130,17 @@ export function cellsOf(facts: TenantFacts, one: RowFacts): CellOutcome[] {
     // The installed version may be what this tenant fails on. Its edits show all the same.
     () => decideRow(state, undefined, resolver).cells.map((cell) => ({ ...cell, shipped: cell.base })),
   )
+}
+
+/** A query inserts nothing, so a lagging tenant lacks the rows that its upgrade will bring. A link to one is no failure. */
+function lookingAhead(resolver: Resolver): Resolver {
+  return {
+    ...resolver,
+    link(link, record, column) {
+      const values = resolver.link(link, record, column)
+      return values.isExternal ? values : { ...values, assertResolved: () => undefined }
+    },
+  }
 }
 
 /** A cell's value as text, or null. A query inserts nothing, so it never meets a `NewId`. */
