@@ -145,6 +145,52 @@ inBrowser("the console's actions", () => {
     },
   )
 
+  once('overwrite only the values that were there at the preview, however many', async ({ db, open, sql, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    const names = Array.from({ length: 30 }, (_, at) => `S${at}`)
+    await site.apply(colored(1, 'red', 'upsert', names))
+    await sql`update status set color = 'mine'`
+    const { page, press, shown, says, preview, formOf } = await visit(site)
+    await preview(colored(2, 'blue', 'upsert', names))
+    await sql`update status set color = 'newer' where name = 'S29' and organization_id = 'b'`
+    await press('Apply to 2 tenants')
+    expect(await shown()).toContain('Nothing was written: things have changed')
+    const ticket = () => page.locator('[name=ticket]').inputValue()
+    const first = await ticket()
+    await page.getByText('Options', { exact: true }).click()
+    await press('Preview again')
+    await shown()
+    expect(await ticket()).not.toBe(first)
+
+    const send = await formOf('Apply to 2 tenants')
+    await press('Apply to 2 tenants')
+    await says(/Done/)
+    await sql`update status set color = 'later'`
+    const later = vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_000)
+    await page.goto(await send().finally(() => later.mockRestore()))
+    expect(await shown()).toContain('That form had been sent before, so nothing was done now')
+    expect(await column`select distinct color from status`).toEqual(['later'])
+  })
+
+  once('that fail before they write are on the overview and in the history', async ({ db, open }) => {
+    const site = await siteOn(
+      { db, open },
+      `create table country (id ${SERIAL}, name text, label text check (label <> 'bad'))`,
+    )
+    const version = (number, label) => pack({ version: `${number}.0.0`, data: [dataset('country', { EG: { label } })] })
+    await site.apply(version(1, 'مصر'))
+    const { page, press, shown, says, open: go, preview } = await visit(site)
+    expect(await shown()).not.toContain('Roll back')
+    await preview(version(2, 'القاهرة'))
+    expect(await page.locator('.lines bdi').allInnerTexts()).toEqual(['"EG"', '"مصر"', '"القاهرة"'])
+    await preview(version(2, 'bad'))
+    await press('Apply')
+    await says(/It failed before it changed any row/)
+    expect(await go('/')).toMatch(/Upgrade: app 1\.0\.0 → 2\.0\.0 failed.*It failed before it changed any row.*CHECK/)
+    expect(await go('/history?failed=yes')).toMatch(/Upgrade: app 1\.0\.0 → 2\.0\.0.* failed/)
+    expect(await go('/history?operation=undo')).toContain('No run matches')
+  })
+
   once('say that they failed, for all or for some, and what is not installed', async ({ db, open }) => {
     const site = await siteOn({ db, open }, SCHEMA)
     await site.apply(colored(1, 'red'))

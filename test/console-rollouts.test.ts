@@ -1,4 +1,4 @@
-import { runWorker } from 'seedkeep/fleet'
+import { runWorker, startRollout } from 'seedkeep/fleet'
 import { onTestFinished } from 'vitest'
 import { inBrowser, visit } from './support/browser.js'
 import { addOrgs, FLEET, release, tenantId, useBatchesOf, versionsOf } from './support/fleet.js'
@@ -41,7 +41,7 @@ inBrowser("the console's rollouts", () => {
       await operator.open(`/tenant?id=${tenantId(7)}`)
       await press('Take shipped: color of status Open')
       expect(await shown()).toMatch(
-        /also brings the tenant up to date with app 2\.0\.0.*Rollout: .* has not ended.*goes ahead of it/,
+        /also brings this tenant up to date with app 2\.0\.0.*Rollout: .* has not ended.*goes ahead of it/,
       )
       await press('Take shipped, and upgrade this tenant')
       await says(/Done/)
@@ -90,6 +90,10 @@ inBrowser("the console's rollouts", () => {
     await preview(roles(2))
     await press('Roll out on workers')
     await says(/^Rollout: app 2\.0\.0.*No worker is running.*0 of 3 sites.*the canary of 1 site goes first/)
+    const address = page.url()
+    expect(await open('/sites/b')).toMatch(/Rollout: app 2\.0\.0 has not ended waiting It is the whole fleet's/)
+    await press('Rollout: app')
+    expect(page.url()).toBe(address)
     startWorker(fleet)
     await says(/Done.*3 of 3 sites/)
     await open('/rollback?package=app')
@@ -98,4 +102,25 @@ inBrowser("the console's rollouts", () => {
     await says(/^Rollback on workers.*Done/)
     expect(await labels()).toEqual(['a: v1 v1', 'b: v1 v1', 'c: v1 v1'])
   })
+
+  onPostgres(
+    'cannot be retried once another version is installed, which a retry would deliver',
+    async ({ db, open, sql }) => {
+      await addOrgs(db, 3)
+      const site = await open(FLEET)
+      await site.apply(release(1))
+      await db.exec(
+        `alter table status add constraint picky check (color <> 'v2' or organization_id <> '${tenantId(2)}')`,
+      )
+      const { rollout } = await startRollout(site, release(2), { canary: 0, maxFailures: 5 })
+      await runWorker(site, { untilIdle: true })
+      const { page, press, shown } = await visit(site, { path: `/run?id=${rollout.id}` })
+      await site.apply(release(3), { tenants: [tenantId(0)] })
+      await press('Retry the failed')
+      expect(await shown()).toContain('cannot be retried, since a later run has taken its place')
+      await page.goto(`/run?id=${rollout.id}`)
+      expect(await shown()).toMatch(/It failed for 1 of 3 tenants(?!.*Retry)/)
+      expect(await versionsOf(site, sql)).toEqual({ '1.0.0': 1, '2.0.0': 1, '3.0.0': 1 })
+    },
+  )
 })

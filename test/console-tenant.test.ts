@@ -1,3 +1,4 @@
+import { ref } from 'seedkeep'
 import { inBrowser, visit } from './support/browser.js'
 import { cel, dataset, pack } from './support/packages.js'
 import { expect, itAtLength, once, SERIAL } from './support/suite.js'
@@ -147,7 +148,7 @@ inBrowser("a tenant's page in the console", () => {
     const { page, press, shown, says } = await visit(site, { path: '/tenant?id=a' })
     await press('Revert: color of status Open')
     expect([await shown(), await colors()]).toEqual([
-      expect.stringMatching(/This also brings the tenant up to date with app 2\.0\.0.*needs confirming/),
+      expect.stringMatching(/This also brings this tenant up to date with app 2\.0\.0.*needs confirming/),
       ['mine', 'mine', 'own'],
     ])
     await page.getByLabel('I accept this').check()
@@ -182,5 +183,78 @@ inBrowser("a tenant's page in the console", () => {
     expect((await page.locator('#result').boundingBox()).y).toBeLessThan(page.viewportSize().height / 2)
     await press('Previous page')
     expect(await shown()).toContain('Rows 1 to 50 of 69')
+  })
+
+  once(
+    'does at once only what a button says, with soft deletes, upsert and global rows',
+    async ({ db, open, sql, column }) => {
+      await db.exec(`${SCHEMA}; alter table status add deleted_at text`)
+      const site = await open({ ...SETTINGS, tables: { status: { softDelete: 'deleted_at' } } })
+      const version = (number) =>
+        app(
+          number,
+          dataset('status', { Open: { label: 'To do' }, Done: { label: `v${number}` } }, { mode: 'upsert' }),
+          dataset('ticket', { Welcome: { status_id: 'Open' } }),
+          dataset('country', { FR: { label: 'France' } }),
+        )
+      await site.apply(version(1))
+      await site.apply(version(2), { tenants: ['a'] })
+      await db.exec(`update ticket set status_id = ${await site.idOf('status', 'Done', { tenant: 'a' })} where organization_id = 'a';
+      update status set label = 'mine'; delete from country;
+      update status set deleted_at = '2020-01-01' where organization_id = 'a' and name = 'Open'`)
+      const { press, shown, open: go } = await visit(site, { path: '/tenant?id=b' })
+      expect(await shown()).toMatch(/status Done conflict.*The next upgrade overwrites this edit Take shipped/)
+
+      await go('/tenant?id=a')
+      await press('Revert: status_id')
+      expect(await shown()).toContain('It cannot be done yet: it links to status "Open", which was deleted')
+      await press('Reseed that row')
+      expect(await shown()).toMatch(/nothing has been written.*does not do just what the button says.*overwritten 1/)
+      await go('/global')
+      await press('Reseed: country FR')
+      expect(await shown()).toMatch(
+        /This also brings 1 tenant up to date with app 2\.0\.0.*Reseed, and upgrade 1 tenant/,
+      )
+      expect([await column`select distinct label from status`, await sql`select 1 from country`]).toEqual([
+        ['mine'],
+        [],
+      ])
+    },
+  )
+
+  once('tells of a new locale, twin keys, a ref() and a table that is gone', async ({ db, open, sql }) => {
+    const id = 'line\nbreak'
+    await db.exec(
+      `${SCHEMA}; alter table org add locale text; alter table ticket add rule json; update org set locale = 'en'`,
+    )
+    await sql`insert into org values (${id}, 'free', 'en')`
+    const site = await open({ tenantSource: { table: 'org', locale: 'locale' } })
+    await site.apply(
+      app(
+        1,
+        ...['en', 'de'].map((locale) => dataset('status', { Open: { label: `in ${locale}` } }, { locale: [locale] })),
+        dataset('ticket', { Welcome: { status_id: 'Open', rule: { to: ref('status', 'Open') } } }),
+      ),
+    )
+    await db.exec(`update org set locale = 'de' where id = 'a';
+      insert into status (id, organization_id, name) values (99, 'b', 'Open');
+      update ticket set status_id = 99, rule = '{}' where organization_id = 'b'`)
+    const { press, shown, says, open: go } = await visit(site, { path: '/tenant?id=a' })
+    expect(await shown()).toMatch(/status Open held back No run has delivered.*not delivered in de/)
+    await press('Preview a run')
+    await press('Apply to 1 tenant')
+    await says(/Done/)
+    expect(await go('/tenant?id=b')).toMatch(
+      /Shipped Open \(id \d\) Current Open \(id 99\).*with keys for ids \{"to":"ref\(status, Open\)"\}/,
+    )
+    expect(await go('/changes')).toContain('{"to":"ref(status, Open)"}')
+
+    const paths = [`/tenant?id=${encodeURIComponent(id)}`, '/changes']
+    expect(await go(paths[0])).toContain('Every seeded row here is as it was shipped')
+    await db.exec('drop table ticket')
+    for (const path of paths)
+      expect(await go(path)).toMatch(
+        /Not all that is shipped could be looked at ticket: the database has no such table(?!.*Nothing)/,
+      )
   })
 })

@@ -1,6 +1,7 @@
+import { ref } from 'seedkeep'
 import { addOn, base, grants, perms, roles, SCHEMA, withTables } from './support/linked-tables.js'
-import { dataset, pack } from './support/packages.js'
-import { codes, counts, describe, expect, onSqlite, SERIAL } from './support/suite.js'
+import { dataset, lookup, object, pack, STATUS } from './support/packages.js'
+import { codes, counts, describe, expect, it, onSqlite, SERIAL } from './support/suite.js'
 
 describe('a plan sees what the global rows will be', () => {
   withTables.for(['merge', 'replace'])(
@@ -297,5 +298,28 @@ withTables(
     await run('reseed', 'base', { tenants: ['a'] })
     expect(await column`select role.name from rule join role on role.id = role_id`).toEqual(['A'])
     expect((await site.drift()).rows).toEqual([])
+  },
+)
+
+it.for(['revert', 'upsert'])(
+  '%s writes no id of a deleted row over an edited list or ref()',
+  async (how, { site, sql }) => {
+    const both = ['Open', 'Done']
+    const release = pack({
+      objects: [STATUS, object('board', { name: 'text', list: lookup('status', { multiple: true }), rule: 'json' })],
+      data: [
+        dataset('status', { Open: {}, Done: {} }),
+        dataset('board', { All: { list: both, rule: both.map((key) => ref('status', key)) } }, { mode: 'upsert' }),
+      ],
+    })
+    const held = async () => Object.values((await sql`select list, rule from board`)[0]).map((one) => JSON.parse(one))
+    await site.apply(release)
+    const ids = [await site.idOf('status', 'Open'), await site.idOf('status', 'Done')]
+    await sql`delete from status where name = 'Open'`
+    await sql`update board set list = '["own"]', rule = '["own"]'`
+    await (how === 'revert' ? site.revert('app', { object: 'board' }) : site.apply(release))
+    expect(await held()).toEqual([ids.slice(1), ids.slice(1)])
+    await site.reseed('app', { object: 'status' })
+    expect(await held()).toEqual([ids, ids])
   },
 )

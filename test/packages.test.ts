@@ -267,3 +267,13 @@ describe('values', () => {
     })
   })
 })
+
+once('an expression that 1.0 cannot work out moves the ledger to format 2, and no other does', async ({ site }) => {
+  const warnings = async (source) => {
+    const report = await site.apply(statuses({ Open: { label: { dialect: 'cel', source } } }), { dryRun: true })
+    return report.warnings.map(({ code }) => code)
+  }
+  await site.apply(statuses({ Open: {} }))
+  expect(await warnings("coalesce(os.org.id, 'x')")).toEqual([])
+  for (const source of ["upper('x')", 'os.user.id']) expect(await warnings(source)).toEqual(['LEDGER_FORMAT'])
+})

@@ -1,4 +1,4 @@
-import { dataset, pack, seeds } from './support/packages.js'
+import { dataset, pack, seeds, statuses } from './support/packages.js'
 import { startServer } from './support/server.js'
 import { describe, expect, failure, it, SERIAL, siteOn } from './support/suite.js'
 import { BODY, body, FIXED, mail, ownBody, TEMPLATES } from './support/templates.js'
@@ -26,6 +26,18 @@ describe('resolve', () => {
     expect((await site.resolve('app', options)).changed).toBe(false)
     await site.apply(mail(3, { body: FIXED.replace('Hi', 'Hello') }))
     expect((await column(body))[0]).toBe(OURS.replace('Hi', 'Hello'))
+  })
+
+  it('spares the chosen cells where it upgrades a tenant under upsert', async ({ db, site, sql }) => {
+    const version = (text) => statuses({ Open: { color: text, label: text } }, { mode: 'upsert' })
+    for (const tenant of ['a', 'b']) await site.addTenant(tenant)
+    await site.apply(version('v1'))
+    await site.apply(version('v2'), { tenants: ['b'] })
+    await db.exec("update status set color = 'mine', label = 'mine'")
+    await site.resolve('app', { object: 'status', key: 'Open', columns: ['color'], tenants: ['a'] })
+    expect(await sql`select color, label from status where organization_id = 'a'`).toEqual([
+      { color: 'mine', label: 'v2' },
+    ])
   })
 
   it('asks before it does so for several tenants', async ({ db, open }) => {

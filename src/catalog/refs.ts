@@ -2,9 +2,10 @@ import { asValues } from '../package/literal.js'
 import { isRef, mapRefs, refsIn } from '../package/refs.js'
 import { encode, isRefusal, type Refusal, tryJson } from '../table/encode.js'
 import { canonicalJson, exactNumber, type Json, type JsonObject } from '../table/json.js'
-import { columnAt, type Planned, tenantColumn, type ValueType } from '../table/table.js'
-import { type Link, type Tables, templateLink } from './catalog.js'
+import { columnAt, type Planned, tenantColumn, type Value, type ValueType } from '../table/table.js'
+import { isLink, type Link, type Shipped, type Tables, templateLink } from './catalog.js'
 import { referencedKeys } from './cells.js'
+import { shippedText } from './keys.js'
 
 const MALFORMED: Refusal = {
   reason: 'is not a reference',
@@ -70,4 +71,11 @@ export function fillTemplate(template: string, ids: readonly (Planned | undefine
       return typeof id === 'number' ? { newId: id } : id !== undefined && isNumber ? exactNumber(id) : id
     }),
   )
+}
+
+/** What is shipped, for people to read. A `ref()` inside it shows as `ref(status, Open)`. */
+export function readableText(shipped: Shipped): Value {
+  if (!isLink(shipped) || !shipped.template) return shippedText(shipped)
+  const written = ({ object, at }: JsonObject): string => `ref(${object}, ${shipped.targets[Number(at)]?.key})`
+  return canonicalJson(mapRefs(tryJson(shipped.template), written))
 }

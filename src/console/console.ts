@@ -1,6 +1,8 @@
+import { getOrAdd } from '../collections.js'
 import { ROLLOUT_ACTIONS } from '../fleet/control.js'
 import type { Owner } from '../fleet/owner.js'
 import type { Fleet } from '../fleet/sites/fleet.js'
+import type { Guard } from '../http/access.js'
 import { type Door, type Endpoint, handle, SITE_PATH } from '../http/door.js'
 import { Actions, type Memory } from './actions/actions.js'
 import { REPAIRS } from './actions/repairs.js'
@@ -23,6 +25,9 @@ import { type Answer, frameOf, type Visit } from './visit.js'
 
 type Show<Owner> = (visit: Visit<Owner>) => Answer | Promise<Answer>
 type AddPage<Owner> = (method: Endpoint['method'], path: string, role: Endpoint['role'], show: Show<Owner>) => void
+
+/** A fleet's pages and those of its sites share a guard, and so one memory. */
+const memories = new WeakMap<Guard, Memory>()
 
 const ASSETS = {
   '/console.css': [STYLES, 'text/css; charset=utf-8'],
@@ -50,13 +55,14 @@ export function addFleetConsole(door: Door<Fleet>): void {
 
 /** Adds what a site and a fleet both have, and gives the way to add more. */
 function addCommonPages<O extends Owner>(door: Door<O>): AddPage<O> {
-  const { app, guard, level } = door
-  const memory: Memory = new Map()
+  const { app, guard, level, fleet } = door
+  const memory = getOrAdd(memories, guard, (): Memory => new Map())
   const page: AddPage<O> = (method, path, role, show) =>
     handle(door, { method, path, role }, async (c, body) => {
       const site = await door.ownerOf(c)
       const actions = new Actions(site, memory, level === 'site' ? c.req.param('site') : undefined)
-      const shown = await show({ ...frameOf(door, c, body), site, actions })
+      const above = fleet && { site: fleet, actions: new Actions(fleet, memory, undefined) }
+      const shown = await show({ ...frameOf(door, c, body), site, actions, above })
       return 'headers' in shown ? shown : c.html(shown)
     })
   for (const [path, [content, type]] of level === 'site' ? [] : Object.entries(ASSETS))

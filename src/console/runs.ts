@@ -5,14 +5,14 @@ import { OPEN_STATES, ROLLOUT_STATES } from '../ledger/rollouts.js'
 import { type RecordedRun, recordedRuns } from '../operations/queries/history.js'
 import { Site } from '../site/site.js'
 import { type KnownRun, verdictOf } from './verdict.js'
-import type { Visit } from './visit.js'
+import type { Topic, Visit } from './visit.js'
 
 /** How many of the latest runs of each kind the overview looks at. */
 const LOOKED_AT = 5
 
 /** The runs with these ids, the newest first. One that nothing is known of is left out. */
 export async function knownRuns(
-  { site, actions }: Visit<Owner>,
+  { site, actions }: Topic<Owner>,
   ids: readonly string[],
   records?: readonly RecordedRun[],
 ): Promise<KnownRun[]> {
@@ -39,6 +39,8 @@ function recordsOf(site: Site, ids: readonly string[]): Promise<RecordedRun[]> {
 export interface Happening {
   /** The runs and rollouts that have not ended. */
   live: KnownRun[]
+  /** For a fleet's site: the same of the fleet. */
+  above: KnownRun[]
   /** The latest upgrade or rollback, through any door. */
   last: KnownRun | undefined
   /** The latest rollouts that have ended. */
@@ -46,15 +48,24 @@ export interface Happening {
 }
 
 export async function whatIsHappening(visit: Visit<Owner>): Promise<Happening> {
-  const { site, actions } = visit
+  // A site's pages work while the database of the fleet's rollouts is down. The fleet's own overview tells of that.
+  const above = visit.above && (await happeningIn(visit.above).catch(() => undefined))
+  return { ...(await happeningIn(visit)), above: above?.live ?? [] }
+}
+
+async function happeningIn(topic: Topic<Owner>): Promise<Omit<Happening, 'above'>> {
+  const { site, actions } = topic
   const pressed = await actions.find({ limit: LOOKED_AT })
   const open = await watchRollouts(site, { states: OPEN_STATES })
   const states = ROLLOUT_STATES.filter((state) => !OPEN_STATES.includes(state))
   const ended = await watchRollouts(site, { states, limit: LOOKED_AT })
   const upgrades = site instanceof Site ? await latestUpgrades(site) : []
   const ids = [...pressed.map(({ run }) => run), ...[...open, ...ended, ...upgrades].map(({ id }) => id)]
-  const runs = await knownRuns(visit, ids)
-  const isUpgrade = ({ id }: KnownRun): boolean => site instanceof Fleet || upgrades.some((one) => one.id === id)
+  const runs = await knownRuns(topic, ids)
+  const isUpgrade = ({ id, action }: KnownRun): boolean =>
+    site instanceof Fleet ||
+    upgrades.some((one) => one.id === id) ||
+    ['apply', 'rollback'].includes(action?.body.operation ?? '')
   return { live: runs.filter((run) => verdictOf(run, Date.now()).isLive), last: runs.find(isUpgrade), ended }
 }
 

@@ -1,5 +1,6 @@
 import type { JSX } from 'hono/jsx/jsx-runtime'
 import { basePath } from 'hono/route'
+import type { Fleet } from '../fleet/sites/fleet.js'
 import type { ServerContext } from '../http/access.js'
 import { type Door, SITE_PATH } from '../http/door.js'
 import type { Site } from '../site/site.js'
@@ -19,10 +20,16 @@ export interface Frame extends Pick<Door, 'level' | 'guard' | 'maxBodyBytes'> {
   unit: 'site' | 'tenant'
 }
 
-/** The same, with the site or the fleet that it is about. */
-export interface Visit<Owner = Site> extends Frame {
+/** A site or a fleet, with the presses of buttons on it. */
+export interface Topic<Owner> {
   site: Owner
   actions: Actions
+}
+
+/** A request, with what it is about. */
+export interface Visit<Owner = Site> extends Frame, Topic<Owner> {
+  /** On the pages of a fleet's site: the fleet. */
+  above: Topic<Fleet> | undefined
 }
 
 export type Answer = JSX.Element | Response

@@ -19,7 +19,7 @@ import { Cohorts } from './plan/cohorts.js'
 import type { RunPlan } from './plan/plan.js'
 import type { Target } from './plan/target.js'
 import { reloadScopes, type Scope } from './plan/tenants.js'
-import { countChanges, countUnchanged, noteIds } from './report/count.js'
+import { countChanges, countUnchanged, noteIds, noteLosses } from './report/count.js'
 import type { Report } from './report/report.js'
 import type { Tally } from './report/tally.js'
 import type { Pass } from './schedule.js'
@@ -122,6 +122,7 @@ async function runBatch(
   const listsIds = Boolean(run.request.landedIds && !run.request.dryRun) && pass.kind !== 'sweep'
   countChanges(tally, batch, written, listsIds)
   if (run.request.ids && !run.request.dryRun && !batch.cohort.global) noteIds(tally, written)
+  if (run.context.supervision?.onPreview) noteLosses(tally, written)
   tally.changed ||= tally.historic || standings.length > 0
   if (!batch.cohort.global) tally.reached += countReached(tally, batch, standings)
   return written

@@ -47,8 +47,8 @@ export function startRun(context: Context, operation: Operation, request: Reques
   return { ...clock, id: context.supervision?.run ?? clock.id, context, operation, request }
 }
 
-function foreseenIn({ plan, tally: { changed, reached, failures } }: Outcome): Foreseen {
-  return { stamp: stampOf(plan.target.site.state), changed, tenants: reached + failures.length }
+function foreseenIn({ plan, tally: { changed, reached, failures, losses } }: Outcome): Foreseen {
+  return { stamp: stampOf(plan.target.site.state), changed, tenants: reached + failures.length, losses: String(losses) }
 }
 
 /** Repeats the warnings about overwritten edits on stderr, since the report of a run at start-up may go unread. */

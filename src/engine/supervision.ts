@@ -16,6 +16,8 @@ export interface Foreseen {
   changed: boolean
   /** How many tenants would change, or fail. */
   tenants: number
+  /** Differs where other values of customers would be overwritten or deleted. */
+  losses: string
 }
 
 /** Names all that is installed. */

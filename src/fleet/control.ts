@@ -2,7 +2,14 @@ import * as z from 'zod'
 import type { Session } from '../database/dialect.js'
 import { transaction } from '../engine/transaction.js'
 import { SeedkeepError } from '../errors/error.js'
-import { OPEN_STATES, putRollout, type RolloutState, restoreFailed, type StoredRollout } from '../ledger/rollouts.js'
+import {
+  OPEN_STATES,
+  putRollout,
+  RETRIABLE_STATES,
+  type RolloutState,
+  restoreFailed,
+  type StoredRollout,
+} from '../ledger/rollouts.js'
 import { checked } from '../operations/options.js'
 import type { Site } from '../site/site.js'
 import { atHome, type Owner } from './owner.js'
@@ -64,7 +71,7 @@ function change(
       const rollout = await findRollout(session, id, true)
       const isReopened = retryFailed === true && (await retry(session, rollout))
       if (!OPEN_STATES.includes(rollout.state) && rollout.state !== state && !isReopened)
-        throw new SeedkeepError('ROLLOUT_ENDED', `The rollout ${rollout.id} has ended: it is ${rollout.state}.`)
+        throw new SeedkeepError('ROLLOUT_ENDED', endedText(rollout, retryFailed))
       if (state === 'running' && rollout.state !== state) rollout.progress.accepted = rollout.progress.failed
       rollout.state = state
       await putRollout(session, rollout)
@@ -74,9 +81,15 @@ function change(
   })
 }
 
-/** Puts what failed back among the batches. False if there was none, or a later rollout has taken its place. */
+function endedText({ id, state, progress }: StoredRollout<Terms>, retryFailed = false): string {
+  const isOvertaken = retryFailed && state === 'done' && progress.failed > 0
+  const why = isOvertaken ? ' What failed in it cannot be retried, since a later run has taken its place.' : ''
+  return `The rollout ${id} has ended: it is ${state}.${why}`
+}
+
+/** Puts what failed back among the batches. False if there was none, or a later run has taken its place. */
 async function retry(session: Session, rollout: StoredRollout<Terms>): Promise<boolean> {
-  if (!OPEN_STATES.includes(rollout.state) && rollout.state !== 'done') return false
+  if (!RETRIABLE_STATES.includes(rollout.state)) return false
   const works = await restoreFailed<{ tenants?: string[] }>(session, rollout.id)
   const size = works.reduce((sum, { tenants }) => sum + (tenants?.length ?? 1), 0)
   const { progress } = rollout

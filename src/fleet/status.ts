@@ -4,6 +4,8 @@ import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import {
   hasCanaryLeft,
+  hasFailedWork,
+  RETRIABLE_STATES,
   type RolloutFilter,
   type RolloutState,
   readRollouts,
@@ -79,7 +81,7 @@ export function listRollouts(owner: Owner, filter: Pick<RolloutFilter, 'before' 
 }
 
 /** A rollout as the console shows it. */
-export type WatchedRollout = AnyRollout & { isRollback: boolean; isInCanary: boolean }
+export type WatchedRollout = AnyRollout & { isRollback: boolean; isInCanary: boolean; mayRetry: boolean }
 
 /** None where the owner can have none. */
 export async function watchRollouts(owner: Owner, filter: RolloutFilter): Promise<WatchedRollout[]> {
@@ -92,6 +94,7 @@ export async function watchRollouts(owner: Owner, filter: RolloutFilter): Promis
           ...(await describe(session, stored)),
           isRollback: stored.terms.operation === 'rollback',
           isInCanary: await hasCanaryLeft(session, stored.id),
+          mayRetry: RETRIABLE_STATES.includes(stored.state) && (await hasFailedWork(session, stored.id)),
         })
       return rollouts
     }),

@@ -1,4 +1,5 @@
 import type { OpenAPIHono } from '@hono/zod-openapi'
+import type { Fleet } from '../fleet/sites/fleet.js'
 import type { Site } from '../site/site.js'
 import type { Guard, Role, ServerContext, ServerEnv } from './access.js'
 import { readBody } from './body.js'
@@ -10,6 +11,8 @@ export interface Door<Owner = Site> {
   ownerOf(c: ServerContext): Owner | Promise<Owner>
   /** In a fleet's server: whether this is the fleet's own door, or that of its sites, under `SITE_PATH`. */
   level?: 'fleet' | 'site'
+  /** At the level of a site: the fleet that it is in. */
+  fleet?: Fleet
   guard: Guard
   maxBodyBytes: number
 }

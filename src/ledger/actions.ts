@@ -20,6 +20,9 @@ export interface StoredAction<Body> {
 export interface ActionFilter {
   ticket?: string
   runs?: readonly string[]
+  before?: string
+  /** Only those that have left no run in this ledger's history. */
+  isUnrecorded?: boolean
   limit?: number
 }
 
@@ -57,7 +60,7 @@ export async function updateAction(session: Session, action: StoredAction<object
 /** The newest first. Silence goes by the database's clock, since the servers' own may differ. */
 export async function readActions<Body>(
   session: Session,
-  { ticket, runs, limit }: ActionFilter,
+  { ticket, runs, before, isUnrecorded, limit }: ActionFilter,
 ): Promise<StoredAction<Body>[]> {
   if (!(await readSite(session)).state.keepsPast) return []
   let query = ledger(session)
@@ -66,6 +69,11 @@ export async function readActions<Body>(
     .orderBy('run', 'desc')
   if (ticket !== undefined) query = query.where('id', '=', ticket)
   if (runs) query = query.where(session.dialect.ledger.oneOf('run', runs))
+  if (before !== undefined) query = query.where('run', '<', before)
+  if (isUnrecorded)
+    query = query.where((eb) =>
+      eb.not(eb.exists(eb.selectFrom('run').select('id').whereRef('run.id', '=', 'action.run'))),
+    )
   if (limit !== undefined) query = query.limit(limit)
   return (await readLedger(session, query)).map(({ id, run, body, silence }) => ({
     ticket: id,

@@ -12,6 +12,9 @@ export type RolloutState = (typeof ROLLOUT_STATES)[number]
 /** The states in which a rollout still has its batches. */
 export const OPEN_STATES: readonly RolloutState[] = ['running', 'paused', 'halted']
 
+/** The states in which what has failed may be tried again. */
+export const RETRIABLE_STATES: readonly RolloutState[] = [...OPEN_STATES, 'done']
+
 /** What is fixed when a rollout starts. Callers store more here; the ledger itself reads only these fields. */
 interface Terms {
   packages: { release: string }[]
@@ -77,13 +80,15 @@ export async function hasUnfinishedRollout(session: Session, release: string): P
   return latest.state !== 'done' || !rollouts.some(({ state, terms }) => state === 'done' && !terms.isPartial)
 }
 
-/** Ends the open rollouts of any release that is no longer installed. */
+/** Ends the open rollouts of any release that is no longer installed. What failed in them can no longer be retried. */
 export async function supersedeRollouts(session: Session, { packages }: SiteState): Promise<void> {
   const installed = packages.filter(({ uninstalled }) => !uninstalled).map(({ release }) => release)
-  for (const { id, terms } of await readRollouts(session, { states: OPEN_STATES })) {
-    if (terms.packages.every(({ release }) => installed.includes(release))) continue
-    const [rollout] = await readRollouts(session, { id, states: OPEN_STATES, lock: true })
-    if (rollout) await putRollout(session, { ...rollout, state: 'superseded' })
+  for (const { id, state, terms, progress } of await readRollouts(session, { states: RETRIABLE_STATES })) {
+    const isOver = state === 'done' && progress.failed === 0
+    if (isOver || terms.packages.every(({ release }) => installed.includes(release))) continue
+    const [rollout] = await readRollouts(session, { id, lock: true })
+    if (rollout && OPEN_STATES.includes(rollout.state)) await putRollout(session, { ...rollout, state: 'superseded' })
+    await forgetFailed(session, id)
   }
 }
 
@@ -142,6 +147,11 @@ export async function restoreFailed<Work>(session: Session, rollout: string): Pr
   )
   await runBuilt(session, ledger(session).updateTable('batch').set({ rollout }).where('rollout', '=', kept))
   return batches.map(({ work }) => parseSaved<Work>(work, "a rollout's batch"))
+}
+
+export async function hasFailedWork(session: Session, rollout: string): Promise<boolean> {
+  const kept = ledger(session).selectFrom('batch').select('position').where('rollout', '=', `${rollout}${FAILED}`)
+  return (await readLedger(session, kept.limit(1))).length > 0
 }
 
 export async function forgetFailed(session: Session, rollout: string): Promise<void> {

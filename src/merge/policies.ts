@@ -38,3 +38,10 @@ export function overwriting(
     return isAllowed && columns.includes(column) ? 'overwrite' : policy
   })
 }
+
+/** The policies with no edit overwritten in `columns`. */
+export function sparing(policies: readonly Policy[], columns: readonly number[] | 'all'): Policy[] {
+  return policies.map((policy, column) =>
+    policy === 'overwrite' && (columns === 'all' || columns.includes(column)) ? 'merge' : policy,
+  )
+}

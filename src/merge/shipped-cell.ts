@@ -51,8 +51,9 @@ function mergedAlone(state: RowState, column: number, base: FullBase, asked: Pol
   const plain = (): Planned =>
     isExpression(shipped) ? resolver.evaluate(shipped, record, column) : (shipped as Planned)
   const seen = base.isRespelled ? base.stored : base.seen
-  const wanted = link ? linkWanted(link, { ...base, seen }, isNews) : isNews ? plain() : seen
   const [held, merger] = [row[column] ?? null, mergerOf(state, column)]
+  const isOverwritten = policy === 'overwrite' && held !== base.seen
+  const wanted = link ? linkWanted(link, { ...base, seen }, isNews, isOverwritten) : isNews ? plain() : seen
   const isWanted = merger && isNews && wanted !== undefined && held !== seen && isRespelling(merger, wanted, held)
   const current = isWanted ? wanted : base.isRespelled ? seen : held
   // The author has not changed the link, but its target came back or took another id. The cell then follows in every
@@ -123,8 +124,12 @@ function fromAncestor(
   return { next, write, outcome: { ...outcome, ...ending, merge } }
 }
 
-/** The value that a link's cell is to hold. Undefined where the link is withdrawn. */
-function linkWanted(link: LinkValues, base: FullBase, isNews: boolean): Planned | undefined {
+/**
+ * The value that a link's cell is to hold. Undefined where the link is withdrawn. A list may keep the id of a row that was
+ * deleted, but one that is written over an edit gets no such id.
+ */
+function linkWanted(link: LinkValues, base: FullBase, isNews: boolean, isOverwritten: boolean): Planned | undefined {
   if (isNews || link.after === undefined || link.isLeftover(base.seen)) return link.after
+  if (isOverwritten) return link.isExternal ? link.withoutDeleted(base.seen) : link.after
   return link.isExternal || link.after === link.withoutDeleted(base.stored) ? base.seen : link.after
 }

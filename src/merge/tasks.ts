@@ -6,7 +6,7 @@ import { MODES, type Mode } from '../package/modes.js'
 import { uniqueWithinTenant, type Value } from '../table/table.js'
 import type { Policy } from './cell.js'
 import type { EntryStatus } from './entry.js'
-import { leavingPolicies, overwriting, policiesFor } from './policies.js'
+import { leavingPolicies, overwriting, policiesFor, sparing } from './policies.js'
 import type { View } from './view.js'
 
 /**
@@ -65,9 +65,7 @@ export function tasksBetween(from: View | undefined, to: View, global: boolean, 
   const pending = new Set(revisit.pending === 'all' ? to.records.keys() : revisit.pending)
   const known = new Map<BoundDataset, Policy[]>()
   const policiesOf = (dataset: BoundDataset): Policy[] =>
-    getOrAdd(known, dataset, () =>
-      policiesFor(dataset, to.modeOf(dataset)).map((one) => (revisit.isGentle && one === 'overwrite' ? 'merge' : one)),
-    )
+    getOrAdd(known, dataset, () => sparing(policiesFor(dataset, to.modeOf(dataset)), revisit.isGentle ? 'all' : []))
   const isChanged = changeTest(from, to)
   const exclusive = new Set(exclusiveDatasets(to, global).map(({ table }) => table))
   const shipped = new RecordIndex([...to.active].filter((dataset) => dataset.global === global))
@@ -94,7 +92,7 @@ export function tasksBetween(from: View | undefined, to: View, global: boolean, 
     if (!isDue && !restore && !columns && !accepts) continue
     const mode = to.modeOf(dataset)
     const own = isDue ? policiesOf(dataset) : leavingPolicies(dataset)
-    const policies = columns ? overwriting(dataset, own, columns) : own
+    const policies = columns ? overwriting(dataset, own, columns) : accepts ? sparing(own, accepts) : own
     tasks.push({
       record,
       previous,

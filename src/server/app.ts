@@ -96,7 +96,7 @@ function addFleet(door: Door<Fleet>, fleet: Fleet): void {
   const app = new OpenAPIHono<ServerEnv>()
   addFleetApi(door)
   addFleetConsole(door)
-  addSite({ ...door, app, level: 'site', ownerOf: (c) => fleet.site(c.req.param('site') ?? '') })
+  addSite({ ...door, app, level: 'site', fleet, ownerOf: (c) => fleet.site(c.req.param('site') ?? '') })
   // As a plain Hono app, so that its routes stay out of the fleet's OpenAPI document.
   door.app.route(`${SITE_PATH}/:site`, new Hono<ServerEnv>().route('/', app))
   addEnd(door, ` What concerns one site is under ${SITE_PATH}/ID.`)

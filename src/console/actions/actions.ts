@@ -32,6 +32,7 @@ export type AnyReport = Report | FleetReport
 /** What a run's page shows of the press that began it. */
 export interface Story {
   title: string
+  operation: string
   actor?: string
   /** How many tenants or sites needed the run. */
   due: number
@@ -111,10 +112,11 @@ export class Actions {
     await (isStored ? this.#atLedger(whole) : whole())
   }
 
-  #remembered({ ticket, runs }: ActionFilter): Action[] {
+  #remembered({ ticket, runs, before }: ActionFilter): Action[] {
     return [...this.memory]
       .flatMap(([action, site]) => (site === this.site ? [action] : []))
       .filter((action) => (ticket ?? action.ticket) === action.ticket && (runs?.includes(action.run) ?? true))
+      .filter(({ run }) => before === undefined || run < before)
   }
 
   #forgetOldest(): void {

@@ -15,6 +15,8 @@ export type DeedOptions = Pick<WriteOptions, 'dryRun' | 'confirm' | 'actor' | 'o
 
 /** What a button does. */
 export interface Deed<O extends Owner = Owner> {
+  /** As the history calls it. */
+  operation: string
   /** All that the operator chose, or saw on the way to the preview. */
   terms: unknown
   /** Sign-ups do not move its counts, so all of them must be as previewed. */
@@ -47,8 +49,10 @@ export async function foresee<O extends Owner>(owner: O, deed: Deed<O>): Promise
     'sites' in report
       ? unique([...changed, ...report.failures.map(({ site }) => site)]).length
       : (seen.get(ONLY_SITE)?.tenants ?? 0)
-  const counts = deed.isExact && report.totals
-  return { report, due, stamps, gist: gistOf([deed.terms, [...stamps].sort(), lossesIn(report), counts]) }
+  const bySite = [...seen].map(([site, { stamp, losses }]) => [site, stamp, losses]).sort()
+  // Most counts move with each sign-up, and nobody loses by that.
+  const counts = deed.isExact ? report.totals : report.totals.overwritten
+  return { report, due, stamps, gist: gistOf([deed.terms, bySite, report.token, counts]) }
 }
 
 /** Does it on what the preview found installed, or not at all. */
@@ -68,17 +72,6 @@ export function carryOut<O extends Owner>(
 
 export function gistOf(facts: unknown): string {
   return digestOf(JSON.stringify(facts)).slice(0, GIST_LENGTH)
-}
-
-/** Other counts move with each sign-up, and nobody loses by them. The token covers the rows that are deleted. */
-function lossesIn({ token, datasets }: AnyReport): unknown {
-  const overwriting = datasets.filter(({ overwritten }) => overwritten > 0)
-  const losses = overwriting.map(({ object, overwritten, edits }) => {
-    const rows = edits.filter(({ outcome }) => outcome === 'overwritten').map((edit) => JSON.stringify(edit))
-    // Which rows are the samples may vary, so they count only where they are all.
-    return JSON.stringify([object, overwritten, rows.length === overwritten && rows.sort()])
-  })
-  return [token, losses.sort()]
 }
 
 /** Gives `work` the same owner, with a supervision in the context of each of its sites. */

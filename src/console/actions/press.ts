@@ -2,12 +2,16 @@ import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import * as z from 'zod'
 import type { Owner } from '../../fleet/owner.js'
+import { timeOf } from '../../ledger/runs.js'
 import { text } from '../../operations/options.js'
+import type { Query } from '../links.js'
 import type { Answer, Visit } from '../visit.js'
 import { carryOut, type Deed, type Foresight } from './deed.js'
 
 /** A run that ends within this time is first seen with its result. */
 const PATIENCE_MS = 700
+/** A form that comes again after this time was not double-clicked, and its sender is told that nothing new was done. */
+const DOUBLE_CLICK_MS = 10_000
 
 /** What a form that goes ahead carries. `gist` is that of the preview which was shown, and `confirm` its token. */
 export const PRESS_FIELDS = { ticket: z.uuid().optional(), gist: text.optional(), confirm: text.optional() }
@@ -37,11 +41,13 @@ export async function press<O extends Owner>(
   { c, site, actions, actor, link }: Visit<O>,
   { ticket = newTicket() }: Pressed,
   check: () => Promise<Checked<O>>,
-  address = (run: string): string => link('/run', { id: run }),
+  address = (run: string, more?: Query): string => link('/run', { id: run, ...more }),
 ): Promise<Answer> {
   const earlier = async (): Promise<Response | undefined> => {
     const [action] = await actions.find({ ticket })
-    return action && c.redirect(address(action.run), 303)
+    if (!action) return undefined
+    const isLate = Date.now() - timeOf(action.run) > DOUBLE_CLICK_MS
+    return c.redirect(address(action.run, isLate ? { again: 'yes' } : {}), 303)
   }
   const repeated = await earlier()
   if (repeated) return repeated
@@ -54,7 +60,8 @@ export async function press<O extends Owner>(
   if ('page' in checked) return (await earlier()) ?? checked.page
 
   const { title, deed, foresight } = checked
-  const { run, ended } = await actions.begin(ticket, { title, actor, due: foresight.due }, (run, onProgress) =>
+  const story = { title, operation: deed.operation, actor, due: foresight.due }
+  const { run, ended } = await actions.begin(ticket, story, (run, onProgress) =>
     carryOut(site, deed, foresight, { run, onProgress, actor, confirm: foresight.report.token }),
   )
   if (ended) c.set('background', ended)

@@ -1,6 +1,6 @@
 import * as z from 'zod'
-import { keyLabel } from '../../catalog/keys.js'
-import type { Report } from '../../engine/report/report.js'
+import { type Key, keyLabel } from '../../catalog/keys.js'
+import type { EditReport, Report } from '../../engine/report/report.js'
 import { keySchema, text } from '../../operations/options.js'
 import type { NotableRow } from '../../operations/queries/notable-rows.js'
 import type { Site } from '../../site/site.js'
@@ -38,6 +38,7 @@ export function repairOf(name: RepairName, subject: Subject, row: NotableRow | u
   const { tenant, package: id, record, columns } = subject
   const tenants = tenant === null ? undefined : [tenant]
   return {
+    operation: name,
     terms: [name, subject],
     isExact: true,
     perform(site, options) {
@@ -51,15 +52,46 @@ export function repairOf(name: RepairName, subject: Subject, row: NotableRow | u
   }
 }
 
-/** The run would write to this one row, and to nothing else. */
-export function changesOnly({ object, key }: NotableRow, { ok, changed, token, totals, datasets }: Report): boolean {
-  const written = datasets.flatMap((dataset) =>
-    (['inserted', 'updated', 'overwritten', 'removed'] as const).flatMap((outcome) =>
-      dataset.keys[outcome].map((one) => [dataset.object, keyLabel(one)]),
+/** The run would do all that the button says, and nothing else. */
+export function doesJust(name: RepairName, { columns = [] }: Subject, row: NotableRow, report: Report): boolean {
+  const { ok, changed, token, totals, datasets } = report
+  const isOwn = datasets.every(({ object, keys }) =>
+    [...keys.inserted, ...keys.updated].every((key) => isRow(row, object, key)),
+  )
+  const isWithin = editedIn(report, row, ['overwritten']).every((one) => name === 'revert' && columns.includes(one))
+  const isSingle = totals.inserted + totals.updated <= 1 && totals.removed === 0
+  const isWhole = name !== 'revert' || editedIn(report, row, LEFT).every((one) => !columns.includes(one))
+  return ok && changed && !token && isOwn && isSingle && isWithin && isWhole && !isFutile(name, columns, row, report)
+}
+
+/** The run would do nothing of what the button says, whatever else it would do. */
+export function isFutile(
+  name: RepairName,
+  columns: readonly string[],
+  row: NotableRow | undefined,
+  report: Report,
+): boolean {
+  const { ok, changed, totals } = report
+  if (!ok || !changed) return ok
+  if (!row || name === 'resolve') return false
+  const left = editedIn(report, row, LEFT)
+  return totals.inserted + totals.updated === 0 || (name === 'revert' && columns.every((one) => left.includes(one)))
+}
+
+/** The outcomes in which an edit stays. */
+const LEFT: EditReport['outcome'][] = ['kept', 'conflict']
+
+/** The row's edited columns that have one of these outcomes. */
+function editedIn({ datasets }: Report, row: NotableRow, outcomes: readonly EditReport['outcome'][]): string[] {
+  return datasets.flatMap(({ object, edits }) =>
+    edits.flatMap(({ key, outcome, columns }) =>
+      isRow(row, object, key) && outcomes.includes(outcome) ? columns : [],
     ),
   )
-  const isOwn = written.every(([where, which]) => where === object && which === keyLabel(key))
-  return ok && changed && !token && isOwn && totals.inserted + totals.updated <= 1 && totals.removed === 0
+}
+
+function isRow(row: NotableRow, object: string, key: Key): boolean {
+  return object === row.object && keyLabel(key) === keyLabel(row.key)
 }
 
 /** What a repair's button and its run are called. */

@@ -3,6 +3,7 @@ import type { JSX } from 'hono/jsx/jsx-runtime'
 import * as z from 'zod'
 import { keyLabel } from '../../catalog/keys.js'
 import { getOrAdd } from '../../collections.js'
+import { formatProblem, type Problem } from '../../errors/problem.js'
 import { count, figure } from '../../errors/wording.js'
 import type { Owner } from '../../fleet/owner.js'
 import { type FleetDrift, fleetDrift } from '../../fleet/sites/drift.js'
@@ -16,9 +17,9 @@ import { queryOf } from '../form.js'
 import { Badge, Bar, Card, Empty } from '../parts/basics.js'
 import { Page } from '../parts/page.js'
 import { PAGE_SIZE, Pager } from '../parts/pager.js'
-import { UnreadSites } from '../parts/problems.js'
+import { BlindSpots, UnreadSites } from '../parts/problems.js'
 import { Count, Table } from '../parts/table.js'
-import { CellValue, keysText, markedPair } from '../parts/values.js'
+import { CellValue, markedPair, readablePair } from '../parts/values.js'
 import { shareText } from '../share.js'
 import { type Frame, tenantLink, type Visit } from '../visit.js'
 
@@ -41,7 +42,11 @@ export async function changes(visit: Visit<Owner>): Promise<JSX.Element> {
   const item = object !== undefined && key !== undefined ? { key, column: column ?? null } : undefined
   const shipped = new Map<string, Set<Value>>()
   const onItem = (one: Item, value: Value): void => void getOrAdd(shipped, nameOf(one), () => new Set()).add(value)
-  const found = await readDrift(visit.site, { object, item, cursor, limit: PAGE_SIZE, onItem })
+  const unseen = new Map<string, Problem>()
+  const onBlindSpots = (problems: Problem[]): void => {
+    for (const problem of problems) unseen.set(formatProblem(problem), problem)
+  }
+  const found = await readDrift(visit.site, { object, item, cursor, limit: PAGE_SIZE, onItem, onBlindSpots })
   const { tenants, summary, rows, next, failures = [] } = found
   const title = item
     ? `Who has ${column ? `changed ${column} of` : 'deleted'} ${object} ${key}`
@@ -57,7 +62,8 @@ export async function changes(visit: Visit<Owner>): Promise<JSX.Element> {
   return (
     <Page visit={visit} title={title} section="Changes" lead={lead}>
       <UnreadSites visit={visit} failures={failures} />
-      {rows.length === 0 && (
+      <BlindSpots problems={[...unseen.values()]} />
+      {rows.length === 0 && unseen.size === 0 && (
         <Empty title="Nothing here is edited or deleted">A tenant's own page also lists what has been held back.</Empty>
       )}
       {summary.length > 0 && <Summary visit={visit} summary={summary} shipped={shipped} tenants={tenants} />}
@@ -138,10 +144,10 @@ function cellsOf(visit: Frame, row: DriftRow & { site?: string }, only: string |
     <Badge state={state} />,
     cells
       .filter(({ column }) => column === (only ?? column))
-      .map(({ column, shipped, current, keys }) => (
+      .map((cell) => (
         <div class="now">
-          <code>{column}</code>
-          {markedPair(keysText(keys?.shipped ?? [], shipped), keysText(keys?.current ?? [], current))[1]}
+          <code>{cell.column}</code>
+          {markedPair(...readablePair(cell))[1]}
         </div>
       )),
   ]

@@ -7,9 +7,9 @@ import { Fleet } from '../../fleet/sites/fleet.js'
 import { acrossHistories } from '../../fleet/sites/history.js'
 import type { SiteFailure } from '../../fleet/sites/members.js'
 import { sitesHistoryOptions } from '../../fleet/sites/options.js'
-import type { RunFilter } from '../../ledger/runs.js'
+import { type RunFilter, timeOf } from '../../ledger/runs.js'
 import { historyFilters, historyOptions, OPERATIONS } from '../../operations/options.js'
-import { type RecordedRun, recordedRuns } from '../../operations/queries/history.js'
+import { recordedRuns } from '../../operations/queries/history.js'
 import { Site } from '../../site/site.js'
 import { countsText, versionsText } from '../../site/wording.js'
 import { queryOf } from '../form.js'
@@ -34,14 +34,14 @@ const historyQuery = z.object({
 
 export async function history(visit: Visit<Owner>): Promise<JSX.Element> {
   const { site, link, level } = visit
-  const { cursor, operation, failed, ...rest } = queryOf(visit, historyQuery)
-  const tenant = rest.tenant?.trim() || undefined
+  const { cursor, operation, failed, tenant } = queryOf(visit, historyQuery)
   const filter = { before: cursor, operation, tenant, hasFailures: failed !== undefined, limit: PAGE_SIZE + 1 }
   const { runs, failures } = await listRuns(visit, filter)
   const shown = runs.slice(0, PAGE_SIZE)
   const lead = (
     <>
-      Every run that changed something, or failed. {(await hasHome(site)) && <a href={link('/rollouts')}>Rollouts</a>}
+      The runs that changed something or failed for a tenant, and those begun here that failed.{' '}
+      {(await hasHome(site)) && <a href={link('/rollouts')}>Rollouts</a>}
     </>
   )
   return (
@@ -81,6 +81,24 @@ export async function listRuns(
   visit: Visit<Owner>,
   filter: RunFilter,
 ): Promise<{ runs: ListedRun[]; failures: SiteFailure[] }> {
+  const { runs, failures } = await recordedIn(visit, filter)
+  const unrecorded = (await failedActions(visit, filter)).filter(({ id }) => !runs.some((run) => run.id === id))
+  const all = [...runs, ...unrecorded].sort((one, other) => Number(one.id < other.id) - Number(one.id > other.id))
+  return { runs: all.slice(0, filter.limit), failures }
+}
+
+/** A run that fails before it writes, or on a site that cannot be reached, is in no site's history. */
+async function failedActions({ actions }: Visit<Owner>, { before, operation, tenant }: RunFilter): Promise<KnownRun[]> {
+  const found = tenant === undefined ? await actions.find({ before, isUnrecorded: true }) : []
+  return found
+    .filter(({ body }) => (body.error ?? body.failed) && body.operation === (operation ?? body.operation))
+    .map((action) => ({ id: action.run, action }))
+}
+
+async function recordedIn(
+  visit: Visit<Owner>,
+  filter: RunFilter,
+): Promise<{ runs: ListedRun[]; failures: SiteFailure[] }> {
   const { site } = visit
   if (site instanceof Fleet) {
     const options = { ...sitesHistoryOptions.parse({}), ...filter }
@@ -94,24 +112,27 @@ export async function listRuns(
 
 export function Runs({ visit, runs }: { visit: Frame; runs: readonly ListedRun[] }): JSX.Element {
   const head = ['run', 'when', 'result', { numbers: 'tenants' }, 'rows', '']
-  return <Table label="Runs" head={head} rows={runs.map((run) => cellsOf(visit, run, run.record as RecordedRun))} />
+  return <Table label="Runs" head={head} rows={runs.map((run) => cellsOf(visit, run))} />
 }
 
-function cellsOf(visit: Frame, run: ListedRun, record: RecordedRun): Child[] {
-  const { id, site } = run
-  const { at, actor, tenant, tenants, totals, journaled, undoneBy, story } = record
+function cellsOf(visit: Frame, run: ListedRun): Child[] {
+  const { id, site, record, action } = run
+  const { at = new Date(timeOf(id)).toISOString(), actor = action?.body.actor, tenant, story } = record ?? {}
+  const { tenants, totals = action?.body.report?.totals, journaled = 0, undoneBy = [] } = record ?? {}
   return [
     <>
       <a href={siteLink(visit, site, '/run', { id })}>{runTitle(run)}</a>
-      <small>{[site && `site ${site}`, tenant && versionsText(record), actor].filter(Boolean).join(' · ')}</small>
+      <small>
+        {[site && `site ${site}`, tenant && record && versionsText(record), actor].filter(Boolean).join(' · ')}
+      </small>
     </>,
     <Time at={at} />,
     <>
       <StateBadge verdict={verdictOf(run, Date.now())} />
-      {undoneBy.length > 0 && <small>taken back{story.isUndoneInPart && ' in part'} since</small>}
+      {undoneBy.length > 0 && <small>taken back{story?.isUndoneInPart && ' in part'} since</small>}
     </>,
-    <Count amount={tenants} />,
-    countsText(totals) || <span class="muted">none changed</span>,
+    tenants !== undefined && <Count amount={tenants} />,
+    (totals && countsText(totals)) || <span class="muted">none changed</span>,
     journaled > 0 && visit.mayManage && (
       <a class="button" href={siteLink(visit, site, '/undo', { run: id })}>
         Undo {count(journaled, 'row')}…

@@ -5,12 +5,14 @@ import type { Owner } from '../../fleet/owner.js'
 import type { Fleet } from '../../fleet/sites/fleet.js'
 import { type FleetPackageStatus, SITE_STATES } from '../../fleet/sites/status.js'
 import { SITE_PATH } from '../../http/door.js'
+import { earlierReleases } from '../../operations/queries/earlier-releases.js'
 import { type PackageStatus, TENANT_STATES } from '../../operations/queries/status.js'
+import { Site } from '../../site/site.js'
 import { packagesText } from '../../site/wording.js'
 import { Button, Card, Empty, Notice, States } from '../parts/basics.js'
 import { Page, REFRESH } from '../parts/page.js'
 import { Failures, UnreadSites } from '../parts/problems.js'
-import { RunCard } from '../parts/run-view.js'
+import { RunCard, Unended } from '../parts/run-view.js'
 import { type Happening, whatIsHappening } from '../runs.js'
 import { verdictOf } from '../verdict.js'
 import type { Frame, Visit } from '../visit.js'
@@ -27,10 +29,15 @@ export async function overview(visit: Visit): Promise<JSX.Element> {
   const { packages } = await site.status()
   const { runs } = await listRuns(visit, { limit: RUNS_SHOWN })
   const behind = tenantsBehind(packages)
+  const hasPast = await Site.use(site, async (context) => {
+    const kept: boolean[] = []
+    for (const { id } of packages) kept.push((await earlierReleases(context, id)).length > 0)
+    return kept
+  })
   return (
     <Overview visit={visit} happening={happening} isSettled={behind === 0} isEmpty={packages.length === 0}>
-      {packages.map((status) => (
-        <PackageCard visit={visit} status={status} />
+      {packages.map((status, at) => (
+        <PackageCard visit={visit} status={status} hasPast={hasPast[at]} />
       ))}
       {behind > 0 && happening.live.length === 0 && (
         <Button to={link('/upgrade/preview')} values={{ installed: 'yes' }}>
@@ -78,17 +85,29 @@ interface OverviewProps {
 
 function Overview({
   visit,
-  happening: { live, last, ended },
+  happening: { live, above, last, ended },
   isSettled,
   isEmpty,
   children,
 }: OverviewProps): JSX.Element {
   const { link } = visit
   // An upgrade that was not installed leaves everyone up to date with the old version, and must not pass for done.
-  const isTroubled = last && verdictOf(last, Date.now()).tone !== 'good' && (!isSettled || last.record?.story.isRefused)
+  const tone = last && verdictOf(last, Date.now()).tone
+  const isRefused = last?.record?.story.isRefused || last?.action?.body.error
+  const isTroubled = last && (isRefused || (!isSettled && (tone === 'warn' || tone === 'bad')))
   return (
-    <Page visit={visit} title="Overview" section="Overview" refresh={live.length > 0 ? REFRESH.live : REFRESH.idle}>
+    <Page
+      visit={visit}
+      title="Overview"
+      section="Overview"
+      refresh={live.length + above.length > 0 ? REFRESH.live : REFRESH.idle}
+    >
       <div>
+        {above.map((run) => (
+          <Unended run={run} link={visit.topLink}>
+            <p>It is the whole fleet's.</p>
+          </Unended>
+        ))}
         {(live.length === 0 && isTroubled ? [last] : live).map((run) => (
           <RunCard visit={visit} run={run} />
         ))}
@@ -112,10 +131,12 @@ interface PackageProps {
   visit: Frame
   status: { id: string; version: string; mode?: string | null }
   size: number
+  /** False where there is no release to go back to. */
+  hasPast?: boolean
   children?: Child
 }
 
-function Package({ visit, status: { id, version, mode }, size, children }: PackageProps): JSX.Element {
+function Package({ visit, status: { id, version, mode }, size, hasPast = true, children }: PackageProps): JSX.Element {
   const title = (
     <>
       <bdi>{id}</bdi> <span class="badge">{version}</span> {mode && <span class="badge">mode {mode}</span>}
@@ -124,7 +145,7 @@ function Package({ visit, status: { id, version, mode }, size, children }: Packa
   const aside = (
     <>
       <span class="muted">{count(size, visit.unit)}</span>
-      {visit.mayManage && (
+      {visit.mayManage && hasPast && (
         <a class="button" href={visit.link('/rollback', { package: id })} aria-label={`Roll back ${id}`}>
           Roll back…
         </a>
@@ -138,14 +159,20 @@ function Package({ visit, status: { id, version, mode }, size, children }: Packa
   )
 }
 
-function PackageCard({ visit, status }: { visit: Frame; status: PackageStatus }): JSX.Element {
+function PackageCard(props: { visit: Frame; status: PackageStatus; hasPast?: boolean }): JSX.Element {
+  const { visit, status, hasPast } = props
   const { counts, tenants } = status
   const failures = tenants.flatMap(({ tenant, error }) =>
     error ? { tenant, error: { ...error, hint: undefined } } : [],
   )
   const states = TENANT_STATES.filter((state) => state !== 'purged' || counts.purged > 0)
   return (
-    <Package visit={visit} status={status} size={tenants.length}>
+    <Package visit={visit} status={status} size={tenants.length} hasPast={hasPast}>
+      {tenants.length === 0 && (
+        <p class="muted">
+          There are no tenants. <a href={visit.link('/global')}>See the global rows</a>.
+        </p>
+      )}
       <States
         counts={states.map((state) => [state, counts[state]])}
         href={(state) => visit.link('/tenants', { state })}

@@ -2,6 +2,7 @@ import type { Child } from 'hono/jsx'
 import type { JSX } from 'hono/jsx/jsx-runtime'
 import * as z from 'zod'
 import type { Report } from '../../engine/report/report.js'
+import { count } from '../../errors/wording.js'
 import { checked, text } from '../../operations/options.js'
 import { type NotableRow, notableRows } from '../../operations/queries/notable-rows.js'
 import { notFound } from '../../operations/selection.js'
@@ -10,7 +11,8 @@ import { tryJson } from '../../table/encode.js'
 import { type Foresight, foresee } from '../actions/deed.js'
 import { type Checked, PRESS_FIELDS, press, refusalOf } from '../actions/press.js'
 import {
-  changesOnly,
+  doesJust,
+  isFutile,
   type RepairName,
   repairOf,
   type Subject,
@@ -29,6 +31,7 @@ import { RowCard, rowName } from '../parts/row-card.js'
 import { Meanwhile } from '../parts/run-view.js'
 import { whatIsHappening } from '../runs.js'
 import { type Answer, tenantLink, type Visit } from '../visit.js'
+import { tenantsBehind } from './overview.js'
 
 /** `place` is the query of the page that had the button, which the repair returns to. */
 const repairForm = z.object({ ...PRESS_FIELDS, row: text, place: text.optional() })
@@ -40,6 +43,8 @@ interface Repair {
   place: string | undefined
   stamp: string
   row: NotableRow | undefined
+  /** How many tenants it also brings up to date. */
+  upgraded: number
 }
 
 /** It is done at once only if the page was up to date, and it does no more than its button says. Otherwise it is previewed. */
@@ -55,32 +60,43 @@ export async function repair(visit: Visit, name: RepairName): Promise<Answer> {
     const deed = repairOf(name, subject, row)
     const foresight = await foresee(site, deed)
     const isPlain =
-      row && (sent.seen || name === 'reseed') && !isBehind(row) && changesOnly(row, foresight.report as Report)
+      row &&
+      (sent.seen || name === 'reseed') &&
+      repair.upgraded === 0 &&
+      doesJust(name, subject, row, foresight.report as Report)
     const refusal = isOutdated ? 'outdated' : form.gist ? refusalOf(form, foresight) : undefined
     if (!refusal && (isPlain || form.gist)) return { title: titleOf(repair), deed, foresight }
     return { page: await previewPage(visit, repair, foresight, { refusal, ticket: form.ticket }) }
   }
-  return press(visit, form, check, (run) => `${placeLink(visit, sent, place, { run })}#result`)
+  return press(visit, form, check, (run, more) => `${placeLink(visit, sent, place, { run, ...more })}#result`)
 }
 
 async function readRepair(site: Site, name: RepairName, sent: Subject, place: string | undefined): Promise<Repair> {
   const { tenant, record, columns } = sent
-  if (!record) return { name, subject: sent, place, stamp: '', row: undefined }
+  if (!record) return { name, subject: sent, place, stamp: '', row: undefined, upgraded: 0 }
   const { stamp, rows } = await Site.use(site, (context) =>
     notableRows(context, { tenant, record, offset: 0, limit: PAGE_SIZE }),
   )
   const row = rows.find(({ isShipped }) => isShipped) ?? rows[0]
   if (!row) throw notFound(`That ${record.object} is no longer shipped there.`)
-  return { name, subject: { ...sent, seen: seenOf(stamp, row, columns) }, place, stamp, row }
+  return {
+    name,
+    subject: { ...sent, seen: seenOf(stamp, row, columns) },
+    place,
+    stamp,
+    row,
+    upgraded: await upgradedBy(site, name, row),
+  }
 }
 
 function isPossible(name: RepairName, { isShipped, hasRow }: NotableRow): boolean {
   return isShipped && hasRow === (name !== 'reseed')
 }
 
-/** A repair is an upgrade of its tenant too, so it also delivers whatever that one has yet to get. */
-function isBehind({ reasons }: NotableRow): boolean {
-  return reasons.some(({ reason }) => reason === 'failed' || reason === 'lagging')
+/** A repair is an upgrade of its tenant too. To reseed a global row covers all tenants, since theirs may link to it. */
+async function upgradedBy(site: Site, name: RepairName, { tenant, package: id, reasons }: NotableRow): Promise<number> {
+  if (tenant !== null) return reasons.some(({ reason }) => reason === 'failed' || reason === 'lagging') ? 1 : 0
+  return name === 'reseed' ? tenantsBehind((await site.status()).packages.filter((one) => one.id === id)) : 0
 }
 
 function placeLink(visit: Visit, { tenant }: Subject, place: string | undefined, more: Query = {}): string {
@@ -124,12 +140,14 @@ function GonePage({ visit, repair }: { visit: Visit; repair: Repair }): JSX.Elem
 }
 
 async function previewPage(visit: Visit, repair: Repair, foresight: Foresight, refused: Refused): Promise<JSX.Element> {
-  const { name, subject, place, row } = repair
+  const { name, subject, place, row, upgraded } = repair
   const { report } = foresight
   const verb = verbOf(name, row, subject.columns)
-  const isBlocked = report.ok && !report.changed
-  const { live } = await whatIsHappening(visit)
-  const upgrades = row && isBehind(row) && subject.tenant !== null
+  const isBlocked = isFutile(name, subject.columns ?? [], row, report as Report)
+  const happening = await whatIsHappening(visit)
+  const upgrades = row && upgraded > 0
+  const whom = subject.tenant === null ? count(upgraded, 'tenant') : 'this tenant'
+  const obstacle = obstacleIn(row)
   return (
     <RepairPage visit={visit} repair={repair}>
       <Preview
@@ -138,21 +156,23 @@ async function previewPage(visit: Visit, repair: Repair, foresight: Foresight, r
         foresight={foresight}
         to={visit.link(`/${name}`)}
         values={{ row: JSON.stringify(subject), place }}
-        buttons={<Go>{upgrades ? `${verb}, and upgrade this tenant` : verb}</Go>}
+        buttons={!isBlocked && <Go>{upgrades ? `${verb}, and upgrade ${whom}` : verb}</Go>}
       >
         {isBlocked && <Notice tone="warn" title={whyNothing(repair)} />}
         {!isBlocked && upgrades && (
-          <Notice
-            tone="warn"
-            title={`This also brings the tenant up to date with ${row.package} ${row.installedVersion}`}
-          >
-            <p>Its rows are from {row.version ?? 'no version yet'}. The counts below are those of the whole run.</p>
+          <Notice tone="warn" title={`This also brings ${whom} up to date with ${row.package} ${row.installedVersion}`}>
+            <p>
+              {subject.tenant !== null && `Its rows are from ${row.version ?? 'no version yet'}. `}The counts below are
+              those of the whole run.
+            </p>
           </Notice>
         )}
         {!isBlocked && !upgrades && row && !refused.refusal && report.ok && (
-          <Notice tone="warn" title="This changes more than the one row" />
+          <Notice tone="warn" title="This does not do just what the button says">
+            <p>The counts below are those of the whole run.{obstacle && ` A part may have to wait: ${obstacle}.`}</p>
+          </Notice>
         )}
-        {!isBlocked && (upgrades || subject.tenant === null) && <Meanwhile visit={visit} live={live} />}
+        {!isBlocked && (upgrades || subject.tenant === null) && <Meanwhile visit={visit} happening={happening} />}
         {!isBlocked && row && <RowCard row={row} />}
       </Preview>
       {isBlocked && <FreshRow visit={visit} repair={repair} />}
@@ -160,9 +180,13 @@ async function previewPage(visit: Visit, repair: Repair, foresight: Foresight, r
   )
 }
 
+function obstacleIn(row: NotableRow | undefined): string | undefined {
+  return row?.reasons.find(({ reason }) => ['withdrawn', 'condition', 'key_taken'].includes(reason))?.message
+}
+
 function whyNothing({ name, row }: Repair): string {
-  const obstacle = row?.reasons.find(({ reason }) => ['withdrawn', 'condition', 'key_taken'].includes(reason))
-  if (obstacle) return `It cannot be done yet: ${obstacle.message}`
+  const obstacle = obstacleIn(row)
+  if (obstacle) return `It cannot be done yet: ${obstacle}`
   if (name === 'sync') return 'There is nothing to change: the tenant has the rows for the conditions that it meets'
   return 'It would change nothing'
 }

@@ -25,6 +25,7 @@ type Form = z.output<typeof rollbackForm>
 function deedOf({ package: id, to: given, how, canary }: Form): Deed {
   const to = given?.trim() || undefined
   return {
+    operation: 'rollback',
     terms: [id, to],
     perform: (owner, { onProgress, ...options }) =>
       how === 'rollout' && !options.dryRun

@@ -10,7 +10,7 @@ import { queryOf } from '../form.js'
 import { Card, Notice, Time } from '../parts/basics.js'
 import { Page, REFRESH } from '../parts/page.js'
 import { asShown, Rows, splitSkipped, Totals, Warnings } from '../parts/report.js'
-import { RunNotice, RunProgress, runTitle, Steering } from '../parts/run-view.js'
+import { Repeated, RunNotice, RunProgress, runTitle, Steering } from '../parts/run-view.js'
 import { knownRuns } from '../runs.js'
 import { type KnownRun, verdictOf } from '../verdict.js'
 import { type Frame, tenantLink, type Visit } from '../visit.js'
@@ -36,6 +36,7 @@ export async function run(visit: Visit<Owner>): Promise<JSX.Element> {
   const refresh = isLive ? REFRESH.live : state === 'interrupted' && !action?.body.error ? REFRESH.idle : undefined
   return (
     <Page visit={visit} title={runTitle(known)} section="History" lead={lead} refresh={refresh}>
+      <Repeated visit={visit} />
       <RunNotice visit={visit} run={known} />
       {record && <Undoings visit={visit} record={record} />}
       {(rollout || (!report && (record?.finished === false || action?.body.progress))) && (

@@ -4,19 +4,19 @@ import * as z from 'zod'
 import { figure } from '../../errors/wording.js'
 import { text } from '../../operations/options.js'
 import { type NotableRows, notableRows, ROW_KINDS } from '../../operations/queries/notable-rows.js'
-import type { TenantStatus } from '../../operations/queries/status.js'
+import { readStatus, type TenantStatus } from '../../operations/queries/status.js'
 import { Site } from '../../site/site.js'
 import { countsText } from '../../site/wording.js'
 import { queryOf } from '../form.js'
 import { pairsOf, type Query } from '../links.js'
-import { Button, Empty, Fields, Filters, Notice } from '../parts/basics.js'
+import { Empty, Fields, Filters, Notice } from '../parts/basics.js'
 import { Page } from '../parts/page.js'
 import { PAGE_SIZE, PageLinks } from '../parts/pager.js'
-import { Problems } from '../parts/problems.js'
-import { RepairButton, repairButtons } from '../parts/repair-buttons.js'
+import { BlindSpots, Problems } from '../parts/problems.js'
+import { CatchUp, RepairButton, repairButtons } from '../parts/repair-buttons.js'
 import { Warnings } from '../parts/report.js'
 import { RowCard } from '../parts/row-card.js'
-import { RunNotice, runTitle } from '../parts/run-view.js'
+import { Repeated, RunNotice, runTitle } from '../parts/run-view.js'
 import { knownRuns } from '../runs.js'
 import { verdictOf } from '../verdict.js'
 import { type Frame, tenantLink, type Visit } from '../visit.js'
@@ -38,7 +38,7 @@ type PackageStanding = TenantStatus & { id: string; installed: string }
 export async function tenant(visit: Visit): Promise<JSX.Element> {
   const { site, link } = visit
   const { id } = queryOf(visit, z.object({ id: text }))
-  const { packages } = await site.status({ tenant: id })
+  const { packages } = await Site.use(site, (context) => readStatus(context, [id]))
   const standings = packages.flatMap((status) =>
     status.tenants.map((standing) => ({ ...standing, id: status.id, installed: status.version })),
   )
@@ -86,9 +86,9 @@ function Troubles(props: { visit: Frame; tenant: string; standings: readonly Pac
           title={errors.size > 0 ? 'Its last run failed' : `No run has brought it up to date with ${wanted} yet`}
         >
           {errors.size > 0 && <Problems problems={[...errors.values()]} />}
-          <Button to={visit.link('/upgrade/preview')} values={{ installed: 'yes', tenant: JSON.stringify(tenant) }}>
+          <CatchUp visit={visit} tenant={tenant}>
             Preview bringing it up to date with {wanted}
-          </Button>
+          </CatchUp>
         </Notice>
       )}
       {standings
@@ -120,6 +120,7 @@ async function rows(visit: Visit, tenant: string | null, isUsual: boolean): Prom
   return (
     <>
       {at === undefined && result}
+      <BlindSpots problems={found.blindSpots} />
       <Filters
         to={visit.link(tenant === null ? '/global' : '/tenant')}
         search={{ name: 'search', label: 'Find any record by its object or key', value: search }}
@@ -139,7 +140,7 @@ async function rows(visit: Visit, tenant: string | null, isUsual: boolean): Prom
           .
         </Empty>
       )}
-      {total === 0 && !search && !kind && isUsual && (
+      {total === 0 && !search && !kind && isUsual && found.blindSpots.length === 0 && (
         <Empty title="Nothing is edited, deleted or held back">Every seeded row here is as it was shipped.</Empty>
       )}
       {total > PAGE_SIZE && (
@@ -184,6 +185,7 @@ async function outcome(visit: Visit, id: string): Promise<JSX.Element | undefine
   const warnings = action?.body.report?.warnings ?? []
   return (
     <>
+      <Repeated visit={visit} />
       <RunNotice visit={visit} run={run}>
         <p>
           <a href={visit.link('/run', { id })}>{runTitle(run)}</a>

@@ -12,7 +12,7 @@ import { Go, PREVIEW_LEAD, Preview, type Refused } from '../parts/preview.js'
 import type { Answer, Frame, Visit } from '../visit.js'
 
 function deedOf(run: string): Deed<Site> {
-  return { terms: run, isExact: true, perform: (site, options) => site.undo(run, options) }
+  return { operation: 'undo', terms: run, isExact: true, perform: (site, options) => site.undo(run, options) }
 }
 
 export async function previewUndo(visit: Visit): Promise<JSX.Element> {

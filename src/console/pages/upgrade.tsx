@@ -131,6 +131,7 @@ function deedOf({ level, mayManage }: Frame, { form, sent, named }: Upgrade): De
   const packages = sent ? [artifactFrom(sent.value)] : []
   const chosen = { mode: form.mode, rename: wordsIn(form.rename), [level === 'fleet' ? 'sites' : 'tenants']: named }
   return {
+    operation: 'apply',
     terms: [gistOf(packages), chosen],
     perform(owner, { onProgress, ...options }) {
       if (!mayManage)
@@ -146,7 +147,7 @@ export async function preview(visit: Visit<Owner>): Promise<JSX.Element> {
   const form = await formOf(visit, upgradeForm)
   try {
     const upgrade = await upgradeIn(visit, form)
-    return await previewPage(visit, upgrade, await foresee(visit.site, deedOf(visit, upgrade)), { ticket: form.ticket })
+    return await previewPage(visit, upgrade, await foresee(visit.site, deedOf(visit, upgrade)), {})
   } catch (error) {
     // The form may be where to mend it.
     if (!(error instanceof SeedkeepError) || STATUS[error.code] >= 500 || form.installed) throw error
@@ -215,7 +216,8 @@ async function reach(visit: Visit<Owner>, { bytes, named }: Upgrade, { report }:
   const { site, unit } = visit
   const behind = named ? await othersBehind(site, named) : 0
   const isNew = report.packages.some(({ version, installedVersion }) => version !== installedVersion)
-  const { live, last } = await whatIsHappening(visit)
+  const happening = await whatIsHappening(visit)
+  const { last } = happening
   const refused = !bytes && last?.record?.story.isRefused ? last.record : undefined
   return (
     <>
@@ -242,7 +244,7 @@ async function reach(visit: Visit<Owner>, { bytes, named }: Upgrade, { report }:
           </p>
         </Notice>
       )}
-      {report.changed && <Meanwhile visit={visit} live={live} />}
+      {report.changed && <Meanwhile visit={visit} happening={happening} />}
     </>
   )
 }

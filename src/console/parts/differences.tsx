@@ -7,6 +7,9 @@ import { Spelled } from './values.js'
 
 const DIFFERENCES_SHOWN = 12
 
+/** Each value is set apart, or the arrow between two that run from right to left would point the wrong way. */
+const QUOTED = /("(?:[^"\\]|\\.)*")/
+
 const SIGN_TONES: Record<Difference['sign'], Tone> = { '+': 'good', '-': 'bad', '~': 'plain', '?': 'warn' }
 
 /** What can break something comes first, and always shows. Plain additions come last, and a long tail is folded away. */
@@ -55,7 +58,16 @@ function DetailLines({ lines }: Pick<Difference, 'lines'>): JSX.Element {
     <div class="lines">
       {lines.map(({ sign, text }) => (
         <div class={sign === '+' || sign === '-' ? SIGN_TONES[sign] : sign === ' ' ? 'muted' : undefined}>
-          <Spelled text={`${sign} ${text}`} />
+          {sign}{' '}
+          {text.split(QUOTED).map((part, at) =>
+            at % 2 === 1 ? (
+              <bdi>
+                <Spelled text={part} />
+              </bdi>
+            ) : (
+              <Spelled text={part} />
+            ),
+          )}
         </div>
       ))}
     </div>

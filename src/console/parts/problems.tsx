@@ -72,6 +72,18 @@ export function UnreadSites({ visit, failures }: { visit: Frame; failures: reado
   )
 }
 
+export function BlindSpots({ problems }: { problems: readonly Problem[] }): JSX.Element {
+  return (
+    <>
+      {problems.length > 0 && (
+        <Notice tone="bad" title="Not all that is shipped could be looked at">
+          <Problems problems={problems} />
+        </Notice>
+      )}
+    </>
+  )
+}
+
 export function Failure({ error }: { error: Problem & { problems: readonly Problem[] } }): JSX.Element {
   const { code, message, problems } = error
   const isListed = problems[0]?.message !== message

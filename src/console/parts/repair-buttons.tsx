@@ -1,3 +1,4 @@
+import type { Child } from 'hono/jsx'
 import type { JSX } from 'hono/jsx/jsx-runtime'
 import type { NotableRow } from '../../operations/queries/notable-rows.js'
 import { newTicket } from '../actions/press.js'
@@ -26,6 +27,24 @@ export function RepairButton({ visit, name, subject, place, text, about }: Repai
   )
 }
 
+/** Leads to the preview of a run of what is installed, for one tenant or, with null, for all. */
+export function CatchUp({
+  visit,
+  tenant,
+  children,
+}: {
+  visit: Frame
+  tenant: string | null
+  children: Child
+}): JSX.Element {
+  const values = { installed: 'yes', tenant: tenant && JSON.stringify(tenant) }
+  return (
+    <Button to={visit.link('/upgrade/preview')} values={values}>
+      {children}
+    </Button>
+  )
+}
+
 /** What can be done about a row. `stamp` names what was installed as it was read. */
 export function repairButtons(visit: Frame, stamp: string, row: NotableRow, place?: string): RowButtons | undefined {
   if (!visit.mayManage) return undefined
@@ -45,11 +64,11 @@ export function repairButtons(visit: Frame, stamp: string, row: NotableRow, plac
     row: columns.length > 1 && own('revert', columns),
     cell: ({ column, conflict }) => (
       <>
-        {conflict && own('resolve', [column])}
+        {conflict && !row.enforced.includes(column) && own('resolve', [column])}
         {own('revert', [column])}
       </>
     ),
-    reason({ reason, command, target, needsSync }) {
+    reason({ reason, command, target, needsSync, needsRun }) {
       if (target) {
         const { isGlobal, package: owner, ...record } = target
         const subject = { tenant: isGlobal ? null : tenant, package: owner, record }
@@ -57,6 +76,12 @@ export function repairButtons(visit: Frame, stamp: string, row: NotableRow, plac
       }
       if (tenant !== null && (reason === 'condition' || needsSync))
         return other('sync', 'Check the conditions…', { tenant, package: id }, rowName(row))
+      if (needsRun)
+        return (
+          <CatchUp visit={visit} tenant={tenant}>
+            Preview a run
+          </CatchUp>
+        )
       return command && ['deleted', 'uncertain', 'key_taken'].includes(reason) && own('reseed')
     },
   }

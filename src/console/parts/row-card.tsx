@@ -3,9 +3,8 @@ import type { JSX } from 'hono/jsx/jsx-runtime'
 import { keyLabel } from '../../catalog/keys.js'
 import type { NotableCell, NotableRow } from '../../operations/queries/notable-rows.js'
 import type { Finding } from '../../operations/queries/reasons.js'
-import type { Value } from '../../table/table.js'
 import { Badge, Card } from './basics.js'
-import { CellValue, keysText, markedPair, Spelled } from './values.js'
+import { CellValue, keysText, markedPair, readablePair, Spelled } from './values.js'
 
 const UNKNOWN = <span class="muted">no value, or not known</span>
 
@@ -49,7 +48,7 @@ export function RowCard({ row, buttons }: { row: NotableRow; buttons?: RowButton
   return (
     <Card title={title} aside={buttons?.row}>
       {origin === 'matched' && hasRow && (
-        <p class="muted">The customer had a row with this key before it was shipped.</p>
+        <p class="muted">This row was not seeded: the record took it for its own, by its key.</p>
       )}
       {reasons.map((reason) => (
         <div class="reason">
@@ -58,16 +57,16 @@ export function RowCard({ row, buttons }: { row: NotableRow; buttons?: RowButton
         </div>
       ))}
       {cells.map((cell) => (
-        <Cell cell={cell} isHeldUp={row.heldUp.includes(cell.column)} buttons={buttons?.cell(cell)} />
+        <Cell row={row} cell={cell} buttons={buttons?.cell(cell)} />
       ))}
       {cells.length === 0 && <Shipped cells={row.cells} />}
     </Card>
   )
 }
 
-function Cell({ cell, isHeldUp, buttons }: { cell: NotableCell; isHeldUp: boolean; buttons: Child }): JSX.Element {
-  const { column, conflict, overlaps, ancestor, edited } = cell
-  const [shipped, current] = [valueIn(cell, 'shipped'), valueIn(cell, 'current')]
+function Cell({ row, cell, buttons }: { row: NotableRow; cell: NotableCell; buttons: Child }): JSX.Element {
+  const { column, conflict, overlaps, ancestor, edited, written } = cell
+  const [shipped, current] = readablePair(cell)
   const origin = (typeof ancestor === 'string' && keysText(cell.ancestorKeys ?? [], ancestor)) || ancestor
   const [shippedMarked, currentMarked] = markedPair(shipped, current)
   const sides: [string, Child][] = conflict
@@ -82,13 +81,15 @@ function Cell({ cell, isHeldUp, buttons }: { cell: NotableCell; isHeldUp: boolea
           ['Current', currentMarked],
         ]
       : markedPair(current, shipped).map((value, at) => [at === 0 ? 'Current' : 'Shipped, and not delivered', value])
+  if (written) sides.push(['Shipped, with keys for ids', <CellValue value={written} />])
   return (
     <div class="cell">
       <div class="cell-head">
         <div>
           <code>{column}</code>
           {conflict && <small>The author changed {overlaps?.join(', ') ?? 'it'} too</small>}
-          {edited && isHeldUp && <small>The author's latest change has not arrived</small>}
+          {edited && row.heldUp.includes(column) && <small>The author's latest change has not arrived</small>}
+          {edited && row.enforced.includes(column) && <small>The next upgrade overwrites this edit</small>}
         </div>
         <div class="row">{buttons}</div>
       </div>
@@ -104,10 +105,6 @@ function Cell({ cell, isHeldUp, buttons }: { cell: NotableCell; isHeldUp: boolea
   )
 }
 
-function valueIn(cell: NotableCell, side: 'shipped' | 'current'): Value {
-  return keysText(cell.keys?.[side] ?? [], cell[side])
-}
-
 function Shipped({ cells }: { cells: readonly NotableCell[] }): JSX.Element {
   return (
     <div class="side">
@@ -119,7 +116,7 @@ function Shipped({ cells }: { cells: readonly NotableCell[] }): JSX.Element {
               <code>{cell.column}</code>
             </dt>
             <dd>
-              <CellValue value={valueIn(cell, 'shipped')} />
+              <CellValue value={cell.written ?? keysText(cell.keys?.shipped ?? [], cell.shipped)} />
             </dd>
           </>
         ))}

@@ -5,6 +5,7 @@ import { reachOf, type WatchedRollout } from '../../fleet/status.js'
 import { OPEN_STATES } from '../../ledger/rollouts.js'
 import type { PastRun } from '../../operations/queries/history.js'
 import { countsText, packagesText, versionsText } from '../../site/wording.js'
+import type { Happening } from '../runs.js'
 import { type KnownRun, type Verdict, verdictOf } from '../verdict.js'
 import type { Frame } from '../visit.js'
 import { Badge, Bar, Button, Card, Notice } from './basics.js'
@@ -106,7 +107,7 @@ export function Steering(props: {
 }): JSX.Element | null {
   const { visit, rollout, from } = props
   if (!visit.mayManage) return null
-  const { id, state } = rollout
+  const { id, state, mayRetry } = rollout
   const { failed } = reachOf(rollout)
   const isOpen = OPEN_STATES.includes(state)
   const button = (action: string, text: string, more = {}): JSX.Element => (
@@ -118,10 +119,7 @@ export function Steering(props: {
     <>
       {state === 'running' && button('pause', 'Pause')}
       {isOpen && state !== 'running' && button('resume', 'Resume')}
-      {(isOpen || state === 'done') &&
-        state !== 'running' &&
-        failed > 0 &&
-        button('resume', 'Retry the failed', { retryFailed: 'yes' })}
+      {mayRetry && state !== 'running' && button('resume', 'Retry the failed', { retryFailed: 'yes' })}
       {isOpen && (
         <a class="button" href={visit.link('/cancel', { id })}>
           Cancel…
@@ -152,21 +150,44 @@ export function RunCard({ visit, run }: { visit: Frame; run: KnownRun }): JSX.El
 }
 
 /** For a preview: the runs that have not ended, which this one would not wait for. */
-export function Meanwhile({ visit, live }: { visit: Frame; live: readonly KnownRun[] }): JSX.Element {
+export function Meanwhile({ visit, happening: { live, above } }: { visit: Frame; happening: Happening }): JSX.Element {
+  const notice = (run: KnownRun, link: Frame['link']): JSX.Element => (
+    <Unended run={run} link={link}>
+      {run.rollout && <p>This run goes ahead of it, whatever its canary or a pause would hold back.</p>}
+    </Unended>
+  )
   return (
     <>
-      {live.map((run) => (
-        <Notice
-          tone="warn"
-          title={
-            <>
-              <a href={visit.link('/run', { id: run.id })}>{runTitle(run)}</a> has not ended
-            </>
-          }
-        >
-          {run.rollout && <p>This run goes ahead of it, whatever its canary or a pause would hold back.</p>}
-        </Notice>
-      ))}
+      {live.map((run) => notice(run, visit.link))}
+      {above.map((run) => notice(run, visit.topLink))}
     </>
   )
+}
+
+export function Unended({
+  run,
+  link,
+  children,
+}: {
+  run: KnownRun
+  link: Frame['link']
+  children?: Child
+}): JSX.Element {
+  const title = (
+    <>
+      <a href={link('/run', { id: run.id })}>{runTitle(run)}</a> has not ended{' '}
+      <StateBadge verdict={verdictOf(run, Date.now())} />
+    </>
+  )
+  return (
+    <Notice tone="warn" title={title}>
+      {children}
+    </Notice>
+  )
+}
+
+/** For the page that a form leads to when it is sent again. */
+export function Repeated({ visit }: { visit: Frame }): JSX.Element {
+  const title = 'That form had been sent before, so nothing was done now. This is what it did then.'
+  return <>{visit.c.req.query('again') && <Notice tone="warn" title={title} />}</>
 }

@@ -1,5 +1,6 @@
 import type { Child } from 'hono/jsx'
 import type { JSX } from 'hono/jsx/jsx-runtime'
+import type { DriftCell } from '../../operations/queries/drift.js'
 import type { Value } from '../../table/table.js'
 import { marked, type Stretch, spelledOut } from '../marks.js'
 
@@ -78,5 +79,15 @@ function folded(text: string): Child {
 export function keysText(keys: readonly (string | null)[], ids: Value): Value {
   if (keys.length === 0) return ids
   const missing = keys.length === 1 ? `the row ${ids}, which has no key or is gone` : 'a row that has no key or is gone'
-  return keys.map((key) => key ?? `(${missing})`).join(', ')
+  return keys.map((key) => key ?? `(${missing})`).join('\n')
+}
+
+/** A cell's shipped and current values, a link's as keys. Where two rows have one key, their ids tell them apart. */
+export function readablePair({
+  shipped,
+  current,
+  keys,
+}: Pick<DriftCell, 'shipped' | 'current' | 'keys'>): [Value, Value] {
+  const [one, other] = [keysText(keys?.shipped ?? [], shipped), keysText(keys?.current ?? [], current)]
+  return one === other && shipped !== current ? [`${one} (id ${shipped})`, `${other} (id ${current})`] : [one, other]
 }

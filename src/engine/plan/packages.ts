@@ -1,4 +1,5 @@
 import type { Catalog } from '../../catalog/catalog.js'
+import { isExpression } from '../../catalog/catalog.js'
 import { compile } from '../../catalog/compile.js'
 import { externalReferences } from '../../catalog/external.js'
 import { saveLineage } from '../../catalog/lineage.js'
@@ -11,7 +12,8 @@ import type { Problem } from '../../errors/problem.js'
 import type { StoredRelease } from '../../ledger/releases.js'
 import type { InstalledPackage, SiteState } from '../../ledger/site.js'
 import type { Definition } from '../../package/definition.js'
-import { usesNewSyntax } from '../../package/new-syntax.js'
+import { expressionSource } from '../../package/expression.js'
+import { isNewExpression, usesNewSyntax } from '../../package/new-syntax.js'
 import { referredObjects } from '../../package/refs.js'
 import type { SiteTables } from '../../schema/site-tables.js'
 import type { Table } from '../../table/table.js'
@@ -164,6 +166,20 @@ function newReleases({ state, tables, request, newId }: Site, current: readonly 
   return latest.filter((release) => !current.includes(release))
 }
 
+function needsNewerCode({ definition, catalog }: Release): boolean {
+  const cells = catalog.datasets.flatMap(({ records }) =>
+    records.flatMap((record) => record.cells.filter(isExpression)),
+  )
+  const fields = [...definition.objects.values(), ...definition.extensions.values()].flatMap((one) => [
+    ...one.fields.values(),
+  ])
+  const sources = [
+    ...cells.map(({ source }) => source),
+    ...fields.flatMap((field) => expressionSource(field.default) ?? []),
+  ]
+  return usesNewSyntax(definition) || unique(sources).some(isNewExpression)
+}
+
 function recordInState(
   { state, tables, request }: Site,
   release: Release,
@@ -186,7 +202,7 @@ function recordInState(
     dependencies,
     extends: extensions.size > 0 ? [...extensions.keys()] : undefined,
     refersTo: refersTo.length > 0 ? refersTo : undefined,
-    hasNewSyntax: known?.hasNewSyntax ?? ((release !== current && usesNewSyntax(release.definition)) || undefined),
+    hasNewSyntax: known?.hasNewSyntax ?? ((release !== current && needsNewerCode(release)) || undefined),
     mode: request.mode ?? known?.mode,
     rollbacks: withRollback(known?.rollbacks, incoming?.restores, release.id),
     uninstalled: incoming ? undefined : known?.uninstalled,

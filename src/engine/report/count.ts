@@ -2,13 +2,14 @@ import type { BoundDataset, ShippedRecord } from '../../catalog/catalog.js'
 import { type Key, keyLabel, keyOf } from '../../catalog/keys.js'
 import { getOrAdd } from '../../collections.js'
 import { GLOBAL } from '../../ledger/tables.js'
-import { isWrite, type RowChange, type TenantChanges } from '../../merge/changes.js'
+import { changesOf, isWrite, type RowChange, type TenantChanges } from '../../merge/changes.js'
 import type { Outcome } from '../../merge/counts.js'
 import { type RowFacts, willHaveRow } from '../../merge/facts.js'
-import { columnAt, type RowId } from '../../table/table.js'
+import { columnAt, type RowId, rowId } from '../../table/table.js'
 import type { Batch } from '../batch/batch.js'
 import { customersRowsIn } from '../consent.js'
 import type { Cohort } from '../plan/cohorts.js'
+import { digestOf } from '../plan/release.js'
 import type { DatasetReport, EditReport } from './report.js'
 import { suggestionsFor } from './suggestions.js'
 import { countRow, noteEdit, Tally } from './tally.js'
@@ -136,6 +137,18 @@ function landedIn({ rows }: TenantChanges): (ShippedRecord & { id: RowId })[] {
       ? [{ ...facts.task.record, id: entry.row }]
       : [],
   )
+}
+
+/** Each row's digest is added, so that the order of rows and batches does not matter. */
+export function noteLosses(tally: Tally, tenants: readonly TenantChanges[]): void {
+  for (const { kind, tenant, table, row, cells = [], isCustomerData } of changesOf(tenants, 'update', 'delete')) {
+    const overwritten = cells.flatMap(({ column, decision }) =>
+      decision === 'overwrite' ? [[column, row[column]]] : [],
+    )
+    const lost = kind === 'delete' && isCustomerData ? row : overwritten
+    if (lost.length > 0)
+      tally.losses += BigInt(`0x${digestOf(JSON.stringify([table.label, tenant, rowId(table, row), lost]))}`)
+  }
 }
 
 export function noteIds({ ids }: Tally, tenants: readonly TenantChanges[]): void {

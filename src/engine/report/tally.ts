@@ -27,6 +27,8 @@ export class Tally {
   /** How many records took a row that was there: on the first install, and in place of a row that they had. */
   readonly matched = { first: 0, again: 0 }
   readonly deletions: NamedRow[] = []
+  /** A digest of the customers' values that are overwritten or deleted. Only the console's previews work it out. */
+  losses = 0n
   readonly ids: { object: string; key: string; id: string }[] = []
   /** Warnings that are given once for a column, however many rows they are about. */
   readonly suggestions = new Map<string, Problem>()
@@ -76,6 +78,7 @@ export class Tally {
     this.historic ||= other.historic
     this.changed ||= other.changed
     this.reached += other.reached
+    this.losses += other.losses
     this.matched.first += other.matched.first
     this.matched.again += other.matched.again
     for (const deletion of other.deletions) this.deletions.push(deletion)

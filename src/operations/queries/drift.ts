@@ -1,8 +1,10 @@
-import { type Key, keyOf, shippedText } from '../../catalog/keys.js'
+import { type Key, keyOf } from '../../catalog/keys.js'
+import { readableText } from '../../catalog/refs.js'
 import { filterMap, getOrAdd } from '../../collections.js'
 import type { Context } from '../../engine/context.js'
 import { compareTenantIds } from '../../engine/plan/tenants.js'
 import { SeedkeepError } from '../../errors/error.js'
+import type { Problem } from '../../errors/problem.js'
 import { type RowFacts, tableOf } from '../../merge/facts.js'
 import { MODES } from '../../package/modes.js'
 import { tryJson } from '../../table/encode.js'
@@ -10,7 +12,7 @@ import { columnAt, columnIndex, type Value } from '../../table/table.js'
 import { type DriftState, listsUndelivered } from '../options.js'
 import { select } from '../selection.js'
 import { type CellDetails, type JudgedCell, judgeCells } from './cell-details.js'
-import { factsOf, type Inspected, type Inspection, idOfRow, inspect, shown } from './inspect.js'
+import { blindSpots, factsOf, type Inspected, type Inspection, idOfRow, inspect, shown } from './inspect.js'
 import { linkKeys } from './link-keys.js'
 
 export const SUMMARY_ITEMS = 100
@@ -70,6 +72,8 @@ export interface DriftQuery {
   item?: Pick<DriftSummary, 'key' | 'column'>
   /** For the console: told of each cell that the summary counts, with what its record ships there. */
   onItem?(item: Omit<DriftSummary, 'tenants'>, shipped: Value): void
+  /** For the console: told what cannot be looked at. */
+  onBlindSpots?(problems: Problem[]): void
 }
 
 /** The first page looks at every tenant, for the summary. Later ones stop when they are full. */
@@ -79,6 +83,7 @@ export function drift(context: Context, query: DriftQuery): Promise<Drift> {
   const [first, skipped] = cursor === undefined ? [undefined, 0] : readCursor(cursor)
   return inspect(context, tenant, async (inspection) => {
     const { target, tenants, global } = inspection
+    query.onBlindSpots?.(blindSpots(target))
     const scopes = (tenant === undefined ? [global, ...tenants] : tenants).filter(
       ({ id }) => first === undefined || compareTenantIds(id, first) >= 0,
     )
@@ -167,7 +172,7 @@ function columnsOf({ cells }: DriftRow): DriftSummary['column'][] {
 function summarize(summary: Map<string, DriftSummary>, one: RowFacts, row: DriftRow, tell: DriftQuery['onItem']): void {
   const { object, key } = row
   const shippedIn = (column: string): Value =>
-    shippedText(one.task.record.cells[columnIndex(tableOf(one), column) as number] ?? null)
+    readableText(one.task.record.cells[columnIndex(tableOf(one), column) as number] ?? null)
   for (const column of columnsOf(row)) {
     tell?.({ object, key, column }, column && shippedIn(column))
     getOrAdd(summary, JSON.stringify([object, key, column]), () => ({ object, key, column, tenants: 0 })).tenants++

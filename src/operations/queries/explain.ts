@@ -1,5 +1,6 @@
 import type { ShippedRecord } from '../../catalog/catalog.js'
-import { type Key, keyOf, shippedText } from '../../catalog/keys.js'
+import { type Key, keyOf } from '../../catalog/keys.js'
+import { readableText } from '../../catalog/refs.js'
 import type { Context } from '../../engine/context.js'
 import { SeedkeepError } from '../../errors/error.js'
 import { releaseVersions } from '../../ledger/releases.js'
@@ -129,7 +130,7 @@ function describeCells(
     const current = outcomes ? shown(row?.[at]) : null
     if (shipped === undefined) return []
     if (table.secrets.includes(at)) return [{ column, base: MASK, current: MASK, shipped: MASK, edited: false }]
-    if (!outcome) return [{ column, base: null, current, shipped: shippedText(shipped), edited: false }]
+    if (!outcome) return [{ column, base: null, current, shipped: readableText(shipped), edited: false }]
     const { base, edited, isConflict, details } = outcome
     return [
       {

@@ -1,5 +1,5 @@
 import type { ShippedRecord } from '../../catalog/catalog.js'
-import { asList } from '../../collections.js'
+import { asList, unique } from '../../collections.js'
 import type { Session } from '../../database/dialect.js'
 import { NO_CARRY, startClock } from '../../engine/batch/batch.js'
 import { loadFacts } from '../../engine/batch/load.js'
@@ -14,6 +14,7 @@ import { readTenantSet, refuseUnknown, reloadScopes, type Scope, type TenantSet 
 import { batchesOf } from '../../engine/schedule.js'
 import { simulatedStore } from '../../engine/store/simulated.js'
 import { SeedkeepError } from '../../errors/error.js'
+import type { Problem } from '../../errors/problem.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { attempt, type RowFacts, type TenantFacts } from '../../merge/facts.js'
 import { resolverFor, stateOf } from '../../merge/links.js'
@@ -21,6 +22,7 @@ import { unretired } from '../../merge/presence.js'
 import { decideRow } from '../../merge/row.js'
 import type { CellOutcome, Resolver } from '../../merge/row-state.js'
 import { taskFor } from '../../merge/tasks.js'
+import { isSystemObject } from '../../package/definition.js'
 import { type Planned, rowId, type Value } from '../../table/table.js'
 
 /** What the queries have in common: the engine's own view of records, entries and rows. */
@@ -61,6 +63,16 @@ export function inspect<T>(
     await refuseUnknown(session, target.tables, hasLedger, found.unknown)
     return work({ ...found, isComplete: found.isComplete && !hasPaused, session, context, target })
   })
+}
+
+/** What is shipped and yet cannot be looked at, since its table or its column is gone or no longer fits. */
+export function blindSpots({ packages }: Target): Problem[] {
+  return packages.flatMap(({ release: { compiled } }) => [
+    ...unique(compiled.tableless.map(({ object }) => object))
+      .filter((object) => !isSystemObject(object))
+      .map((object): Problem => ({ code: 'UNKNOWN_OBJECT', object, message: 'the database has no such table' })),
+    ...compiled.problems,
+  ])
 }
 
 /** The tenant that was named, or else the only one, and then the global rows; each only if it can have such records. */

@@ -1,12 +1,15 @@
-import type { ShippedRecord } from '../../catalog/catalog.js'
+import { isLink, type ShippedRecord } from '../../catalog/catalog.js'
 import { type Key, keyLabel, keyOf } from '../../catalog/keys.js'
+import { readableText } from '../../catalog/refs.js'
 import type { Context } from '../../engine/context.js'
 import { stampOf } from '../../engine/supervision.js'
+import type { Problem } from '../../errors/problem.js'
 import { type RowFacts, tableOf } from '../../merge/facts.js'
-import { columnAt, columnIndex } from '../../table/table.js'
+import { policiesFor } from '../../merge/policies.js'
+import { columnAt, columnIndex, type Value } from '../../table/table.js'
 import { select } from '../selection.js'
 import { type ExplainedCell, type Explanation, explainRow, judgeRow } from './explain.js'
-import { factsOf, type Inspected, type Inspection, inspect } from './inspect.js'
+import { blindSpots, factsOf, type Inspected, type Inspection, inspect } from './inspect.js'
 import { linkKeys } from './link-keys.js'
 import type { Finding } from './reasons.js'
 
@@ -16,6 +19,8 @@ export type RowKind = (typeof ROW_KINDS)[number]
 export interface NotableCell extends ExplainedCell {
   /** For a link in conflict: the keys of the rows that its ancestor refers to. */
   ancestorKeys?: (string | null)[]
+  /** For a value with a `ref()` inside: what is shipped, with keys in the place of ids. */
+  written?: Value
 }
 
 /** A record whose row is not just as shipped, or that was asked for. */
@@ -28,6 +33,8 @@ export interface NotableRow extends Omit<Explanation, 'reasons'> {
   isShipped: boolean
   /** The columns in which the author's change has not arrived. */
   heldUp: string[]
+  /** The columns in which each upgrade overwrites an edit. */
+  enforced: string[]
 }
 
 export interface NotableRows {
@@ -40,6 +47,7 @@ export interface NotableRows {
   /** How many come before this page. */
   offset: number
   rows: NotableRow[]
+  blindSpots: Problem[]
 }
 
 export interface NotableQuery {
@@ -70,14 +78,25 @@ export function notableRows(context: Context, query: NotableQuery): Promise<Nota
     for (const judged of listed.slice(offset, offset + limit)) rows.push(await told(inspection, judged))
     const counts = ROW_KINDS.map((name) => [name, found.filter(({ kinds }) => kinds.includes(name)).length])
     const stamp = stampOf(inspection.target.site.state)
-    return { stamp, counts: Object.fromEntries(counts), total: listed.length, offset, rows }
+    return {
+      stamp,
+      counts: Object.fromEntries(counts),
+      total: listed.length,
+      offset,
+      rows,
+      blindSpots: blindSpots(inspection.target),
+    }
   })
 }
 
 async function told(inspection: Inspection, { inspected, one, ...verdict }: Judged): Promise<NotableRow> {
   const row: NotableRow = { ...(await explainRow(inspection, inspected, one)), ...verdict }
-  for (const cell of row.cells.filter(({ keys, ancestor }) => keys && ancestor)) {
+  for (const cell of row.cells) {
     const column = columnIndex(tableOf(one), cell.column) as number
+    const shipped = one.task.record.cells[column]
+    if (isLink(shipped) && shipped.template && !tableOf(one).secrets.includes(column))
+      cell.written = readableText(shipped)
+    if (!cell.keys || !cell.ancestor) continue
     const before = { ...one, row: one.row?.with(column, cell.ancestor ?? null) }
     cell.ancestorKeys = (await linkKeys(inspection, inspected.facts, before, column))?.current
   }
@@ -91,7 +110,10 @@ function matching(search = ''): (record: ShippedRecord) => boolean {
   return (record) => words.every((word) => nameOf(record).includes(word))
 }
 
-type Judged = Pick<NotableRow, 'kinds' | 'hasRow' | 'isShipped' | 'heldUp'> & { inspected: Inspected; one: RowFacts }
+type Judged = Pick<NotableRow, 'kinds' | 'hasRow' | 'isShipped' | 'heldUp' | 'enforced'> & {
+  inspected: Inspected
+  one: RowFacts
+}
 
 function judge(inspection: Inspection, inspected: Inspected, one: RowFacts): Judged {
   const { cells: all = [], reasons } = judgeRow(inspection, inspected, one)
@@ -102,6 +124,7 @@ function judge(inspection: Inspection, inspected: Inspected, one: RowFacts): Jud
   const isLeftOver = hasRow && !isShipped && !has('purged') && one.entry?.status === 'seeded'
   const cells = hasRow && (isShipped || isLeftOver) ? all : []
   const heldUp = isShipped ? cells.filter(({ heldUpBy, isConflict }) => heldUpBy && !isConflict) : []
+  const policies = policiesFor(one.task.record.dataset, one.task.mode)
   const isMissing = isShipped && !hasRow && !has('deleted', 'uncertain')
   const applies: Record<RowKind, boolean> = {
     conflict: cells.some(({ isConflict }) => isConflict),
@@ -118,5 +141,8 @@ function judge(inspection: Inspection, inspected: Inspected, one: RowFacts): Jud
     hasRow,
     isShipped,
     heldUp: heldUp.map(({ column }) => columnAt(tableOf(one), column).name),
+    enforced: cells.flatMap(({ column }) =>
+      isShipped && policies[column] === 'overwrite' ? columnAt(tableOf(one), column).name : [],
+    ),
   }
 }

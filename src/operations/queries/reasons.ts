@@ -1,5 +1,6 @@
 import { isLink, type ShippedRecord } from '../../catalog/catalog.js'
 import { keyLabel, keyOf, quotedKey } from '../../catalog/keys.js'
+import { unique } from '../../collections.js'
 import type { Scope } from '../../engine/plan/tenants.js'
 import { formatProblem } from '../../errors/problem.js'
 import { commandLine, quoted } from '../../errors/wording.js'
@@ -44,6 +45,8 @@ export interface Finding extends Reason {
   target?: { package: string; object: string; key: string; isGlobal: boolean }
   /** The tenant is on the installed version, and `sync` would bring it up to date. */
   needsSync?: true
+  /** The same, where it takes an upgrade, as after a change of its locale. */
+  needsRun?: true
 }
 
 type Command = (...words: string[]) => string
@@ -103,6 +106,8 @@ export function reasonsFor(setting: Setting, one: RowFacts, cells: readonly Judg
     (one.entry?.status ?? 'removed') === 'removed' &&
     (!task.previous || task.previous.dataset.isUnmet)
   const withdrawn = withdrawnLinks(facts, one, command)
+  if (behind.length === 0 && cells.some(({ heldUpBy }) => heldUpBy === 'lagging'))
+    behind.push(awaitingRun('no run has delivered what is now shipped to it', command))
   if (one.presence === 'present') return [...behind, ...cellReasons(one, cells, about), ...withdrawn]
   const isWithdrawn = withdrawn.length > 0 && (one.presence === 'none' || one.entry?.status === 'withdrawn')
   return [...behind, ...(isWithdrawn ? withdrawn : isAwaited ? [] : [absenceReason(scope, one, about, command)])]
@@ -142,7 +147,7 @@ function whyKeptAway(cause: ShippedRecord['keptAwayBy']): string {
   return `it needs ${name}, and ${whyKeptAway(cause.keptAwayBy)}`
 }
 
-function absenceReason(scope: Scope, { presence, task }: RowFacts, about: Command, command: Command): Reason {
+function absenceReason(scope: Scope, { presence, task }: RowFacts, about: Command, command: Command): Finding {
   if (presence === 'hidden')
     return {
       reason: 'uncertain',
@@ -172,7 +177,11 @@ function absenceReason(scope: Scope, { presence, task }: RowFacts, about: Comman
       message: 'the customer gave its key to another seeded row, which must be renamed first',
       command: about('reseed'),
     }
-  return { reason: 'lagging', message: 'no run with this env and locale has covered it yet', command: command('apply') }
+  return awaitingRun('no run with this env and locale has covered it yet', command)
+}
+
+function awaitingRun(message: string, command: Command): Finding {
+  return { reason: 'lagging', message, command: command('apply'), needsRun: true }
 }
 
 function cellReasons(one: RowFacts, cells: readonly JudgedCell[], about: Command): Reason[] {
@@ -224,31 +233,30 @@ function cellReasons(one: RowFacts, cells: readonly JudgedCell[], about: Command
 }
 
 function withdrawnLinks(facts: TenantFacts, { task: { record } }: RowFacts, command: Command): Finding[] {
-  return record.cells.filter(isLink).flatMap((link) =>
-    link.targets.flatMap((target): Finding[] => {
-      const other = targetRow(facts, target)
-      if (!other || other.presence === 'present' || (other.presence === 'none' && !other.task.previous)) return []
-      const { dataset } = other.task.record
-      const key = keyLabel(keyOf(other.task.record))
-      const words = ['reseed', dataset.package, dataset.authored.object, key]
-      const { keptAwayBy } = other.task.record
-      if (keptAwayBy)
-        return [
-          {
-            reason: 'condition',
-            message: `it links to ${dataset.authored.object} ${quoted(key)}, and ${whyKeptAway(keptAwayBy)}`,
-            command: null,
-          },
-        ]
-      const message = `it links to ${dataset.authored.object} ${quoted(key)}, which ${other.presence === 'none' ? 'has no row' : 'was deleted'}`
+  const targets = record.cells.filter(isLink).flatMap(({ targets }) => targets.map((one) => targetRow(facts, one)))
+  return unique(targets).flatMap((other): Finding[] => {
+    if (!other || other.presence === 'present' || (other.presence === 'none' && !other.task.previous)) return []
+    const { dataset } = other.task.record
+    const key = keyLabel(keyOf(other.task.record))
+    const words = ['reseed', dataset.package, dataset.authored.object, key]
+    const { keptAwayBy } = other.task.record
+    const name = `${dataset.authored.object} ${quotedKey(keyOf(other.task.record))}`
+    if (keptAwayBy)
       return [
         {
-          reason: 'withdrawn',
-          message,
-          command: dataset.global ? commandLine(['seedkeep', ...words]) : command(...words),
-          target: { package: dataset.package, object: dataset.authored.object, key, isGlobal: dataset.global },
+          reason: 'condition',
+          message: `it links to ${name}, and ${whyKeptAway(keptAwayBy)}`,
+          command: null,
         },
       ]
-    }),
-  )
+    const message = `it links to ${name}, which ${other.presence === 'none' ? 'has no row' : 'was deleted'}`
+    return [
+      {
+        reason: 'withdrawn',
+        message,
+        command: dataset.global ? commandLine(['seedkeep', ...words]) : command(...words),
+        target: { package: dataset.package, object: dataset.authored.object, key, isGlobal: dataset.global },
+      },
+    ]
+  })
 }
