@@ -58,10 +58,14 @@ async function happeningIn(topic: Topic<Owner>): Promise<Omit<Happening, 'above'
   const pressed = await actions.find({ limit: LOOKED_AT })
   const open = await watchRollouts(site, { states: OPEN_STATES })
   const states = ROLLOUT_STATES.filter((state) => !OPEN_STATES.includes(state))
-  const ended = await watchRollouts(site, { states, limit: LOOKED_AT })
+  const past = await watchRollouts(site, { states, limit: LOOKED_AT })
   const upgrades = site instanceof Site ? await latestUpgrades(site) : []
-  const ids = [...pressed.map(({ run }) => run), ...[...open, ...ended, ...upgrades].map(({ id }) => id)]
+  const ids = [...pressed.map(({ run }) => run), ...[...open, ...past, ...upgrades].map(({ id }) => id)]
   const runs = await knownRuns(topic, ids)
+  // From the later reading, so that a rollout which has ended between the two is still listed.
+  const ended = runs
+    .flatMap(({ rollout }) => (rollout && states.includes(rollout.state) ? rollout : []))
+    .slice(0, LOOKED_AT)
   const isUpgrade = ({ id, action }: KnownRun): boolean =>
     site instanceof Fleet ||
     upgrades.some((one) => one.id === id) ||
