@@ -1,5 +1,14 @@
 import { availableParallelism } from 'node:os'
 import { defineConfig } from 'vitest/config'
+import { BaseSequencer } from 'vitest/node'
+
+/** The wide model takes longest, above all in the soak, so it starts first. */
+class LongestFirst extends BaseSequencer {
+  async sort(files) {
+    const isLong = ({ moduleId }) => Number(moduleId.endsWith('wide-model.test.ts'))
+    return (await super.sort(files)).toSorted((one, other) => isLong(other) - isLong(one))
+  }
+}
 
 // A describe block may hold only tests for another database, and so none for this one.
 const shared = { testTimeout: 60_000, hookTimeout: 60_000, passWithNoTests: true } as const
@@ -10,6 +19,8 @@ const suite = (name: string, mode: string) => ({
     name,
     include: ['test/**/*.test.ts'],
     isolate: false,
+    // In short tests, optimizing the code costs more than it saves.
+    execArgv: mode === 'soak' ? [] : ['--no-opt'],
     server: { deps: { external: [/\/dist\//] } },
     env: { SEEDKEEP_TEST_DIALECT: name, SEEDKEEP_TEST_MODE: mode },
   },
@@ -19,7 +30,9 @@ export default defineConfig(({ mode }) => ({
   test: {
     globalSetup: ['test/support/postgres-server.ts', 'test/support/mysql-server.ts'],
     silent: mode === 'soak' ? false : 'passed-only',
-    maxWorkers: availableParallelism(),
+    // One more than the cores, since some tests only wait.
+    maxWorkers: availableParallelism() + 1,
+    sequence: { sequencer: LongestFirst },
     projects: [
       { test: { ...shared, name: 'unit', isolate: false, include: ['src/**/*.test.ts'] } },
       suite('sqlite', mode),

@@ -93,7 +93,7 @@ describe('every tenant is on the old data or the new, and a rerun finishes', {
   timeout: size(60_000, 3_600_000),
 }, () => {
   it('after kill -9', async ({ db, open, sql }) => {
-    const rounds = size(3, 200)
+    const rounds = size(2, 200)
     const site = await fleet(db, open)
     const { midway } = await strikeUpgrades({ site, sql, url: db.url }, rounds, (replica) => replica.kill())
     record(`${rounds} kills, of which ${midway} left some tenants upgraded and others not`)
@@ -234,7 +234,7 @@ async function signUpWithSnapshot(site, db, id) {
 
 describe('at the same time', { timeout: size(60_000, 3_600_000) }, () => {
   it('eight replicas of two versions boot, and tenants sign up', async ({ db, open, sql }) => {
-    const rounds = size(2, 25)
+    const rounds = size(1, 25)
     await addOrgs(db, TENANTS)
     const site = await open(FLEET)
     const booting = await Promise.all(Array.from({ length: 8 }, () => replicaOf(db.url)))

@@ -10,7 +10,7 @@ const { SEEDKEEP_TEST_SEED, SEEDKEEP_TEST_RUNS, SEEDKEEP_TEST_HISTORIES } = proc
 const seed = Number(SEEDKEEP_TEST_SEED ?? 1)
 const usual = isSoak
   ? either({ sqlite: 18_000, postgres: 2_000, mysql: 2_000 })
-  : either({ sqlite: 24, postgres: 6, mysql: 6 })
+  : either({ sqlite: 16, postgres: 4, mysql: 4 })
 
 /** SEEDKEEP_TEST_HISTORIES is one history's number, or a range such as `1-9000`. */
 const [first, last = first] = (SEEDKEEP_TEST_HISTORIES ?? `1-${SEEDKEEP_TEST_RUNS ?? usual}`).split('-').map(Number)

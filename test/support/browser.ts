@@ -3,8 +3,10 @@ import { afterAll, describe, expect, onTestFinished } from 'vitest'
 import { findProgram } from './programs.js'
 import { startServer, TOKENS } from './server.js'
 
+// The headless shell is the same engine without the browser around it, and takes half the time.
 const executablePath =
-  process.env.CHROMIUM_PATH ?? ['chromium', 'chromium-browser', 'google-chrome'].map(findProgram).find(Boolean)
+  process.env.CHROMIUM_PATH ??
+  ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'].map(findProgram).find(Boolean)
 if (!executablePath && process.env.CI === 'true') throw new Error('Chromium is missing, and CI may not skip its tests.')
 
 let browser: ReturnType<typeof chromium.launch> | undefined

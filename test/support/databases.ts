@@ -146,3 +146,5 @@ export function counting(url: string) {
 
 /** `npm run soak` is running, and not the suite. */
 export const isSoak = process.env.SEEDKEEP_TEST_MODE === 'soak'
+/** Every test runs on every database, as in the soak and in `npm test -- --mode all`. */
+export const isExhaustive = isSoak || process.env.SEEDKEEP_TEST_MODE === 'all'

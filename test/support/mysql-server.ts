@@ -75,7 +75,11 @@ export default async function setup({ provide }) {
         await asMysqlAdmin(given, `drop database ${Object.values(row)[0]}`)
     }
   }
-  const server = await startMariaDb('--innodb-flush-log-at-trx-commit=0', '--innodb-file-per-table=0')
+  const server = await startMariaDb(
+    '--innodb-flush-log-at-trx-commit=0',
+    '--innodb-file-per-table=0',
+    '--innodb-stats-persistent=0',
+  )
   if (!server && process.env.CI === 'true')
     throw new Error(`MariaDB is missing, and CI may not skip its tests. ${HOW_TO_GET_MYSQL}`)
   if (!server) console.warn(`MariaDB is missing, so its tests are skipped. ${HOW_TO_GET_MYSQL}`)

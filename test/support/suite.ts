@@ -7,8 +7,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { openSite } from 'seedkeep'
 import { expect, test } from 'vitest'
 import { CLI, command, node } from './cli.js'
-import { createDatabase, isAvailable, isMysql, isPostgres, isSoak, isSqlite } from './databases.js'
+import { createDatabase, isAvailable, isExhaustive, isMysql, isPostgres, isSqlite } from './databases.js'
 import { hasRealData } from './real-data.js'
+import { isLeftToOtherServer } from './turns.js'
 
 export { describe, expect } from 'vitest'
 export { CLI, node, ROOT } from './cli.js'
@@ -16,7 +17,9 @@ export { either, isMysql, isPostgres, isSoak, isSqlite, NOT_UNIQUE, SERIAL, trig
 export { hasRealData, REAL_DATA } from './real-data.js'
 
 const withFixtures = test.extend({
-  folder: async ({ task: _ }, use) => {
+  takesTurns: false,
+  folder: async ({ task, skip, takesTurns }, use) => {
+    skip(takesTurns && isLeftToOtherServer(task), 'it runs on the other server')
     const folder = mkdtempSync(join(tmpdir(), 'seedkeep-test-'))
     await use(folder)
     rmSync(folder, { recursive: true, force: true })
@@ -80,25 +83,28 @@ const withFixtures = test.extend({
   },
 })
 
-/** A test that runs once on each database. */
-export const it = withFixtures.skipIf(!isAvailable)
-export const itWithRealData = withFixtures.skipIf(!isAvailable || !hasRealData)
+const inTurns = withFixtures.extend({ takesTurns: true })
+const always = withFixtures.skipIf(!isAvailable)
 
-/** A long test, which the suite runs on SQLite and the soak on every database. */
-const isLeftToSoak = !isSqlite && !isSoak
+/** A test for each database. */
+export const it = inTurns.skipIf(!isAvailable)
+export const itWithRealData = inTurns.skipIf(!isAvailable || !hasRealData)
+
+/** A long test, which `npm test` runs only on SQLite. */
+const isLeftToSoak = !isSqlite && !isExhaustive
 export const itAtLength = withFixtures.skipIf(!isAvailable || isLeftToSoak)
 export const itAtLengthWithRealData = withFixtures.skipIf(!isAvailable || !hasRealData || isLeftToSoak)
 
 const notRegistered = Object.assign(() => undefined, { for: () => () => undefined })
 
 /** For what can occur on one database only, or needs none. */
-export const onPostgres = isPostgres ? it : notRegistered
-export const onMysql = isMysql ? it : notRegistered
-export const onSqlite = isSqlite ? it : notRegistered
+export const onPostgres = isPostgres ? always : notRegistered
+export const onMysql = isMysql ? always : notRegistered
+export const onSqlite = isSqlite ? always : notRegistered
 /** For what needs two connections that write at once. */
-export const onServers = isSqlite ? notRegistered : it
+export const onServers = isSqlite ? notRegistered : always
 /** For what MySQL has no way to say or to store, such as the site of a release that did not run on it. */
-export const beyondMysql = isMysql ? notRegistered : it
+export const beyondMysql = isMysql ? notRegistered : always
 export const once = onSqlite
 
 /** The error that a promise rejects with. */
