@@ -104,10 +104,10 @@ describe('what is ambiguous', () => {
     ['code,price\na,"1,234"', /a\.csv:2 .*could be 1234 or 1\.234\n.*decimal/, { decimal: ',' }, { price: 1.234 }],
     ['code;price\na;1.234', /could be 1\.234 or 1234/, { decimal: ',' }, { price: 1234 }],
     [
-      Buffer.from('code,full_name\na,\x93\xfa\x96\x7b\x8c\xea\x81\x42', 'latin1'),
+      Buffer.from('code,full_name\na,\x93\xfa\x96\x7b\x8c\xea\x82\xcc', 'latin1'),
       /not UTF-8, UTF-16 or Windows-1252 text\n.*encoding/,
       { encoding: 'shift_jis' },
-      { full_name: '日本語。' },
+      { full_name: '日本語の' },
     ],
   ])('is refused with the setting that settles it: %#', async ([csv, message, setting, row], { site, file, sql }) => {
     expect((await failure(site.apply(packageOf(file, 'a.csv', csv)))).message).toMatch(message)

@@ -7,11 +7,16 @@ export interface Decoded {
   isAssumed: boolean
 }
 
+/** Nearly any bytes pass for Windows-1252. These show a part in UTF-8, another alphabet, or a symbol inside a word. */
+const NOT_WESTERN =
+  /[\xc2-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]|[\x80-\xff]{4}|[a-z][\x80\x82-\x8c\x8e\x9f\xa1-\xac\xaf\xb1-\xb3\xb6\xb8\xb9\xbc-\xbf][a-z]/
+
 /** A byte order mark comes before `encoding`. Bytes that don't fit are refused, never replaced. */
 export function decode(file: string, bytes: Buffer, encoding?: string): Decoded {
   const known = markedEncoding(bytes) ?? encoding?.replace(/^latin-1$/i, 'latin1') ?? bareUtf16(bytes)
   const certain = tryDecode(known ?? 'utf-8', bytes)
-  const text = certain ?? (known ? undefined : tryDecode('windows-1252', bytes))
+  const text =
+    certain ?? (known || NOT_WESTERN.test(bytes.toString('latin1')) ? undefined : tryDecode('windows-1252', bytes))
   if (text === undefined)
     throw unreadable(file, known ? `it cannot be read as ${known}` : 'it is not UTF-8, UTF-16 or Windows-1252 text', {
       hint: "Save it as UTF-8, or name its encoding in the dataset, as in encoding: 'shift_jis'.",
