@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { resumeRollout, rolloutStatus, runWorker } from 'seedkeep/fleet'
-import { live, menu, version } from './fixtures/lived-in.js'
+import { consoleOf, live, liveOn, menu, version } from './fixtures/lived-in.js'
 import { dialect } from './support/databases.js'
 import { beyondMysql, expect, failure, isMysql, isPostgres, it, onPostgres } from './support/suite.js'
 
@@ -16,7 +16,7 @@ function restore(db, name) {
 
 it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (source, { db, open, column }) => {
   const site = await open({ journalDays: 36_500 })
-  if (source === 'this code') await live(site, db.exec, isPostgres).then(() => site.apply(menu('One')))
+  if (source === 'this code') await live(site, db.exec, isPostgres).then(() => liveOn(site, db.exec))
   else await restore(db, source)
   const statuses = (tenant) =>
     column`select name || ' ' || color || coalesce(' ' || caption || ' ' || rate, '') from status where organization_id = ${tenant} order by 1`
@@ -24,12 +24,12 @@ it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (sour
   expect((await site.status()).packages[0]).toMatchObject({ version: '2.0.0', counts: { current: 1, lagging: 2 } })
   expect((await site.apply(version(2), { tenants: ['acme'] })).changed).toBe(false)
   const { rows } = await site.drift({ tenant: 'acme' })
-  expect(rows.map(({ key, state }) => `${key} ${state}`).sort()).toEqual([
-    'Done edited',
-    'Later deleted',
-    'New conflict',
-    'Triage edited',
-  ])
+  expect(
+    rows
+      .filter((row) => row.package === 'app')
+      .map(({ key, state }) => `${key} ${state}`)
+      .sort(),
+  ).toEqual(['Done edited', 'Later deleted', 'New conflict', 'Triage edited'])
 
   await site.addTenant('new')
   expect(await statuses('new')).toEqual(['Done v2', 'Later v2', 'New v2 To do v2 1.5', 'Triage v2'])
@@ -54,6 +54,22 @@ it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (sour
   expect(totals).toMatchObject(source.startsWith('format-1') ? { inserted: 4 } : { updated: 4, conflicts: 0 })
   const [items] = await column`select items from menu where organization_id = 'acme'`
   expect(JSON.parse(items)).toEqual([{ title: 'Two', status: await site.idOf('status', 'Done', { tenant: 'acme' }) }])
+  if (source.startsWith('format-1')) return
+
+  const [{ id }] = await site.history({ operation: 'rollback' })
+  expect(await (await consoleOf(site).request(`/run?id=${id}`)).text()).toMatch(
+    /Rollback: mail 3.*by console.*Done.*conflicts/s,
+  )
+  expect((await site.drift({ object: 'mail', state: ['conflict'] })).rows).toMatchObject([
+    { tenant: 'globex', cells: [{ ancestor: expect.stringContaining('/v1'), overlaps: ['line 5'] }] },
+  ])
+  await site.rollback('mail', { to: '1.0.0', confirm: true })
+  const bodies = await column`select body from mail order by organization_id, name`
+  expect(bodies.map((body) => body.replace(/,.* /s, ' ').trim())).toEqual([
+    'Howdy /v1',
+    'Hi /ours',
+    ...Array(3).fill('Hi /v1'),
+  ])
 })
 
 beyondMysql(
