@@ -6,7 +6,7 @@ import { cellsOf, keyOf, mergedCellsOf } from './packages.js'
 import { PARTS, textOf } from './parts.js'
 import { changePlan, gets } from './plans.js'
 import { pick } from './random.js'
-import { checkResolved } from './readings.js'
+import { checkResolved, plainRows } from './readings.js'
 import { momentOf, wayBackTo } from './rollback.js'
 import { linksOf, PACKAGES, TABLES } from './schema.js'
 import { addressOf } from './snapshot.js'
@@ -107,6 +107,38 @@ function selection({ author }, { table, a, b }, depths) {
   }
 }
 
+/** Half of the time, one tenant's row is named as an app's own screen would: by its id, with the label that was seen. */
+function byRow(world, [tenant, ...others], { target, includes }, { a }) {
+  const isOne = target.key && others.length === 0 && a % 2 === 0
+  const { row } = (isOne && plainRows(world, tenant).find(({ record }) => includes(record))) || {}
+  if (!row || !(row.table === 'roles' || (row.table === 'rules' && !world.app.migrated.has('rules')))) return target
+  const seen = world.repeats ? {} : { expect: { label: row.cells.label } }
+  return { object: row.table, row: addressOf(row), tenants: [tenant.id], ...seen }
+}
+
+/** A customer renames a role that a script wrote, so that `adopt` cannot find it. Gives its record. */
+async function renameBeforeAdoption(world, tenant, number) {
+  const row = pick(world.now.of(tenant.id, 'roles'), number)
+  if (!row) return
+  await world.app.update(row, { name: world.marker() })
+  await world.look()
+  tenant.isPristine = false
+  tenant.renamed.add(row.name)
+  return world.author.shipped.get(row.name)
+}
+
+function link(world, tenant, { package: id, key, tag }) {
+  const target = { object: 'roles', key, row: addressOf(world.now.find(tenant.id, tag)), tenants: [tenant.id] }
+  return world.run(
+    `link ${tag}, which ${tenant.id} had renamed`,
+    (options) => world.site.link(id, { ...options, ...target }),
+    {
+      operation: 'link',
+      tenants: [tenant],
+    },
+  )
+}
+
 /** What the author and the operator do. */
 export const OPERATIONS = {
   async release(world, step) {
@@ -180,11 +212,12 @@ export const OPERATIONS = {
     await world.app.migrate(table)
     await world.look()
   },
-  async adopt(world, { a }) {
+  async adopt(world, { a, b, c }) {
     const { packages, isExtraBehind, modes } = world.author
     const tenant = !isExtraBehind && modes.perms !== 'ignore' && (await signUp(world, a))
     if (!tenant) return
     await seedByScript(world, tenant)
+    const renamed = b % 2 === 0 ? await renameBeforeAdoption(world, tenant, c) : undefined
     for (const id of PACKAGES) {
       const before = world.now
       await world.run(
@@ -192,6 +225,7 @@ export const OPERATIONS = {
         (options) => world.site.adopt(packages[id], { ...options, tenants: [tenant.id] }),
         { operation: 'adopt', tenants: [tenant] },
       )
+      if (renamed?.package === id) await link(world, tenant, renamed)
       ensure(before.text === world.now.text, 'adopt writes no row', () => 'the tables changed')
     }
   },
@@ -224,12 +258,13 @@ export const OPERATIONS = {
     const { id, target, words, includes } = selection(world, step, ['object', 'record'])
     const { tenants, option, words: whom } = cover(world, step.mask, fitForOne(world))
     if (!id || tenants.length === 0) return
+    const which = byRow(world, tenants, { target, includes }, step)
     const isMerged = target.object === 'rules' && world.author.draft.merging
     const names = ['label', ...(isMerged ? [...Object.keys(PARTS), 'is_default'] : [])]
     const columns = target.key && step.c % 3 === 0 ? [pick(names, step.c >> 2)] : undefined
     return world.run(
       `revert ${words}${columns ? `.${columns}` : ''} for ${whom}`,
-      (options) => world.site.revert(id, { ...options, ...option, ...target, columns }),
+      (options) => world.site.revert(id, { ...options, ...option, ...which, columns }),
       { operation: 'revert', tenants, object: target.object, columns, chooses: includes },
     )
   },
@@ -237,9 +272,10 @@ export const OPERATIONS = {
     const { id, target, words, includes } = selection(world, step, ['object', 'record'])
     const { tenants, option, words: whom } = cover(world, step.mask, fitForOne(world))
     if (!id || tenants.length === 0) return
+    const which = byRow(world, tenants, { target, includes }, step)
     const run = await world.run(
       `resolve ${words} for ${whom}`,
-      (options) => world.site.resolve(id, { ...options, ...option, ...target }),
+      (options) => world.site.resolve(id, { ...options, ...option, ...which }),
       { operation: 'resolve', tenants, chooses: includes },
     )
     if (!run) return

@@ -48,7 +48,7 @@ function obviousStatus({ author, tenants, repeats }, { report, operation, tenant
 }
 
 /** The rows of a tenant that is up to date, and for which no other row can pass. */
-function plainRows({ author, now }, tenant) {
+export function plainRows({ author, now }, tenant) {
   if (!tenant.isCurrent || tenant.mayClash) return []
   return live(author.shipped)
     .filter((record) => gets(author, tenant, record) && !tenant.passedOver.has(record.tag))
