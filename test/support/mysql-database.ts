@@ -19,7 +19,7 @@ function literal(value) {
 }
 
 /** A connection of the app's own, which takes the suite's SQL. */
-export async function connectToMysql(url: string) {
+async function connectToMysql(url: string) {
   const options = { multipleStatements: true, decimalNumbers: true, dateStrings: ['DATE'], timezone: 'Z', typeCast }
   const connection = await mysql.createConnection({ uri: url, ...options })
   await connection.query(`set sql_mode = '${SQL_MODE}', time_zone = '+00:00', names utf8mb4 collate utf8mb4_bin`)

@@ -57,7 +57,7 @@ function checkLeftAlone({ id }, { before, after }) {
 }
 
 /** The columns in which a row holds something that only the customer can have put there. */
-export function editedColumns({ author }, tenant, { table, name, cells, isOwn }) {
+function editedColumns({ author }, tenant, { table, name, cells, isOwn }) {
   const isLinkEdit = (column) =>
     cells[column] !== null &&
     tenant.linksOf(name, column).at(-1) === cells[column] &&

@@ -16,7 +16,7 @@ const TONES: Record<string, Tone> = {
   deleted: 'bad',
 }
 
-export const toneOf = (state: string): Tone => TONES[state] ?? 'plain'
+const toneOf = (state: string): Tone => TONES[state] ?? 'plain'
 
 export function Card({ title, aside, children }: { title?: Child; aside?: Child; children?: Child }): JSX.Element {
   return (

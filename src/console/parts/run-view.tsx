@@ -19,7 +19,7 @@ const OPERATION_NAMES: Record<string, string> = {
   rollback: 'Rollback',
 }
 
-export function operationName(operation: string): string {
+function operationName(operation: string): string {
   return OPERATION_NAMES[operation] ?? operation.replace(/^./, (first) => first.toUpperCase())
 }
 
