@@ -299,6 +299,23 @@ it('a localized record inherits its columns and its condition, and is warned of 
   expect(await column(REPORTS)).toEqual(['Basic Einfach off'])
 })
 
+it('an inheriting dataset merges and spares its columns as the one that it translates does', async ({
+  db,
+  open,
+  sql,
+}) => {
+  const columns = { label: { merge: 'lines' }, active: { applyOn: 'create' } }
+  const version = (label, active) =>
+    seeds(
+      dataset('report', { Basic: { active } }, { columns }),
+      dataset('report', { Basic: { label } }, { locale: 'en', inherit: true }),
+    )
+  const { site } = await start({ db, open }, version('Hi\n\nBye', true))
+  await db.exec(`update report set label = replace(label, 'Hi', 'Yo')`)
+  await site.apply(version('Hi\n\nCheers', false))
+  expect(await sql`select distinct label from report where active`).toEqual([{ label: 'Yo\n\nCheers' }])
+})
+
 it("a sign-up's report gives the ids of the tenant's rows", async ({ db, open, sql }) => {
   const { site } = await start({ db, open }, reports(1))
   await db.exec(`insert into org values ('c', 'free', 1, 'en')`)

@@ -1,4 +1,4 @@
-import { groupBy } from '../collections.js'
+import { groupBy, unique } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { type BoundDataset, placeOf, type ShippedRecord } from './catalog.js'
 import { conditionText } from './conditions.js'
@@ -25,10 +25,24 @@ export function inheritColumns(datasets: readonly BoundDataset[]): Problem[] {
       const alike = all.filter((other) => conditionText(other) === conditionText(record))
       return alike.length > 0 ? alike : all
     }
-    return authored.inherit
-      ? records.flatMap((record) => inherit(record, versionsOf(record)))
-      : omissions(dataset, versionsOf)
+    if (!authored.inherit) return omissions(dataset, versionsOf)
+    inheritSettings(dataset, unique(records.flatMap(versionsOf).map((original) => original.dataset)))
+    return records.flatMap((record) => inherit(record, versionsOf(record)))
   })
+}
+
+/** A column that the heir has no setting for gets the `applyOn` or `merge` on which the datasets that it translates agree. */
+function inheritSettings(heir: BoundDataset, [source, ...others]: readonly BoundDataset[]): void {
+  if (!source) return
+  const settingOf = ({ applyOn, strategies, choices }: BoundDataset, column: number): string | undefined =>
+    applyOn.get(column) ?? strategies.get(column) ?? choices.find((one) => one.column === column)?.parents.join()
+  const passes = (column: number): boolean =>
+    settingOf(heir, column) === undefined &&
+    others.every((other) => settingOf(other, column) === settingOf(source, column))
+  for (const [column, applyOn] of source.applyOn) if (passes(column)) heir.applyOn.set(column, applyOn)
+  if (heir.authored.mode !== 'merge') return
+  for (const [column, strategy] of source.strategies) if (passes(column)) heir.strategies.set(column, strategy)
+  heir.choices.push(...source.choices.filter(({ column }) => passes(column)))
 }
 
 function inherit(record: ShippedRecord, [original, ...others]: readonly ShippedRecord[]): Problem[] {
