@@ -235,6 +235,41 @@ it('holds for each parent by itself', async ({ db, open, column }) => {
   expect(await column(DEFAULTS)).toEqual(['aX3', 'aY2', 'bX2', 'bY2'])
 })
 
+it("does not move the customer's default to a parent where it would lose its flag", async ({ db, open, column }) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  const version = (number, board_id) =>
+    pack({
+      version: `${number}.0.0`,
+      data: [
+        dataset('board', { X: {}, Y: {} }),
+        dataset(
+          'stage',
+          { A: { board_id: 'X', is_default: true }, B: { board_id }, C: { board_id: 'Y', is_default: true } },
+          { columns: { is_default: { merge: { one: ['board_id'] } } } },
+        ),
+      ],
+    })
+  const boards = () => column`select b.name from stage s join board b on b.id = board_id where s.name = 'B' order by 1`
+  await site.apply(version(1, 'X'))
+  await db.exec(`${choose('C')}update stage set is_default = true where name = 'B' ${IN_A}`)
+  expect(codes((await planAndApply(site, version(2, 'Y'))).warnings)).toEqual(['FLAG_KEPT'])
+  expect([await column(DEFAULTS), await boards()]).toEqual([
+    ['aB', 'aC', 'bA', 'bC'],
+    ['X', 'Y'],
+  ])
+  expect((await site.explain('stage', 'B', { tenant: 'a' })).reasons).toMatchObject([
+    { reason: 'edited' },
+    { reason: 'one' },
+  ])
+
+  await db.exec(`update stage set is_default = false where name = 'C' ${IN_A}`)
+  await site.apply(version(3, 'Y'))
+  expect([await column(DEFAULTS), await boards()]).toEqual([
+    ['aB', 'bA', 'bC'],
+    ['Y', 'Y'],
+  ])
+})
+
 it('takes null and false alike for off', async ({ db, open, column }) => {
   const site = await siteOn({ db, open }, SCHEMA.replace('not null default false', ''))
   await site.apply(stages(1, 'A* B'))

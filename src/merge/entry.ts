@@ -78,7 +78,7 @@ export function withoutRow({ row, run }: Entry, status: EntryStatus): Entry {
   return { row, run, status }
 }
 
-/** A decision on a row's flag under `merge: { one }`. It overrules what merging that cell alone would give. */
+/** A decision on a row's flag under `merge: { one }`, or on its parent. It overrules what merging that cell alone would give. */
 export interface FlagTurn {
   value: Value
   decision: CellDecision

@@ -15,6 +15,7 @@ import {
 } from './facts.js'
 import { resolverFor, stateOf } from './links.js'
 import type { TakenBack } from './reversal.js'
+import type { CellOutcome } from './row-state.js'
 
 // `merge: { one }` is about several rows at once. So each cell is first decided alone, and this file then finds the rows
 // whose flag must be decided otherwise, for there to be neither two nor none.
@@ -89,20 +90,51 @@ function isInTheWay({ column, dataset: { table } }: ChoiceIn, { isLive }: Member
 export function withFlagTurns<F extends TenantFacts>(facts: F, changes: readonly RowChange[]): F {
   let turned = facts
   for (const choice of facts.cohort.choices) {
-    const rows = groupsOf(facts, choice, changes).flatMap((group) =>
-      turnsIn(facts, choice, group).flatMap(([{ change }, turn]): RowFacts[] => {
-        const one = change?.facts && rowAt(turned, slotOf(change.facts))
-        if (!one) return []
-        const task = one.task.goal === 'lookup' ? ({ ...one.task, goal: 'hold' } as const) : one.task
-        return [{ ...one, task, flags: new Map(one.flags).set(choice.column, turn) }]
-      }),
-    )
-    turned = withRows(turned, rows)
+    const rows = new Map<number, RowFacts>()
+    for (const [{ change }, turn, column = choice.column] of turnsFor(facts, choice, changes)) {
+      const one = change?.facts && (rows.get(slotOf(change.facts)) ?? rowAt(turned, slotOf(change.facts)))
+      if (!one) continue
+      const task = one.task.goal === 'lookup' ? ({ ...one.task, goal: 'hold' } as const) : one.task
+      rows.set(slotOf(one), { ...one, task, flags: new Map(one.flags).set(column, turn) })
+    }
+    turned = withRows(turned, [...rows.values()])
   }
   return turned
 }
 
-type Turn = [Member, FlagTurn]
+/** The column is the flag's, unless one is given. */
+type Turn = [Member, FlagTurn, column?: number]
+
+/**
+ * A row that the customer chose stays under its parent if it would lose the flag under the new one. That changes both
+ * groups, so they are then worked out again.
+ */
+function turnsFor(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowChange[]): Turn[] {
+  const turns = groupsOf(facts, choice, changes).flatMap((group) => turnsIn(facts, choice, group))
+  const stays = turns.flatMap(([member, { value }]) => (value === choice.on ? [] : heldMoves(choice, member)))
+  if (stays.length === 0) return turns
+  const unmoved = changes.map((change) => {
+    const columns = stays.flatMap(([member, , column]) => (member.change === change ? [column] : []))
+    if (columns.length === 0 || change.kind !== 'update') return change
+    return { ...change, values: change.values.map((value, column) => (columns.includes(column) ? undefined : value)) }
+  })
+  return [...stays, ...turnsFor(facts, choice, unmoved)]
+}
+
+/** The turns that keep a row's parents as they are. None unless the customer gave it the flag, and the author moves it. */
+function heldMoves({ column, parents, on, dataset: { table } }: ChoiceIn, member: Member): Turn[] {
+  const { change, row } = member
+  if (change?.kind !== 'update' || change.row[column] !== on) return []
+  const cellAt = (at: number): CellOutcome | undefined => change.cells?.find((cell) => cell.column === at)
+  const moved = parents.filter((parent) => row[parent] !== change.row[parent])
+  const isAskedFor = [column, ...moved].some((at) => change.facts?.task.policies?.[at] === 'overwrite')
+  if (isAskedFor || cellAt(column)?.base === on) return []
+  const flag = columnAt(table, column).name
+  return moved.map((parent): Turn => {
+    const warning = `it keeps its ${columnAt(table, parent).name}, since it would lose the ${flag} that the customer gave it`
+    return [member, { value: change.row[parent] as Value, decision: 'leave', waits: { warning } }, parent]
+  })
+}
 
 function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, group: readonly Member[]): Turn[] {
   const { column, on, dataset } = choice

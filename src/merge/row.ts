@@ -88,13 +88,10 @@ function decideCell(
 ): DecidedCell {
   const { record, row, flags } = state
   const [shipped, current, turn] = [record.cells[column], row[column] ?? null, flags?.get(column)]
-  if (turn)
-    return turned(
-      turn,
-      { column, base: base.seen, shipped: shipped as Value, edited: current !== base.seen },
-      base,
-      current,
-    )
+  if (turn) {
+    const wanted = isLink(shipped) ? resolver.link(shipped, record, column).after : (shipped as Value)
+    return turned(turn, { column, base: base.seen, shipped: wanted, edited: current !== base.seen }, base, current)
+  }
   if (typeof how === 'object') return reversed(state, column, base, how, resolver)
   const isClaimable = column === record.dataset.table.owner && isUnowned(base.stored) && isUnowned(shipped)
   if (how && shipped !== undefined && !isClaimable) return merged(state, column, base, how, resolver)

@@ -1,4 +1,4 @@
-import { sameShipped } from '../../catalog/catalog.js'
+import { type Choice, sameShipped } from '../../catalog/catalog.js'
 import { baseOf } from '../../merge/base.js'
 import { type RowFacts, type TenantFacts, unlessFailing } from '../../merge/facts.js'
 import { resolverFor, stateOf } from '../../merge/links.js'
@@ -46,11 +46,13 @@ export function judgeCells(facts: TenantFacts, one: RowFacts, onlyNotable = fals
     const isNews = !sameShipped(shippedIn(known, state.previous ?? record, column), record.cells[column])
     const isHeldUp = isConflict || (!dropped && isNews && (decision === 'deliver' || decision === 'merged'))
     const policy = isHeldUp && policiesFor(record.dataset, mode)[column]
+    const holds = (choice: Choice): boolean =>
+      choice.column === column || (choice.parents.includes(column) && state.row[choice.column] === choice.on)
     const causes: [JudgedCell['heldUpBy'], boolean][] = [
       ['applyOn', policy === 'fixed' && applyOn.has(column)],
       ['ignore', policy === 'leave'],
       ['conflict', isConflict],
-      ['one', known?.shipped !== undefined && choices.some((choice) => choice.column === column)],
+      ['one', known?.shipped !== undefined && choices.some(holds)],
       ['lagging', policy !== 'fixed'],
     ]
     const ancestor = isConflict && shown(unlessFailing(facts, () => baseOf(state, column, resolverFor(facts)).origin))

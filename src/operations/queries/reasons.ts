@@ -203,6 +203,8 @@ function cellReasons(one: RowFacts, cells: readonly JudgedCell[], about: Command
   const why = MODES[mode].cells === 'leave' ? `its dataset's mode is ${mode}` : "applyOn is 'create'"
   const isHeld = ({ edited, heldUpBy }: JudgedCell): boolean =>
     !edited && (heldUpBy === 'ignore' || heldUpBy === 'applyOn')
+  const isFlag = (cell: JudgedCell): boolean =>
+    one.task.record.dataset.choices.some(({ column }) => column === cell.column)
   return [
     ...reason(
       'edited',
@@ -225,8 +227,14 @@ function cellReasons(one: RowFacts, cells: readonly JudgedCell[], about: Command
     ...reason(
       'one',
       null,
-      ({ heldUpBy }) => heldUpBy === 'one',
+      (cell) => cell.heldUpBy === 'one' && isFlag(cell),
       (names) => `it keeps ${names}, since the row that is to have it is missing`,
+    ),
+    ...reason(
+      'one',
+      'revert',
+      (cell) => cell.heldUpBy === 'one' && !isFlag(cell),
+      (names) => `it keeps ${names}, since the customer chose this row, and another is chosen where it would go`,
     ),
     ...reason('ignore', 'revert', isHeld, (names) => `${why}, so the author's change to ${names} is not delivered`),
   ]
