@@ -1,5 +1,5 @@
 import { rollBack } from './support/access.js'
-import { dataset, pack } from './support/packages.js'
+import { dataset, pack, seeds } from './support/packages.js'
 import {
   beyondMysql,
   codes,
@@ -268,6 +268,25 @@ it("does not move the customer's default to a parent where it would lose its fla
     ['aB', 'bA', 'bC'],
     ['Y', 'Y'],
   ])
+})
+
+it("keeps the customer's choice when the parent's id is renamed and the author chooses anew", async ({
+  db,
+  site,
+  column,
+}) => {
+  await db.exec(`create table board (name text primary key);
+    create table stage (id ${SERIAL}, board_id text not null references board on update cascade, name text, is_default boolean)`)
+  const nested = {
+    stages: { object: 'stage', parent: 'board_id', columns: { is_default: { merge: { one: ['board_id'] } } } },
+  }
+  const stages = (chosen) => [...'ABC'].map((name) => ({ name, is_default: name === chosen }))
+  await site.apply(seeds(dataset('board', { X: { stages: stages('A') }, Y: { stages: stages('A') } }, { nested })))
+  await db.exec(`update stage set is_default = (name = 'B' and board_id = 'X');
+    insert into stage (board_id, name, is_default) values ('Y', 'Own', true)`)
+  const renamed = { V: { $was: 'X', stages: stages('C') }, W: { $was: 'Y', stages: stages('C') } }
+  expect((await planAndApply(site, seeds(dataset('board', renamed, { nested })))).warnings).toEqual([])
+  expect(await column`select board_id || name from stage where is_default order by 1`).toEqual(['VB', 'WOwn'])
 })
 
 it('takes null and false alike for off', async ({ db, open, column }) => {

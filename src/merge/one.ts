@@ -1,6 +1,16 @@
 import { groupBy } from '../collections.js'
-import { columnAt, columnsRead, isSoftDeleted, rowId, textIn, type Value, type Values } from '../table/table.js'
+import {
+  columnAt,
+  columnsRead,
+  isSoftDeleted,
+  overwritten,
+  rowId,
+  textIn,
+  type Value,
+  type Values,
+} from '../table/table.js'
 import { baseOf } from './base.js'
+import { cascadeOf } from './cascade.js'
 import { problemAtRow, type RowChange, rowAfter, type TenantChanges } from './changes.js'
 import { type FlagTurn, hasRow } from './entry.js'
 import {
@@ -15,7 +25,6 @@ import {
 } from './facts.js'
 import { resolverFor, stateOf } from './links.js'
 import type { TakenBack } from './reversal.js'
-import type { CellOutcome } from './row-state.js'
 
 // `merge: { one }` is about several rows at once. So each cell is first decided alone, and this file then finds the rows
 // whose flag must be decided otherwise, for there to be neither two nor none.
@@ -28,6 +37,16 @@ interface Member {
   isLive: boolean
   had: boolean
   has: boolean
+  /** Where the row brings a flag that the customer gave it from under other parents: the columns that change. */
+  movedIn?: number[]
+}
+
+/** What ON UPDATE CASCADE makes of a row, so that the children of a parent whose id changes remain one group. */
+function cascadeAmong(changes: readonly RowChange[]): ReturnType<typeof cascadeOf> {
+  const moves = changes.flatMap((change) =>
+    change.kind === 'update' ? [{ table: change.table, before: change.row, after: rowAfter(change) }] : [],
+  )
+  return cascadeOf(moves, (name) => changes.find(({ table }) => table.label === name)?.table)
 }
 
 const factsOf = ({ change }: Member): RowFacts | undefined => change?.facts
@@ -43,11 +62,15 @@ function groupsOf(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowCha
   const own = changes.filter(
     (change) => change.table === table && (change.kind === 'insert' || change.facts?.presence !== 'uncertain'),
   )
+  const cascade = cascadeAmong(parents.length > 0 ? changes : [])
   const members = own.flatMap((change): Member[] => {
     const before = change.kind === 'insert' ? undefined : 'row' in change ? change.row : change.facts?.row
-    const row = 'values' in change ? rowAfter(change) : before
+    const followed = before && cascade(table, before)
+    const row = 'values' in change ? overwritten(followed ?? change.values, change.values) : followed
     if (!row) return []
-    const isSamePlace = before && textIn(table, parents, before) === textIn(table, parents, row)
+    const moved = parents.filter((parent) => followed && (followed[parent] ?? null) !== (row[parent] ?? null))
+    const hadFlag = before?.[column] === on
+    const isCustomers = hadFlag && change.cells?.find((cell) => cell.column === column)?.base !== on
     const isBack = change.kind === 'update' && change.counts === 'inserted'
     const has = change.kind !== 'delete' && row[column] === on
     return [
@@ -55,8 +78,9 @@ function groupsOf(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowCha
         change,
         row,
         isLive: !isSoftDeleted(table, row),
-        had: Boolean(isSamePlace && before[column] === on && !(isBack && has)),
+        had: hadFlag && moved.length === 0 && !(isBack && has),
         has,
+        movedIn: isCustomers && moved.length > 0 ? moved : undefined,
       },
     ]
   })
@@ -64,7 +88,8 @@ function groupsOf(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowCha
     own.flatMap((change) => (change.kind !== 'insert' && change.facts?.row ? [rowId(table, change.facts.row)] : [])),
   )
   for (const row of facts.flagged?.get(choice) ?? [])
-    if (!known.has(rowId(table, row))) members.push({ row, isLive: !isSoftDeleted(table, row), had: true, has: true })
+    if (!known.has(rowId(table, row)))
+      members.push({ row: cascade(table, row), isLive: !isSoftDeleted(table, row), had: true, has: true })
   return [...groupBy(members, ({ row }) => textIn(table, parents, row)).values()]
 }
 
@@ -122,15 +147,12 @@ function turnsFor(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowCha
 }
 
 /** The turns that keep a row's parents as they are. None unless the customer gave it the flag, and the author moves it. */
-function heldMoves({ column, parents, on, dataset: { table } }: ChoiceIn, member: Member): Turn[] {
-  const { change, row } = member
-  if (change?.kind !== 'update' || change.row[column] !== on) return []
-  const cellAt = (at: number): CellOutcome | undefined => change.cells?.find((cell) => cell.column === at)
-  const moved = parents.filter((parent) => row[parent] !== change.row[parent])
-  const isAskedFor = [column, ...moved].some((at) => change.facts?.task.policies?.[at] === 'overwrite')
-  if (isAskedFor || cellAt(column)?.base === on) return []
+function heldMoves({ column, dataset: { table } }: ChoiceIn, member: Member): Turn[] {
+  const { change, movedIn = [] } = member
+  const isAskedFor = [column, ...movedIn].some((at) => change?.facts?.task.policies?.[at] === 'overwrite')
+  if (change?.kind !== 'update' || isAskedFor) return []
   const flag = columnAt(table, column).name
-  return moved.map((parent): Turn => {
+  return movedIn.map((parent): Turn => {
     const warning = `it keeps its ${columnAt(table, parent).name}, since it would lose the ${flag} that the customer gave it`
     return [member, { value: change.row[parent] as Value, decision: 'leave', waits: { warning } }, parent]
   })
@@ -146,7 +168,9 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
     (member) => factsOf(member)?.task.policies?.[column] === 'overwrite',
   )
   const authors = group.find((member) => isChosenByAuthor(factsOf(member)) && member.isLive)
-  const customers = arriving.find((member) => factsOf(member)?.reversals?.get(column)?.edit === on)
+  const customers =
+    arriving.find((member) => factsOf(member)?.reversals?.get(column)?.edit === on) ??
+    arriving.find(({ movedIn }) => movedIn && leaving.length === 0)
   const winner =
     isReverted && authors && !authors.had
       ? authors
