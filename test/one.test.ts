@@ -289,6 +289,23 @@ it("keeps the customer's choice when the parent's id is renamed and the author c
   expect(await column`select board_id || name from stage where is_default order by 1`).toEqual(['VB', 'WOwn'])
 })
 
+it("a rollback deletes a new parent with its default, though another parent's default is gone", async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  const nested = {
+    stages: { object: 'stage', parent: 'board_id', columns: { is_default: { merge: { one: ['board_id'] } } } },
+  }
+  const board = (next_id) => ({ stages: [{ name: 'A', is_default: true, next_id }] })
+  await site.apply(pack({ data: [dataset('board', { X: board(undefined) }, { nested })] }))
+  await site.apply(pack({ version: '2.0.0', data: [dataset('board', { X: board(null), Y: board(null) }, { nested })] }))
+  await db.exec(`delete from stage where board_id in (select id from board where name = 'X')`)
+  await site.rollback('app', { confirm: true })
+  expect(await column`select name from board`).toEqual(['X', 'X'])
+})
+
 it('takes null and false alike for off', async ({ db, open, column }) => {
   const site = await siteOn({ db, open }, SCHEMA.replace('not null default false', ''))
   await site.apply(stages(1, 'A* B'))

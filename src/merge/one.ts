@@ -1,3 +1,4 @@
+import { isExpression, isLink, shippedOrDefault } from '../catalog/catalog.js'
 import { groupBy } from '../collections.js'
 import {
   columnAt,
@@ -206,13 +207,27 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   const isNeeded = wasGiven
     ? facts.rows.some(
         (other) =>
-          isChosenByAuthor(other) && hasRow(other.entry) && tableOf(other) === dataset.table && !willHaveRow(other),
+          isChosenByAuthor(other) &&
+          hasRow(other.entry) &&
+          !willHaveRow(other) &&
+          isShippedBeside(facts, choice, other, last),
       )
     : last.change?.kind !== 'delete' || group.some((member) => member.change?.facts?.task.isActive)
   const warning = `it keeps its ${columnAt(dataset.table, column).name}, since no other row can take it`
   return isNeeded
     ? [...turns, [last, { value: on, decision: isReverted ? 'keep' : 'leave', waits: { warning } }]]
     : turns
+}
+
+/** The record is shipped into the member's group. A parent that an expression gives is taken to be that one. */
+function isShippedBeside(facts: TenantFacts, { parents, dataset }: ChoiceIn, one: RowFacts, { row }: Member): boolean {
+  const { record } = one.task
+  const isSame = (parent: number): boolean => {
+    const shipped = shippedOrDefault(record, parent)
+    const value = isLink(shipped) ? resolverFor(facts).link(shipped, record, parent).after : shipped
+    return isExpression(shipped) || value === (row[parent] ?? null)
+  }
+  return tableOf(one) === dataset.table && parents.every(isSame)
 }
 
 /** What a row holds without the flag: what its record ships, unless that is the flag. */
