@@ -306,6 +306,15 @@ it("a rollback deletes a new parent with its default, though another parent's de
   expect(await column`select name from board`).toEqual(['X', 'X'])
 })
 
+it('reseed delivers what a row missed while it was in the trash', async ({ db, open, column }) => {
+  const site = await start({ db, open }, `update stage set deleted_at = '2026-01-01' where name = 'B' ${IN_A}`)
+  await site.apply(stages(2, 'A B* C'))
+  await db.exec('update stage set deleted_at = null')
+  expect((await site.explain('stage', 'B', { tenant: 'a' })).reasons[0].command).toContain('reseed')
+  await site.reseed('app', { object: 'stage', key: 'B', tenants: ['a'] })
+  expect(await column(DEFAULTS)).toEqual(['aB', 'bB'])
+})
+
 it('takes null and false alike for off', async ({ db, open, column }) => {
   const site = await siteOn({ db, open }, SCHEMA.replace('not null default false', ''))
   await site.apply(stages(1, 'A* B'))

@@ -44,6 +44,8 @@ export interface Revisit {
   pending?: readonly number[] | 'all' | null
   /** The pending ones are looked at even where the tenant is up to date. */
   retries?: boolean
+  /** The tenant's pending ones, even where this run does not retry them. One that is restored gets what it has missed. */
+  unfinished?: readonly number[] | 'all' | null
   /** Whatever the modes say, no edit is overwritten and no deleted row comes back. */
   isGentle?: boolean
   /** Those whose deleted row comes back. */
@@ -63,6 +65,7 @@ export function exclusiveDatasets(view: View, global: boolean): BoundDataset[] {
 export function tasksBetween(from: View | undefined, to: View, global: boolean, revisit: Revisit): Task[] {
   const tasks: Task[] = []
   const pending = new Set(revisit.pending === 'all' ? to.records.keys() : revisit.pending)
+  const unfinished = new Set(revisit.unfinished === 'all' ? [] : revisit.unfinished)
   const known = new Map<BoundDataset, Policy[]>()
   const policiesOf = (dataset: BoundDataset): Policy[] =>
     getOrAdd(known, dataset, () => sparing(policiesFor(dataset, to.modeOf(dataset)), revisit.isGentle ? 'all' : []))
@@ -91,7 +94,8 @@ export function tasksBetween(from: View | undefined, to: View, global: boolean, 
     const accepts = revisit.accept?.(record)
     if (!isDue && !restore && !columns && !accepts) continue
     const mode = to.modeOf(dataset)
-    const own = isDue ? policiesOf(dataset) : leavingPolicies(dataset)
+    const hasMissed = restore && unfinished.has(identity.slot)
+    const own = isDue ? policiesOf(dataset) : hasMissed ? sparing(policiesOf(dataset), 'all') : leavingPolicies(dataset)
     const policies = columns ? overwriting(dataset, own, columns) : accepts ? sparing(own, accepts) : own
     tasks.push({
       record,

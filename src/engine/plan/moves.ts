@@ -70,7 +70,7 @@ export function upgrade(position: Position, asked: Revisit = {}): PackageMove {
     to,
     revisit: { ...revisit, pending },
     isFrozen: false,
-    tasks: tasksBetween(from, to, global, { ...revisit, pending }),
+    tasks: tasksBetween(from, to, global, { ...revisit, pending, unfinished: standing.pending }),
     exclusive: (isBehind || revisit.enforce) && !revisit.isGentle ? exclusiveDatasets(to, global) : [],
     next: isBehind ? current : standing.failure ? { ...standing, failure: null } : undefined,
   }

@@ -47,7 +47,7 @@ export function judgeCells(facts: TenantFacts, one: RowFacts, onlyNotable = fals
     const isHeldUp = isConflict || (!dropped && isNews && (decision === 'deliver' || decision === 'merged'))
     const policy = isHeldUp && policiesFor(record.dataset, mode)[column]
     const holds = (choice: Choice): boolean =>
-      choice.column === column || (choice.parents.includes(column) && state.row[choice.column] === choice.on)
+      [choice.column, ...choice.parents].includes(column) && state.row[choice.column] === choice.on
     const causes: [JudgedCell['heldUpBy'], boolean][] = [
       ['applyOn', policy === 'fixed' && applyOn.has(column)],
       ['ignore', policy === 'leave'],

@@ -1,4 +1,4 @@
-import { isLink, type ShippedRecord } from '../../catalog/catalog.js'
+import { isLink, requiredLinks, type ShippedRecord } from '../../catalog/catalog.js'
 import { keyLabel, keyOf, quotedKey } from '../../catalog/keys.js'
 import { unique } from '../../collections.js'
 import type { Scope } from '../../engine/plan/tenants.js'
@@ -60,7 +60,7 @@ interface Setting {
 }
 
 export function reasonsFor(setting: Setting, one: RowFacts, cells: readonly JudgedCell[]): Finding[] {
-  const { installed, scope, facts } = setting
+  const { settings, installed, scope, facts } = setting
   const { task } = one
   const command: Command = (...words) =>
     commandLine(['seedkeep', ...words, ...(facts.tenant ? ['--tenant', facts.tenant] : [])])
@@ -107,7 +107,15 @@ export function reasonsFor(setting: Setting, one: RowFacts, cells: readonly Judg
     (!task.previous || task.previous.dataset.isUnmet)
   const withdrawn = withdrawnLinks(facts, one, command)
   if (behind.length === 0 && cells.some(({ heldUpBy }) => heldUpBy === 'lagging'))
-    behind.push(awaitingRun('no run has delivered what is now shipped to it', command))
+    behind.push(
+      isPending(scope, task.record) && !settings.rowSecurity
+        ? {
+            reason: 'lagging',
+            message: 'it could not take a change when that was shipped, and waits for the next release',
+            command: about('reseed'),
+          }
+        : awaitingRun('no run has delivered what is now shipped to it', command),
+    )
   if (one.presence === 'present') return [...behind, ...cellReasons(one, cells, about), ...withdrawn]
   const isWithdrawn = withdrawn.length > 0 && (one.presence === 'none' || one.entry?.status === 'withdrawn')
   return [...behind, ...(isWithdrawn ? withdrawn : isAwaited ? [] : [absenceReason(scope, one, about, command)])]
@@ -168,16 +176,20 @@ function absenceReason(scope: Scope, { presence, task }: RowFacts, about: Comman
     }
   if (!MODES[task.mode].inserts)
     return { reason: 'unmatched', message: "its dataset's mode is update, and no row has its key", command: null }
-  const isPending = [...scope.standings.values()].some(
-    ({ pending }) => Array.isArray(pending) && pending.includes(task.record.identity.slot),
-  )
-  if (isPending)
+  if (isPending(scope, task.record))
     return {
       reason: 'key_taken',
-      message: 'the customer gave its key to another seeded row, which must be renamed first',
+      message:
+        requiredLinks(task.record).length > 0
+          ? 'it was left out, either while a row that it needs was in the trash or hidden, or because another seeded row has its key'
+          : 'the customer gave its key to another seeded row, which must be renamed first',
       command: about('reseed'),
     }
   return awaitingRun('no run with this env and locale has covered it yet', command)
+}
+
+function isPending({ standings }: Scope, { identity }: ShippedRecord): boolean {
+  return [...standings.values()].some(({ pending }) => Array.isArray(pending) && pending.includes(identity.slot))
 }
 
 function awaitingRun(message: string, command: Command): Finding {
