@@ -1,5 +1,5 @@
 import { rollBack } from './support/access.js'
-import { dataset, pack } from './support/packages.js'
+import { dataset, pack, seeds } from './support/packages.js'
 import {
   beyondMysql,
   codes,
@@ -233,6 +233,86 @@ it('holds for each parent by itself', async ({ db, open, column }) => {
   )
   await planAndApply(site, version(2, '2'))
   expect(await column(DEFAULTS)).toEqual(['aX3', 'aY2', 'bX2', 'bY2'])
+})
+
+it("does not move the customer's default to a parent where it would lose its flag", async ({ db, open, column }) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  const version = (number, board_id) =>
+    pack({
+      version: `${number}.0.0`,
+      data: [
+        dataset('board', { X: {}, Y: {} }),
+        dataset(
+          'stage',
+          { A: { board_id: 'X', is_default: true }, B: { board_id }, C: { board_id: 'Y', is_default: true } },
+          { columns: { is_default: { merge: { one: ['board_id'] } } } },
+        ),
+      ],
+    })
+  const boards = () => column`select b.name from stage s join board b on b.id = board_id where s.name = 'B' order by 1`
+  await site.apply(version(1, 'X'))
+  await db.exec(`${choose('C')}update stage set is_default = true where name = 'B' ${IN_A}`)
+  expect(codes((await planAndApply(site, version(2, 'Y'))).warnings)).toEqual(['FLAG_KEPT'])
+  expect([await column(DEFAULTS), await boards()]).toEqual([
+    ['aB', 'aC', 'bA', 'bC'],
+    ['X', 'Y'],
+  ])
+  expect((await site.explain('stage', 'B', { tenant: 'a' })).reasons).toMatchObject([
+    { reason: 'edited' },
+    { reason: 'one' },
+  ])
+
+  await db.exec(`update stage set is_default = false where name = 'C' ${IN_A}`)
+  await site.apply(version(3, 'Y'))
+  expect([await column(DEFAULTS), await boards()]).toEqual([
+    ['aB', 'bA', 'bC'],
+    ['Y', 'Y'],
+  ])
+})
+
+it("keeps the customer's choice when the parent's id is renamed and the author chooses anew", async ({
+  db,
+  site,
+  column,
+}) => {
+  await db.exec(`create table board (name text primary key);
+    create table stage (id ${SERIAL}, board_id text not null references board on update cascade, name text, is_default boolean)`)
+  const nested = {
+    stages: { object: 'stage', parent: 'board_id', columns: { is_default: { merge: { one: ['board_id'] } } } },
+  }
+  const stages = (chosen) => [...'ABC'].map((name) => ({ name, is_default: name === chosen }))
+  await site.apply(seeds(dataset('board', { X: { stages: stages('A') }, Y: { stages: stages('A') } }, { nested })))
+  await db.exec(`update stage set is_default = (name = 'B' and board_id = 'X');
+    insert into stage (board_id, name, is_default) values ('Y', 'Own', true)`)
+  const renamed = { V: { $was: 'X', stages: stages('C') }, W: { $was: 'Y', stages: stages('C') } }
+  expect((await planAndApply(site, seeds(dataset('board', renamed, { nested })))).warnings).toEqual([])
+  expect(await column`select board_id || name from stage where is_default order by 1`).toEqual(['VB', 'WOwn'])
+})
+
+it("a rollback deletes a new parent with its default, though another parent's default is gone", async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  const nested = {
+    stages: { object: 'stage', parent: 'board_id', columns: { is_default: { merge: { one: ['board_id'] } } } },
+  }
+  const board = (next_id) => ({ stages: [{ name: 'A', is_default: true, next_id }] })
+  await site.apply(pack({ data: [dataset('board', { X: board(undefined) }, { nested })] }))
+  await site.apply(pack({ version: '2.0.0', data: [dataset('board', { X: board(null), Y: board(null) }, { nested })] }))
+  await db.exec(`delete from stage where board_id in (select id from board where name = 'X')`)
+  await site.rollback('app', { confirm: true })
+  expect(await column`select name from board`).toEqual(['X', 'X'])
+})
+
+it('reseed delivers what a row missed while it was in the trash', async ({ db, open, column }) => {
+  const site = await start({ db, open }, `update stage set deleted_at = '2026-01-01' where name = 'B' ${IN_A}`)
+  await site.apply(stages(2, 'A B* C'))
+  await db.exec('update stage set deleted_at = null')
+  expect((await site.explain('stage', 'B', { tenant: 'a' })).reasons[0].command).toContain('reseed')
+  await site.reseed('app', { object: 'stage', key: 'B', tenants: ['a'] })
+  expect(await column(DEFAULTS)).toEqual(['aB', 'bB'])
 })
 
 it('takes null and false alike for off', async ({ db, open, column }) => {

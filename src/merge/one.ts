@@ -1,6 +1,17 @@
+import { isExpression, isLink, shippedOrDefault } from '../catalog/catalog.js'
 import { groupBy } from '../collections.js'
-import { columnAt, columnsRead, isSoftDeleted, rowId, textIn, type Value, type Values } from '../table/table.js'
+import {
+  columnAt,
+  columnsRead,
+  isSoftDeleted,
+  overwritten,
+  rowId,
+  textIn,
+  type Value,
+  type Values,
+} from '../table/table.js'
 import { baseOf } from './base.js'
+import { cascadeOf } from './cascade.js'
 import { problemAtRow, type RowChange, rowAfter, type TenantChanges } from './changes.js'
 import { type FlagTurn, hasRow } from './entry.js'
 import {
@@ -27,6 +38,16 @@ interface Member {
   isLive: boolean
   had: boolean
   has: boolean
+  /** Where the row brings a flag that the customer gave it from under other parents: the columns that change. */
+  movedIn?: number[]
+}
+
+/** What ON UPDATE CASCADE makes of a row, so that the children of a parent whose id changes remain one group. */
+function cascadeAmong(changes: readonly RowChange[]): ReturnType<typeof cascadeOf> {
+  const moves = changes.flatMap((change) =>
+    change.kind === 'update' ? [{ table: change.table, before: change.row, after: rowAfter(change) }] : [],
+  )
+  return cascadeOf(moves, (name) => changes.find(({ table }) => table.label === name)?.table)
 }
 
 const factsOf = ({ change }: Member): RowFacts | undefined => change?.facts
@@ -42,11 +63,15 @@ function groupsOf(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowCha
   const own = changes.filter(
     (change) => change.table === table && (change.kind === 'insert' || change.facts?.presence !== 'uncertain'),
   )
+  const cascade = cascadeAmong(parents.length > 0 ? changes : [])
   const members = own.flatMap((change): Member[] => {
     const before = change.kind === 'insert' ? undefined : 'row' in change ? change.row : change.facts?.row
-    const row = 'values' in change ? rowAfter(change) : before
+    const followed = before && cascade(table, before)
+    const row = 'values' in change ? overwritten(followed ?? change.values, change.values) : followed
     if (!row) return []
-    const isSamePlace = before && textIn(table, parents, before) === textIn(table, parents, row)
+    const moved = parents.filter((parent) => followed && (followed[parent] ?? null) !== (row[parent] ?? null))
+    const hadFlag = before?.[column] === on
+    const isCustomers = hadFlag && change.cells?.find((cell) => cell.column === column)?.base !== on
     const isBack = change.kind === 'update' && change.counts === 'inserted'
     const has = change.kind !== 'delete' && row[column] === on
     return [
@@ -54,8 +79,9 @@ function groupsOf(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowCha
         change,
         row,
         isLive: !isSoftDeleted(table, row),
-        had: Boolean(isSamePlace && before[column] === on && !(isBack && has)),
+        had: hadFlag && moved.length === 0 && !(isBack && has),
         has,
+        movedIn: isCustomers && moved.length > 0 ? moved : undefined,
       },
     ]
   })
@@ -63,7 +89,8 @@ function groupsOf(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowCha
     own.flatMap((change) => (change.kind !== 'insert' && change.facts?.row ? [rowId(table, change.facts.row)] : [])),
   )
   for (const row of facts.flagged?.get(choice) ?? [])
-    if (!known.has(rowId(table, row))) members.push({ row, isLive: !isSoftDeleted(table, row), had: true, has: true })
+    if (!known.has(rowId(table, row)))
+      members.push({ row: cascade(table, row), isLive: !isSoftDeleted(table, row), had: true, has: true })
   return [...groupBy(members, ({ row }) => textIn(table, parents, row)).values()]
 }
 
@@ -89,20 +116,48 @@ function isInTheWay({ column, dataset: { table } }: ChoiceIn, { isLive }: Member
 export function withFlagTurns<F extends TenantFacts>(facts: F, changes: readonly RowChange[]): F {
   let turned = facts
   for (const choice of facts.cohort.choices) {
-    const rows = groupsOf(facts, choice, changes).flatMap((group) =>
-      turnsIn(facts, choice, group).flatMap(([{ change }, turn]): RowFacts[] => {
-        const one = change?.facts && rowAt(turned, slotOf(change.facts))
-        if (!one) return []
-        const task = one.task.goal === 'lookup' ? ({ ...one.task, goal: 'hold' } as const) : one.task
-        return [{ ...one, task, flags: new Map(one.flags).set(choice.column, turn) }]
-      }),
-    )
-    turned = withRows(turned, rows)
+    const rows = new Map<number, RowFacts>()
+    for (const [{ change }, turn, column = choice.column] of turnsFor(facts, choice, changes)) {
+      const one = change?.facts && (rows.get(slotOf(change.facts)) ?? rowAt(turned, slotOf(change.facts)))
+      if (!one) continue
+      const task = one.task.goal === 'lookup' ? ({ ...one.task, goal: 'hold' } as const) : one.task
+      rows.set(slotOf(one), { ...one, task, flags: new Map(one.flags).set(column, turn) })
+    }
+    turned = withRows(turned, [...rows.values()])
   }
   return turned
 }
 
-type Turn = [Member, FlagTurn]
+/** The column is the flag's, unless one is given. */
+type Turn = [Member, FlagTurn, column?: number]
+
+/**
+ * A row that the customer chose stays under its parent if it would lose the flag under the new one. That changes both
+ * groups, so they are then worked out again.
+ */
+function turnsFor(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowChange[]): Turn[] {
+  const turns = groupsOf(facts, choice, changes).flatMap((group) => turnsIn(facts, choice, group))
+  const stays = turns.flatMap(([member, { value }]) => (value === choice.on ? [] : heldMoves(choice, member)))
+  if (stays.length === 0) return turns
+  const unmoved = changes.map((change) => {
+    const columns = stays.flatMap(([member, , column]) => (member.change === change ? [column] : []))
+    if (columns.length === 0 || change.kind !== 'update') return change
+    return { ...change, values: change.values.map((value, column) => (columns.includes(column) ? undefined : value)) }
+  })
+  return [...stays, ...turnsFor(facts, choice, unmoved)]
+}
+
+/** The turns that keep a row's parents as they are. None unless the customer gave it the flag, and the author moves it. */
+function heldMoves({ column, dataset: { table } }: ChoiceIn, member: Member): Turn[] {
+  const { change, movedIn = [] } = member
+  const isAskedFor = [column, ...movedIn].some((at) => change?.facts?.task.policies?.[at] === 'overwrite')
+  if (change?.kind !== 'update' || isAskedFor) return []
+  const flag = columnAt(table, column).name
+  return movedIn.map((parent): Turn => {
+    const warning = `it keeps its ${columnAt(table, parent).name}, since it would lose the ${flag} that the customer gave it`
+    return [member, { value: change.row[parent] as Value, decision: 'leave', waits: { warning } }, parent]
+  })
+}
 
 function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, group: readonly Member[]): Turn[] {
   const { column, on, dataset } = choice
@@ -114,7 +169,9 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
     (member) => factsOf(member)?.task.policies?.[column] === 'overwrite',
   )
   const authors = group.find((member) => isChosenByAuthor(factsOf(member)) && member.isLive)
-  const customers = arriving.find((member) => factsOf(member)?.reversals?.get(column)?.edit === on)
+  const customers =
+    arriving.find((member) => factsOf(member)?.reversals?.get(column)?.edit === on) ??
+    arriving.find(({ movedIn }) => movedIn && leaving.length === 0)
   const winner =
     isReverted && authors && !authors.had
       ? authors
@@ -150,13 +207,27 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   const isNeeded = wasGiven
     ? facts.rows.some(
         (other) =>
-          isChosenByAuthor(other) && hasRow(other.entry) && tableOf(other) === dataset.table && !willHaveRow(other),
+          isChosenByAuthor(other) &&
+          hasRow(other.entry) &&
+          !willHaveRow(other) &&
+          isShippedBeside(facts, choice, other, last),
       )
     : last.change?.kind !== 'delete' || group.some((member) => member.change?.facts?.task.isActive)
   const warning = `it keeps its ${columnAt(dataset.table, column).name}, since no other row can take it`
   return isNeeded
     ? [...turns, [last, { value: on, decision: isReverted ? 'keep' : 'leave', waits: { warning } }]]
     : turns
+}
+
+/** The record is shipped into the member's group. A parent that an expression gives is taken to be that one. */
+function isShippedBeside(facts: TenantFacts, { parents, dataset }: ChoiceIn, one: RowFacts, { row }: Member): boolean {
+  const { record } = one.task
+  const isSame = (parent: number): boolean => {
+    const shipped = shippedOrDefault(record, parent)
+    const value = isLink(shipped) ? resolverFor(facts).link(shipped, record, parent).after : shipped
+    return isExpression(shipped) || value === (row[parent] ?? null)
+  }
+  return tableOf(one) === dataset.table && parents.every(isSame)
 }
 
 /** What a row holds without the flag: what its record ships, unless that is the flag. */
