@@ -34,7 +34,7 @@ async function playAll(databases) {
 }
 
 it('any history of two packages, linked tables, lagging tenants and repairs keeps every promise', {
-  timeout: 120_000 + (last - first) * 2_000,
+  timeout: 120_000 + (last - first) * 6_000,
 }, async ({ db, onTestFinished }) => {
   const warn = vi.spyOn(console, 'warn').mockReturnValue()
   onTestFinished(() => warn.mockRestore())

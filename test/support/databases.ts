@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import Database from 'better-sqlite3'
 import mysql from 'mysql2/promise'
 import pg from 'pg'
-import { inject } from 'vitest'
+import { inject, vi } from 'vitest'
 import { createMysql } from './mysql-database.js'
 import { asAdmin } from './postgres-server.js'
 
@@ -138,7 +138,9 @@ export function counting(url: string) {
   if (!isSqlite) database.on(isMysql ? 'connection' : 'connect', watched)
   const sent = async (work) => {
     statements = 0
-    await work()
+    // On SQLite a read that takes long pauses, and that takes statements.
+    const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now())
+    await work().finally(() => clock.mockRestore())
     return statements
   }
   return { database, sent, close: () => (isSqlite ? database.close() : database.end()) }
