@@ -222,6 +222,26 @@ inBrowser("a tenant's page in the console", () => {
     },
   )
 
+  once('offers no button for a flag that cannot move', async ({ db, open }) => {
+    const version = (number, chosen) =>
+      app(
+        number,
+        dataset(
+          'status',
+          ['A', 'B'].map((name) => ({ name, is_first: name === chosen })),
+          { columns: { is_first: { merge: { one: true } } } },
+        ),
+      )
+    await db.exec(`${SCHEMA}; alter table status add is_first boolean`)
+    const site = await open(SETTINGS)
+    await site.apply(version(1, 'A'))
+    await db.exec("delete from status where name = 'B'")
+    await site.apply(version(2, 'B'))
+    const { page, shown } = await visit(site, { path: '/tenant?id=a' })
+    expect(await shown()).toContain('It keeps is_first, since the row that is to have it is missing')
+    expect(await page.locator('.card button').allInnerTexts()).toEqual(['Reseed'])
+  })
+
   once('tells of a new locale, twin keys, a ref() and a table that is gone', async ({ db, open, sql }) => {
     const id = 'line\nbreak'
     await db.exec(

@@ -5,6 +5,7 @@ import type { Report } from '../../engine/report/report.js'
 import { count } from '../../errors/wording.js'
 import { checked, text } from '../../operations/options.js'
 import { type NotableRow, notableRows } from '../../operations/queries/notable-rows.js'
+import { readStatus } from '../../operations/queries/status.js'
 import { notFound } from '../../operations/selection.js'
 import { Site } from '../../site/site.js'
 import { tryJson } from '../../table/encode.js'
@@ -95,8 +96,10 @@ function isPossible(name: RepairName, { isShipped, hasRow }: NotableRow): boolea
 
 /** A repair is an upgrade of its tenant too. To reseed a global row covers all tenants, since theirs may link to it. */
 async function upgradedBy(site: Site, name: RepairName, { tenant, package: id, reasons }: NotableRow): Promise<number> {
-  if (tenant !== null) return reasons.some(({ reason }) => reason === 'failed' || reason === 'lagging') ? 1 : 0
-  return name === 'reseed' ? tenantsBehind((await site.status()).packages.filter((one) => one.id === id)) : 0
+  if (tenant === null && name !== 'reseed') return 0
+  if (tenant !== null && reasons.some(({ needsRun, needsSync }) => needsRun || needsSync)) return 1
+  const { packages } = await Site.use(site, (context) => readStatus(context, tenant === null ? undefined : [tenant]))
+  return tenantsBehind(packages.filter((one) => one.id === id))
 }
 
 function placeLink(visit: Visit, { tenant }: Subject, place: string | undefined, more: Query = {}): string {
@@ -181,7 +184,7 @@ async function previewPage(visit: Visit, repair: Repair, foresight: Foresight, r
 }
 
 function obstacleIn(row: NotableRow | undefined): string | undefined {
-  return row?.reasons.find(({ reason }) => ['withdrawn', 'condition', 'key_taken'].includes(reason))?.message
+  return row?.reasons.find(({ reason }) => ['withdrawn', 'condition', 'key_taken', 'one'].includes(reason))?.message
 }
 
 function whyNothing({ name, row }: Repair): string {

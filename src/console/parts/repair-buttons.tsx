@@ -59,13 +59,15 @@ export function repairButtons(visit: Frame, stamp: string, row: NotableRow, plac
       other(name, verbOf(name, row, columns), subject, `${columns ? `${columns.join(', ')} of ` : ''}${rowName(row)}`)
     )
   }
-  const columns = notableCells(row).map(({ column }) => column)
+  // Nothing can deliver a flag while the row that is to have it is missing.
+  const isStuck = row.reasons.some(({ reason, command }) => reason === 'one' && !command)
+  const columns = notableCells(row).flatMap(({ column }) => (isStuck && row.flags.includes(column) ? [] : column))
   return {
     row: columns.length > 1 && own('revert', columns),
     cell: ({ column, conflict }) => (
       <>
         {conflict && !row.enforced.includes(column) && own('resolve', [column])}
-        {own('revert', [column])}
+        {columns.includes(column) && own('revert', [column])}
       </>
     ),
     reason({ reason, command, target, needsSync, needsRun }) {

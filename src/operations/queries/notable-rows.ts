@@ -35,6 +35,8 @@ export interface NotableRow extends Omit<Explanation, 'reasons'> {
   heldUp: string[]
   /** The columns in which each upgrade overwrites an edit. */
   enforced: string[]
+  /** The columns with `merge: { one }`. */
+  flags: string[]
 }
 
 export interface NotableRows {
@@ -110,7 +112,7 @@ function matching(search = ''): (record: ShippedRecord) => boolean {
   return (record) => words.every((word) => nameOf(record).includes(word))
 }
 
-type Judged = Pick<NotableRow, 'kinds' | 'hasRow' | 'isShipped' | 'heldUp' | 'enforced'> & {
+type Judged = Pick<NotableRow, 'kinds' | 'hasRow' | 'isShipped' | 'heldUp' | 'enforced' | 'flags'> & {
   inspected: Inspected
   one: RowFacts
 }
@@ -140,6 +142,7 @@ function judge(inspection: Inspection, inspected: Inspected, one: RowFacts): Jud
     kinds: ROW_KINDS.filter((name) => applies[name]),
     hasRow,
     isShipped,
+    flags: one.task.record.dataset.choices.map(({ column }) => columnAt(tableOf(one), column).name),
     heldUp: heldUp.map(({ column }) => columnAt(tableOf(one), column).name),
     enforced: cells.flatMap(({ column }) =>
       isShipped && policies[column] === 'overwrite' ? columnAt(tableOf(one), column).name : [],
