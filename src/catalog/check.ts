@@ -10,7 +10,7 @@ import { type Compiled, compile } from './compile.js'
 import { externalReferences, unresolvedAmong } from './external.js'
 import { suspectValues, withWordAsRead } from './file-advice.js'
 import { bySlot, identityText, keyOf, quotedKey } from './keys.js'
-import { RecordIndex } from './links.js'
+import { RecordIndex } from './record-index.js'
 import { similarKeys } from './similar-keys.js'
 import { standInTables } from './stand-in-tables.js'
 

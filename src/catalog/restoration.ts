@@ -3,9 +3,10 @@ import { columnAt, uniqueWithinTenant, type Value } from '../table/table.js'
 import type { BoundDataset, Catalog, Cells, ShippedRecord } from './catalog.js'
 import { identityText, keyValues } from './keys.js'
 import { droppedDataset } from './lineage.js'
-import { linksByColumn, outerLinksAmong, RecordIndex } from './links.js'
+import { linksByColumn, outerLinksAmong } from './links.js'
 import { owningRecords } from './owners.js'
 import { hasHad } from './predecessors.js'
+import { RecordIndex } from './record-index.js'
 
 /**
  * Makes the catalog of an earlier release fit to be installed again. It learns what happened since: the keys that its

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
 import { dataset, pack, seeds } from '../../test/support/packages.js'
 import { install, named, nameOf, STATUS, TICKET } from '../fixtures.js'
-import { RecordIndex } from './links.js'
+import { RecordIndex } from './record-index.js'
 
 /** "B<A,Z C" is a record B whose `$was` lists A and Z, and a record C. */
 const records = (text) =>

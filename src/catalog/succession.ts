@@ -11,9 +11,10 @@ import {
 } from './catalog.js'
 import { identityText, keyValues } from './keys.js'
 import { droppedDataset } from './lineage.js'
-import { RecordIndex, resolveForeignLinks } from './links.js'
+import { resolveForeignLinks } from './links.js'
 import { owningRecords } from './owners.js'
 import { type Heir, hasHad, Predecessors } from './predecessors.js'
+import { RecordIndex } from './record-index.js'
 import { keyWaves } from './waves.js'
 
 export interface Installation {

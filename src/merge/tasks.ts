@@ -1,6 +1,6 @@
 import { type BoundDataset, isLink, type Shipped, type ShippedRecord, sameShipped } from '../catalog/catalog.js'
 import { keyValues } from '../catalog/keys.js'
-import { RecordIndex } from '../catalog/links.js'
+import { RecordIndex } from '../catalog/record-index.js'
 import { getOrAdd } from '../collections.js'
 import { MODES, type Mode } from '../package/modes.js'
 import { uniqueWithinTenant, type Value } from '../table/table.js'

@@ -1,7 +1,7 @@
 import { findColumn } from '../catalog/binding.js'
 import type { BoundDataset, ShippedRecord } from '../catalog/catalog.js'
 import { type Key, keyLabel, keyOf, quotedKey } from '../catalog/keys.js'
-import { RecordIndex } from '../catalog/links.js'
+import { RecordIndex } from '../catalog/record-index.js'
 import type { Target } from '../engine/plan/target.js'
 import { SeedkeepError } from '../errors/error.js'
 import { didYouMean, quoted } from '../errors/wording.js'

@@ -2,57 +2,25 @@ import { createHash } from 'node:crypto'
 import { PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler, sql } from 'kysely'
 import { unique } from '../../collections.js'
 import { formatArrayLiteral } from '../../table/array-literal.js'
-import type { Column, TableFacts, TableName, Value } from '../../table/table.js'
-import type { Dialect, Query } from '../dialect.js'
-import type { LedgerPlace, OtherLedger, Places } from '../ledger-dialect.js'
+import type { TableName } from '../../table/table.js'
+import type { Dialect } from '../dialect.js'
+import type { Places } from '../ledger-dialect.js'
 import { buildDialect } from '../shared/dialect.js'
 import { ledgerBuilder, STANDARD_LEDGER, STANDARD_SETUP, storedValue } from '../shared/ledger.js'
 import { countRows } from '../shared/lookup.js'
 import { quote, quoteTable } from '../shared/quote.js'
 import { applyStep, type ReplaceColumn } from '../shared/schema.js'
-import { defaultSql, execute, STANDARD_SYNTAX, type Syntax } from '../shared/syntax.js'
+import type { Syntax } from '../shared/syntax.js'
 import { areEqual } from './equality.js'
 import { describe, referrers, type Sight, schemaStamp, tableNames, viewNames } from './introspect.js'
-import { columnTypes, decoder, literal, readable, relation, textLiteral } from './values.js'
-
-/** Keeps the text of a statement's parameters to a few megabytes. */
-const VALUES_PER_STATEMENT = 50_000
-/** A sequence is advanced up to this far with `nextval`, which unlike `setval` cannot race with the app's inserts. */
-const LONGEST_DRAW = 100_000
+import { otherLedgers, shareGrants } from './ledger.js'
+import { replaceColumn } from './replace-column.js'
+import { advanceSequence, nextValues } from './sequences.js'
+import { syntax } from './syntax.js'
+import { columnTypes, textLiteral } from './values.js'
 
 /** The only unfinished transaction whose rows can be seen is this one, with its savepoints. `age` is negative for those. */
 const IS_OWN_ROW = `case when age(t.xmin) <= 0 then txid_status(txid_current() - age(t.xmin)) = 'in progress' end`
-
-const syntax: Syntax = {
-  ...STANDARD_SYNTAX,
-  columnTypes,
-  quote,
-  quoteTable,
-  placeholder: (position) => `$${position}`,
-  literal,
-  relation,
-  tuplesPerStatement: (columnCount) => Math.ceil(VALUES_PER_STATEMENT / columnCount),
-  comparable: (expression, { type, storage }) => (type.kind === 'enum' ? `${expression}::${storage}` : expression),
-  readable,
-  exactly: (expression) => `(${expression}) collate "C"`,
-  decoder,
-  listElements: (list) =>
-    `lateral jsonb_array_elements_text(case when jsonb_typeof(${list}) = 'array' then ${list} else '[]' end) as e(value)`,
-  lockClause: { update: ' for no key update of t', delete: ' for update of t' },
-  strictClause: () => '',
-  // A rule that stands in for the write may allow no RETURNING.
-  countingClause: ({ rewritesWrites }) => (rewritesWrites ? '' : ' returning 1'),
-  insertClause: ' overriding system value',
-  currentTimeDefault: 'now()',
-  // Foreign keys are checked when a statement ends, so one statement can write even a cycle of NOT NULL references.
-  async writeTogether(query, writes) {
-    await execute(
-      syntax,
-      query,
-      (bind) => `with ${writes.map((write, at) => `w${at} as (${write(bind)})`).join(', ')} select 1`,
-    )
-  },
-}
 
 export function postgresDialect({ ledger: place, ledgerTables, schema: home, fallsBack }: Places): Dialect {
   const [schema, prefix] = place.schema === undefined ? [place.name, ''] : [place.schema, `${place.name}_`]
@@ -158,83 +126,6 @@ export function postgresDialect({ ledger: place, ledgerTables, schema: home, fal
   return dialect
 }
 
-function shareGrants(old: TableName, added: TableName): string {
-  const body = `declare a record; begin
-    for a in select grantee, privilege_type from pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
-      where oid = ${textLiteral(quoteTable(old))}::regclass loop
-      execute format('grant %s on %s to %s', a.privilege_type, ${textLiteral(quoteTable(added))},
-        case a.grantee when 0 then 'public' else a.grantee::regrole::text end);
-    end loop; end`
-  return `do ${textLiteral(body)}`
-}
-
 function hashed(name: string): string {
   return String(createHash('sha256').update(name).digest().readBigInt64BE())
-}
-
-async function otherLedgers(query: Query, own: LedgerPlace, isLocal: boolean): Promise<OtherLedger[]> {
-  const prefixed = isLocal ? `and n.nspname = ${textLiteral(own.schema ?? '')}` : ''
-  const tables = await query(
-    `select n.nspname::text as schema, c.relname::text as name from pg_class c join pg_namespace n on n.oid = c.relnamespace
-     where c.relkind = 'r' and (c.relname = 'site' or c.relname = 'seedkeep_site' ${prefixed})
-       and has_schema_privilege(n.oid, 'usage') and has_table_privilege(c.oid, 'select')
-       and array(select attname::text from pg_attribute where attrelid = c.oid and attnum > 0 order by attnum) = '{format,revision,state}'`,
-  )
-  const ledgers: OtherLedger[] = []
-  for (const table of tables.map(({ schema, name }) => ({ schema: String(schema), name: String(name) }))) {
-    const place = table.name === 'site' ? { name: table.schema } : { name: 'seedkeep', schema: table.schema }
-    if (place.name === own.name && place.schema === own.schema) continue
-    for (const { state } of await query(`select state from ${quoteTable(table)}`))
-      ledgers.push({ place, state: String(state) })
-  }
-  return ledgers
-}
-
-async function nextValues(query: Query, _table: TableFacts, column: Column, count: number): Promise<Value[]> {
-  const next =
-    column.sequence === undefined ? defaultSql(syntax, column) : `nextval(${textLiteral(column.sequence)}::regclass)`
-  const results = await query(
-    `select ${readable(`(${next})::${column.storage}`, column)} as v from generate_series(1, ${count})`,
-  )
-  return results.map(({ v }) => decoder(column)(v))
-}
-
-async function advanceSequence(query: Query, { sequence }: Column, value: bigint): Promise<void> {
-  // Mostly it is past the value already, and this tells so with no more than the right to use it.
-  const [drawn] = await query('select pg_sequence_last_value($1::text::regclass)::text as last', [sequence])
-  if (drawn?.last && BigInt(String(drawn.last)) >= value) return
-  const [state] = await query(
-    `select (case when is_called then last_value else last_value - 1 end)::text as last, seqincrement::text as step
-     from ${sequence}, pg_sequence where seqrelid = $1::text::regclass`,
-    [sequence],
-  )
-  const [last, step] = [BigInt(String(state?.last)), BigInt(String(state?.step))]
-  if (step < 0n || last >= value) return
-  if (step === 1n && value - last <= LONGEST_DRAW)
-    await query(`select count(nextval($1::text::regclass)) from generate_series(1, ${value - last})`, [sequence])
-  else
-    await query(`select setval($1::text::regclass, greatest(${value}, last_value))::text from ${sequence}`, [sequence])
-}
-
-/** The column is retyped in place, so that indexes and triggers stay with it and not with the backup. */
-async function replaceColumn(
-  query: Query,
-  table: TableFacts,
-  column: Column,
-  backup: Column,
-  fill: () => Promise<void>,
-): Promise<void> {
-  const alter = (change: string): Promise<unknown> => query(`alter table ${quoteTable(table)} ${change}`)
-  const triggers = await query(
-    `select tgname::text as name from pg_trigger where tgrelid = to_regclass($1) and not tgisinternal and tgenabled = 'O'`,
-    [quoteTable(table)],
-  )
-  const name = quote(column.name)
-  for (const trigger of triggers) await alter(`disable trigger ${quote(String(trigger.name))}`)
-  await alter(`add column ${quote(backup.name)} ${backup.storage}`)
-  await query(`update ${quoteTable(table)} set ${quote(backup.name)} = ${name} where ${name} is not null`)
-  await alter(`alter column ${name} drop default, alter column ${name} type ${column.storage} using null`)
-  await alter(`alter column ${name} set default ${defaultSql(syntax, column)}`)
-  await fill()
-  for (const trigger of triggers) await alter(`enable trigger ${quote(String(trigger.name))}`)
 }

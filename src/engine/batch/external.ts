@@ -1,5 +1,5 @@
 import { type Link, labelColumn } from '../../catalog/catalog.js'
-import { keyParts, type RecordIndex } from '../../catalog/links.js'
+import { keyParts, type RecordIndex } from '../../catalog/record-index.js'
 import { getOrAdd, groupBy, unique } from '../../collections.js'
 import { type External, externalName } from '../../merge/facts.js'
 import { encodeText, isRefusal } from '../../table/encode.js'
