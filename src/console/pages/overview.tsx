@@ -168,15 +168,16 @@ function PackageCard(props: { visit: Frame; status: PackageStatus; hasPast?: boo
   const states = TENANT_STATES.filter((state) => state !== 'purged' || counts.purged > 0)
   return (
     <Package visit={visit} status={status} size={tenants.length} hasPast={hasPast}>
-      {tenants.length === 0 && (
+      {tenants.length === 0 ? (
         <p class="muted">
           There are no tenants. <a href={visit.link('/global')}>See the global rows</a>.
         </p>
+      ) : (
+        <States
+          counts={states.map((state) => [state, counts[state]])}
+          href={(state) => visit.link('/tenants', { state })}
+        />
       )}
-      <States
-        counts={states.map((state) => [state, counts[state]])}
-        href={(state) => visit.link('/tenants', { state })}
-      />
       {failures.length > 0 && (
         <Notice tone="bad" title="Why they failed">
           <Failures visit={visit} failures={failures.slice(0, FAILURES_SHOWN)} total={failures.length} />
