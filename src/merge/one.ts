@@ -1,18 +1,7 @@
 import { isExpression, isLink, shippedOrDefault } from '../catalog/catalog.js'
-import { groupBy } from '../collections.js'
-import {
-  columnAt,
-  columnsRead,
-  isSoftDeleted,
-  overwritten,
-  rowId,
-  textIn,
-  type Value,
-  type Values,
-} from '../table/table.js'
+import { columnAt, type Value } from '../table/table.js'
 import { baseOf } from './base.js'
-import { cascadeOf } from './cascade.js'
-import { problemAtRow, type RowChange, rowAfter, type TenantChanges } from './changes.js'
+import type { RowChange } from './changes.js'
 import { type FlagTurn, hasRow } from './entry.js'
 import {
   type ChoiceIn,
@@ -24,90 +13,12 @@ import {
   willHaveRow,
   withRows,
 } from './facts.js'
+import { factsOf, groupsOf, isInTheWay, type Member, movesIn } from './flag-groups.js'
 import { resolverFor, stateOf } from './links.js'
 import type { TakenBack } from './reversal.js'
 
 // `merge: { one }` is about several rows at once. So each cell is first decided alone, and this file then finds the rows
 // whose flag must be decided otherwise, for there to be neither two nor none.
-
-/** One row of a group, with its flag before the run (`had`) and after its cell was merged alone (`has`). */
-interface Member {
-  /** Absent for a row that the run does not look at, which may be the customer's own. */
-  change?: RowChange
-  row: Values
-  isLive: boolean
-  had: boolean
-  has: boolean
-  /** Where the row brings a flag that the customer gave it from under other parents: the columns that change. */
-  movedIn?: number[]
-}
-
-/** What ON UPDATE CASCADE makes of a row, so that the children of a parent whose id changes remain one group. */
-function cascadeAmong(changes: readonly RowChange[]): ReturnType<typeof cascadeOf> {
-  const moves = changes.flatMap((change) =>
-    change.kind === 'update' ? [{ table: change.table, before: change.row, after: rowAfter(change) }] : [],
-  )
-  return cascadeOf(moves, (name) => changes.find(({ table }) => table.label === name)?.table)
-}
-
-const factsOf = ({ change }: Member): RowFacts | undefined => change?.facts
-
-/** The rows that have the flag, had it, or are shipped with it, by their parents after the run. */
-function groupsOf(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowChange[]): Member[][] {
-  const {
-    column,
-    parents,
-    on,
-    dataset: { table },
-  } = choice
-  const own = changes.filter(
-    (change) => change.table === table && (change.kind === 'insert' || change.facts?.presence !== 'uncertain'),
-  )
-  const cascade = cascadeAmong(parents.length > 0 ? changes : [])
-  const members = own.flatMap((change): Member[] => {
-    const before = change.kind === 'insert' ? undefined : 'row' in change ? change.row : change.facts?.row
-    const followed = before && cascade(table, before)
-    const row = 'values' in change ? overwritten(followed ?? change.values, change.values) : followed
-    if (!row) return []
-    const moved = parents.filter((parent) => followed && (followed[parent] ?? null) !== (row[parent] ?? null))
-    const hadFlag = before?.[column] === on
-    const isCustomers = hadFlag && change.cells?.find((cell) => cell.column === column)?.base !== on
-    const isBack = change.kind === 'update' && change.counts === 'inserted'
-    const has = change.kind !== 'delete' && row[column] === on
-    return [
-      {
-        change,
-        row,
-        isLive: !isSoftDeleted(table, row),
-        had: hadFlag && moved.length === 0 && !(isBack && has),
-        has,
-        movedIn: isCustomers && moved.length > 0 ? moved : undefined,
-      },
-    ]
-  })
-  const known = new Set(
-    own.flatMap((change) => (change.kind !== 'insert' && change.facts?.row ? [rowId(table, change.facts.row)] : [])),
-  )
-  for (const row of facts.flagged?.get(choice) ?? [])
-    if (!known.has(rowId(table, row)))
-      members.push({ row: cascade(table, row), isLive: !isSoftDeleted(table, row), had: true, has: true })
-  return [...groupBy(members, ({ row }) => textIn(table, parents, row)).values()]
-}
-
-/** The members of a group by what becomes of their flags. */
-function movesIn(group: readonly Member[]): Record<'arriving' | 'staying' | 'leaving', Member[]> {
-  return {
-    arriving: group.filter(({ had, has }) => has && !had),
-    staying: group.filter(({ had, has }) => has && had),
-    leaving: group.filter(({ had, has, change }) => had && !has && change?.facts?.presence === 'present'),
-  }
-}
-
-/** A row in the app's trash counts only where a unique index counts it. */
-function isInTheWay({ column, dataset: { table } }: ChoiceIn, { isLive }: Member): boolean {
-  const counts = (read: number[]): boolean => read.includes(column) && !read.includes(table.softDelete ?? -1)
-  return isLive || table.uniqueKeys.map(columnsRead).some(counts)
-}
 
 /**
  * The facts with a `FlagTurn` for each row whose flag must be overruled. `changes` are those decided without any turns.
@@ -249,33 +160,4 @@ function withheld(choice: ChoiceIn, member: Member, isReverted: boolean): Turn {
     ? `it does not get its ${columnAt(dataset.table, column).name}, since a row of the customer's own has it`
     : undefined
   return [member, { value, base: value === current ? undefined : value, decision: 'conflict', waits: { warning } }]
-}
-
-/** When a customer's values are put back, leaves out a flag that would give its group two flagged rows, or none. */
-export function withoutSecondFlags(changes: TenantChanges): TenantChanges {
-  let { rows } = changes
-  for (const choice of changes.facts.cohort.choices) {
-    const { column, off, dataset } = choice
-    const refused = new Set(
-      groupsOf(changes.facts, choice, rows).flatMap((group) => {
-        const { arriving, staying, leaving } = movesIn(group)
-        const isTaken =
-          staying.some((member) => isInTheWay(choice, member)) || arriving.some(({ change }) => !change?.putsBack)
-        const extra = arriving.slice(isTaken ? 0 : 1)
-        const isLeftBare = !staying.some(({ isLive }) => isLive) && extra.length === arriving.length
-        return [...extra, ...(isLeftBare ? leaving : [])].map(({ change }) => change)
-      }),
-    )
-    rows = rows.map((change) => {
-      if (!refused.has(change) || !change.putsBack || !('values' in change)) return change
-      const field = columnAt(dataset.table, column).name
-      const warning = problemAtRow(change, {
-        code: 'UNDO_SKIPPED',
-        field,
-        message: 'it is not put back: another row has been chosen since',
-      })
-      return { ...change, warning, values: change.values.with(column, change.kind === 'insert' ? off : undefined) }
-    })
-  }
-  return rows === changes.rows ? changes : { ...changes, rows }
 }
