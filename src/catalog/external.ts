@@ -1,6 +1,6 @@
 import { getOrAdd } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
-import { didYouMean, quoted } from '../errors/wording.js'
+import { didYouMean, quotedLabel } from '../errors/wording.js'
 import { nullsHint } from '../package/cleaning.js'
 import { type Catalog, isLink, type Link, placeOf, type ShippedRecord, simpleLinks } from './catalog.js'
 import { keyLabel, keyOf } from './keys.js'
@@ -33,7 +33,7 @@ export function externalReferences({ datasets }: Pick<Catalog, 'datasets'>): Ext
 
 export function unresolved({ record, column, link, key }: ExternalReference, hint?: string): Problem {
   const field = record.dataset.table.columns[column]?.name
-  const message = `no ${link.object} has the key ${quoted(key)}`
+  const message = `no ${link.object} has the key ${quotedLabel(key)}`
   return {
     code: 'UNRESOLVED_REFERENCE',
     ...placeOf(record),

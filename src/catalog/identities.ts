@@ -1,6 +1,6 @@
 import { concat, groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
-import { quoted } from '../errors/wording.js'
+import { quotedLabel } from '../errors/wording.js'
 import { type Dataset, LABEL } from '../package/definition.js'
 import { matchColumn } from '../table/names.js'
 import { type BoundDataset, placeOf, type ShippedRecord } from './catalog.js'
@@ -112,6 +112,6 @@ export function overlap(one: Dataset, other: Dataset): boolean {
 function duplicate(record: ShippedRecord, twin: ShippedRecord): Problem {
   const { file, line, path } = placeOf(twin)
   const key = keyLabel(keyOf(record))
-  const message = `the key ${quoted(key)} is also that of ${line === undefined ? path : `${file}:${line}`}`
+  const message = `the key ${quotedLabel(key)} is also that of ${line === undefined ? path : `${file}:${line}`}`
   return { code: 'DUPLICATE_KEY', ...placeOf(record), key, message, hint: 'Remove one, or add a field to externalId.' }
 }

@@ -1,4 +1,4 @@
-import { quoted } from '../errors/wording.js'
+import { quotedLabel } from '../errors/wording.js'
 import { folded, type Table, tupleText, type Value } from '../table/table.js'
 import {
   isLink,
@@ -79,7 +79,7 @@ export function keyOf(record: ShippedRecord): Key {
 }
 
 export function quotedKey(key: Key): string {
-  return typeof key === 'string' ? quoted(key) : keyLabel(key)
+  return typeof key === 'string' ? quotedLabel(key) : keyLabel(key)
 }
 
 export function keyLabel(key: Key): string {

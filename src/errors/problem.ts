@@ -1,4 +1,4 @@
-import { quoted } from './wording.js'
+import { quotedLabel } from './wording.js'
 
 /** Why a call failed. docs/reference/errors.md gives each code's cause. */
 export type ErrorCode =
@@ -127,7 +127,7 @@ export interface Problem extends Place {
 export function formatProblem(problem: Problem): string {
   const { file, line, path, object, field, key, message, hint } = problem
   const source = line === undefined ? [file, path].filter(Boolean).join(' ') : `${file}:${line}`
-  const named = key === undefined || message.includes(quoted(key)) ? '' : quoted(key)
+  const named = key === undefined || message.includes(quotedLabel(key)) ? '' : quotedLabel(key)
   const subject = `${[object, field].filter(Boolean).join('.')} ${named}`.trim()
   const head = [source, subject ? `${subject}: ${message}` : message].filter(Boolean).join('  ')
   return hint ? `${head}\n  ${hint}` : head

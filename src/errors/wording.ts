@@ -12,6 +12,11 @@ export function count(amount: number, noun: string): string {
   return `${figure(amount)} ${noun}${amount === 1 ? '' : 's'}`
 }
 
+/** A key or a row's id, as text. One of several parts is a JSON list, and has its quotes already. */
+export function quotedLabel(label: string): string {
+  return /^\[("|null).*,.*("|null)\]$/.test(label) ? label : quoted(label)
+}
+
 export function quoted(text: string): string {
   return JSON.stringify(text.length > QUOTED_LENGTH ? `${text.slice(0, QUOTED_LENGTH)}…` : text)
 }
@@ -33,7 +38,7 @@ export function didYouMean(word: string, candidates: Iterable<string>): string |
     const score = candidate === word ? 0 : likeness(word, candidate)
     if (score > bestLikeness) [best, bestLikeness] = [candidate, score]
   }
-  return best === undefined ? undefined : `Did you mean ${quoted(best)}?`
+  return best === undefined ? undefined : `Did you mean ${quotedLabel(best)}?`
 }
 
 /** A suggestion where one is close, else the choices. */

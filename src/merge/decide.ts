@@ -1,6 +1,6 @@
 import { isExpression, isLink } from '../catalog/catalog.js'
 import type { Problem } from '../errors/problem.js'
-import { quoted } from '../errors/wording.js'
+import { quotedLabel } from '../errors/wording.js'
 import {
   columnAt,
   constantDefault,
@@ -59,7 +59,7 @@ export function decideRows(facts: TenantFacts): RowChange[] {
 function keyTakenWarning(facts: TenantFacts, { task }: RowFacts, blocker: RowId): Problem {
   return problemAt(task.record, facts, {
     code: 'KEY_TAKEN',
-    message: `skipped: the customer gave its key to row ${quoted(String(blocker))}, and a unique index allows no second`,
+    message: `skipped: the customer gave its key to row ${quotedLabel(String(blocker))}, and a unique index allows no second`,
     hint: 'It lands with the next upgrade or reseed after that row is renamed.',
   })
 }

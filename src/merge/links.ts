@@ -8,7 +8,7 @@ import {
 } from '../catalog/catalog.js'
 import { unresolved } from '../catalog/external.js'
 import { fillTemplate } from '../catalog/refs.js'
-import { quoted } from '../errors/wording.js'
+import { quoted, quotedLabel } from '../errors/wording.js'
 import { isRefusal, tryJson } from '../table/encode.js'
 import { isInteger } from '../table/numbers.js'
 import { columnAt, columnIndex, idValues, type Planned, tenantColumn } from '../table/table.js'
@@ -223,7 +223,7 @@ function assertResolved(facts: TenantFacts, { link, record, column, targets }: L
       ? ({
           code: 'AMBIGUOUS_MATCH',
           field: columnAt(record.dataset.table, column).name,
-          message: `more than one ${part.object} has the key ${quoted(key)}`,
+          message: `more than one ${part.object} has the key ${quotedLabel(key)}`,
         } as const)
       : unresolved({ record, column, link: part, key }, hint)
   throw new TenantFailure(problemAt(record, facts, problem))

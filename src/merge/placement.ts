@@ -6,7 +6,7 @@ import {
   labelColumn,
   type ShippedRecord,
 } from '../catalog/catalog.js'
-import { count, quoted } from '../errors/wording.js'
+import { count, quotedLabel } from '../errors/wording.js'
 import { MODES } from '../package/modes.js'
 import {
   type Column,
@@ -191,7 +191,7 @@ export function onlyCandidate(
   const table = tableOf(one)
   const live = free.filter((row) => !isSoftDeleted(table, row))
   if (live.length <= 1) return live[0] ?? free[0]
-  const ids = live.slice(0, 5).map((row) => quoted(String(rowId(table, row))))
+  const ids = live.slice(0, 5).map((row) => quotedLabel(String(rowId(table, row))))
   throw new TenantFailure(
     problemAt(one.task.record, facts, {
       code: 'AMBIGUOUS_MATCH',

@@ -1,7 +1,7 @@
 import { isLink, type Link, labelColumn } from '../catalog/catalog.js'
 import { groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
-import { quoted } from '../errors/wording.js'
+import { quoted, quotedLabel } from '../errors/wording.js'
 import { idValues, isLimited, isSoftDeleted, type Planned, type Table, textIn } from '../table/table.js'
 import { baseOf } from './base.js'
 import { type Entry, hasRow } from './entry.js'
@@ -151,7 +151,7 @@ export function uncertaintyWarning(facts: TenantFacts, { presence, task, entry }
   if (presence === 'gone' && hasRow(entry) && entry.former && !entry.former.isWhole)
     return problemAt(task.record, facts, {
       code: 'ROW_UNCERTAIN',
-      message: `it counts as deleted: a migration has changed its id, ${quoted(entry.former.row)}, and no one row has its key`,
+      message: `it counts as deleted: a migration has changed its id, ${quotedLabel(entry.former.row)}, and no one row has its key`,
       hint: 'If the customer only renamed the row, give it its key again, and reseed the record.',
     })
   if (presence !== 'uncertain') return undefined

@@ -1,5 +1,5 @@
 import type { Problem } from '../errors/problem.js'
-import { quoted } from '../errors/wording.js'
+import { quotedLabel } from '../errors/wording.js'
 import { columnAt, overwritten, type Planned, rowId, type Table, type Values } from '../table/table.js'
 import { asShipped, baseOf } from './base.js'
 import type { RowChange, TenantChanges } from './changes.js'
@@ -163,7 +163,7 @@ function restoreRow(
 }
 
 function warning({ tenant }: TenantFacts, { object, id, key }: Named, problem: Problem): Problem {
-  return { object, key, ...(tenant && { tenant }), ...problem, message: `${quoted(key ?? id)} ${problem.message}` }
+  return { object, key, ...(tenant && { tenant }), ...problem, message: `${quotedLabel(key ?? id)} ${problem.message}` }
 }
 
 function skipped(facts: TenantFacts, item: Named, reason: string, field?: string, isPartly = false): Problem {

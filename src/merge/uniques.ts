@@ -2,7 +2,7 @@ import type { BoundDataset } from '../catalog/catalog.js'
 import { keyOf, quotedKey } from '../catalog/keys.js'
 import { getOrAdd, groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
-import { quoted } from '../errors/wording.js'
+import { quotedLabel } from '../errors/wording.js'
 import {
   columnAt,
   columnsRead,
@@ -166,7 +166,7 @@ function claimOf(change: Insert | Update, key: UniqueKey): Claim | undefined {
 function nameOf(change: Insert | Update, prefix = ''): string {
   return change.facts
     ? `${prefix}${quotedKey(keyOf(change.facts.task.record))}`
-    : `row ${quoted(String(rowId(change.table, rowAfter(change))))}`
+    : `row ${quotedLabel(String(rowId(change.table, rowAfter(change))))}`
 }
 
 export function violation({ change, key }: Claim, rival: string): Problem {

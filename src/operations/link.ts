@@ -13,7 +13,7 @@ import { runOperation } from '../engine/run.js'
 import { databaseRows } from '../engine/store/rows.js'
 import { byId, findAll } from '../engine/store/store.js'
 import { SeedkeepError } from '../errors/error.js'
-import { quoted } from '../errors/wording.js'
+import { quotedLabel } from '../errors/wording.js'
 import { releasesBefore } from '../ledger/archive.js'
 import { type Inputs, NO_STANDING } from '../ledger/tenants.js'
 import { adoptRows, type Past, settleAdoption } from '../merge/adoption.js'
@@ -125,7 +125,7 @@ async function findLinked(
   if (one.presence === 'present')
     throw new SeedkeepError(
       'ROW_TAKEN',
-      `${name} has the row ${quoted(String(idOfRow(one)))} already. Delete that one first.`,
+      `${name} has the row ${quotedLabel(String(idOfRow(one)))} already. Delete that one first.`,
     )
   const settle = (_: TenantFacts, seeker: RowFacts, { free: [free] }: Candidates): RowFacts => {
     if (free) return matched(seeker, free)

@@ -1,5 +1,5 @@
 import { keyLabel, quotedKey } from '../../catalog/keys.js'
-import { count, figure, quoted } from '../../errors/wording.js'
+import { count, figure, quotedLabel } from '../../errors/wording.js'
 import type { FleetDrift } from '../../fleet/sites/drift.js'
 import { type DriftOptions, listsUndelivered } from '../../operations/options.js'
 import type { CellDetails } from '../../operations/queries/cell-details.js'
@@ -70,7 +70,7 @@ function valueWithKeys(cell: CellDetails & Record<'shipped' | 'current', Value>,
   const keys = cell.keys?.[side] ?? []
   const value = shownValue(cell[side])
   return keys.some((key) => key !== null)
-    ? `${keys.map((key) => (key === null ? '?' : quoted(key))).join(', ')} (${value})`
+    ? `${keys.map((key) => (key === null ? '?' : quotedLabel(key))).join(', ')} (${value})`
     : value
 }
 

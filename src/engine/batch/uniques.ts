@@ -1,6 +1,6 @@
 import { filterMap, groupBy } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
-import { quoted } from '../../errors/wording.js'
+import { quotedLabel } from '../../errors/wording.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { changesOf, failedIf, type RowChange, type TenantChanges, type Write } from '../../merge/changes.js'
 import {
@@ -126,7 +126,7 @@ async function entriesIn(
 }
 
 function clashWith(claim: Claim, row: Values): UniqueCheck['clashes'][number] {
-  return { claim, problem: violation(claim, `row ${quoted(String(rowId(claim.change.table, row)))}`) }
+  return { claim, problem: violation(claim, `row ${quotedLabel(String(rowId(claim.change.table, row)))}`) }
 }
 
 /** Two rows that break a new unique index fail the tenant, unless this very run changes or deletes one of them. */

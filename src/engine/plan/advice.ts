@@ -5,7 +5,7 @@ import { similarKeys } from '../../catalog/similar-keys.js'
 import { undeclaredReferences } from '../../catalog/undeclared-references.js'
 import { getOrAdd, groupBy } from '../../collections.js'
 import type { Problem } from '../../errors/problem.js'
-import { count, quoted } from '../../errors/wording.js'
+import { count, quoted, quotedLabel } from '../../errors/wording.js'
 import { policiesFor } from '../../merge/policies.js'
 import { DEFAULT_MODE, type Env, MODES } from '../../package/modes.js'
 import { columnAt, requiredColumns, tenantColumn } from '../../table/table.js'
@@ -95,7 +95,7 @@ function linksToDropped({ packages, related, index }: Target): Problem[] {
         ({ link, key }): Problem => ({
           code: 'SIGN_UP_WILL_FAIL',
           object: link.object,
-          message: `${quoted(key)} is dropped, and the package ${quoted(catalog.package)} links to it, so seeding a new tenant will fail`,
+          message: `${quotedLabel(key)} is dropped, and the package ${quoted(catalog.package)} links to it, so seeding a new tenant will fail`,
           hint: 'Ship it, or release that package without the link in the same run.',
         }),
       ),

@@ -1,4 +1,4 @@
-import { quoted } from '../../errors/wording.js'
+import { quotedLabel } from '../../errors/wording.js'
 import { problemAtRow, type Write } from '../../merge/changes.js'
 import { TenantFailure } from '../../merge/facts.js'
 import { areReal, rowId, type Value, type Values } from '../../table/table.js'
@@ -14,6 +14,6 @@ export function rejection(change: Write, reason: string): TenantFailure {
   const [row, values] = ['row' in change ? change.row : undefined, 'values' in change ? change.values : undefined]
   const secrets = table.secrets.flatMap((column) => [values?.[column], row?.[column]]).filter((secret) => secret)
   const told = secrets.reduce<string>((text, secret) => text.replaceAll(String(secret), '***'), reason)
-  const message = `the database rejects ${row ? `the change to row ${quoted(String(rowId(table, row)))}` : 'the row'}: ${told}`
+  const message = `the database rejects ${row ? `the change to row ${quotedLabel(String(rowId(table, row)))}` : 'the row'}: ${told}`
   return new TenantFailure(problemAtRow(change, { code: 'ROW_REJECTED', message }))
 }
