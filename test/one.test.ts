@@ -351,3 +351,27 @@ it("a rollback leaves the default on a row that kept it when its record's condit
   await rollBack(site)
   expect(await column(DEFAULTS)).toEqual(['aA'])
 })
+
+/** The board X, with these stages nested in it. */
+function board(number, names) {
+  const { records, columns } = stages(number, names, { columns: { is_default: { merge: { one: ['board_id'] } } } })
+    .data[0]
+  const nested = { stages: { object: 'stage', parent: 'board_id', columns } }
+  const data = [dataset('board', { X: { stages: records } }, { nested, onRemove: 'delete' })]
+  return pack({ version: `${number}.0.0`, data })
+}
+
+it('a rollback says which row stays away since its parent is in the trash, and it lands later', async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await siteOn({ db, open }, `${SCHEMA}; alter table board add deleted_at timestamp`)
+  await site.apply(board(1, 'A* B'))
+  await site.apply(board(2, 'A*'), { confirm: true })
+  await db.exec(`update board set deleted_at = '2026-01-01' where organization_id = 'a'`)
+  expect((await rollBack(site)).warnings).toMatchObject([{ code: 'UNDO_SKIPPED', tenant: 'a' }])
+  await db.exec('update board set deleted_at = null')
+  await site.apply(board(3, 'A* B'))
+  expect(await column`select organization_id from stage where name = 'B' order by 1`).toEqual(['a', 'b'])
+})

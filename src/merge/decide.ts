@@ -41,7 +41,10 @@ export function decideRows(facts: TenantFacts): RowChange[] {
           : one.presence === 'hidden'
             ? hiddenRow(facts, one, resolver)
             : missingRow(facts, one)
-    const waits = hasTrash && one.task.goal === 'follow' && one.presence !== 'gone' && linksToUnseen(facts, one)
+    const isDeleted = one.presence === 'gone' && one.entry?.status !== 'removed'
+    const waits = hasTrash && one.task.goal === 'follow' && !isDeleted && linksToUnseen(facts, one)
+    if (waits && one.reversals && one.presence === 'gone' && one.placement?.kind === 'skip')
+      return { ...change, isPending: true, warning: notPutBackWarning(facts, one) }
     if (one.placement?.kind === 'skip' && one.placement.blocker !== undefined)
       return { ...change, isPending: true, warning: keyTakenWarning(facts, one, one.placement.blocker) }
     const flag = one.flags && [...one.flags.values()].find((turn) => turn.waits)?.waits
@@ -61,6 +64,14 @@ function keyTakenWarning(facts: TenantFacts, { task }: RowFacts, blocker: RowId)
     code: 'KEY_TAKEN',
     message: `skipped: the customer gave its key to row ${quotedLabel(String(blocker))}, and a unique index allows no second`,
     hint: 'It lands with the next upgrade or reseed after that row is renamed.',
+  })
+}
+
+function notPutBackWarning(facts: TenantFacts, { task }: RowFacts): Problem {
+  return problemAt(task.record, facts, {
+    code: 'UNDO_SKIPPED',
+    message: 'it is not put back: a row that it needs is in the trash, or cannot be seen',
+    hint: 'Once that row is back, it lands as shipped with the next release or reseed.',
   })
 }
 
