@@ -375,3 +375,15 @@ it('a rollback says which row stays away since its parent is in the trash, and i
   await site.apply(board(3, 'A* B'))
   expect(await column`select organization_id from stage where name = 'B' order by 1`).toEqual(['a', 'b'])
 })
+
+it('warns where a parent comes back without its default', async ({ db, open, column }) => {
+  const site = await siteOn({ db, open }, SCHEMA.replace('references board', '$& on delete cascade'))
+  await site.apply(board(1, 'A* B'))
+  await db.exec(remove('B'))
+  await site.apply(board(2, 'A B*'))
+  await db.exec(`delete from board where organization_id = 'a'`)
+  const { warnings } = await site.reseed('app', { object: 'board', key: 'X', tenants: ['a'] })
+  expect(warnings).toMatchObject([{ code: 'FLAG_KEPT', message: expect.stringContaining('["X","B"]') }])
+  await site.reseed('app', { object: 'stage', key: ['X', 'B'], tenants: ['a'] })
+  expect(await column(DEFAULTS)).toEqual(['aB', 'bB'])
+})

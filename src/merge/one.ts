@@ -1,4 +1,5 @@
 import { isExpression, isLink, shippedOrDefault } from '../catalog/catalog.js'
+import { keyOf, quotedKey } from '../catalog/keys.js'
 import { columnAt, type Value } from '../table/table.js'
 import { baseOf } from './base.js'
 import type { RowChange } from './changes.js'
@@ -108,7 +109,7 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   }
   const [last] = leaving
   const one = last && factsOf(last)
-  if (!last || !one) return turns
+  if (!last || !one) return [...turns, ...unfilled(facts, choice, group)]
   const withdrawn = facts.takenBack?.get(slotOf(one))
   // The earlier release gives this row the flag too, and it is the tenant that has left the record's condition.
   const isEarlierChoice = one.task.record.dataset.isUnmet && one.task.record.cells[column] === on && !one.task.withdraws
@@ -128,6 +129,24 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   return isNeeded
     ? [...turns, [last, { value: on, decision: isReverted ? 'keep' : 'leave', waits: { warning } }]]
     : turns
+}
+
+/** A warning where a group's rows all come back, as with their parent, and the row that is to have the flag stays deleted. */
+function unfilled(facts: TenantFacts, choice: ChoiceIn, group: readonly Member[]): Turn[] {
+  const { column, on, off, dataset } = choice
+  const returning = group.find((member) => factsOf(member)?.entry)
+  if (!returning || group.some(({ change, has }) => has || change?.kind !== 'insert')) return []
+  const chosen = facts.rows.find(
+    (one) =>
+      one.task.isActive &&
+      one.task.record.cells[column] === on &&
+      one.entry?.status === 'deleted' &&
+      isShippedBeside(facts, choice, one, returning),
+  )
+  if (!chosen) return []
+  const [flag, key] = [columnAt(dataset.table, column).name, quotedKey(keyOf(chosen.task.record))]
+  const warning = `no row beside it has ${flag}, since the customer deleted ${key}, which a reseed would bring back`
+  return [[returning, { value: off, decision: 'leave', waits: { warning } }]]
 }
 
 /** The record is shipped into the member's group. A parent that an expression gives is taken to be that one. */
