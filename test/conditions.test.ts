@@ -299,6 +299,20 @@ it('a localized record inherits its columns and its condition, and is warned of 
   expect(await column(REPORTS)).toEqual(['Basic Einfach off'])
 })
 
+it('warns of a translation that keeps the key which its record has given up', async ({ db, open }) => {
+  await db.exec(SCHEMA)
+  const site = await open(SETTINGS)
+  const version = (name) =>
+    pack({
+      data: [
+        dataset('report', { Plain: { $was: 'Basic' } }),
+        dataset('report', [{ name }], { locale: 'de', inherit: true }),
+      ],
+    })
+  expect(codes((await site.apply(version('Basic'), { dryRun: true })).warnings)).toEqual(['NOT_INHERITED'])
+  expect((await site.apply(version('Plain'), { dryRun: true })).warnings).toEqual([])
+})
+
 it('an inheriting dataset merges and spares its columns as the one that it translates does', async ({
   db,
   open,

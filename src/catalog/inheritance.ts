@@ -2,6 +2,8 @@ import { groupBy, unique } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { type BoundDataset, placeOf, type ShippedRecord } from './catalog.js'
 import { conditionText } from './conditions.js'
+import { identityText, keyOf, keyText, quotedKey } from './keys.js'
+
 /**
  * Fills in what the records of a localized dataset with `inherit` leave out, from their versions without a locale.
  * Returns what is wrong with that, and advice where a dataset that says nothing leaves something out.
@@ -10,10 +12,8 @@ export function inheritColumns(datasets: readonly BoundDataset[]): Problem[] {
   const isLocalized = ({ authored }: BoundDataset): boolean => authored.locales.length > 0
   const heirs = datasets.filter((dataset) => dataset.authored.inherit ?? isLocalized(dataset))
   if (heirs.length === 0) return []
-  const originals = groupBy(
-    datasets.filter((dataset) => !isLocalized(dataset)).flatMap(({ records }) => records),
-    ({ identity }) => identity,
-  )
+  const untranslated = datasets.filter((dataset) => !isLocalized(dataset)).flatMap(({ records }) => records)
+  const originals = groupBy(untranslated, ({ identity }) => identity)
   return heirs.flatMap((dataset): Problem[] => {
     const { authored, records } = dataset
     if (!isLocalized(dataset))
@@ -25,9 +25,14 @@ export function inheritColumns(datasets: readonly BoundDataset[]): Problem[] {
       const alike = all.filter((other) => conditionText(other) === conditionText(record))
       return alike.length > 0 ? alike : all
     }
-    if (!authored.inherit) return omissions(dataset, versionsOf)
+    const stale = staleKeys(
+      dataset,
+      records.filter((record) => versionsOf(record).length === 0),
+      untranslated,
+    )
+    if (!authored.inherit) return [...stale, ...omissions(dataset, versionsOf)]
     inheritSettings(dataset, unique(records.flatMap(versionsOf).map((original) => original.dataset)))
-    return records.flatMap((record) => inherit(record, versionsOf(record)))
+    return [...stale, ...records.flatMap((record) => inherit(record, versionsOf(record)))]
   })
 }
 
@@ -88,4 +93,25 @@ function omissions(
     ]
   }
   return []
+}
+
+/** A warning for each of the `loners`, which translate nothing, whose key a record without a locale has given up. */
+function staleKeys(
+  { table, key }: BoundDataset,
+  loners: readonly ShippedRecord[],
+  untranslated: readonly ShippedRecord[],
+): Problem[] {
+  if (loners.length === 0) return []
+  const renamed = new Map(
+    untranslated
+      .filter(({ dataset, was }) => was && dataset.table === table && String(dataset.key) === String(key))
+      .flatMap((record) => (record.was ?? []).map((values) => [keyText(table, key, values), record] as const)),
+  )
+  return loners.flatMap((record): Problem[] => {
+    const original = renamed.get(identityText(record, key) ?? '')
+    if (!original) return []
+    const message = `its version without a locale is now ${quotedKey(keyOf(original))}, so tenants of this locale get both rows`
+    const hint = 'Give it the new key too, or set inherit: false on the dataset if that is meant.'
+    return [{ code: 'NOT_INHERITED', ...placeOf(record), message, hint }]
+  })
 }
