@@ -387,3 +387,14 @@ it('warns where a parent comes back without its default', async ({ db, open, col
   await site.reseed('app', { object: 'stage', key: ['X', 'B'], tenants: ['a'] })
   expect(await column(DEFAULTS)).toEqual(['aB', 'bB'])
 })
+
+it('warns where two packages each choose a default for one parent', async ({ db, open }) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  await site.apply(board(1, 'A* B'))
+  const columns = { is_default: { merge: { one: ['board_id'] } } }
+  const warningsFor = async (board_id) => {
+    const data = [dataset('stage', { P: { board_id, is_default: true } }, { columns })]
+    return codes((await site.apply(pack({ id: 'addon', data }), { dryRun: true })).warnings)
+  }
+  expect([await warningsFor('X'), await warningsFor(null)]).toEqual([['FLAG_KEPT'], []])
+})

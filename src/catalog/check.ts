@@ -11,6 +11,7 @@ import { externalReferences, unresolvedAmong } from './external.js'
 import { suspectValues, withWordAsRead } from './file-advice.js'
 import { bySlot, identityText, keyOf, quotedKey } from './keys.js'
 import { RecordIndex } from './links.js'
+import { contestedChoices } from './merge-settings.js'
 import { similarKeys } from './similar-keys.js'
 import { standInTables } from './stand-in-tables.js'
 
@@ -39,21 +40,21 @@ export function judge(packages: readonly Judged[], site?: Site): Verdict {
   const definitions = packages.map(({ definition }) => definition)
   const datasets = packages.flatMap(({ compiled }) => compiled.catalog.datasets)
   const dependencies = checkDependencies(definitions, site?.installed)
+  const othersOf = (at: number): Judged[] => [...packages.slice(0, at), ...(site?.related ?? [])]
   const problems = packages.flatMap((one, at) => [
     ...one.compiled.problems,
     ...extensionProblems(one.definition, definitions, site),
-    ...[...packages.slice(0, at), ...(site?.related ?? [])].flatMap((other) =>
-      rivalProblems(one.compiled.catalog, other),
-    ),
+    ...othersOf(at).flatMap((other) => rivalProblems(one.compiled.catalog, other)),
   ])
   return {
     problems: [...twinProblems(definitions), ...problems, ...dependencies.problems],
     warnings: [
-      ...packages.flatMap(({ definition, compiled }) => [
+      ...packages.flatMap(({ definition, compiled }, at) => [
         ...likelyTypos(definition),
         ...definition.advice.map((problem) => withWordAsRead(problem, datasets, site !== undefined)),
         ...compiled.catalog.datasets.flatMap((dataset) => suspectValues(dataset, site !== undefined)),
         ...compiled.warnings,
+        ...othersOf(at).flatMap((other) => contestedChoices(compiled.catalog, other.compiled.catalog)),
       ]),
       ...dependencies.warnings,
     ],

@@ -109,6 +109,12 @@ export function overlap(one: Dataset, other: Dataset): boolean {
   return sameLocale && one.env.some((env) => other.env.includes(env))
 }
 
+/** Some tenant gets both datasets. */
+export function meet({ authored: one }: BoundDataset, { authored: other }: BoundDataset): boolean {
+  const isUnlocalized = one.locales.length === 0 || other.locales.length === 0
+  return isUnlocalized ? one.env.some((env) => other.env.includes(env)) : overlap(one, other)
+}
+
 function duplicate(record: ShippedRecord, twin: ShippedRecord): Problem {
   const { file, line, path } = placeOf(twin)
   const key = keyLabel(keyOf(record))

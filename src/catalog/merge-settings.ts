@@ -1,3 +1,4 @@
+import { groupBy } from '../collections.js'
 import type { Problem } from '../errors/problem.js'
 import { quoted } from '../errors/wording.js'
 import { type MergeSetting, parentsOf, type StrategyName } from '../package/modes.js'
@@ -10,9 +11,17 @@ import {
   UNKNOWN_STORAGE,
   type ValueType,
 } from '../table/table.js'
-import { type BoundDataset, type Choice, isLink, placeOf, type ShippedRecord, shippedOrDefault } from './catalog.js'
+import {
+  type BoundDataset,
+  type Catalog,
+  type Choice,
+  isLink,
+  placeOf,
+  type ShippedRecord,
+  shippedOrDefault,
+} from './catalog.js'
 import { areAlternatives } from './conditions.js'
-import { overlap } from './identities.js'
+import { meet, overlap } from './identities.js'
 import { keyOf, quotedKey } from './keys.js'
 
 /** The kinds of column that each `merge` setting is for. */
@@ -121,8 +130,7 @@ function rivalChoices(dataset: BoundDataset, before: readonly BoundDataset[]): P
       .flatMap(({ records }) => records)
       .flatMap((record): Problem[] => {
         if (record.cells[column] !== on) return []
-        const cells = parents.map((parent) => shippedOrDefault(record, parent))
-        const group = JSON.stringify(cells.map((cell) => (isLink(cell) ? cell.targets.map(({ key }) => key) : cell)))
+        const group = groupOf(record, parents)
         const earlier = holders.get(group)
         const rival = earlier && record.dataset === dataset && !areAlternatives(record, earlier) ? earlier : undefined
         holders.set(group, earlier ?? record)
@@ -132,5 +140,34 @@ function rivalChoices(dataset: BoundDataset, before: readonly BoundDataset[]): P
           ? [{ code: 'INVALID_VALUE', ...placeOf(record), field: columnAt(table, column).name, message, hint }]
           : []
       })
+  })
+}
+
+function groupOf(record: ShippedRecord, parents: readonly number[]): string {
+  const cells = parents.map((parent) => shippedOrDefault(record, parent))
+  return JSON.stringify(cells.map((cell) => (isLink(cell) ? cell.targets.map(({ key }) => key) : cell)))
+}
+
+/** A warning for each record with a flag that another package gives to a record with the same parents. */
+export function contestedChoices({ datasets }: Catalog, other: Catalog): Problem[] {
+  return datasets.flatMap((dataset) => {
+    const { table, global, choices, dropped } = dataset
+    const rivals = other.datasets.filter(
+      (one) => one.table === table && one.global === global && !one.dropped && meet(one, dataset),
+    )
+    if (dropped || rivals.length === 0) return []
+    const all = new Map([...rivals.flatMap((one) => one.choices), ...choices].map((one) => [one.column, one]))
+    return [...all.values()].flatMap(({ column, parents, on }) => {
+      const chosenIn = ({ records }: BoundDataset): ShippedRecord[] =>
+        records.filter(({ cells }) => cells[column] === on)
+      const theirs = groupBy(rivals.flatMap(chosenIn), (record) => groupOf(record, parents))
+      return chosenIn(dataset).flatMap((record): Problem[] => {
+        const rival = theirs.get(groupOf(record, parents))?.find((one) => !areAlternatives(record, one))
+        if (!rival) return []
+        const message = `the package ${quoted(other.package)} gives it to ${quotedKey(keyOf(rival))}, and the row that has it first keeps it`
+        const hint = 'Choose it in only one of the packages.'
+        return [{ code: 'FLAG_KEPT', ...placeOf(record), field: columnAt(table, column).name, message, hint }]
+      })
+    })
   })
 }

@@ -1,14 +1,8 @@
 import { getOrAdd, groupBy, unique } from '../collections.js'
 import type { Value } from '../table/table.js'
 import type { BoundDataset, FormerKey, Identity, ShippedRecord } from './catalog.js'
-import { overlap } from './identities.js'
+import { meet } from './identities.js'
 import { bySlot, identityText, keyText } from './keys.js'
-
-/** Some tenant gets both datasets. */
-function meet({ authored: one }: BoundDataset, { authored: other }: BoundDataset): boolean {
-  const isUnlocalized = one.locales.length === 0 || other.locales.length === 0
-  return isUnlocalized ? one.env.some((env) => other.env.includes(env)) : overlap(one, other)
-}
 
 function formerKeyText({ columns, values }: FormerKey): string {
   return JSON.stringify([columns, values])
