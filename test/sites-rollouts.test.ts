@@ -33,6 +33,7 @@ describe("a fleet's rollout", () => {
       rollout: { state: 'running', canary: 1, sites: { total: 4, done: 1, failed: 1 } },
     })
     await add('e')
+    expect((await fleet.boot(roles(2), { dryRun: true })).totals).toMatchObject({ inserted: 2, updated: 0 })
     expect((await fleet.boot(roles(2))).warnings).toMatchObject([
       { code: 'ROLLOUT_UNFINISHED', sites: ['a', 'c', 'd'] },
     ])

@@ -59,6 +59,16 @@ describe('a fleet', () => {
     expect(await labels()).toEqual(['a: v3 v3', 'b: v3 v3', 'c: v3 v3'])
   })
 
+  it('asks nothing at start-up for a site that it leaves alone, and plans the same', async ({ db, folder }) => {
+    const { fleet, sites } = await fleetOf({ db, folder }, 'ab')
+    await fleet.apply(roles(1))
+    await sites.b.exec(OWN_ROW)
+    await fleet.apply(DELETING, { sites: ['a'] })
+    await fleet.rollback('app', { confirm: true })
+    for (const dryRun of [false, true])
+      expect(await fleet.boot(DELETING, { dryRun })).toMatchObject({ ok: true, changed: false, hazards: [] })
+  })
+
   it("adds no site that has another version, or in another database's transaction", async ({
     db,
     folder,

@@ -15,7 +15,7 @@ import { bodyId, type SiteBatch, samplesOf } from './site-batches.js'
 import { canaryAmong, type FleetRun } from './sites/gate.js'
 import { isWhole, supersede } from './sites/overtaking.js'
 import type { FleetReport } from './sites/report.js'
-import { dueSites, runAcross } from './sites/run.js'
+import { dueSites, planAcross } from './sites/run.js'
 import { isStartUp } from './sites/work.js'
 import { describe, type FleetRollout, storedRollouts } from './status.js'
 import type { Terms } from './terms.js'
@@ -29,7 +29,7 @@ export interface FleetRolloutReport extends FleetReport {
 /** Passes the gate of a plain run, and then queues the sites. It writes to none of them. */
 export async function queueSites(run: FleetRun): Promise<FleetRolloutReport> {
   const home = await homeOf(run.members)
-  if (run.request.dryRun) return { ...(await runAcross(run)), rollout: null }
+  if (run.request.dryRun) return { ...(await planAcross(run)), rollout: null }
   const due = await dueSites(run)
   if (due.size === 0 && !isStartUp(run.work.order)) await supersede(run)
   const report = run.tally.report()

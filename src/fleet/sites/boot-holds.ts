@@ -1,7 +1,9 @@
+import type { Context } from '../../engine/context.js'
 import type { Incoming, Intent } from '../../engine/request.js'
 import { SeedkeepError } from '../../errors/error.js'
 import type { Problem } from '../../errors/problem.js'
 import { hasUnfinishedRollout } from '../../ledger/rollouts.js'
+import { readSite } from '../../ledger/site.js'
 import type { FleetRun } from './gate.js'
 import { survey } from './withdrawal.js'
 import { isStartUp } from './work.js'
@@ -11,6 +13,12 @@ import { isStartUp } from './work.js'
 
 /** Whether a run leaves a site alone. It throws where the site is to fail. */
 export type Hold = (site: string, intent: Pick<Intent, 'installed'>) => boolean
+
+/** What a `Hold` goes by, for a site that has had no preview. */
+export async function digestsOn({ database }: Context): Promise<Intent['installed']> {
+  const { packages } = (await database.read(readSite)).state
+  return Object.fromEntries(packages.map(({ id, digest }) => [id, digest]))
+}
 
 const HELD: Problem = {
   code: 'ROLLOUT_UNFINISHED',

@@ -55,7 +55,12 @@ export function assertOneSite(tenants: unknown, sites: readonly ListedSite[]): v
  * Previews every site, and throws unless the request confirms the hazards of them all. It gives the sites that have
  * something to write. The others are in the tally by then.
  */
-export async function passGate({ members, sites, work, request, tally }: FleetRun): Promise<Map<string, Intent>> {
+export async function passGate(run: FleetRun): Promise<Map<string, Intent>> {
+  return confirmSites(run, await previewSites(run))
+}
+
+/** The first half of `passGate`: what each site that has something to write would do. */
+export async function previewSites({ members, sites, work, request, tally }: FleetRun): Promise<Map<string, Intent>> {
   const { concurrency, tenants, confirm, signal } = request
   const due = new Map<string, Intent>()
   const failures = await members.each(
@@ -71,12 +76,20 @@ export async function passGate({ members, sites, work, request, tally }: FleetRu
         throw error
       })
       if (!intent) return tally.add(id, report)
-      tally.addHazards(id, intent)
       due.set(id, intent)
     },
     () => signal?.aborted === true,
   )
   for (const failure of failures) tally.fail(failure)
+  return due
+}
+
+/** The second half: throws unless the request confirms the hazards of the sites that are `due`. */
+export function confirmSites(
+  { request: { confirm, signal }, tally }: FleetRun,
+  due: Map<string, Intent>,
+): Map<string, Intent> {
+  for (const [site, intent] of due) tally.addHazards(site, intent)
   if (signal?.aborted) return new Map()
   const { hazards, token } = tally.risks()
   if (token === undefined || confirm === true || confirm === token) return due

@@ -1,7 +1,7 @@
 import type { Confirmer, Intent } from '../../engine/request.js'
 import { count } from '../../errors/wording.js'
-import { heldAsWithdrawn, heldForRollout } from './boot-holds.js'
-import { canaryAmong, type FleetRun, passGate } from './gate.js'
+import { digestsOn, type Hold, heldAsWithdrawn, heldForRollout } from './boot-holds.js'
+import { canaryAmong, confirmSites, type FleetRun, previewSites } from './gate.js'
 import type { ListedSite } from './list.js'
 import { problemOf } from './members.js'
 import { supersede } from './overtaking.js'
@@ -11,17 +11,16 @@ import { accepting, carryOut, isStartUp, LeftAlone, perform, type Turn } from '.
 /** Every operation that writes to many sites goes through here: preview them all, confirm, then the canary and the rest. */
 export async function runAcross(run: FleetRun): Promise<FleetReport> {
   const { sites, work, request, tally } = run
-  if (request.dryRun) return plan(run)
   const isHeld = await heldForRollout(run)
+  if (request.dryRun) return planAcross(run, [isHeld])
   const { confirm, canary, canarySites, maxFailures } = request
   const isPaced = canary > 0 || canarySites !== undefined || maxFailures !== undefined
   const needsPreview = confirm !== true || isPaced || isStartUp(work.order)
-  const due = needsPreview ? await dueSites(run) : new Map(sites.map(({ id }) => [id, undefined]))
+  const due = needsPreview ? await dueSites(run, [isHeld]) : new Map(sites.map(({ id }) => [id, undefined]))
   if (due.size > 0 || !isStartUp(work.order)) await supersede(run)
 
-  const turnOf = (id: string): Turn | undefined => {
+  const turnOf = (id: string): Turn => {
     const intent = due.get(id)
-    if (intent && isHeld(id, intent)) return undefined
     // The canary's run has changed what the preview saw.
     const clearance = work.canaryTenants ? undefined : intent?.clearance
     if (clearance && confirm === true) return { confirm, clearance }
@@ -50,30 +49,34 @@ export async function runAcross(run: FleetRun): Promise<FleetReport> {
   return tally.report()
 }
 
-/** The sites that pass the gate and are not held. The others are in the tally. */
-export async function dueSites(run: FleetRun): Promise<Map<string, Intent>> {
-  const due = await passGate(run)
-  if (due.size === 0) return due
-  const isHeld = await heldAsWithdrawn(run)
+/** The sites that are not held, once they have passed the gate. The others are in the tally, and need no confirming. */
+export async function dueSites(run: FleetRun, holds: readonly Hold[] = []): Promise<Map<string, Intent>> {
+  const due = await previewSites(run)
+  const all = due.size > 0 ? [await heldAsWithdrawn(run), ...holds] : []
   for (const [site, intent] of due) {
     try {
-      if (!isHeld(site, intent)) continue
+      if (!all.some((isHeld) => isHeld(site, intent))) continue
       run.tally.add(site)
     } catch (error) {
       run.tally.fail({ site, error: problemOf(error) })
     }
     due.delete(site)
   }
-  return due
+  return confirmSites(run, due)
 }
 
-async function plan({ members, sites, work, request, tally }: FleetRun): Promise<FleetReport> {
+/** A dry run, which leaves alone the same sites as `dueSites`. */
+export async function planAcross(run: FleetRun, holds: readonly Hold[] = []): Promise<FleetReport> {
+  const { members, sites, work, request, tally } = run
   const { concurrency, tenants, signal, onProgress } = request
+  const all = [await heldAsWithdrawn(run), ...holds]
   const failures = await members.each(
     sites,
     concurrency,
     async (context, { id }) => {
-      tally.add(id, await perform(work, context, id, { dryRun: true, tenants }))
+      const report = await perform(work, context, id, { dryRun: true, tenants })
+      const intent = report?.changed && isStartUp(work.order) && { installed: await digestsOn(context) }
+      tally.add(id, intent && all.some((isHeld) => isHeld(id, intent)) ? undefined : report)
       onProgress?.({ done: tally.done, total: sites.length })
     },
     () => signal?.aborted === true,
@@ -85,7 +88,7 @@ async function plan({ members, sites, work, request, tally }: FleetRun): Promise
 async function take(
   { members, sites, work, request, tally }: FleetRun,
   stage: readonly ListedSite[],
-  turnOf: (id: string) => Turn | undefined,
+  turnOf: (id: string) => Turn,
   hasHalted: () => boolean,
 ): Promise<void> {
   const { concurrency, tenants, signal, onProgress } = request
@@ -96,8 +99,7 @@ async function take(
     concurrency,
     async (context, { id }) => {
       try {
-        const turn = turnOf(id)
-        tally.add(id, turn && (await carryOut(work, context, id, { ...turn, tenants, signal })))
+        tally.add(id, await carryOut(work, context, id, { ...turnOf(id), tenants, signal }))
       } catch (error) {
         tally.fail({ site: id, error: problemOf(error) })
       }
