@@ -69,6 +69,15 @@ describe('a fleet', () => {
       expect(await fleet.boot(DELETING, { dryRun })).toMatchObject({ ok: true, changed: false, hazards: [] })
   })
 
+  it('warns where the fix reaches a site before the rollback has', async ({ db, folder }) => {
+    const { fleet } = await fleetOf({ db, folder }, 'ab')
+    for (const number of [1, 2]) await fleet.apply(roles(number))
+    await fleet.rollback('app', { confirm: true, sites: ['a'] })
+    for (const dryRun of [true, false])
+      expect((await fleet.apply(roles(3), { dryRun })).warnings).toMatchObject([{ code: 'UNDO_SKIPPED', sites: ['b'] }])
+    expect((await fleet.apply(roles(4))).warnings).toEqual([])
+  })
+
   it("adds no site that has another version, or in another database's transaction", async ({
     db,
     folder,

@@ -13,6 +13,7 @@ import { homeOf } from './owner.js'
 import { queueDue, withQueue } from './queue.js'
 import { bodyId, type SiteBatch, samplesOf } from './site-batches.js'
 import { canaryAmong, type FleetRun } from './sites/gate.js'
+import { warnOfNotRolledBack } from './sites/not-rolled-back.js'
 import { isWhole, supersede } from './sites/overtaking.js'
 import type { FleetReport } from './sites/report.js'
 import { dueSites, planAcross } from './sites/run.js'
@@ -31,6 +32,7 @@ export async function queueSites(run: FleetRun): Promise<FleetRolloutReport> {
   const home = await homeOf(run.members)
   if (run.request.dryRun) return { ...(await planAcross(run)), rollout: null }
   const due = await dueSites(run)
+  await warnOfNotRolledBack(run, [...due.keys()])
   if (due.size === 0 && !isStartUp(run.work.order)) await supersede(run)
   const report = run.tally.report()
   if (due.size === 0) return { ...report, rollout: null }

@@ -4,6 +4,7 @@ import { digestsOn, type Hold, heldAsWithdrawn, heldForRollout } from './boot-ho
 import { canaryAmong, confirmSites, type FleetRun, previewSites } from './gate.js'
 import type { ListedSite } from './list.js'
 import { problemOf } from './members.js'
+import { warnOfNotRolledBack } from './not-rolled-back.js'
 import { supersede } from './overtaking.js'
 import type { FleetReport } from './report.js'
 import { accepting, carryOut, isStartUp, LeftAlone, perform, type Turn } from './work.js'
@@ -17,6 +18,7 @@ export async function runAcross(run: FleetRun): Promise<FleetReport> {
   const isPaced = canary > 0 || canarySites !== undefined || maxFailures !== undefined
   const needsPreview = confirm !== true || isPaced || isStartUp(work.order)
   const due = needsPreview ? await dueSites(run, [isHeld]) : new Map(sites.map(({ id }) => [id, undefined]))
+  await warnOfNotRolledBack(run, [...due.keys()])
   if (due.size > 0 || !isStartUp(work.order)) await supersede(run)
 
   const turnOf = (id: string): Turn => {
@@ -70,18 +72,22 @@ export async function planAcross(run: FleetRun, holds: readonly Hold[] = []): Pr
   const { members, sites, work, request, tally } = run
   const { concurrency, tenants, signal, onProgress } = request
   const all = [await heldAsWithdrawn(run), ...holds]
+  const due: string[] = []
   const failures = await members.each(
     sites,
     concurrency,
     async (context, { id }) => {
       const report = await perform(work, context, id, { dryRun: true, tenants })
       const intent = report?.changed && isStartUp(work.order) && { installed: await digestsOn(context) }
-      tally.add(id, intent && all.some((isHeld) => isHeld(id, intent)) ? undefined : report)
+      const own = intent && all.some((isHeld) => isHeld(id, intent)) ? undefined : report
+      tally.add(id, own)
+      if (own?.changed) due.push(id)
       onProgress?.({ done: tally.done, total: sites.length })
     },
     () => signal?.aborted === true,
   )
   for (const failure of failures) tally.fail(failure)
+  await warnOfNotRolledBack(run, due)
   return tally.report(true)
 }
 
