@@ -398,3 +398,29 @@ it('warns where two packages each choose a default for one parent', async ({ db,
   }
   expect([await warningsFor('X'), await warningsFor(null)]).toEqual([['FLAG_KEPT'], []])
 })
+
+/** Stages such as "XA*", which is A on the board X, and its default. */
+function placed(number, names) {
+  const records = names.split(' ').map(([board_id, name, star]) => ({ name, board_id, is_default: star === '*' }))
+  const columns = { is_default: { merge: { one: ['board_id'] } } }
+  return pack({
+    version: `${number}.0.0`,
+    data: [dataset('board', { X: {}, Y: {} }), dataset('stage', records, { columns })],
+  })
+}
+
+it("a rollback gives the customer's default its flag back, where the release had moved it away", async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  await site.apply(placed(1, 'XA* XB XC'))
+  await db.exec(choose('C'))
+  await site.apply(placed(2, 'XA XB* XC'))
+  await site.apply(placed(3, 'XA XB* YC*'))
+  expect(await column(DEFAULTS)).toEqual(['aB', 'aC', 'bB', 'bC'])
+  await rollBack(site)
+  expect(await column(DEFAULTS)).toEqual(['aC', 'bB'])
+  expect((await site.drift({ state: 'conflict' })).rows).toMatchObject([{ tenant: 'a', key: 'B' }])
+})

@@ -94,11 +94,18 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
     if (!one?.entry || one.isMatch || isChosenByAuthor(one)) return false
     return isReverted || baseOf(stateOf(one), column, resolverFor(facts)).seen === on
   }
-  const blockers = staying.filter((member) => !isLeftOver(member) && isInTheWay(choice, member))
+  const yielding = staying.filter((member) => gotFlagFromWithdrawn(facts, choice, member))
+  const blockers = staying.filter(
+    (member) => !isLeftOver(member) && !yielding.includes(member) && isInTheWay(choice, member),
+  )
   const isTaken = winner !== undefined && blockers.length === 0
   const turns = arriving
     .filter((member) => !isTaken || member !== winner)
     .map((member) => withheld(choice, member, isReverted))
+  if (isTaken)
+    turns.push(
+      ...yielding.map((member): Turn => [member, { ...offFor(choice, member), decision: 'conflict', waits: {} }]),
+    )
   if (isTaken || staying.some(({ isLive }) => isLive)) {
     // A row that is to be deleted may yet be spared.
     const doomed = leaving.filter(({ change }) => change?.kind === 'delete')
@@ -129,6 +136,17 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   return isNeeded
     ? [...turns, [last, { value: on, decision: isReverted ? 'keep' : 'leave', waits: { warning } }]]
     : turns
+}
+
+/** In a rollback: the row got its flag only because a withdrawn release took away the row that had it. */
+function gotFlagFromWithdrawn(
+  facts: TenantFacts & Partial<TakenBack>,
+  { column, on }: ChoiceIn,
+  member: Member,
+): boolean {
+  const one = factsOf(member)
+  if (!one || !facts.takenBack?.get(slotOf(one))?.withheld.includes(column)) return false
+  return baseOf(stateOf(one), column, resolverFor(facts)).seen === on
 }
 
 /** A warning where a group's rows all come back, as with their parent, and the row that is to have the flag stays deleted. */

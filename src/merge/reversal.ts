@@ -55,23 +55,40 @@ export interface Past {
 
 export interface TakenBack {
   /** By slot, what the withdrawn releases had of each record that goes back to the restored release and no further. */
-  takenBack: ReadonlyMap<number, { versions: readonly ShippedRecord[]; isNew: boolean }>
+  takenBack: ReadonlyMap<number, Withdrawn>
+}
+
+interface Withdrawn {
+  versions: readonly ShippedRecord[]
+  isNew: boolean
+  /** The columns whose flag the row was shipped with before those releases, and went without since another row had it. */
+  withheld: number[]
 }
 
 /** Gives each record's facts what the rollback makes of its row, and lists the losses that are to be put back. */
 export function withReversals(facts: TenantFacts, past: Past): TenantFacts & TakenBack & { losses: Loss[] } {
   const bySlot = groupBy(past.steps, ({ one }) => one && slotOf(one))
   const losses: Loss[] = (bySlot.get(undefined) ?? []).filter(({ isRow, key }) => isRow && key === undefined)
-  const takenBack = new Map<number, { versions: readonly ShippedRecord[]; isNew: boolean }>()
+  const takenBack = new Map<number, Withdrawn>()
   const rows = facts.rows.map((one) => {
     const versions = one.task.goal === 'lookup' ? undefined : past.versionsOf(one.task)
     if (!versions) return one
-    if (past.isRestoring(one.task)) takenBack.set(slotOf(one), { versions, isNew: slotOf(one) >= past.newSince })
-    const result = reverseRow(one, bySlot.get(slotOf(one)) ?? [], versions, past)
+    const steps = bySlot.get(slotOf(one)) ?? []
+    if (past.isRestoring(one.task))
+      takenBack.set(slotOf(one), { versions, isNew: slotOf(one) >= past.newSince, withheld: withheldIn(one, steps) })
+    const result = reverseRow(one, steps, versions, past)
     losses.push(...result.losses)
     return result.one
   })
   return { ...facts, rows, losses, takenBack }
+}
+
+function withheldIn({ task: { record } }: RowFacts, steps: readonly Step[]): number[] {
+  return record.dataset.choices.flatMap(({ column, on }) => {
+    const base = steps.find(({ entry }) => entry?.bases?.has(column))?.entry?.bases?.get(column)
+    const isEdited = steps.some(({ values, reverted }) => values[column] === on || reverted.includes(column))
+    return record.cells[column] === on && base?.conflict && base.shipped !== on && !isEdited ? [column] : []
+  })
 }
 
 function reverseRow(
