@@ -424,3 +424,16 @@ it("a rollback gives the customer's default its flag back, where the release had
   expect(await column(DEFAULTS)).toEqual(['aC', 'bB'])
   expect((await site.drift({ state: 'conflict' })).rows).toMatchObject([{ tenant: 'a', key: 'B' }])
 })
+
+it('lets two parents trade their defaults under a unique index', async ({ db, open, column }) => {
+  const site = await siteOn(
+    { db, open },
+    SCHEMA.replace('coalesce(board_id, 0)', 'board_id').replace('references board', 'not null $&'),
+  )
+  await site.apply(placed(1, 'XA* YB*'))
+  expect((await planAndApply(site, placed(2, 'YA* XB*'))).ok).toBe(true)
+  expect(
+    await column`select b.name from stage s join board b on b.id = board_id where is_default and s.name = 'A'`,
+  ).toEqual(['Y', 'Y'])
+  expect(await column(DEFAULTS)).toEqual(['aA', 'aB', 'bA', 'bB'])
+})

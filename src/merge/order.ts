@@ -1,5 +1,5 @@
 import { concat, filterMap, getOrAdd, groupBy } from '../collections.js'
-import { columnsRead, pick, type Reference, textIn, tupleText, type Values } from '../table/table.js'
+import { columnsRead, pick, type Reference, textIn, tupleText, type UniqueKey, type Values } from '../table/table.js'
 import { type FindTable, referenced } from './cascade.js'
 import {
   changesOf,
@@ -35,6 +35,7 @@ export function orderWrites(
 ): WriteStep[] {
   const [early, late] = [new Map<Write, RowWrite>(), new Map<Write, RowWrite>()]
   const cleared = new Map<Write, RowWrite>()
+  const trading = tradingKeys(transfers)
   for (const changes of tenants) {
     const awaitedIn = awaitedLinks(changes, find)
     for (const change of changes.facts.cohort.choices.length > 0 ? changesOf([changes], 'update', 'delete') : []) {
@@ -46,7 +47,15 @@ export function orderWrites(
       const isAll =
         flags && change.values.every((value, at) => value === flags.values[at] || at === change.table.updatedAt)
       if (isAll) cleared.set(change, { change, values: change.values })
-      const [first, second] = isAll ? [] : splitUpdate(change, awaitedIn(change))
+      const lent = flagsLent(changes, change, trading.get(change) ?? [])
+      if (lent)
+        cleared.set(change, {
+          change,
+          values: lent.off.map((value, at) => (value === undefined ? flags?.values[at] : value)),
+        })
+      const [first, second] = isAll
+        ? []
+        : splitUpdate(lent ? { ...change, values: lent.on } : change, awaitedIn(change))
       if (first) early.set(change, { change, values: first })
       if (second) late.set(change, { change, values: second })
     }
@@ -94,6 +103,38 @@ function flagsGivenUp({ facts }: TenantChanges, change: Update | Deletion): Valu
     if (dataset.table === table && row[column] === on && next !== on) values[column] = next
   }
   return values.some((value) => value !== undefined) ? values : undefined
+}
+
+/** For each write, the unique keys in which it both takes another row's place and gives up its own. */
+function tradingKeys(transfers: readonly Transfer[]): Map<Write, UniqueKey[]> {
+  const taken = groupBy(transfers, ({ taker }): Write => taker)
+  const trading = new Map<Write, UniqueKey[]>()
+  for (const { giver, key } of transfers)
+    if (taken.get(giver)?.some((other) => other.key === key)) getOrAdd(trading, giver, () => []).push(key)
+  return trading
+}
+
+/**
+ * Where two parents trade their flagged rows, neither can move first. So such a row is written `off`, without its flag,
+ * and then `on`, with its move and the flag again.
+ */
+function flagsLent(
+  { facts }: TenantChanges,
+  change: Update,
+  keys: readonly UniqueKey[],
+): Record<'off' | 'on', Values> | undefined {
+  if (keys.length === 0) return undefined
+  const { table, row, values } = change
+  const held = facts.cohort.choices.filter(
+    ({ dataset, column, on }) =>
+      dataset.table === table &&
+      row[column] === on &&
+      rowAfter(change)[column] === on &&
+      keys.some((key) => columnsRead(key).includes(column)),
+  )
+  if (held.length === 0) return undefined
+  const choiceAt = (at: number) => held.find(({ column }) => column === at)
+  return { off: row.map((_, at) => choiceAt(at)?.off), on: row.map((_, at) => choiceAt(at)?.on ?? values[at]) }
 }
 
 /** For an update, the columns in which it links to a value that another of the tenant's writes is yet to make. */
