@@ -351,3 +351,89 @@ it("a rollback leaves the default on a row that kept it when its record's condit
   await rollBack(site)
   expect(await column(DEFAULTS)).toEqual(['aA'])
 })
+
+/** The board X, with these stages nested in it. */
+function board(number, names) {
+  const { records, columns } = stages(number, names, { columns: { is_default: { merge: { one: ['board_id'] } } } })
+    .data[0]
+  const nested = { stages: { object: 'stage', parent: 'board_id', columns } }
+  const data = [dataset('board', { X: { stages: records } }, { nested, onRemove: 'delete' })]
+  return pack({ version: `${number}.0.0`, data })
+}
+
+it('a rollback says which row stays away since its parent is in the trash, and it lands later', async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await siteOn({ db, open }, `${SCHEMA}; alter table board add deleted_at timestamp`)
+  await site.apply(board(1, 'A* B'))
+  await site.apply(board(2, 'A*'), { confirm: true })
+  await db.exec(`update board set deleted_at = '2026-01-01' where organization_id = 'a'`)
+  expect((await rollBack(site)).warnings).toMatchObject([{ code: 'UNDO_SKIPPED', tenant: 'a' }])
+  await db.exec('update board set deleted_at = null')
+  await site.apply(board(3, 'A* B'))
+  expect(await column`select organization_id from stage where name = 'B' order by 1`).toEqual(['a', 'b'])
+})
+
+it('warns where a parent comes back without its default', async ({ db, open, column }) => {
+  const site = await siteOn({ db, open }, SCHEMA.replace('references board', '$& on delete cascade'))
+  await site.apply(board(1, 'A* B'))
+  await db.exec(remove('B'))
+  await site.apply(board(2, 'A B*'))
+  await db.exec(`delete from board where organization_id = 'a'`)
+  const { warnings } = await site.reseed('app', { object: 'board', key: 'X', tenants: ['a'] })
+  expect(warnings).toMatchObject([{ code: 'FLAG_KEPT', message: expect.stringContaining('["X","B"]') }])
+  await site.reseed('app', { object: 'stage', key: ['X', 'B'], tenants: ['a'] })
+  expect(await column(DEFAULTS)).toEqual(['aB', 'bB'])
+})
+
+it('warns where two packages each choose a default for one parent', async ({ db, open }) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  await site.apply(board(1, 'A* B'))
+  const columns = { is_default: { merge: { one: ['board_id'] } } }
+  const warningsFor = async (board_id) => {
+    const data = [dataset('stage', { P: { board_id, is_default: true } }, { columns })]
+    return codes((await site.apply(pack({ id: 'addon', data }), { dryRun: true })).warnings)
+  }
+  expect([await warningsFor('X'), await warningsFor(null)]).toEqual([['FLAG_KEPT'], []])
+})
+
+/** Stages such as "XA*", which is A on the board X, and its default. */
+function placed(number, names) {
+  const records = names.split(' ').map(([board_id, name, star]) => ({ name, board_id, is_default: star === '*' }))
+  const columns = { is_default: { merge: { one: ['board_id'] } } }
+  return pack({
+    version: `${number}.0.0`,
+    data: [dataset('board', { X: {}, Y: {} }), dataset('stage', records, { columns })],
+  })
+}
+
+it("a rollback gives the customer's default its flag back, where the release had moved it away", async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  await site.apply(placed(1, 'XA* XB XC'))
+  await db.exec(choose('C'))
+  await site.apply(placed(2, 'XA XB* XC'))
+  await site.apply(placed(3, 'XA XB* YC*'))
+  expect(await column(DEFAULTS)).toEqual(['aB', 'aC', 'bB', 'bC'])
+  await rollBack(site)
+  expect(await column(DEFAULTS)).toEqual(['aC', 'bB'])
+  expect((await site.drift({ state: 'conflict' })).rows).toMatchObject([{ tenant: 'a', key: 'B' }])
+})
+
+it('lets two parents trade their defaults under a unique index', async ({ db, open, column }) => {
+  const site = await siteOn(
+    { db, open },
+    SCHEMA.replace('coalesce(board_id, 0)', 'board_id').replace('references board', 'not null $&'),
+  )
+  await site.apply(placed(1, 'XA* YB*'))
+  expect((await planAndApply(site, placed(2, 'YA* XB*'))).ok).toBe(true)
+  expect(
+    await column`select b.name from stage s join board b on b.id = board_id where is_default and s.name = 'A'`,
+  ).toEqual(['Y', 'Y'])
+  expect(await column(DEFAULTS)).toEqual(['aA', 'aB', 'bA', 'bB'])
+})

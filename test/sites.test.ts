@@ -59,6 +59,25 @@ describe('a fleet', () => {
     expect(await labels()).toEqual(['a: v3 v3', 'b: v3 v3', 'c: v3 v3'])
   })
 
+  it('asks nothing at start-up for a site that it leaves alone, and plans the same', async ({ db, folder }) => {
+    const { fleet, sites } = await fleetOf({ db, folder }, 'ab')
+    await fleet.apply(roles(1))
+    await sites.b.exec(OWN_ROW)
+    await fleet.apply(DELETING, { sites: ['a'] })
+    await fleet.rollback('app', { confirm: true })
+    for (const dryRun of [false, true])
+      expect(await fleet.boot(DELETING, { dryRun })).toMatchObject({ ok: true, changed: false, hazards: [] })
+  })
+
+  it('warns where the fix reaches a site before the rollback has', async ({ db, folder }) => {
+    const { fleet } = await fleetOf({ db, folder }, 'ab')
+    for (const number of [1, 2]) await fleet.apply(roles(number))
+    await fleet.rollback('app', { confirm: true, sites: ['a'] })
+    for (const dryRun of [true, false])
+      expect((await fleet.apply(roles(3), { dryRun })).warnings).toMatchObject([{ code: 'UNDO_SKIPPED', sites: ['b'] }])
+    expect((await fleet.apply(roles(4))).warnings).toEqual([])
+  })
+
   it("adds no site that has another version, or in another database's transaction", async ({
     db,
     folder,

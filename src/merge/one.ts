@@ -1,18 +1,8 @@
 import { isExpression, isLink, shippedOrDefault } from '../catalog/catalog.js'
-import { groupBy } from '../collections.js'
-import {
-  columnAt,
-  columnsRead,
-  isSoftDeleted,
-  overwritten,
-  rowId,
-  textIn,
-  type Value,
-  type Values,
-} from '../table/table.js'
+import { keyOf, quotedKey } from '../catalog/keys.js'
+import { columnAt, type Value } from '../table/table.js'
 import { baseOf } from './base.js'
-import { cascadeOf } from './cascade.js'
-import { problemAtRow, type RowChange, rowAfter, type TenantChanges } from './changes.js'
+import type { RowChange } from './changes.js'
 import { type FlagTurn, hasRow } from './entry.js'
 import {
   type ChoiceIn,
@@ -24,90 +14,12 @@ import {
   willHaveRow,
   withRows,
 } from './facts.js'
+import { factsOf, groupsOf, isInTheWay, type Member, movesIn } from './flag-groups.js'
 import { resolverFor, stateOf } from './links.js'
 import type { TakenBack } from './reversal.js'
 
 // `merge: { one }` is about several rows at once. So each cell is first decided alone, and this file then finds the rows
 // whose flag must be decided otherwise, for there to be neither two nor none.
-
-/** One row of a group, with its flag before the run (`had`) and after its cell was merged alone (`has`). */
-interface Member {
-  /** Absent for a row that the run does not look at, which may be the customer's own. */
-  change?: RowChange
-  row: Values
-  isLive: boolean
-  had: boolean
-  has: boolean
-  /** Where the row brings a flag that the customer gave it from under other parents: the columns that change. */
-  movedIn?: number[]
-}
-
-/** What ON UPDATE CASCADE makes of a row, so that the children of a parent whose id changes remain one group. */
-function cascadeAmong(changes: readonly RowChange[]): ReturnType<typeof cascadeOf> {
-  const moves = changes.flatMap((change) =>
-    change.kind === 'update' ? [{ table: change.table, before: change.row, after: rowAfter(change) }] : [],
-  )
-  return cascadeOf(moves, (name) => changes.find(({ table }) => table.label === name)?.table)
-}
-
-const factsOf = ({ change }: Member): RowFacts | undefined => change?.facts
-
-/** The rows that have the flag, had it, or are shipped with it, by their parents after the run. */
-function groupsOf(facts: TenantFacts, choice: ChoiceIn, changes: readonly RowChange[]): Member[][] {
-  const {
-    column,
-    parents,
-    on,
-    dataset: { table },
-  } = choice
-  const own = changes.filter(
-    (change) => change.table === table && (change.kind === 'insert' || change.facts?.presence !== 'uncertain'),
-  )
-  const cascade = cascadeAmong(parents.length > 0 ? changes : [])
-  const members = own.flatMap((change): Member[] => {
-    const before = change.kind === 'insert' ? undefined : 'row' in change ? change.row : change.facts?.row
-    const followed = before && cascade(table, before)
-    const row = 'values' in change ? overwritten(followed ?? change.values, change.values) : followed
-    if (!row) return []
-    const moved = parents.filter((parent) => followed && (followed[parent] ?? null) !== (row[parent] ?? null))
-    const hadFlag = before?.[column] === on
-    const isCustomers = hadFlag && change.cells?.find((cell) => cell.column === column)?.base !== on
-    const isBack = change.kind === 'update' && change.counts === 'inserted'
-    const has = change.kind !== 'delete' && row[column] === on
-    return [
-      {
-        change,
-        row,
-        isLive: !isSoftDeleted(table, row),
-        had: hadFlag && moved.length === 0 && !(isBack && has),
-        has,
-        movedIn: isCustomers && moved.length > 0 ? moved : undefined,
-      },
-    ]
-  })
-  const known = new Set(
-    own.flatMap((change) => (change.kind !== 'insert' && change.facts?.row ? [rowId(table, change.facts.row)] : [])),
-  )
-  for (const row of facts.flagged?.get(choice) ?? [])
-    if (!known.has(rowId(table, row)))
-      members.push({ row: cascade(table, row), isLive: !isSoftDeleted(table, row), had: true, has: true })
-  return [...groupBy(members, ({ row }) => textIn(table, parents, row)).values()]
-}
-
-/** The members of a group by what becomes of their flags. */
-function movesIn(group: readonly Member[]): Record<'arriving' | 'staying' | 'leaving', Member[]> {
-  return {
-    arriving: group.filter(({ had, has }) => has && !had),
-    staying: group.filter(({ had, has }) => has && had),
-    leaving: group.filter(({ had, has, change }) => had && !has && change?.facts?.presence === 'present'),
-  }
-}
-
-/** A row in the app's trash counts only where a unique index counts it. */
-function isInTheWay({ column, dataset: { table } }: ChoiceIn, { isLive }: Member): boolean {
-  const counts = (read: number[]): boolean => read.includes(column) && !read.includes(table.softDelete ?? -1)
-  return isLive || table.uniqueKeys.map(columnsRead).some(counts)
-}
 
 /**
  * The facts with a `FlagTurn` for each row whose flag must be overruled. `changes` are those decided without any turns.
@@ -182,11 +94,18 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
     if (!one?.entry || one.isMatch || isChosenByAuthor(one)) return false
     return isReverted || baseOf(stateOf(one), column, resolverFor(facts)).seen === on
   }
-  const blockers = staying.filter((member) => !isLeftOver(member) && isInTheWay(choice, member))
+  const yielding = staying.filter((member) => gotFlagFromWithdrawn(facts, choice, member))
+  const blockers = staying.filter(
+    (member) => !isLeftOver(member) && !yielding.includes(member) && isInTheWay(choice, member),
+  )
   const isTaken = winner !== undefined && blockers.length === 0
   const turns = arriving
     .filter((member) => !isTaken || member !== winner)
     .map((member) => withheld(choice, member, isReverted))
+  if (isTaken)
+    turns.push(
+      ...yielding.map((member): Turn => [member, { ...offFor(choice, member), decision: 'conflict', waits: {} }]),
+    )
   if (isTaken || staying.some(({ isLive }) => isLive)) {
     // A row that is to be deleted may yet be spared.
     const doomed = leaving.filter(({ change }) => change?.kind === 'delete')
@@ -197,7 +116,7 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   }
   const [last] = leaving
   const one = last && factsOf(last)
-  if (!last || !one) return turns
+  if (!last || !one) return [...turns, ...unfilled(facts, choice, group)]
   const withdrawn = facts.takenBack?.get(slotOf(one))
   // The earlier release gives this row the flag too, and it is the tenant that has left the record's condition.
   const isEarlierChoice = one.task.record.dataset.isUnmet && one.task.record.cells[column] === on && !one.task.withdraws
@@ -217,6 +136,35 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   return isNeeded
     ? [...turns, [last, { value: on, decision: isReverted ? 'keep' : 'leave', waits: { warning } }]]
     : turns
+}
+
+/** In a rollback: the row got its flag only because a withdrawn release took away the row that had it. */
+function gotFlagFromWithdrawn(
+  facts: TenantFacts & Partial<TakenBack>,
+  { column, on }: ChoiceIn,
+  member: Member,
+): boolean {
+  const one = factsOf(member)
+  if (!one || !facts.takenBack?.get(slotOf(one))?.withheld.includes(column)) return false
+  return baseOf(stateOf(one), column, resolverFor(facts)).seen === on
+}
+
+/** A warning where a group's rows all come back, as with their parent, and the row that is to have the flag stays deleted. */
+function unfilled(facts: TenantFacts, choice: ChoiceIn, group: readonly Member[]): Turn[] {
+  const { column, on, off, dataset } = choice
+  const returning = group.find((member) => factsOf(member)?.entry)
+  if (!returning || group.some(({ change, has }) => has || change?.kind !== 'insert')) return []
+  const chosen = facts.rows.find(
+    (one) =>
+      one.task.isActive &&
+      one.task.record.cells[column] === on &&
+      one.entry?.status === 'deleted' &&
+      isShippedBeside(facts, choice, one, returning),
+  )
+  if (!chosen) return []
+  const [flag, key] = [columnAt(dataset.table, column).name, quotedKey(keyOf(chosen.task.record))]
+  const warning = `no row beside it has ${flag}, since the customer deleted ${key}, which a reseed would bring back`
+  return [[returning, { value: off, decision: 'leave', waits: { warning } }]]
 }
 
 /** The record is shipped into the member's group. A parent that an expression gives is taken to be that one. */
@@ -249,33 +197,4 @@ function withheld(choice: ChoiceIn, member: Member, isReverted: boolean): Turn {
     ? `it does not get its ${columnAt(dataset.table, column).name}, since a row of the customer's own has it`
     : undefined
   return [member, { value, base: value === current ? undefined : value, decision: 'conflict', waits: { warning } }]
-}
-
-/** When a customer's values are put back, leaves out a flag that would give its group two flagged rows, or none. */
-export function withoutSecondFlags(changes: TenantChanges): TenantChanges {
-  let { rows } = changes
-  for (const choice of changes.facts.cohort.choices) {
-    const { column, off, dataset } = choice
-    const refused = new Set(
-      groupsOf(changes.facts, choice, rows).flatMap((group) => {
-        const { arriving, staying, leaving } = movesIn(group)
-        const isTaken =
-          staying.some((member) => isInTheWay(choice, member)) || arriving.some(({ change }) => !change?.putsBack)
-        const extra = arriving.slice(isTaken ? 0 : 1)
-        const isLeftBare = !staying.some(({ isLive }) => isLive) && extra.length === arriving.length
-        return [...extra, ...(isLeftBare ? leaving : [])].map(({ change }) => change)
-      }),
-    )
-    rows = rows.map((change) => {
-      if (!refused.has(change) || !change.putsBack || !('values' in change)) return change
-      const field = columnAt(dataset.table, column).name
-      const warning = problemAtRow(change, {
-        code: 'UNDO_SKIPPED',
-        field,
-        message: 'it is not put back: another row has been chosen since',
-      })
-      return { ...change, warning, values: change.values.with(column, change.kind === 'insert' ? off : undefined) }
-    })
-  }
-  return rows === changes.rows ? changes : { ...changes, rows }
 }
