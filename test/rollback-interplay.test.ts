@@ -234,3 +234,16 @@ it('a field that an extension renamed is renamed back, and a list of links conve
   expect(await sql`select distinct note from plan`).toEqual([{ note: 'Ours' }])
   expect(await sql`select next from offer`).toEqual(before)
 })
+
+it.for([['first'], ['third', 'first']])(
+  'a rollback writes nothing to a held-back cell whose old value was shipped again: %s',
+  async (withdrawn, { db, open, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    for (const [at, label] of ['first', 'second', ...withdrawn].entries())
+      await site.apply(
+        pack({ version: `${at + 1}.0.0`, data: [dataset('role', { Admin: { label } }, { mode: 'ignore' })] }),
+      )
+    await rollBack(site, { to: '2.0.0' })
+    expect(await column(ROLES)).toEqual(['a Admin first', 'b Admin first'])
+  },
+)

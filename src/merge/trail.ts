@@ -25,7 +25,7 @@ export interface Insertion {
 export interface TrailNote {
   /** The columns whose value was the customer's, and now counts as shipped or is overwritten. */
   edits: number[]
-  /** The bases that the entry had of its own, and has lost. */
+  /** The bases that the entry had of its own, and that it has lost or the release has passed by. */
   bases: Map<number, Base>
   inserted?: Insertion['was']
   /** The columns in which an operator chose to overwrite an edit. */
@@ -62,7 +62,7 @@ export function noteOf(
   const edits = cells.filter(isTaken).map(({ column }) => column)
   const { softDelete } = tableOf(one)
   if (placement?.kind === 'undelete' && isRestored && softDelete !== undefined) edits.push(softDelete)
-  const bases = entry?.bases && change.entry && hasRow(change.entry) && !isMatch ? lostBases(change, one) : undefined
+  const bases = entry?.bases && hasRow(change.entry ?? entry) && !isMatch ? lostBases(change, one) : undefined
   const overwritten = isAskedFor ? cells.filter(({ decision }) => decision === 'overwrite') : []
   const reverted = overwritten.length > 0 ? overwritten.map(({ column }) => column) : undefined
   const isShippedAgain = task.goal === 'follow' && task.previous?.dataset.dropped && !isMatch && one.row
@@ -124,7 +124,8 @@ function absenceOf(facts: TenantFacts, one: RowFacts, path: readonly RowFacts[] 
   return parents.some(isForcedBack) ? 'withdrawn' : 'removed'
 }
 
-function lostBases({ entry: after, cells = [] }: RowChange, { task, entry }: RowFacts): Map<number, Base> {
+function lostBases({ entry: written, cells = [] }: RowChange, { task, entry }: RowFacts): Map<number, Base> {
+  const after = written ?? entry
   const lost = new Map<number, Base>()
   for (const [column, base] of entry?.bases ?? []) {
     const next = after?.bases?.get(column)
@@ -132,11 +133,14 @@ function lostBases({ entry: after, cells = [] }: RowChange, { task, entry }: Row
       shippedIn(base, task.previous ?? task.record, column),
       shippedIn(next, task.record, column),
     ]
-    const isInConflictAgain = cells.some((cell) => cell.column === column && cell.decision === 'conflict')
+    // A cell that holds an older value, as under `ignore`, must not pass for written if a release ships that value again.
+    const isPassedBy =
+      base.shipped !== undefined && !sameShipped(task.previous?.cells[column], task.record.cells[column])
+    const isInConflictAgain = written && cells.some((cell) => cell.column === column && cell.decision === 'conflict')
     const hasLostAncestor = base.conflict && (!next?.conflict || next.ancestor !== base.ancestor)
     // A link's id is worked out afresh.
     const isTelling = !isLink(shipped) || base.shipped !== undefined || base.conflict
-    if (isTelling && (!sameShipped(shipped, nextShipped) || isInConflictAgain || hasLostAncestor))
+    if (isTelling && (!sameShipped(shipped, nextShipped) || isPassedBy || isInConflictAgain || hasLostAncestor))
       lost.set(column, { ...base, shipped })
   }
   return lost
