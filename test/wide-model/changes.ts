@@ -71,11 +71,14 @@ export const CHANGES = {
     const granted = added && add(draft, { ...change, table: 'grants', b: newest })
     return granted && `${added}, ${granted}`
   },
-  fix(draft, { table, a, b }) {
+  fix(draft, { table, a, b, c }) {
     const record = chosen(draft, table, a)
     if (!record) return
-    record[record.german && b % 2 ? 'german' : 'label'] = `text${++draft.serial}`
-    return `rewords ${record.tag}`
+    const [field, text] = [record.german && b % 2 ? 'german' : 'label', `text${++draft.serial}`]
+    const former = c % 2 === 0 && record.former?.[field]
+    record.former = { ...record.former, [field]: record[field] }
+    record[field] = former || text
+    return `rewords ${record.tag}${former ? ' as it was before' : ''}`
   },
   gate(draft, { a, b }) {
     const record = chosen(draft, b % 3 === 0 ? 'rules' : 'roles', a)
