@@ -133,9 +133,8 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
       )
     : last.change?.kind !== 'delete' || group.some((member) => member.change?.facts?.task.isActive)
   const warning = `it keeps its ${columnAt(dataset.table, column).name}, since no other row can take it`
-  return isNeeded
-    ? [...turns, [last, { value: on, decision: isReverted ? 'keep' : 'leave', waits: { warning } }]]
-    : turns
+  const isEdit = isReverted && baseOf(stateOf(one), column, resolverFor(facts)).seen !== on
+  return isNeeded ? [...turns, [last, { value: on, decision: isEdit ? 'keep' : 'leave', waits: { warning } }]] : turns
 }
 
 /** In a rollback: the row got its flag only because a withdrawn release took away the row that had it. */
