@@ -437,3 +437,13 @@ it('lets two parents trade their defaults under a unique index', async ({ db, op
   ).toEqual(['Y', 'Y'])
   expect(await column(DEFAULTS)).toEqual(['aA', 'aB', 'bA', 'bB'])
 })
+
+it('a revert reports no edit for a flag that stays only because the author chose no other row', async ({
+  db,
+  open,
+}) => {
+  const site = await start({ db, open })
+  await site.apply(stages(2, 'A B C'))
+  const { totals, warnings } = await site.revert('app', { object: 'stage', tenants: ['a'] })
+  expect([totals.kept, codes(warnings)]).toEqual([0, ['FLAG_KEPT']])
+})
