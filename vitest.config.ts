@@ -2,11 +2,12 @@ import { availableParallelism } from 'node:os'
 import { defineConfig } from 'vitest/config'
 import { BaseSequencer } from 'vitest/node'
 
-/** The wide model takes longest, above all in the soak, so it starts first. */
+/** The wide model takes longest, above all in the soak and on SQLite, so it starts first. */
 class LongestFirst extends BaseSequencer {
   async sort(files) {
-    const isLong = ({ moduleId }) => Number(moduleId.endsWith('wide-model.test.ts'))
-    return (await super.sort(files)).toSorted((one, other) => isLong(other) - isLong(one))
+    const length = ({ moduleId, project }) =>
+      !moduleId.includes('/wide-model') ? 0 : project.name === 'sqlite' ? 2 : 1
+    return (await super.sort(files)).toSorted((one, other) => length(other) - length(one))
   }
 }
 

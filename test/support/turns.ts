@@ -16,6 +16,7 @@ const ON_BOTH_SERVERS = [
   'transactions',
   'triggers',
   'wide-model',
+  'wide-model-second-half',
 ]
 
 /** So that `npm test` is quick, any other test that is for all databases runs on SQLite and on one server, picked by its name. */

@@ -1,0 +1,3 @@
+import { playHalf } from './wide-model/halves.js'
+
+playHalf('second')
