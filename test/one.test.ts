@@ -7,6 +7,7 @@ import {
   expect,
   failure,
   it,
+  onSqlite,
   planAndApply,
   SERIAL,
   siteOn,
@@ -446,4 +447,20 @@ it('a revert reports no edit for a flag that stays only because the author chose
   await site.apply(stages(2, 'A B C'))
   const { totals, warnings } = await site.revert('app', { object: 'stage', tenants: ['a'] })
   expect([totals.kept, codes(warnings)]).toEqual([0, ['FLAG_KEPT']])
+})
+
+it('a revert that also rolls the tenant back leaves a flag that only waited', async ({ db, open, column }) => {
+  const site = await start({ db, open })
+  for (const [at, names] of ['A B C', 'A* B C'].entries()) await site.apply(stages(at + 2, names))
+  await rollBack(site, { tenants: ['b'] })
+  await site.revert('app', { object: 'stage', tenants: ['a'] })
+  expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
+})
+
+onSqlite('a dropped default stays beside a row whose id may have been reused', async ({ db, open, column }) => {
+  const site = await siteOn({ db, open }, SCHEMA.replaceAll(' autoincrement', ''))
+  await site.apply(stages(1, 'A* B'))
+  await db.exec("update stage set name = 'Mine' where name = 'B'")
+  await site.apply(stages(2, 'B', { onRemove: 'delete' }))
+  expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
 })

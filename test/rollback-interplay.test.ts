@@ -247,3 +247,17 @@ it.for([['first'], ['third', 'first']])(
     expect(await column(ROLES)).toEqual(['a Admin first', 'b Admin first'])
   },
 )
+
+it("a rollback gives no record the row of another package's withdrawn one", async ({ db, open, column }) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  const release = (number, one, two) =>
+    Object.entries({ one, two }).map(([id, records]) =>
+      pack({ id, version: `${number}.0.0`, data: [dataset('role', records, { onRemove: 'delete' })] }),
+    )
+  const forB = { label: 'old', $when: "os.org.id == 'b'" }
+  await site.apply(release(1, {}, { Admin: { label: 'old' } }))
+  await site.apply(release(2, { Admin: forB }, {}))
+  await site.apply(release(3, { Boss: { ...forB, $was: 'Admin' }, Admin: { label: 'bad' } }, {}))
+  await rollBack(site, { to: '1.0.0' }, ['one', 'two'])
+  expect(await column(ROLES)).toEqual(['a Admin old', 'b Admin old'])
+})

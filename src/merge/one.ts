@@ -120,8 +120,10 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   const withdrawn = facts.takenBack?.get(slotOf(one))
   // The earlier release gives this row the flag too, and it is the tenant that has left the record's condition.
   const isEarlierChoice = one.task.record.dataset.isUnmet && one.task.record.cells[column] === on && !one.task.withdraws
+  const hadKeptIt = one.reversals?.get(column)?.shipped === on
   const wasGiven =
-    withdrawn?.isNew || (!isEarlierChoice && withdrawn?.versions.some(({ cells }) => cells[column] === on))
+    withdrawn?.isNew ||
+    (!isEarlierChoice && !hadKeptIt && withdrawn?.versions.some(({ cells }) => cells[column] === on))
   // A rollback takes away a flag that a withdrawn release gave, unless the row that is to have it again has been deleted since.
   const isNeeded = wasGiven
     ? facts.rows.some(
@@ -131,7 +133,11 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
           !willHaveRow(other) &&
           isShippedBeside(facts, choice, other, last),
       )
-    : last.change?.kind !== 'delete' || group.some((member) => member.change?.facts?.task.isActive)
+    : last.change?.kind !== 'delete' ||
+      group.some((member) => member.change?.facts?.task.isActive) ||
+      facts.rows.some(
+        (other) => other.presence === 'uncertain' && other.task.isActive && isShippedBeside(facts, choice, other, last),
+      )
   const warning = `it keeps its ${columnAt(dataset.table, column).name}, since no other row can take it`
   const isEdit = isReverted && baseOf(stateOf(one), column, resolverFor(facts)).seen !== on
   return isNeeded ? [...turns, [last, { value: on, decision: isEdit ? 'keep' : 'leave', waits: { warning } }]] : turns

@@ -26,7 +26,11 @@ export function checkFlagKept(world, tenant, run) {
     .some((row) => isLive(row) && author.shipped.get(row.name)?.dropped !== true && !row.isOwn)
   // A rollback deletes again a row that the customer had deleted and `replace` put back.
   const hadNone = had.every(({ name }) => tenant.rollbacks.length > 0 && tenant.forced.has(name))
-  ensure(has.length > 0 || hadNone || isAsItWas || !hasSeededRows, 'never no flag', detail)
+  // A tenant that never had the earlier release ends as a new tenant of that release would.
+  const isAsShipped =
+    tenant.rollbacks.some(({ touches }) => !touches.has(tenant)) &&
+    !live(author.shipped, 'rules').some(({ isDefault }) => isDefault)
+  ensure(has.length > 0 || hadNone || isAsShipped || isAsItWas || !hasSeededRows, 'never no flag', detail)
 }
 
 /** The author's choice has the flag, unless the customer has made one. A revert gives up any but a row of their own. */

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { isSqlite } from '../support/suite.js'
 import { checkDelivery, checkFailures } from './delivery.js'
 import { ensure, show } from './failure.js'
+import { isKeptAway } from './plans.js'
 import { readStatus } from './readings.js'
 import { checkRolledBack } from './rollback.js'
 import { checkParentsFirst, checkSafety, checkUndone } from './safety.js'
@@ -157,7 +158,7 @@ export class World {
     if (report.failures.some((failure) => failure.tenant === tenant.id)) return
     for (const record of this.author.shipped.values()) {
       if (!reseeds?.(record) || (record.table === 'grants' && !after.find(tenant.id, record.role_id))) continue
-      tenant.deleted.delete(record.tag)
+      if (!isKeptAway(this.author, tenant, record)) tenant.deleted.delete(record.tag)
     }
     const warned = (code) => report.warnings.some((warning) => warning.code === code)
     for (const row of after.of(tenant.id)) {

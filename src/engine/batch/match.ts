@@ -250,9 +250,14 @@ export function holdersOf(facts: TenantFacts, table: Table, claims: Claims): Hol
 function candidatesFor({ cohort }: Batch, one: RowFacts, rows: Candidates['free'], holders: Holders): Candidates {
   const candidates: Candidates = { free: [], held: [] }
   const { table, package: id } = one.task.record.dataset
-  // A package may take up the row of a record that another one has dropped.
+  // A package may take up the row of a record that another one has dropped, unless only a withdrawn release had it.
   const isGivenUp = (slot: number): boolean =>
-    cohort.moves.some((move) => move.package !== id && move.to.records.get(slot)?.dataset.dropped)
+    cohort.moves.some(
+      ({ package: other, to, withdrawn }) =>
+        other !== id &&
+        to.records.get(slot)?.dataset.dropped &&
+        !(withdrawn?.releases.length && slot >= withdrawn.newSince),
+    )
   for (const row of rows) {
     const held = holders.get(rowId(table, row))
     if (!held || isGivenUp(held.slot)) candidates.free.push(row)
