@@ -449,13 +449,16 @@ it('a revert reports no edit for a flag that stays only because the author chose
   expect([totals.kept, codes(warnings)]).toEqual([0, ['FLAG_KEPT']])
 })
 
-it('a revert that also rolls the tenant back leaves a flag that only waited', async ({ db, open, column }) => {
-  const site = await start({ db, open })
-  for (const [at, names] of ['A B C', 'A* B C'].entries()) await site.apply(stages(at + 2, names))
-  await rollBack(site, { tenants: ['b'] })
-  await site.revert('app', { object: 'stage', tenants: ['a'] })
-  expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
-})
+it.for(['A* B C', 'A B* C'])(
+  'a revert that also rolls the tenant back from %s leaves the flag where it had waited',
+  async (bad, { db, open, column }) => {
+    const site = await start({ db, open })
+    for (const [at, names] of ['A B C', bad].entries()) await site.apply(stages(at + 2, names))
+    await rollBack(site, { tenants: ['b'] })
+    await site.revert('app', { object: 'stage', tenants: ['a'] })
+    expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
+  },
+)
 
 onSqlite('a dropped default stays beside a row whose id may have been reused', async ({ db, open, column }) => {
   const site = await siteOn({ db, open }, SCHEMA.replaceAll(' autoincrement', ''))

@@ -120,10 +120,8 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   const withdrawn = facts.takenBack?.get(slotOf(one))
   // The earlier release gives this row the flag too, and it is the tenant that has left the record's condition.
   const isEarlierChoice = one.task.record.dataset.isUnmet && one.task.record.cells[column] === on && !one.task.withdraws
-  const hadKeptIt = one.reversals?.get(column)?.shipped === on
   const wasGiven =
-    withdrawn?.isNew ||
-    (!isEarlierChoice && !hadKeptIt && withdrawn?.versions.some(({ cells }) => cells[column] === on))
+    withdrawn?.isNew || (!isEarlierChoice && withdrawn?.versions.some(({ cells }) => cells[column] === on))
   // A rollback takes away a flag that a withdrawn release gave, unless the row that is to have it again has been deleted since.
   const isNeeded = wasGiven
     ? facts.rows.some(

@@ -60,7 +60,7 @@ export function decideRow(state: RowState, policies: readonly Policy[] | undefin
     const wasEverShipped =
       record.cells[column] !== undefined || previous.cells[column] !== undefined || state.bases?.has(column) === true
     const policy = policies && (policies[column] ?? 'leave')
-    const reversal = policy === 'overwrite' ? undefined : state.reversals?.get(column)
+    const reversal = reversalOf(state, column, policy)
     const isTracked = !isUntracked(table, column, wasEverShipped)
     if (!reversal && !isTracked) continue
     const base = baseOf(state, column, resolver)
@@ -77,6 +77,14 @@ export function decideRow(state: RowState, policies: readonly Policy[] | undefin
     if (saved) decision.bases = (decision.bases ?? new Map()).set(column, saved)
   }
   return decision
+}
+
+/** A revert overrules a rollback, except that a flag goes back to the row that had it for want of another. */
+function reversalOf({ record, reversals }: RowState, column: number, policy: Policy | undefined): Reversal | undefined {
+  const reversal = reversals?.get(column)
+  if (!reversal || policy !== 'overwrite') return reversal
+  const on = record.dataset.choices.find((choice) => choice.column === column)?.on
+  return reversal.shipped === on && record.cells[column] !== on ? reversal : undefined
 }
 
 function decideCell(
@@ -150,7 +158,7 @@ function accepted(
 /** What one cell of a row that is there holds after the run. */
 export function cellAfter(state: RowState, column: number, policy: Policy, resolver: Resolver): Planned {
   const current = state.row[column] ?? null
-  const reversal = policy === 'overwrite' ? undefined : state.reversals?.get(column)
+  const reversal = reversalOf(state, column, policy)
   if (!reversal && (state.record.cells[column] === undefined || policy === 'fixed')) return current
   const base = baseOf(state, column, resolver)
   const { write } = reversal
