@@ -40,6 +40,16 @@ function withoutPaidLinks({ author }, tenant, { name, table, stored }) {
   return isLeft ? { ...stored, [column]: null, options: null } : stored
 }
 
+/** A grant that arrived because another package lifted its role's condition follows `onRemove`, and may keep that role. */
+function isLeftByCondition({ author, now }, tenant, row, { rows }) {
+  const isSuch = ({ table, name }) => {
+    const record = author.shipped.get(name)
+    const isApart = table === 'grants' && record && record.package !== author.shipped.get(record.role_id)?.package
+    return isApart && isKeptAway(author, tenant, record) && !rows.find(tenant.id, name)
+  }
+  return !rows.find(tenant.id, row.name) && [row, ...now.referrers(row)].some(isSuch)
+}
+
 /** A tenant that did nothing since has exactly the rows, values and ids that it had before the release. */
 export function checkRolledBack(world, tenant, { before, after }) {
   if (tenant.rollbacks.length === 0) return
@@ -50,7 +60,10 @@ export function checkRolledBack(world, tenant, { before, after }) {
   tenant.rollbacks = []
   if (moment.touches.get(tenant) !== tenant.touches || moment.migrations !== world.app.migrated.size) return
   const [was, is] = [moment.rows, after].map((snapshot) =>
-    snapshot.of(tenant.id).map((row) => show(comparable(withoutPaidLinks(world, tenant, row), tenant, moment))),
+    snapshot
+      .of(tenant.id)
+      .filter((row) => !isLeftByCondition(world, tenant, row, moment))
+      .map((row) => show(comparable(withoutPaidLinks(world, tenant, row), tenant, moment))),
   )
   const differing = [was.filter((row) => !is.includes(row)), is.filter((row) => !was.includes(row))]
   // Where ids are reused, another row may have taken a deleted one's, and a renamed row may pass for a stranger.
