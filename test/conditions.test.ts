@@ -1,7 +1,7 @@
 import { comparePackageVersions } from 'seedkeep'
 import { rollBack } from './support/access.js'
 import { counting } from './support/databases.js'
-import { cel, dataset, lookup, object, pack, seeds } from './support/packages.js'
+import { cel, dataset, helpdesk, lookup, object, pack, seeds } from './support/packages.js'
 import { startServer } from './support/server.js'
 import { codes, counts, describe, expect, failure, it, once, planAndApply, SERIAL } from './support/suite.js'
 
@@ -494,4 +494,32 @@ it('a row that is kept from an earlier plan gives up a unique value that the aut
   for (const plan of ['pro', 'free']) await change(plan)
   await site.apply(version(2, 'two', 'one'))
   expect(await column(REPORTS)).toEqual(['Audit one', 'Basic two'])
+})
+
+it('a rollback of a lifted condition takes the row back with the links to it, also under keep', async ({
+  site,
+  sql,
+}) => {
+  const version = (when) =>
+    helpdesk({ Paid: {} }, { Welcome: { status: 'Paid' } }, { status: { when, onRemove: 'keep' } })
+  await site.addTenant('a')
+  for (const when of ["os.org.id == 'b'", undefined]) await site.apply(version(when))
+  await site.rollback('app', { confirm: true })
+  expect([await sql`select name from status`, await sql`select status from ticket`]).toEqual([[], [{ status: null }]])
+})
+
+it("a row that a condition has left behind is not given to another package's record", async ({ db, open, column }) => {
+  await db.exec(`create table org (id text primary key, plan text); insert into org values ('a', 'pro');
+    create table tag (id ${SERIAL}, organization_id text not null, name text, label text, unique (organization_id, name))`)
+  const site = await open({ tenantSource: { table: 'org' } })
+  const paid = (records) =>
+    pack({ id: 'paid', data: [dataset('tag', records, { when: "os.org.plan == 'pro'", onRemove: 'keep' })] })
+  await site.apply(paid({ A: { label: 'paid' } }))
+  await db.exec("update org set plan = 'free'")
+  await site.sync('a')
+  await site.apply([
+    paid({ B: { label: 'paid', $was: 'A' } }),
+    pack({ data: [dataset('tag', { A: { label: 'new' } })] }),
+  ])
+  expect(await column`select name || ' ' || label from tag order by 1`).toEqual(['A new', 'B paid'])
 })

@@ -125,7 +125,7 @@ function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
   const { record, previous } = row.task
   const column = columnIndex(tableOf(row), link.column) ?? 0
   const then = record.dataset.global && facts.tenant !== null ? previous?.cells[column] : undefined
-  const isTakenAway = record.dataset.isUnmet && record.dataset.onRemove !== 'keep'
+  const isTakenAway = record.dataset.isUnmet && (record.dataset.onRemove !== 'keep' || row.task.withdraws !== undefined)
   // A row that Seedkeep removed for a condition does not count as deleted. Nothing linked to it when it went, so a cell
   // without it was emptied on purpose, by Seedkeep or by the customer.
   const wasTakenAway = row.entry?.status === 'removed' && previous?.dataset.isUnmet

@@ -252,12 +252,10 @@ function candidatesFor({ cohort }: Batch, one: RowFacts, rows: Candidates['free'
   const { table, package: id } = one.task.record.dataset
   // A package may take up the row of a record that another one has dropped, unless only a withdrawn release had it.
   const isGivenUp = (slot: number): boolean =>
-    cohort.moves.some(
-      ({ package: other, to, withdrawn }) =>
-        other !== id &&
-        to.records.get(slot)?.dataset.dropped &&
-        !(withdrawn?.releases.length && slot >= withdrawn.newSince),
-    )
+    cohort.moves.some(({ package: other, to, withdrawn }) => {
+      const { dropped, isUnmet } = to.records.get(slot)?.dataset ?? {}
+      return other !== id && dropped && !isUnmet && !(withdrawn?.releases.length && slot >= withdrawn.newSince)
+    })
   for (const row of rows) {
     const held = holders.get(rowId(table, row))
     if (!held || isGivenUp(held.slot)) candidates.free.push(row)
