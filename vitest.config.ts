@@ -20,8 +20,8 @@ const suite = (name: string, mode: string) => ({
     name,
     include: ['test/**/*.test.ts'],
     isolate: false,
-    // In short tests, optimizing the code costs more than it saves.
-    execArgv: mode === 'soak' ? [] : ['--no-opt'],
+    // The servers run only short tests, in which optimizing the code costs more than it saves.
+    execArgv: mode === 'soak' || name === 'sqlite' ? [] : ['--no-opt'],
     server: { deps: { external: [/\/dist\//] } },
     env: { SEEDKEEP_TEST_DIALECT: name, SEEDKEEP_TEST_MODE: mode },
   },
