@@ -1,8 +1,6 @@
-import { getOrAdd } from '../collections.js'
 import { ROLLOUT_ACTIONS } from '../fleet/control.js'
 import type { Owner } from '../fleet/owner.js'
 import type { Fleet } from '../fleet/sites/fleet.js'
-import type { Guard } from '../http/access.js'
 import { type Door, type Endpoint, handle, SITE_PATH } from '../http/door.js'
 import { Actions, type Memory } from './actions/actions.js'
 import { REPAIRS } from './actions/repairs.js'
@@ -26,9 +24,6 @@ import { type Answer, frameOf, type Visit } from './visit.js'
 type Show<Owner> = (visit: Visit<Owner>) => Answer | Promise<Answer>
 type AddPage<Owner> = (method: Endpoint['method'], path: string, role: Endpoint['role'], show: Show<Owner>) => void
 
-/** A fleet's pages and those of its sites share a guard, and so one memory. */
-const memories = new WeakMap<Guard, Memory>()
-
 const ASSETS = {
   '/console.css': [STYLES, 'text/css; charset=utf-8'],
   '/console.js': [SCRIPT, 'text/javascript; charset=utf-8'],
@@ -36,8 +31,8 @@ const ASSETS = {
 } as const
 
 /** The console is plain forms and links, and works without its script. */
-export function addConsole(door: Door): void {
-  const page = addCommonPages(door)
+export function addConsole(door: Door, memory: Memory): void {
+  const page = addCommonPages(door, memory)
   page('get', '/', 'read', overview)
   page('get', '/tenants', 'read', tenants)
   page('get', '/tenant', 'read', tenant)
@@ -47,16 +42,15 @@ export function addConsole(door: Door): void {
   for (const operation of REPAIRS) page('post', `/${operation}`, 'manage', (visit) => repair(visit, operation))
 }
 
-export function addFleetConsole(door: Door<Fleet>): void {
-  const page = addCommonPages(door)
+export function addFleetConsole(door: Door<Fleet>, memory: Memory): void {
+  const page = addCommonPages(door, memory)
   page('get', '/', 'read', fleetOverview)
   page('get', SITE_PATH, 'read', sites)
 }
 
 /** Adds what a site and a fleet both have, and gives the way to add more. */
-function addCommonPages<O extends Owner>(door: Door<O>): AddPage<O> {
+function addCommonPages<O extends Owner>(door: Door<O>, memory: Memory): AddPage<O> {
   const { app, guard, level, fleet } = door
-  const memory = getOrAdd(memories, guard, (): Memory => new Map())
   const page: AddPage<O> = (method, path, role, show) =>
     handle(door, { method, path, role }, async (c, body) => {
       const site = await door.ownerOf(c)

@@ -4,6 +4,7 @@ import { Hono } from 'hono'
 import { basePath } from 'hono/route'
 import { secureHeaders } from 'hono/secure-headers'
 import * as z from 'zod'
+import type { Memory } from '../console/actions/actions.js'
 import { addConsole, addFleetConsole } from '../console/console.js'
 import { showError } from '../console/pages/error.js'
 import { SeedkeepError } from '../errors/error.js'
@@ -80,23 +81,24 @@ export function createApp(site: Site | Fleet, given: AppOptions = {}): Hono {
       return next()
     },
   )
-  if (site instanceof Fleet) addFleet({ ...frame, level: 'fleet', ownerOf: () => site }, site)
-  else addSite({ ...frame, ownerOf: () => site })
+  const memory: Memory = new Map()
+  if (site instanceof Fleet) addFleet({ ...frame, level: 'fleet', ownerOf: () => site }, site, memory)
+  else addSite({ ...frame, ownerOf: () => site }, memory)
   return new Hono({ strict: false }).route(options.basePath, app)
 }
 
-function addSite(door: Door): void {
+function addSite(door: Door, memory: Memory): void {
   addApi(door)
-  addConsole(door)
+  addConsole(door, memory)
   addEnd(door, '')
 }
 
 /** Each site has all the routes and pages of a server of its own, under its path. */
-function addFleet(door: Door<Fleet>, fleet: Fleet): void {
+function addFleet(door: Door<Fleet>, fleet: Fleet, memory: Memory): void {
   const app = new OpenAPIHono<ServerEnv>()
   addFleetApi(door)
-  addFleetConsole(door)
-  addSite({ ...door, app, level: 'site', fleet, ownerOf: (c) => fleet.site(c.req.param('site') ?? '') })
+  addFleetConsole(door, memory)
+  addSite({ ...door, app, level: 'site', fleet, ownerOf: (c) => fleet.site(c.req.param('site') ?? '') }, memory)
   // As a plain Hono app, so that its routes stay out of the fleet's OpenAPI document.
   door.app.route(`${SITE_PATH}/:site`, new Hono<ServerEnv>().route('/', app))
   addEnd(door, ` What concerns one site is under ${SITE_PATH}/ID.`)

@@ -9,9 +9,10 @@ import { earlierReleases } from '../../operations/queries/earlier-releases.js'
 import { type PackageStatus, TENANT_STATES } from '../../operations/queries/status.js'
 import { Site } from '../../site/site.js'
 import { packagesText } from '../../site/wording.js'
-import { Button, Card, Empty, Notice, States } from '../parts/basics.js'
+import { Card, Empty, Notice, States } from '../parts/basics.js'
 import { Page, REFRESH } from '../parts/page.js'
 import { Failures, UnreadSites } from '../parts/problems.js'
+import { CatchUp } from '../parts/repair-buttons.js'
 import { RunCard, Unended } from '../parts/run-view.js'
 import { type Happening, whatIsHappening } from '../runs.js'
 import { verdictOf } from '../verdict.js'
@@ -40,9 +41,9 @@ export async function overview(visit: Visit): Promise<JSX.Element> {
         <PackageCard visit={visit} status={status} hasPast={hasPast[at]} />
       ))}
       {behind > 0 && happening.live.length === 0 && (
-        <Button to={link('/upgrade/preview')} values={{ installed: 'yes' }}>
+        <CatchUp visit={visit} tenant={null}>
           Preview bringing {count(behind, 'tenant')} up to date with {packagesText(packages)}
-        </Button>
+        </CatchUp>
       )}
       {runs.length > 0 && (
         <Card title="Latest runs" aside={<a href={link('/history')}>All runs</a>}>

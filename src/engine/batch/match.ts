@@ -250,7 +250,8 @@ export function holdersOf(facts: TenantFacts, table: Table, claims: Claims): Hol
 function candidatesFor({ cohort }: Batch, one: RowFacts, rows: Candidates['free'], holders: Holders): Candidates {
   const candidates: Candidates = { free: [], held: [] }
   const { table, package: id } = one.task.record.dataset
-  // A package may take up the row of a record that another one has dropped, unless only a withdrawn release had it.
+  // A package may take up the row of a record that another one has dropped. That leaves out a record which a condition
+  // keeps away, and one that only a withdrawn release had.
   const isGivenUp = (slot: number): boolean =>
     cohort.moves.some(({ package: other, to, withdrawn }) => {
       const { dropped, isUnmet } = to.records.get(slot)?.dataset ?? {}

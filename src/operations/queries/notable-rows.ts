@@ -92,7 +92,15 @@ export function notableRows(context: Context, query: NotableQuery): Promise<Nota
 }
 
 async function told(inspection: Inspection, { inspected, one, ...verdict }: Judged): Promise<NotableRow> {
-  const row: NotableRow = { ...(await explainRow(inspection, inspected, one)), ...verdict }
+  const { dataset } = one.task.record
+  const nameOf = (column: number): string => columnAt(dataset.table, column).name
+  const policies = verdict.isShipped ? policiesFor(dataset, one.task.mode) : []
+  const row: NotableRow = {
+    ...(await explainRow(inspection, inspected, one)),
+    ...verdict,
+    enforced: policies.flatMap((policy, column) => (policy === 'overwrite' ? nameOf(column) : [])),
+    flags: dataset.choices.map(({ column }) => nameOf(column)),
+  }
   for (const cell of row.cells) {
     const column = columnIndex(tableOf(one), cell.column) as number
     const shipped = one.task.record.cells[column]
@@ -112,7 +120,7 @@ function matching(search = ''): (record: ShippedRecord) => boolean {
   return (record) => words.every((word) => nameOf(record).includes(word))
 }
 
-type Judged = Pick<NotableRow, 'kinds' | 'hasRow' | 'isShipped' | 'heldUp' | 'enforced' | 'flags'> & {
+type Judged = Pick<NotableRow, 'kinds' | 'hasRow' | 'isShipped' | 'heldUp'> & {
   inspected: Inspected
   one: RowFacts
 }
@@ -126,7 +134,6 @@ function judge(inspection: Inspection, inspected: Inspected, one: RowFacts): Jud
   const isLeftOver = hasRow && !isShipped && !has('purged') && one.entry?.status === 'seeded'
   const cells = hasRow && (isShipped || isLeftOver) ? all : []
   const heldUp = isShipped ? cells.filter(({ heldUpBy, isConflict }) => heldUpBy && !isConflict) : []
-  const policies = policiesFor(one.task.record.dataset, one.task.mode)
   const isMissing = isShipped && !hasRow && !has('deleted', 'uncertain')
   const applies: Record<RowKind, boolean> = {
     conflict: cells.some(({ isConflict }) => isConflict),
@@ -142,10 +149,6 @@ function judge(inspection: Inspection, inspected: Inspected, one: RowFacts): Jud
     kinds: ROW_KINDS.filter((name) => applies[name]),
     hasRow,
     isShipped,
-    flags: one.task.record.dataset.choices.map(({ column }) => columnAt(tableOf(one), column).name),
     heldUp: heldUp.map(({ column }) => columnAt(tableOf(one), column).name),
-    enforced: cells.flatMap(({ column }) =>
-      isShipped && policies[column] === 'overwrite' ? columnAt(tableOf(one), column).name : [],
-    ),
   }
 }
