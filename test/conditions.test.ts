@@ -523,3 +523,15 @@ it("a row that a condition has left behind is not given to another package's rec
   ])
   expect(await column`select name || ' ' || label from tag order by 1`).toEqual(['A new', 'B paid'])
 })
+
+it('a rollback empties again the link of a row that a condition had left behind', async ({ site, sql }) => {
+  const when = "os.org.id == 'b'"
+  const version = (more) => helpdesk({ Paid: {} }, { Welcome: { status: 'Paid' } }, more)
+  await site.addTenant('a')
+  await site.apply(version({ status: { when, onRemove: 'keep' } }))
+  await site.apply(version({ ticket: { when, onRemove: 'keep' } }))
+  await site.apply(version({}))
+  expect(await sql`select status from ticket`).not.toEqual([{ status: null }])
+  await site.rollback('app', { confirm: true })
+  expect(await sql`select status from ticket`).toEqual([{ status: null }])
+})

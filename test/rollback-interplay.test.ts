@@ -1,6 +1,6 @@
 import { access, dump, GOOD, ROLES, rollBack, SCHEMA } from './support/access.js'
 import { dataset, lookup, object, pack } from './support/packages.js'
-import { codes, describe, expect, it, siteOn } from './support/suite.js'
+import { codes, describe, expect, it, SERIAL, siteOn } from './support/suite.js'
 
 const SAME = { Admin: { label: 'Admin' }, Viewer: { label: 'Viewer' } }
 const OWN = `insert into role (organization_id, name, label) values ('a', 'Own', 'Own')`
@@ -261,3 +261,41 @@ it("a rollback gives no record the row of another package's withdrawn one", asyn
   await rollBack(site, { to: '1.0.0' }, ['one', 'two'])
   expect(await column(ROLES)).toEqual(['a Admin old', 'b Admin old'])
 })
+
+it("a rollback writes nothing of the earlier release to a customer's row that only the bad one had taken", async ({
+  db,
+  open,
+  sql,
+}) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  await site.apply(access(1, { Admin: { label: 'Admin' } }))
+  await db.exec(`delete from role; insert into role (organization_id, name) values ('a', 'Admin')`)
+  await site.apply(access(2, { Admin: {} }, { mode: 'replace' }), { confirm: true })
+  await rollBack(site)
+  expect(await sql`select name, label from role where organization_id = 'a'`).toEqual([{ name: 'Admin', label: null }])
+})
+
+it.for(['one package', 'two packages'])(
+  'a row that replace put back goes again, with the links that followed it: %s',
+  async (layout, { db, open, sql }) => {
+    const site = await siteOn(
+      { db, open },
+      `${SCHEMA}; create table rule (id ${SERIAL}, organization_id text not null, name text not null,
+        role_id integer references role on delete set null)`,
+    )
+    const roles = (mode) => dataset('role', { Admin: {}, Viewer: {} }, { mode })
+    const rules = dataset('rule', { Escalate: { role_id: 'Admin' } })
+    const apart = layout === 'two packages'
+    const version = (version, mode) => pack({ version, data: apart ? [roles(mode)] : [roles(mode), rules] })
+    await site.apply([version('1.0.0', 'merge'), ...(apart ? [pack({ id: 'rules', data: [rules] })] : [])])
+    await db.exec("delete from role where name = 'Admin'")
+    const rows = async () => [await sql`select * from role order by id`, await sql`select * from rule order by id`]
+    const before = await rows()
+    await site.apply(version('2.0.0', 'replace'), { confirm: true })
+    expect(await sql`select * from rule where role_id is null`).toEqual([])
+    expect((await rollBack(site)).totals.kept).toBe(0)
+    expect(await rows()).toEqual(before)
+    await site.reseed('app', { tenants: ['a'] })
+    expect(await sql`select * from rule where role_id is null and organization_id = 'a'`).toEqual([])
+  },
+)

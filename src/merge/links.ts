@@ -105,7 +105,7 @@ interface Resolved {
   /** What a global target was shipped with in the tenant's release, if that is another value. */
   formerly?: Planned
   wasDeleted: boolean
-  /** A condition keeps its record away, so links to it are withdrawn even while its row is there. */
+  /** A condition or a rollback takes away a record that is still shipped. Links to it go even while its row is there. */
   isTakenAway?: boolean
   /** Its row is yet to get `after`. */
   isAwaited?: boolean
@@ -125,7 +125,8 @@ function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
   const { record, previous } = row.task
   const column = columnIndex(tableOf(row), link.column) ?? 0
   const then = record.dataset.global && facts.tenant !== null ? previous?.cells[column] : undefined
-  const isTakenAway = record.dataset.isUnmet && (record.dataset.onRemove !== 'keep' || row.task.withdraws !== undefined)
+  const { isUnmet, onRemove } = record.dataset
+  const isTakenAway = row.task.withdraws ? isUnmet || row.task.isActive : isUnmet && onRemove !== 'keep'
   // A row that Seedkeep removed for a condition does not count as deleted. Nothing linked to it when it went, so a cell
   // without it was emptied on purpose, by Seedkeep or by the customer.
   const wasTakenAway = row.entry?.status === 'removed' && previous?.dataset.isUnmet

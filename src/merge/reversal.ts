@@ -25,6 +25,8 @@ import { restoreRows } from './undo.js'
 /** One item of a tenant's trail, read against today's tables. */
 interface Step extends Loss {
   inserted?: Insertion['was']
+  /** The row was the customer's own until then. */
+  isMatch?: boolean
   /** The columns that an operator reverted. */
   reverted: readonly number[]
   merges: ReadonlyMap<number, PastMerge>
@@ -180,6 +182,12 @@ function withCells(
       continue
     }
     if (column === table.updatedAt) continue
+    // Only a withdrawn release tied the customer's row to the record, so it gets nothing that only the earlier one ships.
+    const isNeverShipped = previous.cells[column] === undefined && base?.shipped === undefined
+    if (isNeverShipped && record.cells[column] !== undefined && steps.some(({ isMatch }) => isMatch)) {
+      reversals.set(column, { shipped: earlier, edit: edit ?? one.row?.[column] })
+      continue
+    }
     const first = steps.find((step) => step.entry?.bases?.has(column))
     // A row that kept its flag because no other row could take it gets the flag back, whatever its record ships.
     const hadKeptFlag = record.dataset.choices.some(
@@ -188,6 +196,7 @@ function withCells(
     const reversal = reverseCell({
       earlier,
       isShipped: record.cells[column] !== undefined,
+      isDropped: record.dataset.dropped,
       delivers:
         !hadKeptFlag &&
         record.cells[column] !== undefined &&
@@ -239,6 +248,8 @@ export interface CellHistory {
   earlier: Shipped
   isShipped: boolean
   delivers: boolean
+  /** The earlier release has dropped the record, or keeps it from the tenant. */
+  isDropped?: boolean
   /** What was last shipped to the cell, and what the withdrawn releases give it. */
   last: Shipped
   withdrawn: readonly Shipped[]
@@ -252,6 +263,7 @@ export function reverseCell({
   earlier,
   isShipped,
   delivers,
+  isDropped,
   last,
   withdrawn,
   noted,
@@ -264,7 +276,8 @@ export function reverseCell({
     const { shipped = earlier, stored, conflict, ancestor } = noted
     // A shipped text is written as it was shipped, and a trigger then does again what it did.
     const isMade = isExpression(shipped) || (!isShipped && !isLink(shipped))
-    return { shipped, stored: isMade ? stored : undefined, conflict, ancestor, edit }
+    const wasLeftEmpty = isDropped && stored === null
+    return { shipped, stored: isMade || wasLeftEmpty ? stored : undefined, conflict, ancestor, edit }
   }
   if (isWithdrawn(last) || (delivers && !sameShipped(last, earlier))) return { shipped: earlier, edit }
   return edit === undefined ? undefined : { shipped: last, edit }

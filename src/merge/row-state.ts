@@ -26,7 +26,7 @@ export interface LinkValues {
   isAwaited: boolean
   /** A target is no package's record, so the customer is free to rename or delete it. */
   isExternal: boolean
-  /** A condition keeps a target away. */
+  /** A condition or a rollback takes a target away. */
   isTakenAway: boolean
   /** Throws if a target is nowhere to be found. */
   assertResolved(): void

@@ -28,6 +28,8 @@ export interface TrailNote {
   /** The bases that the entry had of its own, and that it has lost or the release has passed by. */
   bases: Map<number, Base>
   inserted?: Insertion['was']
+  /** The row was the customer's own, and the record has taken it by its key. */
+  isMatch?: boolean
   /** The columns in which an operator chose to overwrite an edit. */
   reverted?: number[]
   /** By column, what was merged into a customer's value, where the shipped values alone cannot take it out again. */
@@ -68,8 +70,8 @@ export function noteOf(
   const isShippedAgain = task.goal === 'follow' && task.previous?.dataset.dropped && !isMatch && one.row
   const merges = mergesOf(facts, one, cells, edits)
   const lost = withDisplacedFlags(bases ?? new Map(), one)
-  return edits.length > 0 || lost.size > 0 || reverted || isShippedAgain || merges
-    ? { edits, bases: lost, reverted, merges }
+  return edits.length > 0 || lost.size > 0 || reverted || isShippedAgain || merges || isMatch
+    ? { edits, bases: lost, isMatch, reverted, merges }
     : undefined
 }
 
@@ -140,8 +142,10 @@ function lostBases({ entry: written, cells = [] }: RowChange, { task, entry }: R
     const hasLostAncestor = base.conflict && (!next?.conflict || next.ancestor !== base.ancestor)
     // A link's id is worked out afresh.
     const isTelling = !isLink(shipped) || base.shipped !== undefined || base.conflict
-    if (isTelling && (!sameShipped(shipped, nextShipped) || isPassedBy || isInConflictAgain || hasLostAncestor))
-      lost.set(column, { ...base, shipped })
+    const isLost = !sameShipped(shipped, nextShipped) || isPassedBy || isInConflictAgain || hasLostAncestor
+    // The links of a record that was not shipped did not follow their targets, so no release tells that one was empty.
+    const wasLeftEmpty = task.previous?.dataset.dropped && base.stored === null && next?.stored !== null
+    if ((isTelling && isLost) || wasLeftEmpty) lost.set(column, { ...base, shipped })
   }
   return lost
 }

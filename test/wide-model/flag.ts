@@ -19,7 +19,10 @@ export function checkFlagKept(world, tenant, run) {
     ensure(isPurged || run.undone || overwrites(world, run, own, 'is_default'), 'no choice lost', detail)
   }
   if (author.modes.rules !== 'merge' || isPurged || (run.undone && !tenant.isCurrent)) return
-  const isAsItWas = tenant.rollbacks.some(({ rows }) => holders(rows, tenant).length === has.length)
+  // The customer may have left the flag in the trash between two releases that are both rolled back.
+  const isAsItWas = tenant.rollbacks
+    .flatMap(({ since }) => since)
+    .some(({ rows }) => holders(rows, tenant).length === has.length)
   ensure(has.length <= Math.max(had.length, 1) || isAsItWas, 'never a second flag', detail)
   const hasSeededRows = run.after
     .of(tenant.id, 'rules')

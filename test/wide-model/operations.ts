@@ -163,7 +163,7 @@ export const OPERATIONS = {
     const way = moment && wayBackTo(world, moment)
     if (!way) return
     const { tenants, option, words } = cover(world, mask)
-    world.moments.length = at
+    moment.since = world.moments.splice(at)
     world.author.goBack(moment.notes, way.ids)
     for (const tenant of world.tenants) tenant.rollbacks.push(moment)
     await world.run(

@@ -39,6 +39,7 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
     const own = (steps.get(id) ?? []).map(({ item: { change }, ...loss }) => ({
       ...loss,
       inserted: change.inserted,
+      isMatch: change.isMatch,
       reverted: (change.reverted ?? []).flatMap((name) => columnSince(batch, loss.table, change, name)?.column ?? []),
       merges: readMerges(batch, loss.table, change),
       wasDropped: change.wasDropped && (change.slot ?? 0) < newSince,

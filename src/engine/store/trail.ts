@@ -58,6 +58,7 @@ export async function trailItems(
           entry,
           from: from ?? '',
           inserted: note?.inserted,
+          isMatch: note?.isMatch || undefined,
           reverted: note?.reverted?.map((column) => columnAt(table, column).name),
           merges:
             note?.merges &&
