@@ -23,3 +23,10 @@ it.each([
 ])('refuses %s', (to, message) => {
   expect(() => choose(INSTALLED, LINE, to)).toThrow(message)
 })
+
+it('says how to reach a version that the site skipped', () => {
+  const line = [{ id: 'a', version: '1.0.0', digest: 'x', run: 'run' }]
+  expect(() => choose({ ...INSTALLED, version: '3.0.0' }, line, '2.0.0')).toThrow(
+    'skipped app 2.0.0. To get there, run `seedkeep rollback app --to 1.0.0`, and then apply 2.0.0.',
+  )
+})

@@ -1,11 +1,12 @@
 import { groupBy, unique } from '../collections.js'
+import { isLower } from '../compare/compare.js'
 import type { RenamedField } from '../compare/fields.js'
 import type { Session } from '../database/dialect.js'
 import { renamesBack } from '../engine/plan/restoration.js'
 import { notInstalled } from '../engine/plan/target.js'
 import type { Incoming, Restoration } from '../engine/request.js'
 import { SeedkeepError } from '../errors/error.js'
-import { count, quoted } from '../errors/wording.js'
+import { commandLine, count, quoted } from '../errors/wording.js'
 import { type ArchivedRelease, readArchived, releasesBefore } from '../ledger/archive.js'
 import { unpackBody } from '../ledger/bodies.js'
 import { parseLineage, readRelease, type StoredRelease } from '../ledger/releases.js'
@@ -82,6 +83,12 @@ export function choose(
   if (to === version) throw new SeedkeepError('INVALID_REQUEST', `${id} ${version} is the installed version.`)
   if (superseded.length === 0) {
     const message = `${id} ${version} is the first version on this site. To delete its rows, run \`seedkeep purge ${id}\`.`
+    throw new SeedkeepError('RELEASE_GONE', message)
+  }
+  const lower = to !== undefined && isLower(to, version) && line.find((one) => isLower(one.version, to))
+  if (lower) {
+    const back = commandLine(['seedkeep', 'rollback', id, '--to', lower.version])
+    const message = `This site skipped ${id} ${to}. To get there, run \`${back}\`, and then apply ${to}.`
     throw new SeedkeepError('RELEASE_GONE', message)
   }
   const kept = line.length > 0 ? `It has ${unique(line.map((one) => one.version)).join(', ')}.` : ''
