@@ -467,3 +467,15 @@ onSqlite('a dropped default stays beside a row whose id may have been reused', a
   await site.apply(stages(2, 'B', { onRemove: 'delete' }))
   expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
 })
+
+it('a rollback gives no flag to a row that it puts back into the trash', async ({ db, open, column }) => {
+  const site = await start({ db, open }, `update stage set deleted_at = '2026-01-01' where name = 'B' ${IN_A}`)
+  await site.apply(stages(2, 'A B* C'))
+  await site.apply(stages(3, 'A B* C', { mode: 'replace', columns: {} }), { confirm: true })
+  await rollBack(site)
+  expect(await column`select name from stage where deleted_at is not null`).toEqual(['B'])
+  expect(await column(DEFAULTS)).toEqual(['aA', 'bB'])
+  await db.exec('update stage set deleted_at = null')
+  await site.apply(stages(4, 'A B* C'))
+  expect(await column(DEFAULTS)).toEqual(['aB', 'bB'])
+})

@@ -299,3 +299,42 @@ it.for(['one package', 'two packages'])(
     expect(await sql`select * from rule where role_id is null and organization_id = 'a'`).toEqual([])
   },
 )
+
+describe("another package's row that came only with the bad release goes with it, where", () => {
+  const roles = (version, more) => pack({ version, data: [dataset('role', { Admin: {}, Viewer: {} }, more)] })
+  const grants = pack({
+    id: 'grants',
+    data: [
+      dataset('perm', [{ code: 'read' }], { externalId: 'code' }),
+      dataset('may', [{ role_id: 'Admin', code: 'read' }], { externalId: ['role_id', 'code'], onRemove: 'keep' }),
+    ],
+  })
+  it.for([
+    ['replace put its role back', {}, { mode: 'replace' }],
+    ['a condition was lifted', { when: "os.org.id == 'b'", onRemove: 'keep' }, {}],
+  ])('%s', async ([, good, bad], { db, open, sql }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply([roles('1.0.0', good), grants])
+    await db.exec("delete from role where name = 'Admin' and organization_id = 'a'")
+    const before = await dump(sql)
+    await site.apply(roles('2.0.0', bad), { confirm: true })
+    expect(await sql`select * from may`).toHaveLength(2)
+    await rollBack(site)
+    expect(await dump(sql)).toEqual(before)
+  })
+})
+
+it("the plan of a rollback foresees that a customer's row and a record would come back under one key", async ({
+  db,
+  open,
+}) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  const version = (number, roles, more) => access(number, roles, { grants: [], ...more })
+  await site.apply(version(1, { Admin: {}, Viewer: {} }))
+  await db.exec(OWN)
+  await site.apply(version(2, { Admin: {}, Own: { $was: 'Viewer' } }))
+  await site.apply(version(3, { Admin: {} }, { mode: 'replace' }), { confirm: true })
+  const [plan, run] = [await site.rollback('app', { dryRun: true }), await site.rollback('app', { confirm: true })]
+  expect(plan.failures).toMatchObject([{ tenant: 'a', error: { code: 'UNIQUE_VIOLATION' } }])
+  expect(run.failures).toEqual(plan.failures)
+})

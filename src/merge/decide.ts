@@ -4,6 +4,7 @@ import { quotedLabel } from '../errors/wording.js'
 import {
   columnAt,
   constantDefault,
+  isSoftDeleted,
   overwritten,
   type RowId,
   requiredColumns,
@@ -234,7 +235,8 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
       counts,
       cells,
       entry,
-      isPending: isRetried,
+      // A rollback may put the row back into the trash, where it misses what is shipped.
+      isPending: isRetried || (follows && isSoftDeleted(table, wanted)),
     }
   }
   const isSkipped = task.goal === 'follow' && !isLive

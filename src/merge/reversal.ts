@@ -14,6 +14,7 @@ import type { Base, Entry, Reversal } from './entry.js'
 import { type RowFacts, rowAt, slotOf, type TenantFacts, withRows } from './facts.js'
 import type { PastMerge } from './inside/unmerge.js'
 import type { Loss } from './losses.js'
+import { leavingPolicies } from './policies.js'
 import { isUnowned, mergerOf } from './row-state.js'
 import type { Task } from './tasks.js'
 import { type Insertion, shippedIn } from './trail.js'
@@ -73,9 +74,9 @@ export function withReversals(facts: TenantFacts, past: Past): TenantFacts & Tak
   const losses: Loss[] = (bySlot.get(undefined) ?? []).filter(({ isRow, key }) => isRow && key === undefined)
   const takenBack = new Map<number, Withdrawn>()
   const rows = facts.rows.map((one) => {
-    const versions = one.task.goal === 'lookup' ? undefined : past.versionsOf(one.task)
-    if (!versions) return one
-    const steps = bySlot.get(slotOf(one)) ?? []
+    if (one.task.goal === 'lookup') return one
+    const [versions, steps] = [past.versionsOf(one.task), bySlot.get(slotOf(one)) ?? []]
+    if (!versions) return takenAlong(one, steps, past)
     if (past.isRestoring(one.task))
       takenBack.set(slotOf(one), { versions, isNew: slotOf(one) >= past.newSince, withheld: withheldIn(one, steps) })
     const result = reverseRow(one, steps, versions, past)
@@ -83,6 +84,14 @@ export function withReversals(facts: TenantFacts, past: Past): TenantFacts & Tak
     return result.one
   })
   return { ...facts, rows, losses, takenBack }
+}
+
+/** The row of a package that is not rolled back goes if it came only with a row that the withdrawn releases brought. */
+function takenAlong(one: RowFacts, steps: readonly Step[], past: Past): RowFacts {
+  const { record, previous = record } = one.task
+  if (!steps.some(({ inserted }) => inserted)) return one
+  const { task } = reverseRow(one, steps, [previous], past).one
+  return task.withdraws ? { ...one, task } : one
 }
 
 function withheldIn({ task: { record } }: RowFacts, steps: readonly Step[]): number[] {
@@ -155,7 +164,7 @@ function withCells(
   versions: readonly ShippedRecord[],
   isNew: boolean,
 ): { one: RowFacts; losses: Loss[] } {
-  const { record, previous = record, policies } = one.task
+  const { record, previous = record } = one.task
   const { table } = record.dataset
   const deletion = one.row ? undefined : steps.at(-1)
   const edits = new Map<number, { value: Planned; step: Step }>()
@@ -163,6 +172,9 @@ function withCells(
     for (const column of step.reverted) edits.delete(column)
     for (const [column, value] of editsIn(step)) edits.set(column, { value, step })
   }
+  // A row that goes back into the app's trash gets nothing that it had missed there.
+  const isTrashed = !deletion && edits.has(table.softDelete ?? -1) && record.cells[table.softDelete ?? -1] === undefined
+  const policies = one.task.policies && (isTrashed ? leavingPolicies(record.dataset) : one.task.policies)
   const reversals = new Map<number, Reversal>()
   for (const [column, { nullable, generated }] of table.columns.entries()) {
     const isBareId = table.id.includes(column) && !record.dataset.key.includes(column) && !isLink(record.cells[column])
@@ -227,7 +239,10 @@ function withCells(
     parents: step.parents.filter(({ reference }) => own.some(([column]) => reference.columns.includes(column))),
   }))
   const returnsAs = deletion?.entry?.status
-  return { one: { ...one, reversals, returnsAs }, losses: losses.filter(({ parents }) => parents.length > 0) }
+  return {
+    one: { ...one, task: { ...one.task, policies }, reversals, returnsAs },
+    losses: losses.filter(({ parents }) => parents.length > 0),
+  }
 }
 
 /** Undefined where none of the versions merges inside the column, or where a release that doesn't has taken the whole value. */

@@ -1,4 +1,11 @@
-import { isLink, type Shipped, type ShippedRecord, sameShipped, shippedOrDefault } from '../catalog/catalog.js'
+import {
+  isLink,
+  requiredLinks,
+  type Shipped,
+  type ShippedRecord,
+  sameShipped,
+  shippedOrDefault,
+} from '../catalog/catalog.js'
 import { MODES } from '../package/modes.js'
 import type { Value } from '../table/table.js'
 import { baseOf } from './base.js'
@@ -124,6 +131,16 @@ function absenceOf(facts: TenantFacts, one: RowFacts, path: readonly RowFacts[] 
   const isForcedBack = (parent: RowFacts | undefined): boolean =>
     parent?.placement?.kind === 'insert' && absenceOf(facts, parent, [...path, one]) !== 'removed'
   return parents.some(isForcedBack) ? 'withdrawn' : 'removed'
+}
+
+/** The record cannot do without one of package `id` that this run inserts, or that a condition no longer keeps away. */
+export function comesWith(facts: TenantFacts, one: RowFacts, id: string, path: readonly RowFacts[] = []): boolean {
+  const arrives = (target: RowFacts | undefined): boolean =>
+    target !== undefined &&
+    !path.includes(target) &&
+    (target.placement?.kind === 'insert' || target.task.previous?.dataset.isUnmet === true) &&
+    (target.task.record.dataset.package === id || comesWith(facts, target, id, [...path, target]))
+  return requiredLinks(one.task.record).some(({ targets }) => targets.some((to) => arrives(targetRow(facts, to))))
 }
 
 function lostBases({ entry: written, cells = [] }: RowChange, { task, entry }: RowFacts): Map<number, Base> {

@@ -5,7 +5,8 @@ import { isLive } from './snapshot.js'
 
 /* What `merge: { one: true }` promises of `rules.is_default`. */
 
-const holders = (snapshot, { id }) => snapshot.of(id, 'rules').filter((row) => row.cells.is_default && isLive(row))
+export const holders = (snapshot, { id }) =>
+  snapshot.of(id, 'rules').filter((row) => row.cells.is_default && isLive(row))
 const names = (rows) => rows.map(({ name }) => name).join(' and ') || 'no row'
 
 export function checkFlagKept(world, tenant, run) {

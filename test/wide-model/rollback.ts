@@ -1,4 +1,6 @@
+import { live } from './changes.js'
 import { ensure, show } from './failure.js'
+import { holders } from './flag.js'
 import { isKeptAway } from './plans.js'
 import { PACKAGES } from './schema.js'
 import { isLive } from './snapshot.js'
@@ -40,14 +42,11 @@ function withoutPaidLinks({ author }, tenant, { name, table, stored }) {
   return isLeft ? { ...stored, [column]: null, options: null } : stored
 }
 
-/** A grant that arrived because another package lifted its role's condition follows `onRemove`, and may keep that role. */
-function isLeftByCondition({ author, now }, tenant, row, { rows }) {
-  const isSuch = ({ table, name }) => {
-    const record = author.shipped.get(name)
-    const isApart = table === 'grants' && record && record.package !== author.shipped.get(record.role_id)?.package
-    return isApart && isKeptAway(author, tenant, record) && !rows.find(tenant.id, name)
-  }
-  return !rows.find(tenant.id, row.name) && [row, ...now.referrers(row)].some(isSuch)
+/** The flag that the earlier release ships was held up, or shared with another row, until the withdrawn one. It stays as it is. */
+function isFlagSettled({ author }, tenant, { rows }, after) {
+  const choice = live(author.shipped, 'rules').find(({ isDefault }) => isDefault)?.tag
+  const [had, has] = [rows, after].map((snapshot) => holders(snapshot, tenant).map(({ name }) => name))
+  return String(has) === choice && (had.length === 0 || (had.length > 1 && had.includes(choice)))
 }
 
 /** A tenant that did nothing since has exactly the rows, values and ids that it had before the release. */
@@ -59,11 +58,11 @@ export function checkRolledBack(world, tenant, { before, after }) {
   if (!tenant.isCurrent) return
   tenant.rollbacks = []
   if (moment.touches.get(tenant) !== tenant.touches || moment.migrations !== world.app.migrated.size) return
+  const ignored = isFlagSettled(world, tenant, moment, after) && { is_default: undefined }
   const [was, is] = [moment.rows, after].map((snapshot) =>
     snapshot
       .of(tenant.id)
-      .filter((row) => !isLeftByCondition(world, tenant, row, moment))
-      .map((row) => show(comparable(withoutPaidLinks(world, tenant, row), tenant, moment))),
+      .map((row) => show({ ...comparable(withoutPaidLinks(world, tenant, row), tenant, moment), ...ignored })),
   )
   const differing = [was.filter((row) => !is.includes(row)), is.filter((row) => !was.includes(row))]
   // Where ids are reused, another row may have taken a deleted one's, and a renamed row may pass for a stranger.

@@ -149,7 +149,10 @@ export class World {
       if (row && (isWarned || !before.of(tenant.id, row.table).some(vouches))) tenant.passedOver.add(name)
       const isTwice = after.of(tenant.id).filter((other) => other.name === name).length > 1
       const mayBeTwice = reseeds?.(record) || undone || this.author.modes[record.table] === 'replace'
-      if (isTwice && mayBeTwice && tenant.passedOver.has(name)) this.isOver = true
+      // A record that is shipped under the row's new name takes it for the customer's own.
+      const isMatched =
+        row && after.of(tenant.id, row.table).some((other) => other.stored.id === row.stored.id && other.name !== name)
+      if (((isTwice && mayBeTwice) || isMatched) && tenant.passedOver.has(name)) this.isOver = true
     }
   }
 

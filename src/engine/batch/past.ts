@@ -58,11 +58,14 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
   })
 }
 
-/** A customer's own row that was deleted is in the trail of each package that has its table in an exclusive mode. */
+/**
+ * A customer's own row that was deleted is in the trail of each package that has its table in an exclusive mode. A new
+ * row is also in the trail of each package that it came with.
+ */
 function withoutRepeats(items: readonly TrailItem[]): TrailItem[] {
   const seen = new Set<string>()
   return items.filter((item) => {
-    if (item.change.slot !== undefined || item.object === '') return true
+    if ((item.change.slot !== undefined && !item.change.inserted) || item.object === '') return true
     const name = itemName(item)
     return !seen.has(name) && seen.add(name)
   })

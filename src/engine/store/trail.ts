@@ -5,7 +5,7 @@ import type { TrailItem } from '../../ledger/trail.js'
 import type { RowChange } from '../../merge/changes.js'
 import type { TenantFacts } from '../../merge/facts.js'
 import type { PastMerge } from '../../merge/inside/unmerge.js'
-import { noteOf, type TrailNote } from '../../merge/trail.js'
+import { comesWith, noteOf, type TrailNote } from '../../merge/trail.js'
 import { columnAt, type Value } from '../../table/table.js'
 import type { PackageMove } from '../plan/moves.js'
 import type { Target } from '../plan/target.js'
@@ -40,7 +40,9 @@ export async function trailItems(
     }
     const takings = changed.flatMap(({ facts, rows }) =>
       filterMap(rows, (change) =>
-        isOwnedBy(move, change) ? takingOf(facts, change, to.order, isAskedFor) : undefined,
+        isOwnedBy(move, change) || isBroughtAlong(move, facts, change)
+          ? takingOf(facts, change, to.order, isAskedFor)
+          : undefined,
       ),
     )
     const items = await saveTakings(store, target, takings)
@@ -83,6 +85,11 @@ type Noted = Taking & { note?: TrailNote }
 
 function isOwnedBy({ package: id, exclusive }: PackageMove, { facts, table }: RowChange): boolean {
   return facts ? facts.task.record.dataset.package === id : exclusive.some((dataset) => dataset.table === table)
+}
+
+/** It is a new row of another package, and comes only because of this move. */
+function isBroughtAlong({ package: id }: PackageMove, facts: TenantFacts, { kind, facts: one }: RowChange): boolean {
+  return kind === 'insert' && one !== undefined && comesWith(facts, one, id)
 }
 
 function takingOf(facts: TenantFacts, change: RowChange, order: number, isAskedFor: boolean): Noted | undefined {
