@@ -535,3 +535,18 @@ it('a rollback empties again the link of a row that a condition had left behind'
   await site.rollback('app', { confirm: true })
   expect(await sql`select status from ticket`).toEqual([{ status: null }])
 })
+
+it('a rollback takes back a row and its links where a condition was lifted and then set again', async ({
+  site,
+  sql,
+}) => {
+  const when = "os.org.id == 'b'"
+  const version = (number, when) => ({
+    ...helpdesk({ Paid: {} }, { Welcome: { status: 'Paid' } }, { status: { when, onRemove: 'keep' } }),
+    manifest: { id: 'app', version: `${number}.0.0` },
+  })
+  await site.addTenant('a')
+  for (const [at, condition] of [when, undefined, when].entries()) await site.apply(version(at + 1, condition))
+  await site.rollback('app', { to: '1.0.0', confirm: true })
+  expect([await sql`select name from status`, await sql`select status from ticket`]).toEqual([[], [{ status: null }]])
+})

@@ -479,3 +479,15 @@ it('a rollback gives no flag to a row that it puts back into the trash', async (
   await site.apply(stages(4, 'A B* C'))
   expect(await column(DEFAULTS)).toEqual(['aB', 'bB'])
 })
+
+it("a rollback gives the flag back with the customer's own row that replace had deleted", async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await start({ db, open }, OWN)
+  await site.apply(stages(2, 'A B* C'))
+  await site.apply(stages(3, 'A B C', { mode: 'replace', columns: {} }), { confirm: true })
+  expect(codes((await rollBack(site)).warnings)).not.toContain('UNDO_SKIPPED')
+  expect(await column(DEFAULTS)).toEqual(['aOwn', 'bB'])
+})

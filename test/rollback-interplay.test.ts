@@ -338,3 +338,59 @@ it("the plan of a rollback foresees that a customer's row and a record would com
   expect(plan.failures).toMatchObject([{ tenant: 'a', error: { code: 'UNIQUE_VIOLATION' } }])
   expect(run.failures).toEqual(plan.failures)
 })
+
+it("a customer's row that replace took for a deleted record is theirs again, and links no longer lead to it", async ({
+  db,
+  open,
+  sql,
+}) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  await site.apply(GOOD)
+  await db.exec(`delete from role where name = 'Admin' and organization_id = 'a';
+    insert into role (organization_id, name, label) values ('a', 'Admin', 'Admin')`)
+  const before = await dump(sql)
+  await site.apply(access(2, SAME, { mode: 'replace' }), { confirm: true })
+  await rollBack(site)
+  expect(await dump(sql)).toEqual(before)
+  await site.apply(access(3, { ...SAME, Admin: { label: 'Fixed' } }))
+  expect(await sql`select organization_id from role where label = 'Fixed'`).toEqual([{ organization_id: 'b' }])
+  expect(await site.idOf('role', 'Admin', { tenant: 'a' })).toBeNull()
+})
+
+it.for([
+  [
+    'a row that one release retired and the next deleted',
+    [GOOD],
+    [
+      access(2, { Admin: SAME.Admin }, { onRemove: { set: { can_export: true } } }),
+      access(3, { Admin: SAME.Admin }, { mode: 'replace' }),
+    ],
+  ],
+  [
+    'a value that was no longer shipped, and then was again',
+    [access(1, SAME), access(2, { Admin: {}, Viewer: {} })],
+    [access(3, { Admin: {}, Viewer: {} }), access(4, SAME)],
+  ],
+])('a rollback over two releases is exact for %s', async ([, good, bad], { db, open, sql }) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  for (const version of good) await site.apply(version)
+  const before = await dump(sql)
+  for (const version of bad) await site.apply(version, { confirm: true })
+  await rollBack(site, { to: `${good.length}.0.0` })
+  expect(await dump(sql)).toEqual(before)
+})
+
+it('a rollback of two packages deletes a row that was new in one and has moved to the other', async ({
+  db,
+  open,
+  sql,
+}) => {
+  const site = await siteOn({ db, open }, SCHEMA)
+  const roles = (id, number, records) => pack({ id, version: `${number}.0.0`, data: [dataset('role', records)] })
+  await site.apply([roles('one', 1, { Admin: {} }), roles('two', 1, { Viewer: {} })])
+  const before = await dump(sql)
+  await site.apply(roles('one', 2, { Admin: {}, Junk: {} }))
+  await site.apply([roles('one', 3, { Admin: {} }), roles('two', 3, { Viewer: {}, Junk: {} })])
+  await rollBack(site, { to: '1.0.0' }, ['one', 'two'])
+  expect(await dump(sql)).toEqual(before)
+})

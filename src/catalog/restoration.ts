@@ -33,8 +33,13 @@ export function restore(
     const later = [...current.values()].filter(
       ({ dataset, identity }) => dataset.package === catalog.package && !slots.has(identity.slot),
     )
+    // A record may have been new in one package's withdrawn release, and have moved to this one since.
+    const since = Math.min(
+      newSince,
+      ...(restored.length === installed.length ? restored.map((one) => one.newSince) : []),
+    )
     for (const isNew of [true, false]) {
-      const some = later.filter(({ identity }) => identity.slot > newSince === isNew)
+      const some = later.filter(({ identity }) => identity.slot > since === isNew)
       for (const [past, records] of groupBy(some, ({ dataset }) => dataset)) {
         const onRemove = isNew ? 'delete' : 'keep'
         const dataset: BoundDataset = {

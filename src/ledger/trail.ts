@@ -23,8 +23,8 @@ export interface TrailChange extends JournalChange {
   wasDropped?: true
   /** The row was inserted, and this is what its entry said until then. */
   inserted?: Insertion['was']
-  /** The row was the customer's own, and the record took it by its key. */
-  isMatch?: true
+  /** The same, where the record took a row of the customer's own by its key. */
+  matched?: Insertion['was']
   /** The columns that an operator reverted. */
   reverted?: string[]
   /** By column, what was merged into the customer's value. */

@@ -210,7 +210,7 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
   const isWritten = values.some((value) => value !== undefined)
   const retired = follows ? undefined : (retirement ?? known).retired
   const run = isWritten ? facts.run.id : known.run
-  const entry: Entry = {
+  const tied: Entry = {
     row: rowId(table, wanted),
     status: known.status,
     run,
@@ -218,6 +218,7 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
     retired,
     birth: known.former ? birthOf(facts, table, row) : known.birth,
   }
+  const entry: Entry = task.unties ? { row: null, status: task.unties, run } : tied
   // Each later release tries a conflict inside a cell again, since the customer may have undone the edit that clashed.
   const isRetried =
     follows &&

@@ -64,7 +64,8 @@ function targetTest(from: View, to: View, revisit: Revisit): (slot: number, colu
     if (!previous || !record) return record !== undefined
     const column = previous === record ? undefined : columnIndex(record.dataset.table, name)
     if (column !== undefined && !sameShipped(previous.cells[column], record.cells[column])) return true
-    if (!to.active.has(record.dataset)) return Boolean(record.dataset.isUnmet) && from.active.has(previous.dataset)
+    if (!to.active.has(record.dataset))
+      return Boolean(record.dataset.isUnmet) && (from.active.has(previous.dataset) || pending.has(slot))
     const { exclusive, inserts } = MODES[to.modeOf(record.dataset)]
     return (
       !from.active.has(previous.dataset) ||

@@ -82,7 +82,7 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   )
   const authors = group.find((member) => isChosenByAuthor(factsOf(member)) && member.isLive)
   const customers =
-    arriving.find((member) => factsOf(member)?.reversals?.get(column)?.edit === on) ??
+    arriving.find((member) => member.change?.putsBack || factsOf(member)?.reversals?.get(column)?.edit === on) ??
     arriving.find(({ movedIn }) => movedIn && leaving.length === 0)
   const winner =
     isReverted && authors && !authors.had

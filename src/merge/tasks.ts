@@ -34,6 +34,8 @@ export interface Task {
   readonly accepts?: readonly number[] | 'all'
   /** A rollback deletes the row whatever `onRemove` says, and its entry gets this status. */
   readonly withdraws?: EntryStatus
+  /** A rollback gives a matched row back to the customer, and the entry gets this status and no row. */
+  readonly unties?: EntryStatus
 }
 
 /** The records that an upgrade looks at although the author has not changed them. */
@@ -172,7 +174,7 @@ function isSameCell(one: Shipped | undefined, other: Shipped | undefined): boole
 /**
  * A tenant that skipped versions may hold a dropped record's row under a key or a unique value that the record gave up
  * before it was dropped: v2 renames A to B and ships a new A, and v3 drops B. That row would be in the new record's
- * way, so it first gets the values that it was last shipped with. Returns the policies for that, if it is needed.
+ * way, so it first gets the unique values that it was last shipped with. Returns the policies for that, if it is needed.
  */
 function catchingUp(
   record: ShippedRecord,
@@ -206,9 +208,8 @@ function catchingUp(
       link.targets.some(({ identity }) => view.records.get(identity?.slot ?? -1)?.dataset.dropped !== false)
     )
   }
-  // The other values of a record that a condition keeps away are not for this tenant.
-  const isWithheld = (column: number): boolean =>
-    Boolean(dataset.isUnmet) && ![...dataset.key, ...uniques.flat()].includes(column)
+  // Its other values may be for another locale, or for tenants that meet a condition.
+  const isWithheld = (column: number): boolean => ![...dataset.key, ...uniques.flat()].includes(column)
   return policiesFor(dataset, 'merge').map((policy, column) =>
     isWithheld(column) || taken.includes(column) || mayBeMissing(column) ? 'leave' : policy,
   )

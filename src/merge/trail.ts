@@ -35,8 +35,8 @@ export interface TrailNote {
   /** The bases that the entry had of its own, and that it has lost or the release has passed by. */
   bases: Map<number, Base>
   inserted?: Insertion['was']
-  /** The row was the customer's own, and the record has taken it by its key. */
-  isMatch?: boolean
+  /** The record has taken a row of the customer's own by its key, and this is what its entry said until then. */
+  matched?: Insertion['was']
   /** The columns in which an operator chose to overwrite an edit. */
   reverted?: number[]
   /** By column, what was merged into a customer's value, where the shipped values alone cannot take it out again. */
@@ -78,7 +78,7 @@ export function noteOf(
   const merges = mergesOf(facts, one, cells, edits)
   const lost = withDisplacedFlags(bases ?? new Map(), one)
   return edits.length > 0 || lost.size > 0 || reverted || isShippedAgain || merges || isMatch
-    ? { edits, bases: lost, isMatch, reverted, merges }
+    ? { edits, bases: lost, matched: isMatch ? absenceOf(facts, one) : undefined, reverted, merges }
     : undefined
 }
 
@@ -123,22 +123,26 @@ function withDisplacedFlags(bases: Map<number, Base>, { task, entry, flags, row 
   return bases
 }
 
+function getsRow({ placement, isMatch }: RowFacts): boolean {
+  return isMatch || placement?.kind === 'insert'
+}
+
 function absenceOf(facts: TenantFacts, one: RowFacts, path: readonly RowFacts[] = []): Insertion['was'] {
   const { task, entry } = one
   if (!entry || entry.status === 'removed' || path.includes(one)) return 'removed'
   if (task.restore) return MODES[task.mode].exclusive ? 'deleted' : 'removed'
   const parents = task.record.cells.filter(isLink).flatMap(({ targets }) => targets.map((to) => targetRow(facts, to)))
   const isForcedBack = (parent: RowFacts | undefined): boolean =>
-    parent?.placement?.kind === 'insert' && absenceOf(facts, parent, [...path, one]) !== 'removed'
+    parent !== undefined && getsRow(parent) && absenceOf(facts, parent, [...path, one]) !== 'removed'
   return parents.some(isForcedBack) ? 'withdrawn' : 'removed'
 }
 
-/** The record cannot do without one of package `id` that this run inserts, or that a condition no longer keeps away. */
+/** The record cannot do without one of package `id` that gets a row in this run, or that a condition no longer keeps away. */
 export function comesWith(facts: TenantFacts, one: RowFacts, id: string, path: readonly RowFacts[] = []): boolean {
   const arrives = (target: RowFacts | undefined): boolean =>
     target !== undefined &&
     !path.includes(target) &&
-    (target.placement?.kind === 'insert' || target.task.previous?.dataset.isUnmet === true) &&
+    (getsRow(target) || target.task.previous?.dataset.isUnmet === true) &&
     (target.task.record.dataset.package === id || comesWith(facts, target, id, [...path, target]))
   return requiredLinks(one.task.record).some(({ targets }) => targets.some((to) => arrives(targetRow(facts, to))))
 }

@@ -33,9 +33,10 @@ export const merging = {
   },
 }
 
-function rowsOf(facts: TenantFacts): RowChange[] {
+/** `restored` has the rows that a rollback puts back whole, one of which may have a flag. */
+function rowsOf(facts: TenantFacts, restored: readonly RowChange[] = []): RowChange[] {
   const rows = withRemovals(facts, decideRows(facts))
-  const turned = withFlagTurns(facts, rows)
+  const turned = withFlagTurns(facts, restored.length > 0 ? [...rows, ...restored] : rows)
   return turned === facts ? rows : withRemovals(turned, decideRows(turned))
 }
 

@@ -22,9 +22,16 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
   const newSince = Math.min(...moves.map(({ withdrawn }) => withdrawn?.newSince ?? 0))
   const newcomers = new Set(items.flatMap(({ tenant, change }) => (change.from === undefined ? [tenant] : [])))
   const steps = groupBy(await readLosses(batch, tenants, items), ({ item }) => item.tenant)
-  const versionsOf = ({ record: { dataset, identity }, previous }: Task): ShippedRecord[] | undefined => {
+  /** With `until`, it leaves out the later releases of the package that has that one. */
+  const versionsOf = ({ record: { dataset, identity }, previous }: Task, until = ''): ShippedRecord[] | undefined => {
     if (!moves.some((move) => move.package === dataset.package)) return undefined
-    const own = moves.flatMap(({ withdrawn }) => withdrawn?.versions.get(identity.slot) ?? [])
+    const own = moves.flatMap(({ withdrawn }) => {
+      const { releases: line = [], versions } = withdrawn ?? {}
+      const later = line.includes(until) ? line.slice(line.indexOf(until) + 1) : []
+      return (versions?.get(identity.slot) ?? []).flatMap(({ release, record }) =>
+        later.includes(release) ? [] : record,
+      )
+    })
     // A withdrawn release may have left the record to another package, which has shipped it since.
     return previous && previous.dataset.package !== dataset.package ? [...own, previous] : own
   }
@@ -39,11 +46,12 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
     const own = (steps.get(id) ?? []).map(({ item: { change }, ...loss }) => ({
       ...loss,
       inserted: change.inserted,
-      isMatch: change.isMatch,
+      matched: change.matched,
       reverted: (change.reverted ?? []).flatMap((name) => columnSince(batch, loss.table, change, name)?.column ?? []),
       merges: readMerges(batch, loss.table, change),
       wasDropped: change.wasDropped && (change.slot ?? 0) < newSince,
-      isFirst: !releases.includes(change.from ?? ''),
+      versionsBefore:
+        (releases.includes(change.from ?? '') && loss.one && versionsOf(loss.one.task, change.from)) || [],
     }))
     return advance(facts, () =>
       withReversals(facts, {

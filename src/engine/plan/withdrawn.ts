@@ -6,14 +6,19 @@ import { trailOutline } from '../../ledger/trail.js'
 import type { RunPackage } from './packages.js'
 import type { Target } from './target.js'
 
+export interface Version {
+  release: string
+  record: ShippedRecord
+}
+
 /** The releases that a tenant is still on, or has been through, and that have been rolled back since. */
 export interface Withdrawn {
-  /** None where it is on the release that was restored. */
+  /** The oldest first. None where it is on the release that was restored. */
   releases: string[]
   /** The slots above it were new in those releases. */
   newSince: number
   /** By slot, the records as those releases ship them. Records that were new in them are left out. */
-  versions: Map<number, ShippedRecord[]>
+  versions: Map<number, Version[]>
   /** The records to look at although the tenant's release may agree with the installed one, and the tables that they refer to. */
   slots: number[]
   parents: string[]
@@ -34,9 +39,9 @@ export async function withdrawnFor(
     return isRestored ? { releases: [], newSince: 0, versions: new Map(), slots: [], parents: [] } : undefined
   }
   const since = rollbacks.slice(first)
-  const releases = unique(since.flatMap(({ withdraws }) => withdraws))
+  const releases = unique(since.flatMap(({ withdraws }) => withdraws.toReversed()))
   const newSince = Math.min(...since.map(({ order }) => order))
-  const [versions, differing] = [new Map<number, ShippedRecord[]>(), new Set<number>()]
+  const [versions, differing] = [new Map<number, Version[]>(), new Set<number>()]
   const earlier = release.view(inputs)
   for (const id of releases) {
     const view = (await loadRelease(session, id))?.view({ ...inputs, met: then?.met, lacks: then?.lacks })
@@ -50,7 +55,7 @@ export async function withdrawnFor(
       const { isUnmet } = record.dataset
       if (!isAlike || (isUnmet && slot >= newSince)) differing.add(slot)
       if ((isUnmet || view?.active.has(record.dataset)) && slot < newSince)
-        getOrAdd(versions, slot, () => []).push(record)
+        getOrAdd(versions, slot, () => []).push({ release: id, record })
     }
   }
   const { slots, objects } = await trailOutline(session, releases)

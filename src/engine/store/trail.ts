@@ -60,7 +60,7 @@ export async function trailItems(
           entry,
           from: from ?? '',
           inserted: note?.inserted,
-          isMatch: note?.isMatch || undefined,
+          matched: note?.matched,
           reverted: note?.reverted?.map((column) => columnAt(table, column).name),
           merges:
             note?.merges &&

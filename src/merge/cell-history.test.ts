@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { reverseCell } from './reversal.js'
+import { reverseCell } from './cell-history.js'
 
 const [NOW, LATER] = [{ source: 'now()' }, { source: 'daysFromNow(1)' }]
 /** The earlier release ships "a" in merge mode, and the withdrawn one delivered "b". */
@@ -18,33 +18,41 @@ it.each([
   ['a column that was not shipped before', UNSHIPPED, { shipped: null }],
   [
     'a default that the database had computed',
-    { ...UNSHIPPED, noted: { shipped: null, stored: '7', isFirst: true } },
+    { ...UNSHIPPED, noted: { shipped: null, stored: '7', withdrawnBefore: [] } },
     { shipped: null, stored: '7' },
   ],
   ["a newcomer's value, in a mode that delivers nothing", { delivers: false }, { shipped: 'a' }],
   ['an older value that such a mode has left', { delivers: false, last: 'old' }, undefined],
   [
     'an older value that was replaced',
-    { delivers: false, noted: { shipped: 'old', isFirst: true } },
+    { delivers: false, noted: { shipped: 'old', withdrawnBefore: [] } },
     { shipped: 'old' },
   ],
   [
     'the value of a release that the tenant skipped from',
-    { noted: { shipped: 'old', isFirst: true } },
+    { noted: { shipped: 'old', withdrawnBefore: [] } },
     { shipped: 'a' },
   ],
   [
     "an expression's result",
-    { earlier: NOW, noted: { shipped: NOW, stored: 'then', isFirst: true } },
+    { earlier: NOW, noted: { shipped: NOW, stored: 'then', withdrawnBefore: [] } },
     { shipped: NOW, stored: 'then' },
   ],
   [
     "a withdrawn expression's result",
-    { delivers: false, withdrawn: [LATER, 'b'], noted: { shipped: LATER, stored: 'x', isFirst: false } },
+    { delivers: false, withdrawn: [LATER, 'b'], noted: { shipped: LATER, stored: 'x', withdrawnBefore: [LATER] } },
     { shipped: 'a' },
   ],
-  ["a trigger's work on a shipped text", { noted: { shipped: 'a', stored: 'A', isFirst: true } }, { shipped: 'a' }],
-  ['an earlier conflict', { noted: { shipped: 'a', conflict: true, isFirst: true } }, { shipped: 'a', conflict: true }],
+  [
+    "a trigger's work on a shipped text",
+    { noted: { shipped: 'a', stored: 'A', withdrawnBefore: [] } },
+    { shipped: 'a' },
+  ],
+  [
+    'an earlier conflict',
+    { noted: { shipped: 'a', conflict: true, withdrawnBefore: [] } },
+    { shipped: 'a', conflict: true },
+  ],
 ])('reverses %s', (_, history, expected) => {
   expect(reverseCell({ ...USUAL, ...history })).toEqual(expected)
 })

@@ -1,0 +1,47 @@
+import type { ShippedRecord } from '../catalog/catalog.js'
+import type { Planned } from '../table/table.js'
+import type { PastMerge } from './inside/unmerge.js'
+import type { Loss } from './losses.js'
+import { isUnowned } from './row-state.js'
+import type { Task } from './tasks.js'
+import type { Insertion } from './trail.js'
+
+// What a rollback knows of a tenant's time on the withdrawn releases.
+
+/** One item of a tenant's trail, read against today's tables. */
+export interface Step extends Loss {
+  inserted?: Insertion['was']
+  matched?: Insertion['was']
+  /** The columns that an operator reverted. */
+  reverted: readonly number[]
+  merges: ReadonlyMap<number, PastMerge>
+  /** The earlier release had dropped the record already, and yet the row was there. */
+  wasDropped?: boolean
+  /** The record in the withdrawn releases that the tenant may have had before this step. */
+  versionsBefore: readonly ShippedRecord[]
+}
+
+/** What happened to one tenant while it was on the releases that are rolled back. */
+export interface Past {
+  /** The oldest first. */
+  steps: readonly Step[]
+  /** The tenant's first release of the package was one of the withdrawn ones. */
+  isNewcomer: boolean
+  /** The record is older than the withdrawn releases, and no upgrade was to look at it again. */
+  wasSettled(slot: number): boolean
+  /** The record in each withdrawn release that ships it. Undefined where its package is not being rolled back. */
+  versionsOf(task: Task): readonly ShippedRecord[] | undefined
+  /** The record's package goes to the very release that was restored, and not on to a later one. */
+  isRestoring(task: Task): boolean
+  /** The slots from here on were new in the withdrawn releases. */
+  newSince: number
+}
+
+/** A step's values that are the customer's. Of a deleted row, those are all but the ones that equal their base. */
+export function editsIn({ isRow, values, entry, table }: Step): [number, Planned][] {
+  return [...values.entries()].flatMap(([column, value]): [number, Planned][] => {
+    const base = isRow ? entry?.bases?.get(column) : undefined
+    const isClaimed = base && column === table.owner && isUnowned(base.stored)
+    return value === undefined || (base && base.stored === value) || isClaimed ? [] : [[column, value]]
+  })
+}
