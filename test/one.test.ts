@@ -471,7 +471,7 @@ onSqlite('a dropped default stays beside a row whose id may have been reused', a
 it('a rollback gives no flag to a row that it puts back into the trash', async ({ db, open, column }) => {
   const site = await start({ db, open }, `update stage set deleted_at = '2026-01-01' where name = 'B' ${IN_A}`)
   await site.apply(stages(2, 'A B* C'))
-  await site.apply(stages(3, 'A B* C', { mode: 'replace', columns: {} }), { confirm: true })
+  await site.apply(stages(3, 'A B C', { mode: 'replace', columns: {} }), { confirm: true })
   await rollBack(site)
   expect(await column`select name from stage where deleted_at is not null`).toEqual(['B'])
   expect(await column(DEFAULTS)).toEqual(['aA', 'bB'])
@@ -491,3 +491,24 @@ it("a rollback gives the flag back with the customer's own row that replace had 
   expect(codes((await rollBack(site)).warnings)).not.toContain('UNDO_SKIPPED')
   expect(await column(DEFAULTS)).toEqual(['aOwn', 'bB'])
 })
+
+it.for([
+  ['deleted', remove('B')],
+  ['put in the trash', `update stage set deleted_at = '2026-01-01' where name = 'B' ${IN_A}`],
+])(
+  'a rollback leaves the flag where it is if the overwritten choice has been %s since',
+  async ([, doing], { db, open, column }) => {
+    const site = await start({ db, open }, choose('B'))
+    await site.apply(
+      stages(2, 'A* B C', {
+        mode: 'upsert',
+        columns: {},
+        records: [{ name: 'A', is_default: true }, { name: 'B', is_default: false }, { name: 'C' }],
+      }),
+      { confirm: true },
+    )
+    await db.exec(doing)
+    expect(codes((await rollBack(site)).warnings)).toContain('FLAG_KEPT')
+    expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
+  },
+)

@@ -394,3 +394,16 @@ it('a rollback of two packages deletes a row that was new in one and has moved t
   await rollBack(site, { to: '1.0.0' }, ['one', 'two'])
   expect(await dump(sql)).toEqual(before)
 })
+
+it('a moved record counts as back in its package once that one alone has rolled a tenant back', async ({
+  db,
+  open,
+}) => {
+  const site = await siteOn({ db, open }, SCHEMA.replace(' autoincrement', ''))
+  const roles = (id, number, records) => pack({ id, version: `${number}.0.0`, data: [dataset('role', records)] })
+  await site.apply([roles('one', 1, { Admin: {} }), roles('two', 1, {})])
+  await site.apply([roles('one', 2, {}), roles('two', 2, { Boss: { $was: 'Admin' } })])
+  await site.rollback(['one', 'two'], { tenants: ['b'], confirm: true })
+  await site.reseed('one', { tenants: ['a'] })
+  expect((await site.drift({ tenant: 'a' })).rows).toEqual([])
+})

@@ -10,6 +10,8 @@ export interface Catalog {
   package: string
   /** Rises with each run that installs something, so it tells which of two catalogs was installed later. */
   order: number
+  /** Where a rollback installed it again: the order of that run. */
+  restoredAt?: number
   datasets: BoundDataset[]
 }
 

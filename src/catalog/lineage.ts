@@ -16,6 +16,7 @@ import { type SavedCells, saveCells, savedColumn, savedName } from './saved-cell
 /** What a version inherits from those before it. With the package's body it gives back the whole catalog. */
 export interface Lineage {
   order?: number
+  restoredAt?: number
   /** Per dataset, its records' slots as runs of [first slot, length]. */
   slots: [number, number][][]
   formerKeys: (Omit<FormerKey, 'columns'> & { slot: number; columns: string[] })[]
@@ -37,12 +38,13 @@ interface DroppedDataset {
 
 /** A dataset that has no table yet gets slots all the same, so that it can land once the table is there. */
 export function saveLineage(
-  { datasets, order }: Catalog,
+  { datasets, order, restoredAt }: Catalog,
   definition: Definition,
   reserve: (count: number) => number,
 ): Lineage {
   const lineage: Lineage = {
     order,
+    restoredAt,
     slots: [],
     formerKeys: [],
     dropped: datasets.filter((dataset) => dataset.dropped).map(saveDropped),
@@ -112,6 +114,7 @@ function saveDropped({
 /** Gives a freshly compiled catalog the slots and the dropped records that it had when it was installed. */
 export function restoreLineage(catalog: Catalog, lineage: Lineage, tables: Tables): void {
   catalog.order = lineage.order ?? NO_ORDER
+  catalog.restoredAt = lineage.restoredAt
   for (const { authored, records } of catalog.datasets) {
     let at = 0
     for (const [first, length] of lineage.slots[authored.index] ?? []) {

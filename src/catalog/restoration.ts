@@ -30,6 +30,7 @@ export function restore(
   const slots = new Set(known.map(({ identity }) => identity.slot))
   const index = new RecordIndex(restored.flatMap(({ catalog }) => catalog.datasets))
   for (const { catalog, newSince } of restored) {
+    catalog.restoredAt = until
     const later = [...current.values()].filter(
       ({ dataset, identity }) => dataset.package === catalog.package && !slots.has(identity.slot),
     )

@@ -37,6 +37,9 @@ export function withCells(
     for (const column of step.reverted) edits.delete(column)
     for (const [column, value] of editsIn(step)) edits.set(column, { value, step })
   }
+  // A flag is no use to a row that the customer has put in the trash since.
+  for (const { column, on } of one.presence === 'softDeleted' ? record.dataset.choices : [])
+    if (edits.get(column)?.value === on) edits.delete(column)
   // A row that goes back into the app's trash gets nothing that it had missed there.
   const edited = table.columns.map((_, column) => edits.get(column)?.value ?? null)
   const isTrashed = !deletion && isSoftDeleted(table, edited)

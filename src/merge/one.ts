@@ -126,7 +126,7 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   const isNeeded = wasGiven
     ? facts.rows.some(
         (other) =>
-          isChosenByAuthor(other) &&
+          (isChosenByAuthor(other) || facts.takenBack?.get(slotOf(other))?.chosen.includes(column)) &&
           hasRow(other.entry) &&
           !willHaveRow(other) &&
           isShippedBeside(facts, choice, other, last),

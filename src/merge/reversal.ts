@@ -26,6 +26,8 @@ interface Withdrawn {
   isNew: boolean
   /** The columns whose flag the row was shipped with before those releases, and went without since another row had it. */
   withheld: number[]
+  /** The columns whose flag the customer had given the row, until those releases overwrote it. */
+  chosen: number[]
 }
 
 /** Gives each record's facts what the rollback makes of its row, and lists the losses that are to be put back. */
@@ -38,7 +40,7 @@ export function withReversals(facts: TenantFacts, past: Past): TenantFacts & Tak
     const [versions, steps] = [past.versionsOf(one.task), bySlot.get(slotOf(one)) ?? []]
     if (!versions) return takenAlong(one, steps, past)
     if (past.isRestoring(one.task))
-      takenBack.set(slotOf(one), { versions, isNew: slotOf(one) >= past.newSince, withheld: withheldIn(one, steps) })
+      takenBack.set(slotOf(one), { versions, isNew: slotOf(one) >= past.newSince, ...flagsIn(one, steps) })
     const result = reverseRow(one, steps, versions, past)
     losses.push(...result.losses)
     return result.one
@@ -66,12 +68,16 @@ function takenAlong(one: RowFacts, steps: readonly Step[], past: Past): RowFacts
   return task.withdraws ? { ...one, task } : one
 }
 
-function withheldIn({ task: { record } }: RowFacts, steps: readonly Step[]): number[] {
-  return record.dataset.choices.flatMap(({ column, on }) => {
+function flagsIn({ task: { record } }: RowFacts, steps: readonly Step[]): Pick<Withdrawn, 'withheld' | 'chosen'> {
+  const { choices } = record.dataset
+  const chosen = choices.filter(({ column, on }) => steps.some(({ values }) => values[column] === on))
+  const withheld = choices.filter((choice) => {
+    const { column, on } = choice
     const base = steps.find(({ entry }) => entry?.bases?.has(column))?.entry?.bases?.get(column)
-    const isEdited = steps.some(({ values, reverted }) => values[column] === on || reverted.includes(column))
-    return record.cells[column] === on && base?.conflict && base.shipped !== on && !isEdited ? [column] : []
+    const isEdited = chosen.includes(choice) || steps.some(({ reverted }) => reverted.includes(column))
+    return record.cells[column] === on && base?.conflict && base.shipped !== on && !isEdited
   })
+  return { withheld: withheld.map(({ column }) => column), chosen: chosen.map(({ column }) => column) }
 }
 
 function reverseRow(

@@ -7,7 +7,7 @@ import { type Lack, withUnmet } from './unmet.js'
 
 /** A catalog as one tenant sees it. */
 export interface View {
-  /** That of its catalog. */
+  /** That of the run that last installed its catalog. */
   order: number
   /** Every slot, with the version of its record that counts here. */
   records: Map<number, ShippedRecord>
@@ -55,7 +55,7 @@ export function viewOf(catalog: Catalog, { env, locale, mode, met = [], lacks = 
     own.length === 0 ? authored.when === undefined : own.some((record) => !unmetOf(record))
   const active = new Set([...reached].filter(isMet))
   return {
-    order: catalog.order,
+    order: catalog.restoredAt ?? catalog.order,
     records: unmet.size + lacks.length > 0 ? withUnmet(records, unmet, reached, lacks) : records,
     active,
     rivals: [...rivals.values()],
