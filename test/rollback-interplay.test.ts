@@ -395,15 +395,17 @@ it('a rollback of two packages deletes a row that was new in one and has moved t
   expect(await dump(sql)).toEqual(before)
 })
 
+// Where SQLite reuses ids and no creation time tells rows apart, a row is known by the key that it was last given.
 it('a moved record counts as back in its package once that one alone has rolled a tenant back', async ({
   db,
   open,
 }) => {
-  const site = await siteOn({ db, open }, SCHEMA.replace(' autoincrement', ''))
-  const roles = (id, number, records) => pack({ id, version: `${number}.0.0`, data: [dataset('role', records)] })
-  await site.apply([roles('one', 1, { Admin: {} }), roles('two', 1, {})])
-  await site.apply([roles('one', 2, {}), roles('two', 2, { Boss: { $was: 'Admin' } })])
+  const site = await siteOn({ db, open }, SCHEMA.replace(' autoincrement', '').replace('created_at', 'seen_at'))
+  const roles = (id, number, records) =>
+    pack({ id, version: `${number}.0.0`, data: records ? [dataset('role', records)] : [] })
+  await site.apply([roles('one', 1), roles('two', 1, { Admin: {} })])
+  await site.apply([roles('one', 2, { Boss: { $was: 'Admin' } }), roles('two', 2)])
   await site.rollback(['one', 'two'], { tenants: ['b'], confirm: true })
-  await site.reseed('one', { tenants: ['a'] })
+  await site.reseed('two', { tenants: ['a'] })
   expect((await site.drift({ tenant: 'a' })).rows).toEqual([])
 })
