@@ -512,3 +512,18 @@ it.for([
     expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
   },
 )
+
+it('a rollback leaves the flag where it is if its earlier row is gone, also after a run has noticed that', async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await start({ db, open })
+  await site.apply(stages(2, 'A B* C'))
+  await db.exec(remove('A'))
+  await site.apply(
+    stages(3, 'A B* C', { records: [{ name: 'A', next_id: 'B' }, { name: 'B', is_default: true }, { name: 'C' }] }),
+  )
+  await rollBack(site, { to: '1.0.0' })
+  expect(await column(DEFAULTS)).toEqual(['aB', 'bA'])
+})

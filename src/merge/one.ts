@@ -74,13 +74,11 @@ function heldMoves({ column, dataset: { table } }: ChoiceIn, member: Member): Tu
 function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, group: readonly Member[]): Turn[] {
   const { column, on, dataset } = choice
   const { arriving, staying, leaving } = movesIn(group)
-  const isChosenByAuthor = (one: RowFacts | undefined): boolean =>
-    one?.task.isActive === true && one.task.record.cells[column] === on
   // Reverting one row's flag reverts the choice.
   const isReverted = [...arriving, ...leaving].some(
     (member) => factsOf(member)?.task.policies?.[column] === 'overwrite',
   )
-  const authors = group.find((member) => isChosenByAuthor(factsOf(member)) && member.isLive)
+  const authors = group.find((member) => isChosenByAuthor(choice, factsOf(member)) && member.isLive)
   const customers =
     arriving.find((member) => member.change?.putsBack || factsOf(member)?.reversals?.get(column)?.edit === on) ??
     arriving.find(({ movedIn }) => movedIn && leaving.length === 0)
@@ -91,7 +89,7 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
 
   const isLeftOver = (member: Member): boolean => {
     const one = factsOf(member)
-    if (!one?.entry || one.isMatch || isChosenByAuthor(one)) return false
+    if (!one?.entry || one.isMatch || isChosenByAuthor(choice, one)) return false
     return isReverted || baseOf(stateOf(one), column, resolverFor(facts)).seen === on
   }
   const yielding = staying.filter((member) => gotFlagFromWithdrawn(facts, choice, member))
@@ -117,28 +115,41 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
   const [last] = leaving
   const one = last && factsOf(last)
   if (!last || !one) return [...turns, ...unfilled(facts, choice, group)]
+  if (!keepsFlag(facts, choice, group, last, one)) return turns
+  const warning = `it keeps its ${columnAt(dataset.table, column).name}, since no other row can take it`
+  const isEdit = isReverted && baseOf(stateOf(one), column, resolverFor(facts)).seen !== on
+  return [...turns, [last, { value: on, decision: isEdit ? 'keep' : 'leave', waits: { warning } }]]
+}
+
+function isChosenByAuthor({ column, on }: ChoiceIn, one: RowFacts | undefined): boolean {
+  return one?.task.isActive === true && one.task.record.cells[column] === on
+}
+
+/** Whether a group's last flagged row keeps the flag that it was to lose. `one` is that member's record. */
+function keepsFlag(
+  facts: TenantFacts & Partial<TakenBack>,
+  choice: ChoiceIn,
+  group: readonly Member[],
+  last: Member,
+  one: RowFacts,
+): boolean {
+  const { column, on } = choice
+  const isBeside = (other: RowFacts): boolean => isShippedBeside(facts, choice, other, last)
   const withdrawn = facts.takenBack?.get(slotOf(one))
   // The earlier release gives this row the flag too, and it is the tenant that has left the record's condition.
   const isEarlierChoice = one.task.record.dataset.isUnmet && one.task.record.cells[column] === on && !one.task.withdraws
-  const wasGiven =
-    withdrawn?.isNew || (!isEarlierChoice && withdrawn?.versions.some(({ cells }) => cells[column] === on))
-  // A rollback takes away a flag that a withdrawn release gave, unless the row that is to have it again has been deleted since.
-  const isNeeded = wasGiven
-    ? facts.rows.some(
-        (other) =>
-          (isChosenByAuthor(other) || facts.takenBack?.get(slotOf(other))?.chosen.includes(column)) &&
-          hasRow(other.entry) &&
-          !willHaveRow(other) &&
-          isShippedBeside(facts, choice, other, last),
-      )
-    : last.change?.kind !== 'delete' ||
-      group.some((member) => member.change?.facts?.task.isActive) ||
-      facts.rows.some(
-        (other) => other.presence === 'uncertain' && other.task.isActive && isShippedBeside(facts, choice, other, last),
-      )
-  const warning = `it keeps its ${columnAt(dataset.table, column).name}, since no other row can take it`
-  const isEdit = isReverted && baseOf(stateOf(one), column, resolverFor(facts)).seen !== on
-  return isNeeded ? [...turns, [last, { value: on, decision: isEdit ? 'keep' : 'leave', waits: { warning } }]] : turns
+  if (withdrawn?.isNew || (!isEarlierChoice && withdrawn?.versions.some(({ cells }) => cells[column] === on)))
+    // A rollback takes away a flag that a withdrawn release gave, unless the row that is to have it again is gone since.
+    return facts.rows.some((other) => {
+      const { chosen = [], hadRow = hasRow(other.entry) } = facts.takenBack?.get(slotOf(other)) ?? {}
+      const isToHaveIt = isChosenByAuthor(choice, other) || chosen.includes(column)
+      return isToHaveIt && hadRow && !willHaveRow(other) && isBeside(other)
+    })
+  return (
+    last.change?.kind !== 'delete' ||
+    group.some((member) => factsOf(member)?.task.isActive) ||
+    facts.rows.some((other) => other.presence === 'uncertain' && other.task.isActive && isBeside(other))
+  )
 }
 
 /** In a rollback: the row got its flag only because a withdrawn release took away the row that had it. */

@@ -4,6 +4,7 @@ import { MODES } from '../package/modes.js'
 import type { Planned } from '../table/table.js'
 import { withCells } from './cell-history.js'
 import type { RowChange, TenantChanges } from './changes.js'
+import { hasRow } from './entry.js'
 import { type RowFacts, rowAt, slotOf, type TenantFacts, withRows } from './facts.js'
 import { targetRow } from './links.js'
 import type { Loss } from './losses.js'
@@ -24,6 +25,8 @@ export interface TakenBack {
 interface Withdrawn {
   versions: readonly ShippedRecord[]
   isNew: boolean
+  /** Its row was there in the time of those releases, even if it has been deleted since. */
+  hadRow: boolean
   /** The columns whose flag the row was shipped with before those releases, and went without since another row had it. */
   withheld: number[]
   /** The columns whose flag the customer had given the row, until those releases overwrote it. */
@@ -40,7 +43,12 @@ export function withReversals(facts: TenantFacts, past: Past): TenantFacts & Tak
     const [versions, steps] = [past.versionsOf(one.task), bySlot.get(slotOf(one)) ?? []]
     if (!versions) return takenAlong(one, steps, past)
     if (past.isRestoring(one.task))
-      takenBack.set(slotOf(one), { versions, isNew: slotOf(one) >= past.newSince, ...flagsIn(one, steps) })
+      takenBack.set(slotOf(one), {
+        versions,
+        isNew: slotOf(one) >= past.newSince,
+        hadRow: hasRow(one.entry) || past.isSince(one.entry?.run ?? ''),
+        ...flagsIn(one, steps),
+      })
     const result = reverseRow(one, steps, versions, past)
     losses.push(...result.losses)
     return result.one

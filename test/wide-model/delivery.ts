@@ -117,7 +117,7 @@ function checkRemade({ author, now }, tenant, { reseeds, before }) {
       (other) => other.table !== record?.table || (other.tag === tag) === (other.key === record.key),
     )
     if (!row || !reseeds(record) || row.cells.name !== record.key || !hasOnlyItsKey || tenant.remade.size > 1) continue
-    if (before.find(tenant.id, tag) || !now.find(tenant.id, name)) continue
+    if (before.find(tenant.id, tag) || !now.find(tenant.id, name) || isKeptAway(author, tenant, record)) continue
     for (const other of live(author.shipped).filter(
       ({ table }) => TABLES[table].key && author.modes[table] !== 'ignore',
     )) {

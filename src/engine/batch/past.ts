@@ -41,6 +41,8 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
     const { rollbacks } = target.state.packages.find(({ id }) => id === dataset.package) ?? {}
     return moves.some(({ current }) => current.release === rollbacks?.at(-1)?.release)
   }
+  // The ids of runs sort by their time.
+  const isSince = (run: string): boolean => moves.some(({ withdrawn }) => withdrawn?.runs.some((first) => first <= run))
   return tenants.map((facts) => {
     const id = facts.tenant ?? GLOBAL
     const own = (steps.get(id) ?? []).map(({ item: { change }, ...loss }) => ({
@@ -60,6 +62,7 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
         wasSettled,
         versionsOf,
         isRestoring,
+        isSince,
         newSince,
       }),
     )

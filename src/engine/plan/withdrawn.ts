@@ -17,6 +17,8 @@ export interface Withdrawn {
   releases: string[]
   /** The slots above it were new in those releases. */
   newSince: number
+  /** The runs that installed them. */
+  runs: string[]
   /** By slot, the records as those releases ship them. Records that were new in them are left out. */
   versions: Map<number, Version[]>
   /** The records to look at although the tenant's release may agree with the installed one, and the tables that they refer to. */
@@ -36,7 +38,7 @@ export async function withdrawnFor(
   const first = rollbacks.findIndex(({ withdraws }) => withdraws.includes(own ?? ''))
   if (first < 0) {
     const isRestored = rollbacks.some((one) => one.restores === own && one.release === release.id)
-    return isRestored ? { releases: [], newSince: 0, versions: new Map(), slots: [], parents: [] } : undefined
+    return isRestored ? { releases: [], runs: [], newSince: 0, versions: new Map(), slots: [], parents: [] } : undefined
   }
   const since = rollbacks.slice(first)
   const releases = unique(since.flatMap(({ withdraws }) => withdraws.toReversed()))
@@ -61,5 +63,6 @@ export async function withdrawnFor(
   const { slots, objects } = await trailOutline(session, releases)
   const references = objects.flatMap((name) => tables.find(name)?.references ?? [])
   const parents = references.flatMap(({ object }) => tables.find(object)?.label ?? [])
-  return { releases, newSince, versions, slots: unique([...differing, ...slots]), parents }
+  const runs = since.flatMap((rollback) => rollback.runs)
+  return { releases, runs, newSince, versions, slots: unique([...differing, ...slots]), parents }
 }
