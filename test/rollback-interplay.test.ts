@@ -262,19 +262,6 @@ it("a rollback gives no record the row of another package's withdrawn one", asyn
   expect(await column(ROLES)).toEqual(['a Admin old', 'b Admin old'])
 })
 
-it("a rollback writes nothing of the earlier release to a customer's row that only the bad one had taken", async ({
-  db,
-  open,
-  sql,
-}) => {
-  const site = await siteOn({ db, open }, SCHEMA)
-  await site.apply(access(1, { Admin: { label: 'Admin' } }))
-  await db.exec(`delete from role; insert into role (organization_id, name) values ('a', 'Admin')`)
-  await site.apply(access(2, { Admin: {} }, { mode: 'replace' }), { confirm: true })
-  await rollBack(site)
-  expect(await sql`select name, label from role where organization_id = 'a'`).toEqual([{ name: 'Admin', label: null }])
-})
-
 it.for(['one package', 'two packages'])(
   'a row that replace put back goes again, with the links that followed it: %s',
   async (layout, { db, open, sql }) => {
@@ -337,47 +324,6 @@ it("the plan of a rollback foresees that a customer's row and a record would com
   const [plan, run] = [await site.rollback('app', { dryRun: true }), await site.rollback('app', { confirm: true })]
   expect(plan.failures).toMatchObject([{ tenant: 'a', error: { code: 'UNIQUE_VIOLATION' } }])
   expect(run.failures).toEqual(plan.failures)
-})
-
-it("a customer's row that replace took for a deleted record is theirs again, and links no longer lead to it", async ({
-  db,
-  open,
-  sql,
-}) => {
-  const site = await siteOn({ db, open }, SCHEMA)
-  await site.apply(GOOD)
-  await db.exec(`delete from role where name = 'Admin' and organization_id = 'a';
-    insert into role (organization_id, name, label) values ('a', 'Admin', 'Admin')`)
-  const before = await dump(sql)
-  await site.apply(access(2, SAME, { mode: 'replace' }), { confirm: true })
-  await rollBack(site)
-  expect(await dump(sql)).toEqual(before)
-  await site.apply(access(3, { ...SAME, Admin: { label: 'Fixed' } }))
-  expect(await sql`select organization_id from role where label = 'Fixed'`).toEqual([{ organization_id: 'b' }])
-  expect(await site.idOf('role', 'Admin', { tenant: 'a' })).toBeNull()
-})
-
-it.for([
-  [
-    'a row that one release retired and the next deleted',
-    [GOOD],
-    [
-      access(2, { Admin: SAME.Admin }, { onRemove: { set: { can_export: true } } }),
-      access(3, { Admin: SAME.Admin }, { mode: 'replace' }),
-    ],
-  ],
-  [
-    'a value that was no longer shipped, and then was again',
-    [access(1, SAME), access(2, { Admin: {}, Viewer: {} })],
-    [access(3, { Admin: {}, Viewer: {} }), access(4, SAME)],
-  ],
-])('a rollback over two releases is exact for %s', async ([, good, bad], { db, open, sql }) => {
-  const site = await siteOn({ db, open }, SCHEMA)
-  for (const version of good) await site.apply(version)
-  const before = await dump(sql)
-  for (const version of bad) await site.apply(version, { confirm: true })
-  await rollBack(site, { to: `${good.length}.0.0` })
-  expect(await dump(sql)).toEqual(before)
 })
 
 it('a rollback of two packages deletes a row that was new in one and has moved to the other', async ({

@@ -25,6 +25,8 @@ export interface TrailChange extends JournalChange {
   inserted?: Insertion['was']
   /** The same, where the record took a row of the customer's own by its key. */
   matched?: Insertion['was']
+  /** The entry that such a record had until then. */
+  formerEntry?: JournalChange['entry']
   /** The columns that an operator reverted. */
   reverted?: string[]
   /** By column, what was merged into the customer's value. */

@@ -32,17 +32,13 @@ export function withCells(
   const { record, previous = record } = one.task
   const { table } = record.dataset
   const deletion = one.row ? undefined : steps.at(-1)
-  const edits = new Map<number, { value: Planned; step: Step }>()
-  for (const step of steps) {
-    for (const column of step.reverted) edits.delete(column)
-    for (const [column, value] of editsIn(step)) edits.set(column, { value, step })
-  }
+  const edits = editsIn(steps)
   // A flag is no use to a row that the customer has put in the trash since.
   for (const { column, on } of one.presence === 'softDeleted' ? record.dataset.choices : [])
     if (edits.get(column)?.value === on) edits.delete(column)
   // A row that goes back into the app's trash gets nothing that it had missed there.
   const edited = table.columns.map((_, column) => edits.get(column)?.value ?? null)
-  const isTrashed = !deletion && isSoftDeleted(table, edited)
+  const isTrashed = isSoftDeleted(table, edited)
   const policies = one.task.policies && (isTrashed ? leavingPolicies(record.dataset) : one.task.policies)
   const reversals = new Map<number, Reversal>()
   for (const [column, { nullable, generated }] of table.columns.entries()) {
@@ -51,7 +47,7 @@ export function withCells(
     const base = entry?.bases?.get(column)
     // A row that comes back gets its times, its owner and its secrets as they were.
     if (deletion && (!base || column === table.owner)) {
-      const value = deletion.values[column]
+      const value = edits.get(column)?.value ?? deletion.values[column]
       if (value !== undefined) reversals.set(column, { shipped: shippedOrDefault(record, column), edit: value })
       continue
     }
@@ -101,9 +97,9 @@ export function withCells(
     isRow: false,
     parents: step.parents.filter(({ reference }) => own.some(([column]) => reference.columns.includes(column))),
   }))
-  const returnsAs = deletion?.entry?.status
+  const [returnsAs, isBackInTrash] = [deletion?.entry?.status, isTrashed || Boolean(one.task.unties?.row)]
   return {
-    one: { ...one, task: { ...one.task, policies }, reversals, returnsAs },
+    one: { ...one, task: { ...one.task, policies }, reversals, returnsAs, isBackInTrash },
     losses: losses.filter(({ parents }) => parents.length > 0),
   }
 }

@@ -4,7 +4,6 @@ import { quotedLabel } from '../errors/wording.js'
 import {
   columnAt,
   constantDefault,
-  isSoftDeleted,
   overwritten,
   type RowId,
   requiredColumns,
@@ -55,7 +54,7 @@ export function decideRows(facts: TenantFacts): RowChange[] {
         : flag?.warning
           ? problemAt(one.task.record, facts, { code: 'FLAG_KEPT', message: flag.warning })
           : change.warning
-    const isPending = waits || flag !== undefined || change.isPending
+    const isPending = waits || flag !== undefined || change.isPending || one.isBackInTrash
     return isPending || warning ? { ...change, isPending, warning } : change
   })
 }
@@ -178,7 +177,7 @@ function hiddenRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): RowCh
   return { ...change, kind, entry: { ...entry, bases }, isPending: true, warning: uncertaintyWarning(facts, one) }
 }
 
-function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): RowChange {
+export function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): RowChange {
   const { task, row: current = [], isMatch, presence } = one
   const [{ tenant }, table] = [facts, tableOf(one)]
   if (task.goal === 'lookup') return { kind: 'unchanged', tenant, table, facts: one }
@@ -218,7 +217,7 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
     retired,
     birth: known.former ? birthOf(facts, table, row) : known.birth,
   }
-  const entry: Entry = task.unties ? { row: null, status: task.unties, run } : tied
+  const entry: Entry = task.unties?.entry ?? tied
   // Each later release tries a conflict inside a cell again, since the customer may have undone the edit that clashed.
   const isRetried =
     follows &&
@@ -236,8 +235,7 @@ function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolver): Row
       counts,
       cells,
       entry,
-      // A rollback may put the row back into the trash, where it misses what is shipped.
-      isPending: isRetried || (follows && isSoftDeleted(table, wanted)),
+      isPending: isRetried,
     }
   }
   const isSkipped = task.goal === 'follow' && !isLive
@@ -255,10 +253,10 @@ function retire(
   merged: RowDecision,
   resolver: Resolver,
 ): (Omit<RowDecision, 'bases'> & Pick<Entry, 'retired'>) | undefined {
-  const { record, previous } = one.task
+  const { record, previous, retiresAgain } = one.task
   const { onRemove, package: id } = record.dataset
-  if (typeof onRemove !== 'object' || (previous?.dataset.dropped && facts.cohort.history.get(id) !== 'adopted'))
-    return undefined
+  const isDone = previous?.dataset.dropped && !retiresAgain && facts.cohort.history.get(id) !== 'adopted'
+  if (typeof onRemove !== 'object' || isDone) return undefined
   const state = stateOf(one, unretired(one))
   const row = overwritten(state.row, merged.writes)
   const writes = [...merged.writes]

@@ -57,6 +57,13 @@ export interface Reversal extends Base {
   inside?: { merger: Merger; merges: readonly PastMerge[] }
 }
 
+/** What a record had before it took a row of the customer's own. */
+export interface FormerTie {
+  entry: Entry
+  /** Its own row, where that is in the app's trash. */
+  row?: readonly Planned[]
+}
+
 /** What tells a referenced row from another that has taken its id. */
 export interface ParentIdentity {
   /** Where it is a record's. */

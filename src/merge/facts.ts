@@ -36,6 +36,8 @@ export interface RowFacts {
   /** In a rollback: by column, what becomes of the cells, and the status that a deleted row had. */
   readonly reversals?: ReadonlyMap<number, Reversal>
   readonly returnsAs?: EntryStatus
+  /** A rollback leaves the record's row in the app's trash, where it misses what is shipped. */
+  readonly isBackInTrash?: boolean
   /** By column, where its flag depends on other rows. */
   readonly flags?: ReadonlyMap<number, FlagTurn>
 }
@@ -80,6 +82,8 @@ export interface TenantFacts {
   readonly flagged?: ReadonlyMap<ChoiceIn, readonly (readonly Planned[])[]>
   /** The slots of rows that this run is known to delete, whose keys are therefore free. */
   readonly leaving?: ReadonlySet<number>
+  /** By slot, what this run is known to make of the rows that were in the way of one that it puts back. */
+  readonly moving?: ReadonlyMap<number, Values>
   readonly run: { id: string; timeFor(table: Table, column: number): string }
   evaluate(source: string, type: ValueType): Planned | Refusal
   /** Why the tenant is out of the run. */

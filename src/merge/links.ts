@@ -127,11 +127,11 @@ function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
   const then = record.dataset.global && facts.tenant !== null ? previous?.cells[column] : undefined
   const { isUnmet, onRemove } = record.dataset
   const { withdraws, unties, isActive } = row.task
-  const isTakenAway = (withdraws ?? unties) ? isUnmet || isActive : isUnmet && onRemove !== 'keep'
+  const isTakenAway = (withdraws ?? unties) ? (isUnmet || isActive) && !unties?.row : isUnmet && onRemove !== 'keep'
   // A row that Seedkeep removed for a condition does not count as deleted. Nothing linked to it when it went, so a cell
   // without it was emptied on purpose, by Seedkeep or by the customer.
   const wasTakenAway = row.entry?.status === 'removed' && previous?.dataset.isUnmet
-  const after = isTakenAway ? undefined : valueAfter(facts, row, column)
+  const after = isTakenAway ? undefined : unties?.row ? unties.row[column] : valueAfter(facts, row, column)
   return {
     isTakenAway,
     before: valueBefore(row, column),

@@ -1,5 +1,6 @@
 import type { ShippedRecord } from '../catalog/catalog.js'
 import type { Planned } from '../table/table.js'
+import type { FormerTie } from './entry.js'
 import type { PastMerge } from './inside/unmerge.js'
 import type { Loss } from './losses.js'
 import { isUnowned } from './row-state.js'
@@ -11,7 +12,8 @@ import type { Insertion } from './trail.js'
 /** One item of a tenant's trail, read against today's tables. */
 export interface Step extends Loss {
   inserted?: Insertion['was']
-  matched?: Insertion['was']
+  /** The record took a row of the customer's own. `was` is why it had none. */
+  matched?: FormerTie & Insertion
   /** The columns that an operator reverted. */
   reverted: readonly number[]
   merges: ReadonlyMap<number, PastMerge>
@@ -39,11 +41,22 @@ export interface Past {
   newSince: number
 }
 
-/** A step's values that are the customer's. Of a deleted row, those are all but the ones that equal their base. */
-export function editsIn({ isRow, values, entry, table }: Step): [number, Planned][] {
-  return [...values.entries()].flatMap(([column, value]): [number, Planned][] => {
-    const base = isRow ? entry?.bases?.get(column) : undefined
-    const isClaimed = base && column === table.owner && isUnowned(base.stored)
-    return value === undefined || (base && base.stored === value) || isClaimed ? [] : [[column, value]]
-  })
+/**
+ * By column, the customer's latest value among those that the steps took, and the step that took it. Of a deleted row,
+ * those are all but the ones that equal their base.
+ */
+export function editsIn(steps: readonly Step[]): Map<number, { value: Planned; step: Step }> {
+  const edits = new Map<number, { value: Planned; step: Step }>()
+  for (const step of steps) {
+    const { isRow, values, entry, table, reverted } = step
+    for (const column of reverted) edits.delete(column)
+    for (const [column, value] of values.entries()) {
+      const base = isRow ? entry?.bases?.get(column) : undefined
+      const isClaimed = base && column === table.owner && isUnowned(base.stored)
+      // Only a live row is deleted, so that says nothing of whether an earlier step took it out of the trash.
+      const isLiveMark = isRow && !base && column === table.softDelete
+      if (value !== undefined && base?.stored !== value && !isClaimed && !isLiveMark) edits.set(column, { value, step })
+    }
+  }
+  return edits
 }

@@ -1,12 +1,13 @@
 import { requiredLinks, type ShippedRecord } from '../catalog/catalog.js'
 import { groupBy } from '../collections.js'
 import { MODES } from '../package/modes.js'
-import type { Planned } from '../table/table.js'
+import { overwritten, type Planned } from '../table/table.js'
 import { withCells } from './cell-history.js'
 import type { RowChange, TenantChanges } from './changes.js'
-import { hasRow } from './entry.js'
+import { existingRow } from './decide.js'
+import { type FormerTie, hasRow } from './entry.js'
 import { type RowFacts, rowAt, slotOf, type TenantFacts, withRows } from './facts.js'
-import { targetRow } from './links.js'
+import { resolverFor, targetRow } from './links.js'
 import type { Loss } from './losses.js'
 import { editsIn, type Past, type Step } from './past.js'
 import { leavingPolicies } from './policies.js'
@@ -53,22 +54,24 @@ export function withReversals(facts: TenantFacts, past: Past): TenantFacts & Tak
     losses.push(...result.losses)
     return result.one
   })
-  const reversed = { ...facts, rows, losses, takenBack }
-  const isInserted = (one: RowFacts): boolean => bySlot.get(slotOf(one))?.some(({ inserted }) => inserted) === true
-  const dependents = rows.filter((one) => isInserted(one) && goesWithTarget(reversed, one))
-  return withRows(
-    reversed,
-    dependents.map((one): RowFacts => ({ ...one, task: { ...one.task, goal: 'drop', withdraws: 'removed' } })),
-  )
+  const insertionOf = (one: RowFacts): Step['inserted'] =>
+    bySlot.get(slotOf(one))?.findLast(({ inserted }) => inserted)?.inserted
+  return withoutDependents({ ...facts, rows, losses, takenBack }, insertionOf)
 }
 
-/** A condition keeps the record away, and the rollback deletes a row that it cannot do without. */
-function goesWithTarget(facts: TenantFacts, { task, entry }: RowFacts): boolean {
-  if (!task.record.dataset.isUnmet || entry?.status !== 'seeded') return false
-  return requiredLinks(task.record).some(({ targets }) => targets.some((to) => targetRow(facts, to)?.task.withdraws))
+/** A row that the withdrawn releases inserted goes with one that it cannot do without, and so on down. */
+function withoutDependents<F extends TenantFacts>(facts: F, insertionOf: (one: RowFacts) => Step['inserted']): F {
+  const isTakenBack = ({ task: { withdraws, unties } }: RowFacts): boolean => Boolean(withdraws ?? unties)
+  const dependents = facts.rows.flatMap((one): RowFacts[] => {
+    const withdraws = one.entry?.status === 'seeded' && !isTakenBack(one) ? insertionOf(one) : undefined
+    const targets = withdraws ? requiredLinks(one.task.record).flatMap((link) => link.targets) : []
+    const goes = targets.map((to) => targetRow(facts, to)).some((target) => target && isTakenBack(target))
+    return goes && one.task.goal !== 'lookup' ? [{ ...one, task: { ...one.task, goal: 'drop', withdraws } }] : []
+  })
+  return dependents.length > 0 ? withoutDependents(withRows(facts, dependents), insertionOf) : facts
 }
 
-/** The row of a package that is not rolled back goes if it came only with a row that the withdrawn releases brought. */
+/** The row of a package that is not rolled back goes if only the withdrawn releases let it in. */
 function takenAlong(one: RowFacts, steps: readonly Step[], past: Past): RowFacts {
   const { record, previous = record } = one.task
   if (!steps.some(({ inserted }) => inserted)) return one
@@ -106,27 +109,55 @@ function reverseRow(
     ? wasForcedBack || (isNew && !MODES[task.mode].inserts)
     : isNew && versions.some(({ dataset }) => !dataset.isUnmet)
   const last = steps.at(-1)
-  if (last?.isRow && entry?.status === 'removed' && entry.run === last.run) {
-    const isEdited = last.entry?.status !== 'seeded' || editsIn(last).some(([column]) => last.entry?.bases?.has(column))
-    if (isUnwanted && !isEdited) return { one: { ...one, task: { ...task, goal: 'hold' } }, losses: [] }
-    // The row comes back as shipped, so without what `onRemove` had set.
-    const asShipped = { ...last, values: unretired({ row: last.values as Planned[], entry: last.entry }) }
-    if (task.goal === 'follow') return withCells(one, last.entry, steps.with(-1, asShipped), versions, isNew)
-    return { one, losses: isEdited || last.wasDropped || task.record.dataset.onRemove !== 'delete' ? [last] : [] }
-  }
-  if (presence !== 'present' && presence !== 'softDeleted') return { one, losses: [] }
-  const matched = entry?.status === 'matched' ? steps.findLast((step) => step.matched)?.matched : undefined
-  // The earlier release would not have taken the customer's row: it leaves the record deleted, or keeps it away.
-  if (matched && (task.isActive ? matched !== 'removed' : task.record.dataset.isUnmet)) {
-    const untied: Task = { ...task, goal: 'hold', policies: leavingPolicies(task.record.dataset), unties: matched }
-    return withCells({ ...one, task: untied }, entry, steps, versions, isNew)
-  }
-  const withdraws = !isUnwanted || entry?.status !== 'seeded' ? undefined : (was ?? 'removed')
+  const deletion = last?.isRow && entry?.status === 'removed' && entry.run === last.run ? last : undefined
+  const own = deletion ? deletion.entry : entry
+  const unties = own?.status === 'matched' ? tieBefore(task, steps) : undefined
   // The earlier release had left the row there, as after an undo, so deleting it is no part of going back.
-  const wasLeft = steps[0]?.wasDropped || (task.previous?.dataset.dropped && wasSettled(slotOf(one)))
-  const stays = task.goal === 'drop' && task.record.dataset.onRemove === 'delete' && wasLeft
-  const next: Task = withdraws ? { ...task, goal: 'drop', withdraws } : stays ? { ...task, goal: 'hold' } : task
-  return withCells({ ...one, task: next }, entry, steps, versions, isNew)
+  const wasLeft = steps[0]?.wasDropped || (!deletion && task.previous?.dataset.dropped && wasSettled(slotOf(one)))
+  const withdraws = isUnwanted && own?.status === 'seeded' ? (was ?? 'removed') : undefined
+  const next = taskBack(task, { unties, withdraws, wasLeft, wasShippedAgain: wasLeft && versions.length > 0 })
+  if (!deletion)
+    return presence === 'present' || presence === 'softDeleted'
+      ? withCells({ ...one, task: next }, entry, steps, versions, isNew)
+      : { one, losses: [] }
+
+  const isEdited =
+    own?.status !== 'seeded' ||
+    [...editsIn(steps)].some(([column, { step }]) => !step.isRow || step.entry?.bases?.has(column))
+  if (isUnwanted && !isEdited) return { one: { ...one, task: { ...task, goal: 'hold' } }, losses: [] }
+  if (task.goal === 'follow' && !unties) {
+    // The row comes back as shipped, so without what `onRemove` had set.
+    const values = unretired({ row: deletion.values as Planned[], entry: own })
+    return withCells(one, own, steps.with(-1, { ...deletion, values }), versions, isNew)
+  }
+  if (!isEdited && !wasLeft && task.record.dataset.onRemove === 'delete') return { one, losses: [] }
+  // The row comes back as it was deleted, and `decideReversal` then takes the earlier steps back in it.
+  const row = deletion.values as Planned[]
+  const back = withCells({ ...one, task: next, row, presence: 'present' }, own, steps.slice(0, -1), versions, isNew)
+  return { one: { ...back.one, row: undefined, presence }, losses: [deletion, ...back.losses] }
+}
+
+/** What the record goes back to where the earlier release would not have taken the customer's row. Tenants' links keep a global one. */
+function tieBefore({ isActive, record: { dataset } }: Task, steps: readonly Step[]): FormerTie | undefined {
+  const matched = steps.findLast((step) => step.matched)?.matched
+  return matched && !dataset.global && (isActive ? matched.was !== 'removed' : dataset.isUnmet) ? matched : undefined
+}
+
+/** The upgrade's task for a row, as a rollback changes it. */
+function taskBack(
+  task: Task,
+  {
+    unties,
+    withdraws,
+    wasLeft,
+    wasShippedAgain,
+  }: Pick<Task, 'unties' | 'withdraws'> & { wasLeft?: boolean; wasShippedAgain?: boolean },
+): Task {
+  const { dataset } = task.record
+  if (unties) return { ...task, goal: 'hold', policies: leavingPolicies(dataset), unties }
+  if (withdraws) return { ...task, goal: 'drop', withdraws }
+  if (task.goal !== 'drop' || !wasLeft) return task
+  return dataset.onRemove === 'delete' ? { ...task, goal: 'hold' } : { ...task, retiresAgain: wasShippedAgain }
 }
 
 /**
@@ -163,7 +194,27 @@ export function decideReversal(
   const changes = decide(settled, restored).map((change): RowChange => {
     const back = change.facts && returning.get(slotOf(change.facts))
     // If its record says that it is to go, the next upgrade sees to that.
-    return back ? { ...back, isPending: true } : change
+    return back && change.facts ? { ...asBefore(settled, change.facts, back), isPending: true } : change
   })
   return { facts: settled, rows: [...changes, ...restored.filter(({ facts: one }) => !one)], warnings }
+}
+
+/** A row that comes back as it was deleted, without what the withdrawn releases had done to it until then. */
+function asBefore(facts: TenantFacts, one: RowFacts, back: RowChange): RowChange {
+  const { task, reversals } = one
+  if (back.kind !== 'insert' || !(reversals?.size || task.unties || task.retiresAgain)) return back
+  const row = overwritten(back.values, [])
+  const there: RowFacts = {
+    ...one,
+    task: { ...task, previous: task.record },
+    entry: back.entry,
+    row,
+    presence: 'present',
+  }
+  const change = existingRow(facts, there, resolverFor(facts))
+  const values = back.values.map((value, column) => {
+    const written = change.kind === 'update' ? change.values[column] : undefined
+    return written === undefined ? value : written
+  })
+  return { ...back, values, entry: change.entry ?? back.entry }
 }

@@ -5,7 +5,7 @@ import { getOrAdd } from '../collections.js'
 import { MODES, type Mode } from '../package/modes.js'
 import { uniqueWithinTenant, type Value } from '../table/table.js'
 import type { Policy } from './cell.js'
-import type { EntryStatus } from './entry.js'
+import type { EntryStatus, FormerTie } from './entry.js'
 import { leavingPolicies, overwriting, policiesFor, sparing } from './policies.js'
 import type { View } from './view.js'
 
@@ -34,8 +34,10 @@ export interface Task {
   readonly accepts?: readonly number[] | 'all'
   /** A rollback deletes the row whatever `onRemove` says, and its entry gets this status. */
   readonly withdraws?: EntryStatus
-  /** A rollback gives a matched row back to the customer, and the entry gets this status and no row. */
-  readonly unties?: EntryStatus
+  /** A rollback gives a matched row back to the customer, and the record goes back to what it had. */
+  readonly unties?: FormerTie
+  /** A rollback carries out `onRemove: { set }` again, since a withdrawn release had taken that back. */
+  readonly retiresAgain?: boolean
 }
 
 /** The records that an upgrade looks at although the author has not changed them. */

@@ -1,5 +1,5 @@
 import { filterMap } from '../../collections.js'
-import { changesOf, decideOrFail, type RowChange, type TenantChanges } from '../../merge/changes.js'
+import { changesOf, decideOrFail, type RowChange, rowAfter, type TenantChanges } from '../../merge/changes.js'
 import { decideRows } from '../../merge/decide.js'
 import { slotOf, type TenantFacts } from '../../merge/facts.js'
 import type { Loss } from '../../merge/losses.js'
@@ -54,18 +54,27 @@ export async function decideBatch(
     return proposed.map((changes) => spareReferenced(changes, references, defers))
   }
   const decided = await decide(found)
-  // A row may have been left out for a key that only now turns out to be free, since the row that has it is deleted.
-  const freed = new Map(decided.map((changes) => [changes.facts.tenant, deletedBlockers(changes)]))
-  if ([...freed.values()].every(({ size }) => size === 0)) return decided
-  return decide(found.map((facts) => ({ ...facts, leaving: freed.get(facts.tenant) })))
+  // A row may have been left out for a key that only now turns out to be free, since the run deletes or changes its holder.
+  const freed = new Map(decided.map((changes) => [changes.facts.tenant, yieldingBlockers(changes)]))
+  if ([...freed.values()].every(({ leaving, moving }) => leaving.size + moving.size === 0)) return decided
+  return decide(found.map((facts) => ({ ...facts, ...freed.get(facts.tenant) })))
 }
 
-function deletedBlockers(changes: TenantChanges): Set<number> {
+function yieldingBlockers(changes: TenantChanges): Required<Pick<TenantFacts, 'leaving' | 'moving'>> {
   const { rows, losses = [] }: TenantFacts & { losses?: readonly Loss[] } = changes.facts
+  const ofLosses = new Set(losses.flatMap((loss) => loss.blockers ?? []))
   const blockers = new Set([
     ...filterMap(rows, ({ placement }) => (placement?.kind === 'skip' ? placement.blocker : undefined)),
-    ...losses.flatMap((loss) => loss.blockers ?? []),
+    ...ofLosses,
   ])
   const deleted = changesOf([changes], 'delete').filter(({ table, row }) => blockers.has(rowId(table, row)))
-  return new Set(filterMap(deleted, ({ facts }) => facts && slotOf(facts)))
+  const updated = ofLosses.size > 0 ? changesOf([changes], 'update') : []
+  return {
+    leaving: new Set(filterMap(deleted, ({ facts }) => facts && slotOf(facts))),
+    moving: new Map(
+      updated
+        .filter(({ table, row }) => ofLosses.has(rowId(table, row)))
+        .map((update) => [slotOf(update.facts), rowAfter(update)]),
+    ),
+  }
 }

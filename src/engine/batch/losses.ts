@@ -7,7 +7,16 @@ import { rowAt, type TenantFacts, tableOf } from '../../merge/facts.js'
 import type { Loss } from '../../merge/losses.js'
 import type { Writes } from '../../merge/row-state.js'
 import { encodeText, isRefusal } from '../../table/encode.js'
-import { columnAt, isSoftDeleted, type Planned, pick, rowId, type Table, type Values } from '../../table/table.js'
+import {
+  columnAt,
+  isSoftDeleted,
+  type Planned,
+  pick,
+  rowId,
+  type Table,
+  textIn,
+  type Values,
+} from '../../table/table.js'
 import { findAll } from '../store/store.js'
 import type { Batch } from './batch.js'
 import { findParents, type ParentLookup, witnessed } from './parents.js'
@@ -128,20 +137,25 @@ async function obstaclesTo(
       : []
   })
   const found = await findAll(store, searches)
-  const leaving = new Set(
+  /** What the run is known to make of some rows. Null for those that it deletes. */
+  const fates = new Map(
     tenants.flatMap((facts) =>
-      [...(facts.leaving ?? [])].flatMap((slot) => {
-        const one = rowAt(facts, slot)
-        return one?.row ? [rowName(tableOf(one), one.row)] : []
-      }),
+      [...[...(facts.leaving ?? [])].map((slot) => [slot, null] as const), ...(facts.moving ?? [])].flatMap(
+        ([slot, after]) => {
+          const one = rowAt(facts, slot)
+          return one?.row ? [[rowName(tableOf(one), one.row), after] as const] : []
+        },
+      ),
     ),
   )
   const obstacles = new Map<ReadItem, Obstacle>()
   for (const search of searches) {
-    const { item, table, what } = search
-    const rows = (found.get(search) ?? []).filter(
-      (row) => (what !== 'key' || !isSoftDeleted(table, row)) && !leaving.has(rowName(table, row)),
-    )
+    const { item, table, what, columns } = search
+    const rows = (found.get(search) ?? []).filter((row) => {
+      const fate = fates.get(rowName(table, row))
+      if (fate === null || (fate && textIn(table, columns, fate) !== textIn(table, columns, row))) return false
+      return what !== 'key' || !isSoftDeleted(table, fate ?? row)
+    })
     const blockers = [...(obstacles.get(item)?.blockers ?? []), ...rows.map((row) => rowId(table, row))]
     if (rows.length > 0) obstacles.set(item, { obstacle: `another row has its ${what} now`, blockers })
   }

@@ -1,13 +1,18 @@
 import type { ShippedRecord } from '../../catalog/catalog.js'
 import { groupBy } from '../../collections.js'
+import { toEntry } from '../../ledger/entries.js'
 import { itemName } from '../../ledger/journal.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import { readTrail, type TrailChange, type TrailItem } from '../../ledger/trail.js'
+import { hasRow, withoutRow } from '../../merge/entry.js'
 import { advance, type TenantFacts } from '../../merge/facts.js'
 import type { PastMerge } from '../../merge/inside/unmerge.js'
+import type { Loss } from '../../merge/losses.js'
+import type { Step } from '../../merge/past.js'
 import { withReversals } from '../../merge/reversal.js'
 import type { Task } from '../../merge/tasks.js'
-import type { Table } from '../../table/table.js'
+import { idValues, isSoftDeleted, type Table } from '../../table/table.js'
+import { findAll } from '../store/store.js'
 import type { Batch } from './batch.js'
 import { columnSince, readLosses } from './losses.js'
 
@@ -21,7 +26,8 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
   const items = withoutRepeats(await readTrail(store.session, releases, ids))
   const newSince = Math.min(...moves.map(({ withdrawn }) => withdrawn?.newSince ?? 0))
   const newcomers = new Set(items.flatMap(({ tenant, change }) => (change.from === undefined ? [tenant] : [])))
-  const steps = groupBy(await readLosses(batch, tenants, items), ({ item }) => item.tenant)
+  const losses = await readLosses(batch, tenants, items)
+  const [steps, ties] = [groupBy(losses, ({ item }) => item.tenant), await formerTies(batch, losses)]
   /** With `until`, it leaves out the later releases of the package that has that one. */
   const versionsOf = ({ record: { dataset, identity }, previous }: Task, until = ''): ShippedRecord[] | undefined => {
     if (!moves.some((move) => move.package === dataset.package)) return undefined
@@ -45,10 +51,10 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
   const isSince = (run: string): boolean => moves.some(({ withdrawn }) => withdrawn?.runs.some((first) => first <= run))
   return tenants.map((facts) => {
     const id = facts.tenant ?? GLOBAL
-    const own = (steps.get(id) ?? []).map(({ item: { change }, ...loss }) => ({
+    const own = (steps.get(id) ?? []).map(({ item, item: { change }, ...loss }) => ({
       ...loss,
       inserted: change.inserted,
-      matched: change.matched,
+      matched: ties.get(item),
       reverted: (change.reverted ?? []).flatMap((name) => columnSince(batch, loss.table, change, name)?.column ?? []),
       merges: readMerges(batch, loss.table, change),
       wasDropped: change.wasDropped && (change.slot ?? 0) < newSince,
@@ -80,6 +86,32 @@ function withoutRepeats(items: readonly TrailItem[]): TrailItem[] {
     const name = itemName(item)
     return !seen.has(name) && seen.add(name)
   })
+}
+
+/** For each item in which a record took a row of the customer's own, what the record had until then. */
+async function formerTies(
+  { store, target }: Batch,
+  losses: readonly (Loss & { item: TrailItem })[],
+): Promise<Map<TrailItem, Step['matched']>> {
+  const matches = losses.flatMap(({ item, table, run }) => {
+    const { matched: was, formerEntry } = item.change
+    if (!was) return []
+    const entry = formerEntry ? toEntry(formerEntry, target.tables.history(table)) : { row: null, status: was, run }
+    return [{ item, table, was, entry }]
+  })
+  const searches = matches.flatMap(({ item, table, entry }) =>
+    hasRow(entry) && !entry.former && item.tenant !== GLOBAL
+      ? [{ item, table, columns: table.id, values: idValues(table, entry.row), among: item.tenant }]
+      : [],
+  )
+  const found = new Map([...(await findAll(store, searches))].map(([{ item }, [row]]) => [item, row]))
+  return new Map(
+    matches.map(({ item, table, was, entry }) => {
+      const row = found.get(item)
+      const isInTrash = row !== undefined && isSoftDeleted(table, row)
+      return [item, isInTrash ? { was, entry, row } : { was, entry: withoutRow(entry, was) }]
+    }),
+  )
 }
 
 function readMerges(batch: Batch, table: Table, change: TrailChange): Map<number, PastMerge> {

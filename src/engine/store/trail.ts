@@ -61,6 +61,7 @@ export async function trailItems(
           from: from ?? '',
           inserted: note?.inserted,
           matched: note?.matched,
+          formerEntry: note?.matched && record && change.facts?.entry && save(tenant, record, change.facts.entry),
           reverted: note?.reverted?.map((column) => columnAt(table, column).name),
           merges:
             note?.merges &&
