@@ -527,3 +527,14 @@ it('a rollback leaves the flag where it is if its earlier row is gone, also afte
   await rollBack(site, { to: '1.0.0' })
   expect(await column(DEFAULTS)).toEqual(['aB', 'bA'])
 })
+
+it('an undo that can put back nothing but a flag, and may not, changes nothing', async ({ db, open, column }) => {
+  const site = await start({ db, open }, NONE)
+  const { run } = await site.revert('app', { object: 'stage', confirm: true })
+  expect(await site.undo(run)).toMatchObject({
+    changed: false,
+    totals: { updated: 0 },
+    warnings: [{ code: 'UNDO_SKIPPED', message: expect.stringContaining('no other row would have the flag') }],
+  })
+  expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
+})
