@@ -133,7 +133,8 @@ function reverseRow(
   if (!isEdited && !wasLeft && task.record.dataset.onRemove === 'delete') return { one, losses: [] }
   // The row comes back as it was deleted, and `decideReversal` then takes the earlier steps back in it.
   const row = deletion.values as Planned[]
-  const back = withCells({ ...one, task: next, row, presence: 'present' }, own, steps.slice(0, -1), versions, isNew)
+  const there: RowFacts = { ...one, task: { ...next, policies: undefined }, row, presence: 'present' }
+  const back = withCells(there, own, steps.slice(0, -1), versions, isNew)
   return { one: { ...back.one, row: undefined, presence }, losses: [deletion, ...back.losses] }
 }
 

@@ -77,6 +77,39 @@ function slanted(random, weights, always = undefined) {
   return Object.fromEntries(entries)
 }
 
+/** What customers do before a bad release, and what such a release changes. */
+const BAD_RELEASE = {
+  steps: { edit: 6, rename: 3, link: 3, delete: 9, softDelete: 3, insert: 3, remake: 8 },
+  changes: { ...CHANGES, drop: 9, restore: 6, mode: 12, onRemove: 3 },
+}
+
+/**
+ * Customers use one table, and one or two releases then change it and are rolled back. An even mix seldom gets there
+ * with nothing else in between, and only then can the model tell whether a rollback is exact.
+ */
+function aroundRollback(random, stepOf, more) {
+  const focus = more === MERGING ? 'rules' : random.oneOf('roles', 'roles', 'rules', 'grants')
+  const focused = (step) => (random.chance(0.7) ? { ...step, table: focus } : step)
+  const customers = () =>
+    Array.from({ length: random.between(2, 5) }, () =>
+      focused(stepOf(random.weighted({ ...BAD_RELEASE.steps, ...more.steps }))),
+    )
+  const release = () => {
+    const step = stepOf('release')
+    const kinds = { ...BAD_RELEASE.changes, ...more.changes }
+    const changes = step.changes.map((change) => focused({ ...change, kind: random.weighted(kinds) }))
+    return { ...step, changes, mask: 0, repeats: false }
+  }
+  const bad = Array.from({ length: random.between(1, 2) }, release)
+  return [
+    ...customers(),
+    ...(random.chance(0.5) ? [release(), ...customers()] : []),
+    ...bad,
+    { ...stepOf('rollback'), a: bad.length === 2 ? 0 : 1, mask: 0 },
+    ...(random.chance(0.5) ? [release()] : []),
+  ]
+}
+
 /** A history is plain data. `a`, `b` and `c` choose among whatever is there when the step is played. */
 export function historyOf(seed, number) {
   const random = randomOf(seed, number)
@@ -119,7 +152,9 @@ export function historyOf(seed, number) {
   for (const kind of merging ? ['add', 'choose'] : []) records.push({ kind, ...choices(), table: 'rules' })
   for (const _ of hasPlans ? [1, 2] : []) records.push({ kind: 'gate', ...choices() })
   const story = [{ ...stepOf('release'), manner: 'together', mask: 0, repeats: false, changes: records }]
-  for (const length = random.between(8, 13); story.length < length; ) {
+  const isAboutRollback = number % 11 === 4
+  if (isAboutRollback) story.push(...aroundRollback(random, stepOf, more))
+  for (const length = isAboutRollback ? 0 : random.between(8, 13); story.length < length; ) {
     const last = story.at(-1)
     const sequels = last.changes?.some(({ kind }) => kind === 'drop') ? AFTER_A_DROP : SEQUELS[last.kind]
     const sequel = sequels && random.chance(0.6) && random.oneOf(...sequels)

@@ -162,7 +162,7 @@ export const OPERATIONS = {
     const moment = world.moments[at]
     const way = moment && wayBackTo(world, moment)
     if (!way) return
-    const { tenants, option, words } = cover(world, mask)
+    const { tenants, option, words } = cover(world, mask, way.ids.length === 1 ? fitForOne(world) : undefined)
     moment.since = world.moments.splice(at)
     world.author.goBack(moment.notes, way.ids)
     for (const tenant of world.tenants) tenant.rollbacks.push(moment)

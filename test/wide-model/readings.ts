@@ -63,7 +63,7 @@ export async function checkDrift(world) {
     for (const { record, key, row } of plainRows(world, tenant)) {
       if (record.table === 'perms' || (record.table === 'grants' && world.author.isExtraBehind)) continue
       const found = rows.find(
-        (it) => it.tenant === tenant.id && it.object === record.table && show(it.key) === show(key),
+        (it) => it.tenant === tenant.id && it.object === record.table && !it.dropped && show(it.key) === show(key),
       )
       const isShown = Boolean(found?.cells.some(({ column }) => column === 'label'))
       const detail = () => `${tenant.id}'s ${record.tag} has the label ${row.cells.label}, and drift has ${show(found)}`
@@ -76,7 +76,7 @@ export async function checkResolved(world, { done, chooses }) {
   for (const tenant of done)
     for (const { record, key } of plainRows(world, tenant).filter(({ record }) => chooses(record))) {
       const left = rows.find(
-        (it) => it.tenant === tenant.id && it.object === record.table && show(it.key) === show(key),
+        (it) => it.tenant === tenant.id && it.object === record.table && !it.dropped && show(it.key) === show(key),
       )
       ensure(!left, 'resolve ends conflicts', () => show(left))
     }
