@@ -54,7 +54,7 @@ export function checkRolledBack(world, tenant, { before, after }) {
   if (tenant.rollbacks.length === 0) return
   for (const row of before.of(tenant.id))
     if (!isLive(after.find(tenant.id, row.name)) && isWithdrawn(tenant, row)) tenant.unsure.add(row.name)
-  for (const name of tenant.forced) if (!after.find(tenant.id, name)) tenant.unsure.add(name)
+  for (const name of tenant.forced) if (!isLive(after.find(tenant.id, name))) tenant.unsure.add(name)
   const moment = tenant.rollbacks.at(-1)
   if (!tenant.isCurrent) return
   tenant.rollbacks = []
