@@ -21,6 +21,7 @@ const ITS = "where name = 'Bug' and organization_id = 'a';"
 const EDIT = `update tag set label = 'mine' ${ITS}`
 const RENAME = `update tag set name = 'Old' ${ITS}`
 const TRASH = `update tag set deleted_at = '2026-01-01 10:00:00' ${ITS}`
+const REVIVE = `update tag set active = true ${ITS}`
 const REMOVE = `delete from tag ${ITS}`
 const MAKE = "insert into tag (organization_id, name) values ('a', 'Bug');"
 
@@ -57,6 +58,7 @@ describe('a rollback leaves the rows and the drift as they were, for', () => {
       [tags(BAD, UPSERT), tags({}, DELETE)],
     ],
     ['a retired row that was shipped again and then dropped', [tags(BUG), tags({}, RETIRE)], [tags(BAD), tags({})]],
+    ['a retired row that the customer had made active again', [tags(BUG), tags({}, RETIRE), REVIVE], [tags(BAD)]],
     ['a kept row that was changed and then deleted', [tags(BUG), tags({})], [tags(BAD), tags({}, DELETE)]],
     [
       'a row in the trash that was put back and then deleted',

@@ -269,7 +269,8 @@ function retire(
         ? resolver.link(shipped, record, column).after
         : shipped
     if (set === undefined || set === before || one.flags?.has(column)) continue
-    if (cells.some((cell) => cell.column === column && cell.edited)) {
+    const isPutBack = one.reversals?.get(column)?.edit !== undefined
+    if (isPutBack || cells.some((cell) => cell.column === column && cell.edited)) {
       const base = baseOf(state, column, resolver).seen
       cells = [
         ...cells.filter((cell) => cell.column !== column),

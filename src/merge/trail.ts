@@ -71,6 +71,9 @@ export function noteOf(
   const edits = cells.filter(isTaken).map(({ column }) => column)
   const { softDelete } = tableOf(one)
   if (placement?.kind === 'undelete' && isRestored && softDelete !== undefined) edits.push(softDelete)
+  // A customer who took back what `onRemove` had set has made an edit, though the cell then holds what is shipped.
+  for (const [column, { set }] of task.goal === 'follow' && !isMatch ? (entry?.retired ?? []) : [])
+    if (one.row && one.row[column] !== set) edits.push(column)
   const bases = entry?.bases && hasRow(change.entry ?? entry) && !isMatch ? lostBases(change, one) : undefined
   const overwritten = isAskedFor ? cells.filter(({ decision }) => decision === 'overwrite') : []
   const reverted = overwritten.length > 0 ? overwritten.map(({ column }) => column) : undefined
