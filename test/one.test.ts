@@ -538,3 +538,18 @@ it('an undo that can put back nothing but a flag, and may not, changes nothing',
   })
   expect(await column(DEFAULTS)).toEqual(['aA', 'bA'])
 })
+
+it.for([
+  ['shipped the same choice', stages(3, 'A B C*')],
+  ['deleted the chosen row', stages(3, 'A*', { mode: 'replace', columns: {} })],
+])(
+  'a choice that was made under one withdrawn release outlasts a second that %s',
+  async ([, second], { db, open, column }) => {
+    const site = await start({ db, open })
+    await site.apply(stages(2, 'A B* C'))
+    await db.exec(choose('C'))
+    await site.apply(second, { confirm: true })
+    await rollBack(site, { to: '1.0.0' })
+    expect(await column(DEFAULTS)).toEqual(['aC', 'bA'])
+  },
+)

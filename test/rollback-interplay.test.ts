@@ -311,20 +311,25 @@ describe("another package's row that came only with the bad release goes with it
   })
 })
 
-it("the plan of a rollback foresees that a customer's row and a record would come back under one key", async ({
-  db,
-  open,
-}) => {
-  const site = await siteOn({ db, open }, SCHEMA)
-  const version = (number, roles, more) => access(number, roles, { grants: [], ...more })
-  await site.apply(version(1, { Admin: {}, Viewer: {} }))
-  await db.exec(OWN)
-  await site.apply(version(2, { Admin: {}, Own: { $was: 'Viewer' } }))
-  await site.apply(version(3, { Admin: {} }, { mode: 'replace' }), { confirm: true })
-  const [plan, run] = [await site.rollback('app', { dryRun: true }), await site.rollback('app', { confirm: true })]
-  expect(plan.failures).toMatchObject([{ tenant: 'a', error: { code: 'UNIQUE_VIOLATION' } }])
-  expect(run.failures).toEqual(plan.failures)
-})
+it.for([
+  ["a record's row and a customer's", { Own: { $was: 'Viewer' } }, OWN, '', null],
+  ['a row that the customer made twice', {}, OWN, OWN.replace(", 'Own')", ", 'Again')"), 'Again'],
+])(
+  'a rollback brings back one of two rows with the same key, and says so: %s',
+  async ([, roles, first, second, label], { db, open, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    const version = (number, roles, more) => access(number, { Admin: {}, ...roles }, { grants: [], ...more })
+    await site.apply(version(1, { Viewer: {} }))
+    await db.exec(first)
+    await site.apply(version(2, roles))
+    for (const doing of ['', second]) {
+      if (doing) await db.exec(doing)
+      await site.apply(version(3, {}, { mode: 'replace' }), { confirm: true })
+    }
+    expect(codes((await rollBack(site)).warnings)).toContain('UNDO_SKIPPED')
+    expect(await column`select label from role where name = 'Own' and organization_id = 'a'`).toEqual([label])
+  },
+)
 
 it('a rollback of two packages deletes a row that was new in one and has moved to the other', async ({
   db,

@@ -7,89 +7,63 @@ import {
   shippedOrDefault,
 } from '../catalog/catalog.js'
 import { groupBy } from '../collections.js'
-import { isSoftDeleted, type Planned, tenantColumn } from '../table/table.js'
+import { columnAt, isSoftDeleted, type Planned, tenantColumn } from '../table/table.js'
 import type { Base, Entry, Reversal } from './entry.js'
 import type { RowFacts } from './facts.js'
+import type { PastMerge } from './inside/unmerge.js'
 import type { Loss } from './losses.js'
 import { editsIn, type Step } from './past.js'
 import { leavingPolicies } from './policies.js'
-import { mergerOf } from './row-state.js'
+import { isUnowned, mergerOf } from './row-state.js'
 import { shippedIn } from './trail.js'
 
 // What each cell of a row held before the withdrawn releases: a shipped value, or one of the customer's that they took.
 
+/** What is known of a record's row besides its trail. */
+export interface RowHistory {
+  /** The record in each withdrawn release that ships it. */
+  versions: readonly ShippedRecord[]
+  /** One of those inserted the row. */
+  isNew: boolean
+  /** The record in the release that was restored, where the tenant goes on to a later one. */
+  restored: ShippedRecord | undefined
+}
+
+/** All that the reversal of any cell of one row depends on. `deletion` is the step that deleted a row which comes back. */
+interface Row extends RowHistory {
+  one: RowFacts
+  entry: Entry | undefined
+  steps: readonly Step[]
+  edits: ReturnType<typeof editsIn>
+  deletion: Step | undefined
+}
+
 /**
  * Gives the record's facts a `Reversal` for each cell that the withdrawn releases touched. `entry` is the row's own or,
- * where the row comes back, the one that it had. `isNew`: a withdrawn release inserted the row.
+ * where the row comes back, the one that it had.
  */
 export function withCells(
-  one: RowFacts,
+  found: RowFacts,
   entry: Entry | undefined,
   steps: readonly Step[],
-  versions: readonly ShippedRecord[],
-  isNew: boolean,
+  history: RowHistory,
 ): { one: RowFacts; losses: Loss[] } {
-  const { record, previous = record } = one.task
-  const { table } = record.dataset
-  const deletion = one.row ? undefined : steps.at(-1)
-  const edits = editsIn(steps)
+  const { dataset } = found.task.record
+  const { table } = dataset
+  const [edits, deletion] = [editsIn(steps), found.row ? undefined : steps.at(-1)]
   // A flag is no use to a row that the customer has put in the trash since.
-  for (const { column, on } of one.presence === 'softDeleted' ? record.dataset.choices : [])
+  for (const { column, on } of found.presence === 'softDeleted' ? dataset.choices : [])
     if (edits.get(column)?.value === on) edits.delete(column)
   // A row that goes back into the app's trash gets nothing that it had missed there.
   const edited = table.columns.map((_, column) => edits.get(column)?.value ?? null)
   const isTrashed = isSoftDeleted(table, edited)
-  const policies = one.task.policies && (isTrashed ? leavingPolicies(record.dataset) : one.task.policies)
+  const policies = found.task.policies && (isTrashed ? leavingPolicies(dataset) : found.task.policies)
+  const one = { ...found, task: { ...found.task, policies } }
+  const row: Row = { ...history, one, entry, steps, edits, deletion }
   const reversals = new Map<number, Reversal>()
-  for (const [column, { nullable, generated }] of table.columns.entries()) {
-    const isBareId = table.id.includes(column) && !record.dataset.key.includes(column) && !isLink(record.cells[column])
-    if (generated || isBareId || column === tenantColumn(table) || (one.task.unties && !edits.has(column))) continue
-    const base = entry?.bases?.get(column)
-    // A row that comes back gets its times, its owner and its secrets as they were.
-    if (deletion && (!base || column === table.owner)) {
-      const value = edits.get(column)?.value ?? deletion.values[column]
-      if (value !== undefined) reversals.set(column, { shipped: shippedOrDefault(record, column), edit: value })
-      continue
-    }
-    const [earlier, edit] = [shippedOrDefault(record, column), edits.get(column)?.value]
-    if (table.secrets.includes(column)) {
-      // A secret has no base. It is the release's if that wrote the cell, and the cell still holds what it shipped.
-      const isShipped = versions.some(({ cells }) => cells[column] === one.row?.[column])
-      if (one.row && isShipped && (isNew || edit !== undefined)) reversals.set(column, { shipped: earlier, edit })
-      continue
-    }
-    if (column === table.updatedAt) continue
-    const first = steps.find((step) => step.entry?.bases?.has(column))
-    // A row that kept its flag because no other row could take it gets the flag back, whatever its record ships.
-    const hadKeptFlag = record.dataset.choices.some(
-      (choice) => choice.column === column && first?.entry?.bases?.get(column)?.shipped === choice.on,
-    )
-    const isEverShipped = table.declared || [record, ...versions].some(({ cells }) => cells[column] !== undefined)
-    const valuesIn = (some: readonly ShippedRecord[]): Shipped[] =>
-      isEverShipped ? some.map((version) => shippedOrDefault(version, column)) : []
-    const reversal = reverseCell({
-      earlier,
-      isShipped: record.cells[column] !== undefined,
-      isDropped: record.dataset.dropped,
-      delivers:
-        !hadKeptFlag &&
-        record.cells[column] !== undefined &&
-        policies?.[column] === 'merge' &&
-        one.presence !== 'softDeleted',
-      last: shippedIn(base, previous, column),
-      withdrawn: valuesIn(versions),
-      noted: first && { ...first.entry?.bases?.get(column), withdrawnBefore: valuesIn(first.versionsBefore) },
-      edit,
-    })
-    const inside = insideOf([previous, ...versions, record], column, steps, edits.get(column)?.step)
-    if (inside && (reversal || inside.merges.length > 0)) {
-      const isReverted = steps.some(({ reverted }) => reverted.includes(column))
-      const known = reversal ?? { shipped: shippedIn(base, previous, column) }
-      reversals.set(column, { ...known, inside, conflict: isReverted ? undefined : known.conflict })
-      continue
-    }
-    const isEmpty = reversal?.shipped === null && (reversal.stored ?? reversal.edit ?? null) === null
-    if (reversal && (nullable || !isEmpty)) reversals.set(column, reversal)
+  for (const column of table.columns.keys()) {
+    const reversal = one.task.unties && !edits.has(column) ? undefined : reversalIn(row, column)
+    if (reversal) reversals.set(column, reversal)
   }
   // The references among the edits have yet to be checked, each against what its step noted.
   const losses = [...groupBy(edits, ([, { step }]) => step)].map(([step, own]) => ({
@@ -97,11 +71,75 @@ export function withCells(
     isRow: false,
     parents: step.parents.filter(({ reference }) => own.some(([column]) => reference.columns.includes(column))),
   }))
-  const [returnsAs, isBackInTrash] = [deletion?.entry?.status, isTrashed || Boolean(one.task.unties?.row)]
+  const [returnsAs, hasMissed] = [deletion?.entry?.status, isTrashed || Boolean(one.task.unties?.row)]
   return {
-    one: { ...one, task: { ...one.task, policies }, reversals, returnsAs, isBackInTrash },
+    one: { ...one, reversals, returnsAs, hasMissed },
     losses: losses.filter(({ parents }) => parents.length > 0),
   }
+}
+
+/** Sees to the columns that have no ordinary base, and leaves the others to `shippedReversal`. */
+function reversalIn(row: Row, column: number): Reversal | undefined {
+  const { one, entry, steps, edits, deletion, versions, isNew } = row
+  const { record } = one.task
+  const { table, key } = record.dataset
+  const isBareId = table.id.includes(column) && !key.includes(column) && !isLink(record.cells[column])
+  if (columnAt(table, column).generated || isBareId || column === tenantColumn(table)) return undefined
+  const [shipped, edit] = [shippedOrDefault(record, column), edits.get(column)?.value]
+  // A deleted row gets its owner back, also where a later release has made it anew. One that had none may be claimed.
+  const owner =
+    column === table.owner ? steps.findLast(({ isRow, values }) => isRow && !isUnowned(values[column])) : undefined
+  if (owner && owner.values[column] !== one.row?.[column]) return { shipped, edit: edit ?? owner.values[column] }
+  if (deletion && column === table.owner) return edit === undefined ? undefined : { shipped, edit }
+  // A row that comes back gets its times and its secrets as they were.
+  if (deletion && !entry?.bases?.has(column)) {
+    const value = edit ?? deletion.values[column]
+    return value === undefined ? undefined : { shipped, edit: value }
+  }
+  if (table.secrets.includes(column)) {
+    // A secret has no base. It is the release's if that wrote the cell, and the cell still holds what it shipped.
+    const isShipped = versions.some(({ cells }) => cells[column] === one.row?.[column])
+    return one.row && isShipped && (isNew || edit !== undefined) ? { shipped, edit } : undefined
+  }
+  return column === table.updatedAt ? undefined : shippedReversal(row, column)
+}
+
+function shippedReversal(row: Row, column: number): Reversal | undefined {
+  const { one, entry, steps, edits, versions, restored } = row
+  const { record, previous = record, policies } = one.task
+  const { table, choices, dropped } = record.dataset
+  const first = steps.find((step) => step.entry?.bases?.has(column))
+  const [noted, last] = [first?.entry?.bases?.get(column), shippedIn(entry?.bases?.get(column), previous, column)]
+  // A row that kept its flag because no other row could take it gets the flag back, whatever its record ships.
+  const hadKeptFlag = choices.some((choice) => choice.column === column && noted?.shipped === choice.on)
+  const [earlier, isShipped] = [shippedOrDefault(record, column), record.cells[column] !== undefined]
+  const delivers = !hadKeptFlag && isShipped && policies?.[column] === 'merge' && one.presence !== 'softDeleted'
+  const isEverShipped = table.declared || isShipped || versions.some(({ cells }) => cells[column] !== undefined)
+  const valuesIn = (some: readonly ShippedRecord[]): Shipped[] =>
+    isEverShipped ? some.map((version) => shippedOrDefault(version, column)) : []
+  const reversal = reverseCell({
+    earlier,
+    isShipped,
+    isDropped: dropped,
+    delivers,
+    last,
+    withdrawn: valuesIn(versions),
+    noted: first && { ...noted, withdrawnBefore: valuesIn(first.versionsBefore) },
+    edit: edits.get(column)?.value,
+  })
+  const inside = insideOf([previous, ...versions, record], column, steps, edits.get(column)?.step)
+  if (inside && (reversal || inside.merges.length > 0)) {
+    const isReverted = steps.some(({ reverted }) => reverted.includes(column))
+    const known = reversal ?? { shipped: last }
+    return { ...known, inside, conflict: isReverted ? undefined : known.conflict }
+  }
+  const isEmpty = reversal?.shipped === null && (reversal.stored ?? reversal.edit ?? null) === null
+  if (!reversal || (isEmpty && !columnAt(table, column).nullable)) return undefined
+  // The later release's own change is in conflict with an edit, as it would have been after a rollback by itself.
+  const ancestor = delivers && restored ? shippedOrDefault(restored, column) : earlier
+  const isChangedSince =
+    !reversal.conflict && !sameShipped(ancestor, earlier) && !isLink(ancestor) && !isExpression(ancestor)
+  return isChangedSince ? { ...reversal, conflict: true, ancestor } : reversal
 }
 
 /** Undefined where none of the versions merges inside the column, or where a release that doesn't has taken the whole value. */
@@ -112,9 +150,17 @@ function insideOf(
   taker: Step | undefined,
 ): Reversal['inside'] {
   const merger = versions.map((record) => mergerOf({ record, previous: undefined }, column)).find(Boolean)
-  if (!merger || (taker && !taker.merges.has(column))) return undefined
+  if (!merger || (taker && !mergeIn(taker, column))) return undefined
   const sinceRevert = steps.slice(steps.findLastIndex(({ reverted }) => reverted.includes(column)) + 1)
-  return { merger, merges: sinceRevert.flatMap(({ merges }) => merges.get(column) ?? []) }
+  return { merger, merges: sinceRevert.flatMap((step) => mergeIn(step, column) ?? []) }
+}
+
+/** What a step did to the customer's value of a cell. Deleting the row counts as overwriting it with its base. */
+function mergeIn({ merges, isRow, values, entry }: Step, column: number): PastMerge | undefined {
+  if (!isRow) return merges.get(column)
+  const [{ shipped, stored }, before] = [entry?.bases?.get(column) ?? {}, values[column]]
+  const isEditedText = typeof shipped === 'string' && before !== undefined && before !== stored
+  return isEditedText ? { from: shipped, to: shipped, before, after: shipped } : undefined
 }
 
 export interface CellHistory {

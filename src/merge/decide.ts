@@ -54,7 +54,7 @@ export function decideRows(facts: TenantFacts): RowChange[] {
         : flag?.warning
           ? problemAt(one.task.record, facts, { code: 'FLAG_KEPT', message: flag.warning })
           : change.warning
-    const isPending = waits || flag !== undefined || change.isPending || one.isBackInTrash
+    const isPending = waits || flag !== undefined || change.isPending || one.hasMissed
     return isPending || warning ? { ...change, isPending, warning } : change
   })
 }
@@ -152,7 +152,7 @@ function assertInTenant(facts: TenantFacts, { task: { record } }: RowFacts): voi
 function missingRow(facts: TenantFacts, one: RowFacts): RowChange {
   const entry = hasRow(one.entry)
     ? withoutRow(one.entry, wentWithTarget(facts, one) ? 'withdrawn' : 'deleted')
-    : undefined
+    : one.task.unties?.entry
   return {
     kind: one.task.goal === 'follow' ? 'skip' : 'unchanged',
     tenant: facts.tenant,

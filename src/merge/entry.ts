@@ -60,7 +60,7 @@ export interface Reversal extends Base {
 /** What a record had before it took a row of the customer's own. */
 export interface FormerTie {
   entry: Entry
-  /** Its own row, where that is in the app's trash. */
+  /** Its own row, which was in the app's trash. */
   row?: readonly Planned[]
 }
 

@@ -36,8 +36,8 @@ export interface RowFacts {
   /** In a rollback: by column, what becomes of the cells, and the status that a deleted row had. */
   readonly reversals?: ReadonlyMap<number, Reversal>
   readonly returnsAs?: EntryStatus
-  /** A rollback leaves the record's row in the app's trash, where it misses what is shipped. */
-  readonly isBackInTrash?: boolean
+  /** A rollback leaves the record with a row that has missed what is shipped, since it is or was in the app's trash. */
+  readonly hasMissed?: boolean
   /** By column, where its flag depends on other rows. */
   readonly flags?: ReadonlyMap<number, FlagTurn>
 }

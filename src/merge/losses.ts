@@ -1,5 +1,5 @@
 import { isLink } from '../catalog/catalog.js'
-import { getOrAdd } from '../collections.js'
+import { getOrAdd, groupBy } from '../collections.js'
 import {
   columnAt,
   isSoftDeleted,
@@ -13,8 +13,9 @@ import {
   type Values,
 } from '../table/table.js'
 import { type Entry, hasRow, type ParentIdentity } from './entry.js'
-import { type RowFacts, rowAt, type TenantFacts } from './facts.js'
+import { type RowFacts, rowAt, slotOf, type TenantFacts, tableOf } from './facts.js'
 import { valueAfter } from './links.js'
+import { uniqueKeysOf } from './uniques.js'
 
 // What a run took from a customer, and whether it can come back: its row, and the rows that it referred to, may have
 // changed since. `undo.ts` turns the answers into changes.
@@ -72,6 +73,14 @@ export type WithLosses = TenantFacts & { losses: readonly Loss[] }
 /** Why each loss cannot be put back, if it can't, and what its references must hold if it is. */
 export function assess(facts: WithLosses): { reasons: Map<Loss, string | undefined>; relink(loss: Loss): Relinked } {
   const reasons = new Map(facts.losses.map((loss) => [loss, whyNot(loss)]))
+  const whole = facts.losses.filter((loss) => comesBackWhole(loss) && !reasons.get(loss))
+  for (const [loss, reason] of rivalsAmong(facts, whole)) reasons.set(loss, reason)
+  /** The slots of the records whose rows come back, by their table, its id columns, and the id that they had. */
+  const returning = new Map(
+    facts.rows
+      .filter(isReturning)
+      .map((one) => [`${tableOf(one).label} ${tableOf(one).id} ${one.entry?.row}`, slotOf(one)]),
+  )
   const deleted = new Map<string, Map<string, Loss>>()
   const deletedParent = ({ values, target }: ParentLink): Loss | undefined => {
     const rows = (): [string, Loss][] =>
@@ -89,7 +98,8 @@ export function assess(facts: WithLosses): { reasons: Map<Loss, string | undefin
     for (const link of loss.parents) {
       const { columns, many } = link.reference
       const parent = deletedParent(link)
-      const current = parent ? returningAs(parent, link, [...path, loss]) : sameParent(facts, loss, link)
+      const before = link.before === undefined ? assumedParent(loss, link, returning) : link.before
+      const current = parent ? returningAs(parent, link, [...path, loss]) : sameParent(facts, link, before)
       for (const [at, column] of columns.entries()) {
         values[column] = many ? withElement(values[column], link.values[0], current?.[0]) : current?.[at]
         if (!current) many ? shortened.add(column) : orphaned.push(column)
@@ -118,6 +128,32 @@ export function assess(facts: WithLosses): { reasons: Map<Loss, string | undefin
   return { reasons, relink }
 }
 
+/** A record whose deleted row a rollback brings back. */
+function isReturning({ placement, returnsAs }: RowFacts): boolean {
+  return placement?.kind === 'insert' && returnsAs !== undefined
+}
+
+/**
+ * The deleted rows that cannot come back together with another, as when a customer made one twice, and why. A record's
+ * row comes first, and then the one that was deleted last.
+ */
+function rivalsAmong(facts: TenantFacts, losses: readonly Loss[]): Map<Loss, string> {
+  const rivals = new Map<Loss, string>()
+  for (const [table, own] of groupBy(losses.toReversed(), ({ table }) => table)) {
+    const records = facts.rows.filter((one) => isReturning(one) && tableOf(one) === table)
+    for (const { name, columns } of uniqueKeysOf(table).filter(({ partial, definition }) => !partial && !definition)) {
+      const valuesOf = (one: RowFacts): Planned[] => columns.map((column) => valueAfter(facts, one, column) ?? null)
+      const taken = new Set(records.map((one) => tupleText(table, columns, valuesOf(one))))
+      for (const loss of own.filter((loss) => !rivals.has(loss) && !pick(loss.values, columns).includes(null))) {
+        const text = textIn(table, columns, loss.values)
+        if (taken.has(text)) rivals.set(loss, `another row comes back with its values in ${name}`)
+        taken.add(text)
+      }
+    }
+  }
+  return rivals
+}
+
 /** A JSON list with one element replaced, or taken out. */
 function withElement(
   list: Planned | undefined,
@@ -141,10 +177,9 @@ function whyNot({ one, isRow, obstacle, run }: Loss): string | undefined {
 }
 
 /** What the reference must hold to point at the row that it pointed at before. Undefined where that row is gone. */
-function sameParent(facts: TenantFacts, loss: Loss, link: ParentLink): Planned[] | undefined {
+function sameParent(facts: TenantFacts, link: ParentLink, before: ParentIdentity | null): Planned[] | undefined {
   const { values: own, target, now } = link
-  if (link.before === null) return link.reference.enforced ? undefined : own
-  const before = link.before ?? assumedParent(loss, link)
+  if (before === null) return link.reference.enforced ? undefined : own
   const seeded = before.slot === undefined ? undefined : rowAt(facts, before.slot)
   // A rollback may bring the parent back, or rename it, in the same run.
   if (seeded && seeded.task.goal !== 'lookup' && !seeded.task.record.dataset.global === (facts.tenant !== null)) {
@@ -168,12 +203,18 @@ function sameParent(facts: TenantFacts, loss: Loss, link: ParentLink): Planned[]
 
 /**
  * Guesses the row that a reference pointed at, where the journal item did not note it: the shipped link's target if the
- * cell held that, and else the row that has the value now.
+ * cell held that, else a row that a rollback brings back and that had this id, and else the row that has the value now.
  */
-function assumedParent({ entry, values }: Loss, { reference, now }: ParentLink): ParentIdentity {
+function assumedParent(
+  { entry, values }: Loss,
+  link: ParentLink,
+  returning: ReadonlyMap<string, number>,
+): ParentIdentity {
+  const { reference, target, now } = link
   const [column = 0] = reference.columns
   const { shipped, stored } = entry?.bases?.get(column) ?? {}
-  const slot =
-    isLink(shipped) && !reference.many && stored === values[column] ? shipped.targets[0]?.identity?.slot : undefined
+  const isShipped = isLink(shipped) && !reference.many && stored === values[column]
+  const id = `${target.table.label} ${target.columns} ${link.values}`
+  const slot = isShipped ? shipped.targets[0]?.identity?.slot : returning.get(id)
   return slot === undefined ? { mark: now?.identity.mark } : { slot }
 }

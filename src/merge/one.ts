@@ -79,20 +79,26 @@ function turnsIn(facts: TenantFacts & Partial<TakenBack>, choice: ChoiceIn, grou
     (member) => factsOf(member)?.task.policies?.[column] === 'overwrite',
   )
   const authors = group.find((member) => isChosenByAuthor(choice, factsOf(member)) && member.isLive)
-  const customers =
-    arriving.find((member) => member.change?.putsBack || factsOf(member)?.reversals?.get(column)?.edit === on) ??
-    arriving.find(({ movedIn }) => movedIn && leaving.length === 0)
+  const isPutBack = (member: Member): boolean =>
+    member.change?.putsBack !== undefined || factsOf(member)?.reversals?.get(column)?.edit === on
+  const customers = arriving.find(isPutBack) ?? arriving.find(({ movedIn }) => movedIn && leaving.length === 0)
   const winner =
     isReverted && authors && !authors.had
       ? authors
       : (customers ?? arriving.find((member) => member === authors) ?? arriving[0])
 
-  const isLeftOver = (member: Member): boolean => {
+  /** The member's flag is Seedkeep's to take away. */
+  const isOurs = (member: Member): boolean => {
     const one = factsOf(member)
-    if (!one?.entry || one.isMatch || isChosenByAuthor(choice, one)) return false
-    return isReverted || baseOf(stateOf(one), column, resolverFor(facts)).seen === on
+    if (!one?.entry || one.isMatch) return false
+    return isReverted || (!isPutBack(member) && baseOf(stateOf(one), column, resolverFor(facts)).seen === on)
   }
-  const yielding = staying.filter((member) => gotFlagFromWithdrawn(facts, choice, member))
+  const isLeftOver = (member: Member): boolean => isOurs(member) && !isChosenByAuthor(choice, factsOf(member))
+  const yielding = staying.filter(
+    (member) =>
+      gotFlagFromWithdrawn(facts, choice, member) ||
+      (member === authors && winner !== undefined && isPutBack(winner) && isOurs(member)),
+  )
   const blockers = staying.filter(
     (member) => !isLeftOver(member) && !yielding.includes(member) && isInTheWay(choice, member),
   )

@@ -35,6 +35,8 @@ export interface Past {
   versionsOf(task: Task): readonly ShippedRecord[] | undefined
   /** The record's package goes to the very release that was restored, and not on to a later one. */
   isRestoring(task: Task): boolean
+  /** The record in the release that was restored, where its package goes on to a later one. */
+  restoredOf(slot: number): ShippedRecord | undefined
   /** The run was one that installed a withdrawn release, or came later. */
   isSince(run: string): boolean
   /** The slots from here on were new in the withdrawn releases. */

@@ -5,7 +5,7 @@ import { overwritten, type Planned } from '../table/table.js'
 import { withCells } from './cell-history.js'
 import type { RowChange, TenantChanges } from './changes.js'
 import { existingRow } from './decide.js'
-import { type FormerTie, hasRow } from './entry.js'
+import { type FormerTie, hasRow, withoutRow } from './entry.js'
 import { type RowFacts, rowAt, slotOf, type TenantFacts, withRows } from './facts.js'
 import { resolverFor, targetRow } from './links.js'
 import type { Loss } from './losses.js'
@@ -95,7 +95,7 @@ function reverseRow(
   one: RowFacts,
   all: readonly Step[],
   versions: readonly ShippedRecord[],
-  { isNewcomer, wasSettled }: Past,
+  { isNewcomer, wasSettled, restoredOf }: Past,
 ): { one: RowFacts; losses: Loss[] } {
   const { task, entry, presence } = one
   // Steps from before the row was last inserted are about an earlier row, and are ignored. A row that a step deleted
@@ -108,6 +108,7 @@ function reverseRow(
   const isUnwanted = task.isActive
     ? wasForcedBack || (isNew && !MODES[task.mode].inserts)
     : isNew && versions.some(({ dataset }) => !dataset.isUnmet)
+  const known = { versions, isNew, restored: restoredOf(slotOf(one)) }
   const last = steps.at(-1)
   const deletion = last?.isRow && entry?.status === 'removed' && entry.run === last.run ? last : undefined
   const own = deletion ? deletion.entry : entry
@@ -118,23 +119,26 @@ function reverseRow(
   const next = taskBack(task, { unties, withdraws, wasLeft, wasShippedAgain: wasLeft && versions.length > 0 })
   if (!deletion)
     return presence === 'present' || presence === 'softDeleted'
-      ? withCells({ ...one, task: next }, entry, steps, versions, isNew)
+      ? withCells({ ...one, task: next }, entry, steps, known)
       : { one, losses: [] }
 
   const isEdited =
     own?.status !== 'seeded' ||
     [...editsIn(steps)].some(([column, { step }]) => !step.isRow || step.entry?.bases?.has(column))
-  if (isUnwanted && !isEdited) return { one: { ...one, task: { ...task, goal: 'hold' } }, losses: [] }
+  if (isUnwanted && !isEdited) {
+    const absent = wasForcedBack && entry ? { entry: withoutRow(entry, was) } : undefined
+    return { one: { ...one, task: { ...task, goal: 'hold', unties: absent } }, losses: [] }
+  }
   if (task.goal === 'follow' && !unties) {
     // The row comes back as shipped, so without what `onRemove` had set.
     const values = unretired({ row: deletion.values as Planned[], entry: own })
-    return withCells(one, own, steps.with(-1, { ...deletion, values }), versions, isNew)
+    return withCells(one, own, steps.with(-1, { ...deletion, values }), known)
   }
   if (!isEdited && !wasLeft && task.record.dataset.onRemove === 'delete') return { one, losses: [] }
   // The row comes back as it was deleted, and `decideReversal` then takes the earlier steps back in it.
   const row = deletion.values as Planned[]
   const there: RowFacts = { ...one, task: { ...next, policies: undefined }, row, presence: 'present' }
-  const back = withCells(there, own, steps.slice(0, -1), versions, isNew)
+  const back = withCells(there, own, steps.slice(0, -1), known)
   return { one: { ...back.one, row: undefined, presence }, losses: [deletion, ...back.losses] }
 }
 

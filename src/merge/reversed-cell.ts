@@ -87,3 +87,24 @@ function reversedInside(
     next: { shipped, stored },
   }
 }
+
+/** The customer's value for a row that comes back, without what the withdrawn releases had merged into it. */
+export function editOnReturn({
+  shipped,
+  edit,
+  inside,
+  conflict,
+  ancestor,
+}: Reversal): Pick<Reversal, 'edit' | 'conflict' | 'ancestor'> {
+  const [oldest, newest] = [inside?.merges[0], inside?.merges.at(-1)]
+  const target = conflict ? ancestor : shipped
+  if (edit === undefined || !inside || !oldest || !newest || typeof target !== 'string')
+    return { edit, conflict, ancestor }
+  const { value, isWhole } = unmerge(inside.merger, {
+    current: newest.after,
+    origin: newest.to,
+    target,
+    merges: inside.merges,
+  })
+  return isWhole ? { edit: value, conflict, ancestor } : { edit: value, conflict: true, ancestor: oldest.from }
+}

@@ -3,7 +3,7 @@ import { columnAt, constantDefault, type Planned, type Value } from '../table/ta
 import { asShipped, baseOf, type FullBase, unlessDerivable } from './base.js'
 import type { Policy } from './cell.js'
 import type { Base, FlagTurn, Reversal } from './entry.js'
-import { reversed } from './reversed-cell.js'
+import { editOnReturn, reversed } from './reversed-cell.js'
 import {
   type CellOutcome,
   isUnowned,
@@ -175,12 +175,15 @@ export function decideReturn(
 ): Pick<RowDecision, 'writes' | 'bases'> {
   const cells = record.cells.map((cell, column) => (reversals.has(column) ? reversals.get(column)?.shipped : cell))
   const { writes, bases = new Map() } = decideInsert({ ...record, cells }, resolver)
-  for (const [column, { shipped, stored: noted, edit }] of reversals) {
+  for (const [column, reversal] of reversals) {
+    const { shipped, stored: noted } = reversal
+    const { edit, ...conflict } = editOnReturn(reversal)
     const stored = noted === undefined ? (writes[column] ?? null) : noted
     const isTracked = column !== record.dataset.table.owner && !isUntracked(record.dataset.table, column, true)
     const base = isTracked ? unlessDerivable({ shipped, stored }, record, column, resolver) : undefined
     writes[column] = edit === undefined ? stored : edit
-    if (base) bases.set(column, base)
+    const isInConflict = isTracked && conflict.conflict && writes[column] !== stored
+    if (base || isInConflict) bases.set(column, isInConflict ? { ...base, ...conflict } : base)
     else bases.delete(column)
   }
   return { writes, bases }

@@ -34,7 +34,7 @@ export interface Task {
   readonly accepts?: readonly number[] | 'all'
   /** A rollback deletes the row whatever `onRemove` says, and its entry gets this status. */
   readonly withdraws?: EntryStatus
-  /** A rollback gives a matched row back to the customer, and the record goes back to what it had. */
+  /** In a rollback the record goes back to what it had before `replace` gave it a row. A matched row is the customer's again. */
   readonly unties?: FormerTie
   /** A rollback carries out `onRemove: { set }` again, since a withdrawn release had taken that back. */
   readonly retiresAgain?: boolean

@@ -62,10 +62,8 @@ export function checkUniques(tenants: readonly TenantChanges[]): UniqueCheck {
   for (const [table, writes] of groupBy(changesOf(tenants, 'insert', 'update', 'delete'), (change) => change.table)) {
     const datasets = new Set<BoundDataset | undefined>()
     for (const change of writes) datasets.add(seededFrom(change))
-    // No search for a key has seen a row that is only now put back.
-    const hasReturning = writes.some((change) => change.kind === 'insert' && change.isCustomerData)
     for (const key of uniqueKeysOf(table).filter(({ definition }) => !definition)) {
-      const free = new Set([...datasets].filter((dataset) => dataset && !hasReturning && wasLookedFor(dataset, key)))
+      const free = new Set([...datasets].filter((dataset) => dataset && wasLookedFor(dataset, key)))
       if (free.size === datasets.size) continue
       const givers = new Map(
         writes.filter((change) => givesUp(change, key)).map((giver) => [textIn(table, key.columns, giver.row), giver]),

@@ -69,6 +69,7 @@ export async function withPast(batch: Batch, tenants: TenantFacts[]): Promise<Te
         versionsOf,
         isRestoring,
         isSince,
+        restoredOf: (slot) => moves.map(({ withdrawn }) => withdrawn?.restored?.get(slot)).find(Boolean),
         newSince,
       }),
     )
@@ -108,8 +109,9 @@ async function formerTies(
   return new Map(
     matches.map(({ item, table, was, entry }) => {
       const row = found.get(item)
-      const isInTrash = row !== undefined && isSoftDeleted(table, row)
-      return [item, isInTrash ? { was, entry, row } : { was, entry: withoutRow(entry, was) }]
+      // The customer may have taken it out of the trash since. Where ids are reused, a live row may also be a stranger.
+      const isThere = row && entry.row !== item.row && (!table.reusesIds || isSoftDeleted(table, row))
+      return [item, isThere ? { was, entry, row } : { was, entry: withoutRow(entry, was) }]
     }),
   )
 }

@@ -21,6 +21,8 @@ export interface Withdrawn {
   runs: string[]
   /** By slot, the records as those releases ship them. Records that were new in them are left out. */
   versions: Map<number, Version[]>
+  /** By slot, the records of the release that was restored, where the tenant goes on to a later one. */
+  restored?: ReadonlyMap<number, ShippedRecord>
   /** The records to look at although the tenant's release may agree with the installed one, and the tables that they refer to. */
   slots: number[]
   parents: string[]
@@ -48,11 +50,11 @@ export async function withdrawnFor(
   for (const id of releases) {
     const view = (await loadRelease(session, id))?.view({ ...inputs, met: then?.met, lacks: then?.lacks })
     for (const [slot, record] of view?.records ?? []) {
-      const restored = earlier.records.get(slot)
+      const wanted = earlier.records.get(slot)
       const isAlike =
-        restored &&
-        earlier.active.has(restored.dataset) === view?.active.has(record.dataset) &&
-        record.cells.every((cell, column) => sameShipped(cell, restored.cells[column]))
+        wanted &&
+        earlier.active.has(wanted.dataset) === view?.active.has(record.dataset) &&
+        record.cells.every((cell, column) => sameShipped(cell, wanted.cells[column]))
       // The tenant may have met a condition earlier, and still have the row.
       const { isUnmet } = record.dataset
       if (!isAlike || (isUnmet && slot >= newSince)) differing.add(slot)
@@ -64,5 +66,7 @@ export async function withdrawnFor(
   const references = objects.flatMap((name) => tables.find(name)?.references ?? [])
   const parents = references.flatMap(({ object }) => tables.find(object)?.label ?? [])
   const runs = since.flatMap((rollback) => rollback.runs)
-  return { releases, runs, newSince, versions, slots: unique([...differing, ...slots]), parents }
+  const back = since.at(-1)?.release ?? release.id
+  const restored = back === release.id ? undefined : (await loadRelease(session, back))?.view(inputs).records
+  return { releases, runs, newSince, versions, restored, slots: unique([...differing, ...slots]), parents }
 }
