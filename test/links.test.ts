@@ -323,3 +323,22 @@ it.for(['revert', 'upsert'])(
     expect(await held()).toEqual([ids, ids])
   },
 )
+
+it('a link that went with its target while its record was dropped follows once both are back', async ({
+  db,
+  open,
+  column,
+}) => {
+  await db.exec(`create table team (id ${SERIAL}, organization_id text not null, name text);
+    create table queue (id ${SERIAL}, organization_id text not null, name text, team_id integer references team on delete set null)`)
+  const site = await open()
+  const version = (queues) =>
+    pack({ data: [dataset('team', { Support: {} }), dataset('queue', { Other: {}, ...queues })] })
+  const shipped = version({ Inbox: { team_id: 'Support' } })
+  await site.addTenant('a')
+  for (const one of [shipped, version({})]) await site.apply(one)
+  await db.exec('delete from team')
+  await site.reseed('app')
+  await site.apply(shipped)
+  expect(await column`select team_id from queue where name = 'Inbox'`).toEqual(await column`select id from team`)
+})

@@ -104,7 +104,9 @@ function decideCell(
   const isClaimable = column === record.dataset.table.owner && isUnowned(base.stored) && isUnowned(shipped)
   if (how && shipped !== undefined && !isClaimable) return merged(state, column, base, how, resolver)
   const edited = !isClaimable && current !== base.seen
-  return { outcome: { column, decision: 'leave', base: base.seen, shipped: undefined, edited }, next: base }
+  // A link that went with its target must not pass for an edit once that row is back.
+  const next = isLink(base.shipped) && !edited ? { ...base, stored: base.seen } : base
+  return { outcome: { column, decision: 'leave', base: base.seen, shipped: undefined, edited }, next }
 }
 
 function turned(turn: FlagTurn, cell: Omit<CellOutcome, 'decision'>, base: FullBase, current: Planned): DecidedCell {

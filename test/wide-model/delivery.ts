@@ -122,7 +122,7 @@ function checkRemade({ author, now }, tenant, { reseeds, before }) {
       ({ table }) => TABLES[table].key && author.modes[table] !== 'ignore',
     )) {
       const referrer = now.find(tenant.id, other.tag)
-      if (!isLive(referrer) || tenant.passedOver.has(other.tag)) continue
+      if (!isLive(referrer) || tenant.passedOver.has(other.tag) || isKeptAway(author, tenant, other)) continue
       for (const column of linksOf(other.table)) {
         if (other[column] !== tag || tenant.linksOf(other.tag, column).length > 0) continue
         const detail = () => `${tenant.id}'s ${other.tag}.${column} is ${referrer.cells[column]}, and not ${name}`
