@@ -74,6 +74,8 @@ export function checkPartsArrive(world, tenant, { tag, parts }, row, run) {
     const isReverted = run.operation === 'revert' && run.done.includes(tenant) && overwrites(world, run, row, column)
     const edits = isReverted && world.author.modes.rules === 'merge' ? [] : editsIn(tenant, row, column)
     if (column === 'body' && edits.some(({ place, from }) => from !== shipped[place])) continue
+    // The other modes merge nothing, and the run that takes a tenant back leaves its edits even there.
+    if (edits.length > 0 && world.author.modes.rules !== 'merge') continue
     const isRight = (place) => held[place] === shipped[place] || edits.some((edit) => edit.place === place)
     const isWellFormed = isDeepStrictEqual(
       ...[row.cells[column], textOf(column, held)].map((text) => shapeOf(column, text)),

@@ -54,7 +54,13 @@ export function checkRolledBack(world, tenant, { before, after }) {
   if (tenant.rollbacks.length === 0) return
   for (const row of before.of(tenant.id))
     if (!isLive(after.find(tenant.id, row.name)) && isWithdrawn(tenant, row)) tenant.unsure.add(row.name)
-  for (const name of tenant.forced) if (!isLive(after.find(tenant.id, name))) tenant.unsure.add(name)
+  // A row that only `replace` had brought back counts as deleted again, so no later release may insert it.
+  for (const name of tenant.forced) {
+    const record = world.author.shipped.get(name)
+    if (isLive(after.find(tenant.id, name))) continue
+    const isOffered = tenant.isCurrent && record && !record.dropped && !isKeptAway(world.author, tenant, record)
+    tenant[isOffered && record.table !== 'grants' ? 'deleted' : 'unsure'].add(name)
+  }
   const moment = tenant.rollbacks.at(-1)
   if (!tenant.isCurrent) return
   tenant.rollbacks = []
