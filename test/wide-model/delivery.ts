@@ -19,7 +19,10 @@ export function checkFailures(world, run) {
       error.code === 'UNRESOLVED_REFERENCE' &&
       !run.upgrades?.includes('base') &&
       tenant.standing.base?.state !== 'current'
-    ensure(!/is_default|one_default/.test(error.message), 'no failure on the flag', () => `${id}: ${error.message}`)
+    const isOnFlag = /is_default|one_default/.test(error.message)
+    // Only `merge` knows the column for a flag. In another mode, a row that is put back clashes under the partial index.
+    if (isOnFlag && run.undone && world.author.modes.rules !== 'merge' && !tenant.isPristine) continue
+    ensure(!isOnFlag, 'no failure on the flag', () => `${id}: ${error.message}`)
     const isExcused =
       lacksTarget || (error.code === 'UNIQUE_VIOLATION' && (tenant.mayClash || holdsOldValues(tenant, run.before)))
     ensure(isExcused, check, () => `${id}: ${error.code} ${error.message}`)

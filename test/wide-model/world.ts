@@ -147,6 +147,8 @@ export class World {
         !tenant.passedOver.has(other.name) &&
         after.find(tenant.id, other.name)
       if (row && (isWarned || !before.of(tenant.id, row.table).some(vouches))) tenant.passedOver.add(name)
+      // `replace` deletes it as a stranger, also in a run that leaves its own package alone.
+      if (row && tenant.passedOver.has(name) && !after.find(tenant.id, name)) tenant.unsure.add(name)
       const isTwice = after.of(tenant.id).filter((other) => other.name === name).length > 1
       const mayBeTwice = reseeds?.(record) || undone || this.author.modes[record.table] === 'replace'
       // A record that is shipped under the row's new name takes it for the customer's own.
