@@ -200,3 +200,16 @@ it("a customer's list of links comes back with the seeded row that was deleted w
   await rollBack(site)
   expect(await column`select tags from post where id = 'own'`).toEqual(before)
 })
+
+it("a release that finishes a rollback and drops a record leaves its row in the tenant's language", async ({
+  db,
+  open,
+  column,
+}) => {
+  const site = await siteOn({ db, open }, schemaWith(), { locale: 'de' })
+  const german = [...tags(BUG), dataset('tag', { Bug: { label: 'gut' } }, { locale: 'de' })]
+  await tell({ db }, site, [german, [...tags(BAD), german[1]]])
+  await rollBack(site, { tenants: ['b'] })
+  await tell({ db }, site, [tags({}, RETIRE)], 2)
+  expect(await column`select label from tag where name = 'Bug'`).toEqual(['gut', 'gut'])
+})

@@ -112,7 +112,9 @@ function shippedReversal(row: Row, column: number): Reversal | undefined {
   const [noted, last] = [first?.entry?.bases?.get(column), shippedIn(entry?.bases?.get(column), previous, column)]
   // A row that kept its flag because no other row could take it gets the flag back, whatever its record ships.
   const hadKeptFlag = choices.some((choice) => choice.column === column && noted?.shipped === choice.on)
-  const [earlier, isShipped] = [shippedOrDefault(record, column), record.cells[column] !== undefined]
+  // A dropped record has one set of values for all locales, and the restored release has this tenant's.
+  const source = dropped && restored && !restored.dataset.dropped ? restored : record
+  const [earlier, isShipped] = [shippedOrDefault(source, column), source.cells[column] !== undefined]
   const delivers = !hadKeptFlag && isShipped && policies?.[column] === 'merge' && one.presence !== 'softDeleted'
   const isEverShipped = table.declared || isShipped || versions.some(({ cells }) => cells[column] !== undefined)
   const valuesIn = (some: readonly ShippedRecord[]): Shipped[] =>

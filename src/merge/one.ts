@@ -211,6 +211,8 @@ function withheld(choice: ChoiceIn, member: Member, isReverted: boolean): Turn {
   const one = member.change?.facts
   const current = member.change?.kind === 'insert' ? undefined : one?.row?.[column]
   const value = current === undefined || current === on ? off : (current as Value)
+  if (one?.reversals && !one.task.isActive && one.reversals.get(column)?.edit !== on)
+    return [member, { value, decision: 'leave' }]
   if (one?.reversals)
     return [member, { value, base: one.task.record.cells[column] === on ? on : undefined, decision: 'keep' }]
   const warning = isReverted

@@ -116,7 +116,8 @@ function reverseRow(
   // The earlier release had left the row there, as after an undo, so deleting it is no part of going back.
   const wasLeft = steps[0]?.wasDropped || (!deletion && task.previous?.dataset.dropped && wasSettled(slotOf(one)))
   const withdraws = isUnwanted && own?.status === 'seeded' ? (was ?? 'removed') : undefined
-  const next = taskBack(task, { unties, withdraws, wasLeft, wasShippedAgain: wasLeft && versions.length > 0 })
+  const wasShippedAgain = versions.some(({ dataset }) => !dataset.dropped)
+  const next = taskBack(task, { unties, withdraws, wasLeft, wasShippedAgain })
   if (!deletion)
     return presence === 'present' || presence === 'softDeleted'
       ? withCells({ ...one, task: next }, entry, steps, known)
