@@ -20,7 +20,7 @@ import { shippedIn } from './trail.js'
 // What each cell of a row held before the withdrawn releases: a shipped value, or one of the customer's that they took.
 
 /** What is known of a record's row besides its trail. */
-export interface RowHistory {
+interface RowHistory {
   /** The record in each withdrawn release that ships it. */
   versions: readonly ShippedRecord[]
   /** One of those inserted the row. */

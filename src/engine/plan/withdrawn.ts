@@ -6,7 +6,7 @@ import { trailOutline } from '../../ledger/trail.js'
 import type { RunPackage } from './packages.js'
 import type { Target } from './target.js'
 
-export interface Version {
+interface Version {
   release: string
   record: ShippedRecord
 }
