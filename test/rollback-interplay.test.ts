@@ -331,19 +331,34 @@ it.for([
   },
 )
 
-it('a rollback of two packages deletes a row that was new in one and has moved to the other', async ({
-  db,
-  open,
-  sql,
-}) => {
-  const site = await siteOn({ db, open }, SCHEMA)
+describe('a rollback of two packages, and a row that has moved to one of them', () => {
   const roles = (id, number, records) => pack({ id, version: `${number}.0.0`, data: [dataset('role', records)] })
-  await site.apply([roles('one', 1, { Admin: {} }), roles('two', 1, { Viewer: {} })])
-  const before = await dump(sql)
-  await site.apply(roles('one', 2, { Admin: {}, Junk: {} }))
-  await site.apply([roles('one', 3, { Admin: {} }), roles('two', 3, { Viewer: {}, Junk: {} })])
-  await rollBack(site, { to: '1.0.0' }, ['one', 'two'])
-  expect(await dump(sql)).toEqual(before)
+
+  it.for([
+    ['no other package', []],
+    ['a third package on the table', [roles('three', 1, { Guest: {} })]],
+  ])('deletes it if it was new in the other, with %s', async ([, others], { db, open, sql }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply([roles('one', 1, { Admin: {} }), roles('two', 1, { Viewer: {} }), ...others])
+    const before = await dump(sql)
+    await site.apply(roles('one', 2, { Admin: {}, Junk: {} }))
+    await site.apply([roles('one', 3, { Admin: {} }), roles('two', 3, { Viewer: {}, Junk: {} })])
+    await rollBack(site, { to: '1.0.0' }, ['one', 'two'])
+    expect(await dump(sql)).toEqual(before)
+  })
+
+  it('keeps it if it was new in a package that is not rolled back', async ({ db, open, sql }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply([roles('one', 1, { Admin: {} }), roles('two', 1, { Viewer: {} })])
+    await site.apply(roles('one', 2, { Admin: { label: 'Bad' } }))
+    await site.apply(roles('three', 1, { Guest: {}, Shared: {} }))
+    await site.apply([roles('three', 2, { Guest: {} }), roles('two', 2, { Viewer: {}, Shared: {} })])
+    await rollBack(site, { to: '1.0.0' }, ['one', 'two'])
+    expect(await sql`select organization_id as tenant from role where name = 'Shared' order by 1`).toEqual([
+      { tenant: 'a' },
+      { tenant: 'b' },
+    ])
+  })
 })
 
 // Where SQLite reuses ids and no creation time tells rows apart, a row is known by the key that it was last given.

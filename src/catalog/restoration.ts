@@ -29,16 +29,19 @@ export function restore(
     identity.formerKeys &&= identity.formerKeys.map((key) => (hasHad(then, key) ? key : { ...key, isWithdrawn: true }))
   const slots = new Set(known.map(({ identity }) => identity.slot))
   const index = new RecordIndex(restored.flatMap(({ catalog }) => catalog.datasets))
+  // A record may have been new in one package's withdrawn release, and have moved to another since. Any record from
+  // before the latest release of a package that stays may be that package's, and so is not known to be new.
+  const staying = installed.filter((one) => !restored.some(({ catalog }) => catalog.package === one.package))
+  const newInAny = Math.max(
+    Math.min(...restored.map(({ newSince }) => newSince)),
+    ...staying.map(({ order, restoredAt }) => restoredAt ?? order),
+  )
   for (const { catalog, newSince } of restored) {
     catalog.restoredAt = until
     const later = [...current.values()].filter(
       ({ dataset, identity }) => dataset.package === catalog.package && !slots.has(identity.slot),
     )
-    // A record may have been new in one package's withdrawn release, and have moved to this one since.
-    const since = Math.min(
-      newSince,
-      ...(restored.length === installed.length ? restored.map((one) => one.newSince) : []),
-    )
+    const since = Math.min(newSince, newInAny)
     for (const isNew of [true, false]) {
       const some = later.filter(({ identity }) => identity.slot > since === isNew)
       for (const [past, records] of groupBy(some, ({ dataset }) => dataset)) {
