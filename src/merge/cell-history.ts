@@ -62,7 +62,7 @@ export function withCells(
   const row: Row = { ...history, one, entry, steps, edits, deletion }
   const reversals = new Map<number, Reversal>()
   for (const column of table.columns.keys()) {
-    const reversal = one.task.unties && !edits.has(column) ? undefined : reversalIn(row, column)
+    const reversal = one.task.formerTie && !edits.has(column) ? undefined : reversalIn(row, column)
     if (reversal) reversals.set(column, reversal)
   }
   // The references among the edits have yet to be checked, each against what its step noted.
@@ -71,9 +71,9 @@ export function withCells(
     isRow: false,
     parents: step.parents.filter(({ reference }) => own.some(([column]) => reference.columns.includes(column))),
   }))
-  const [returnsAs, hasMissed] = [deletion?.entry?.status, isTrashed || Boolean(one.task.unties?.row)]
+  const [returnsAs, missedInTrash] = [deletion?.entry?.status, isTrashed || Boolean(one.task.formerTie?.row)]
   return {
-    one: { ...one, reversals, returnsAs, hasMissed },
+    one: { ...one, reversals, returnsAs, missedInTrash },
     losses: losses.filter(({ parents }) => parents.length > 0),
   }
 }
@@ -199,8 +199,9 @@ export function reverseCell({
     const { shipped = earlier, stored, conflict, ancestor } = noted
     // A shipped text is written as it was shipped, and a trigger then does again what it did.
     const isMade = isExpression(shipped) || (!isShipped && !isLink(shipped))
-    const wasLeftEmpty = isDropped && stored === null
-    return { shipped, stored: isMade || wasLeftEmpty ? stored : undefined, conflict, ancestor, edit }
+    // A dropped record's links do not follow their targets, so only the trail tells that one was empty.
+    const wasEmptyWhileDropped = isDropped && stored === null
+    return { shipped, stored: isMade || wasEmptyWhileDropped ? stored : undefined, conflict, ancestor, edit }
   }
   if (isWithdrawn(last) || (delivers && !sameShipped(last, earlier))) return { shipped: earlier, edit }
   return edit === undefined ? undefined : { shipped: last, edit }

@@ -54,7 +54,7 @@ export function decideRows(facts: TenantFacts): RowChange[] {
         : flag?.warning
           ? problemAt(one.task.record, facts, { code: 'FLAG_KEPT', message: flag.warning })
           : change.warning
-    const isPending = waits || flag !== undefined || change.isPending || one.hasMissed
+    const isPending = waits || flag !== undefined || change.isPending || one.missedInTrash
     return isPending || warning ? { ...change, isPending, warning } : change
   })
 }
@@ -152,7 +152,7 @@ function assertInTenant(facts: TenantFacts, { task: { record } }: RowFacts): voi
 function missingRow(facts: TenantFacts, one: RowFacts): RowChange {
   const entry = hasRow(one.entry)
     ? withoutRow(one.entry, wentWithTarget(facts, one) ? 'withdrawn' : 'deleted')
-    : one.task.unties?.entry
+    : one.task.formerTie?.entry
   return {
     kind: one.task.goal === 'follow' ? 'skip' : 'unchanged',
     tenant: facts.tenant,
@@ -217,7 +217,7 @@ export function existingRow(facts: TenantFacts, one: RowFacts, resolver: Resolve
     retired,
     birth: known.former ? birthOf(facts, table, row) : known.birth,
   }
-  const entry: Entry = task.unties?.entry ?? tied
+  const entry: Entry = task.formerTie?.entry ?? tied
   // Each later release tries a conflict inside a cell again, since the customer may have undone the edit that clashed.
   const isRetried =
     follows &&

@@ -37,7 +37,7 @@ export interface RowFacts {
   readonly reversals?: ReadonlyMap<number, Reversal>
   readonly returnsAs?: EntryStatus
   /** A rollback leaves the record with a row that has missed what is shipped, since it is or was in the app's trash. */
-  readonly hasMissed?: boolean
+  readonly missedInTrash?: boolean
   /** By column, where its flag depends on other rows. */
   readonly flags?: ReadonlyMap<number, FlagTurn>
 }
@@ -80,10 +80,8 @@ export interface TenantFacts {
   readonly strays?: readonly { table: Table; row: readonly Planned[] }[]
   /** For each of the cohort's choices, the rows that have the flag. */
   readonly flagged?: ReadonlyMap<ChoiceIn, readonly (readonly Planned[])[]>
-  /** The slots of rows that this run is known to delete, whose keys are therefore free. */
-  readonly leaving?: ReadonlySet<number>
-  /** By slot, what this run is known to make of the rows that were in the way of one that it puts back. */
-  readonly moving?: ReadonlyMap<number, Values>
+  /** By slot, what this run is known to make of the rows that were in another's way. Null for those that it deletes. */
+  readonly yielding?: ReadonlyMap<number, Values | null>
   readonly run: { id: string; timeFor(table: Table, column: number): string }
   evaluate(source: string, type: ValueType): Planned | Refusal
   /** Why the tenant is out of the run. */

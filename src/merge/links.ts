@@ -126,12 +126,13 @@ function resolve(facts: TenantFacts, link: Link, target: LinkTarget): Resolved {
   const column = columnIndex(tableOf(row), link.column) ?? 0
   const then = record.dataset.global && facts.tenant !== null ? previous?.cells[column] : undefined
   const { isUnmet, onRemove } = record.dataset
-  const { withdraws, unties, isActive } = row.task
-  const isTakenAway = (withdraws ?? unties) ? (isUnmet || isActive) && !unties?.row : isUnmet && onRemove !== 'keep'
+  const { withdraws, formerTie, isActive } = row.task
+  const isTakenAway =
+    (withdraws ?? formerTie) ? (isUnmet || isActive) && !formerTie?.row : isUnmet && onRemove !== 'keep'
   // A row that Seedkeep removed for a condition does not count as deleted. Nothing linked to it when it went, so a cell
   // without it was emptied on purpose, by Seedkeep or by the customer.
   const wasTakenAway = row.entry?.status === 'removed' && previous?.dataset.isUnmet
-  const after = isTakenAway ? undefined : unties?.row ? unties.row[column] : valueAfter(facts, row, column)
+  const after = isTakenAway ? undefined : formerTie?.row ? formerTie.row[column] : valueAfter(facts, row, column)
   return {
     isTakenAway,
     before: valueBefore(row, column),

@@ -72,7 +72,7 @@ describe('a new record whose key', () => {
     ['a unique index per tenant', { tables: unique([5, 1]) }, {}, 'skip b'],
     ['a wider unique index', { tables: unique([1, 2]) }, {}, 'insert'],
     ['a mode that takes the key back', { tables: unique([1]), mode: 'upsert' }, {}, 'insert'],
-    ['that row about to be deleted', { tables: unique([1]), leaving: new Set([0]) }, {}, 'insert'],
+    ['that row about to be deleted', { tables: unique([1]), yielding: new Map([[0, null]]) }, {}, 'insert'],
     ['that row in the trash', { tables: unique([1]) }, TRASHED, 'skip b'],
     ['that row outside a partial index', { tables: unique([1], { partial: true }) }, TRASHED, 'insert'],
   ])('the customer gave to a seeded row, with %s', (_, { mode = 'merge', ...more }, cells, expected) => {

@@ -211,5 +211,5 @@ function blocksKey(facts: TenantFacts, one: RowFacts, { row, holder }: Candidate
     table.uniqueKeys.some(({ columns, partial }) => isWithinKey(columns) && !(partial && isSoftDeleted(table, row)))
   if (!isUnique || !holder || !willHaveRow(holder)) return isUnique
   const after = key.map((column) => valueAfter(facts, holder, column) ?? null)
-  return !facts.leaving?.has(slotOf(holder)) && tupleText(table, key, after) === textIn(table, key, row)
+  return facts.yielding?.get(slotOf(holder)) !== null && tupleText(table, key, after) === textIn(table, key, row)
 }

@@ -61,7 +61,7 @@ export function withReversals(facts: TenantFacts, past: Past): TenantFacts & Tak
 
 /** A row that the withdrawn releases inserted goes with one that it cannot do without, and so on down. */
 function withoutDependents<F extends TenantFacts>(facts: F, insertionOf: (one: RowFacts) => Step['inserted']): F {
-  const isTakenBack = ({ task: { withdraws, unties } }: RowFacts): boolean => Boolean(withdraws ?? unties)
+  const isTakenBack = ({ task: { withdraws, formerTie } }: RowFacts): boolean => Boolean(withdraws ?? formerTie)
   const dependents = facts.rows.flatMap((one): RowFacts[] => {
     const withdraws = one.entry?.status === 'seeded' && !isTakenBack(one) ? insertionOf(one) : undefined
     const targets = withdraws ? requiredLinks(one.task.record).flatMap((link) => link.targets) : []
@@ -112,12 +112,12 @@ function reverseRow(
   const last = steps.at(-1)
   const deletion = last?.isRow && entry?.status === 'removed' && entry.run === last.run ? last : undefined
   const own = deletion ? deletion.entry : entry
-  const unties = own?.status === 'matched' ? tieBefore(task, steps) : undefined
+  const formerTie = own?.status === 'matched' ? tieBefore(task, steps) : undefined
   // The earlier release had left the row there, as after an undo, so deleting it is no part of going back.
   const wasLeft = steps[0]?.wasDropped || (!deletion && task.previous?.dataset.dropped && wasSettled(slotOf(one)))
   const withdraws = isUnwanted && own?.status === 'seeded' ? (was ?? 'removed') : undefined
   const wasShippedAgain = versions.some(({ dataset }) => !dataset.dropped)
-  const next = taskBack(task, { unties, withdraws, wasLeft, wasShippedAgain })
+  const next = taskBack(task, { formerTie, withdraws, wasLeft, wasShippedAgain })
   if (!deletion)
     return presence === 'present' || presence === 'softDeleted'
       ? withCells({ ...one, task: next }, entry, steps, known)
@@ -128,9 +128,9 @@ function reverseRow(
     [...editsIn(steps)].some(([column, { step }]) => !step.isRow || step.entry?.bases?.has(column))
   if (isUnwanted && !isEdited) {
     const absent = wasForcedBack && entry ? { entry: withoutRow(entry, was) } : undefined
-    return { one: { ...one, task: { ...task, goal: 'hold', unties: absent } }, losses: [] }
+    return { one: { ...one, task: { ...task, goal: 'hold', formerTie: absent } }, losses: [] }
   }
-  if (task.goal === 'follow' && !unties) {
+  if (task.goal === 'follow' && !formerTie) {
     // The row comes back as shipped, so without what `onRemove` had set.
     const values = unretired({ row: deletion.values as Planned[], entry: own })
     return withCells(one, own, steps.with(-1, { ...deletion, values }), known)
@@ -153,14 +153,14 @@ function tieBefore({ isActive, record: { dataset } }: Task, steps: readonly Step
 function taskBack(
   task: Task,
   {
-    unties,
+    formerTie,
     withdraws,
     wasLeft,
     wasShippedAgain,
-  }: Pick<Task, 'unties' | 'withdraws'> & { wasLeft?: boolean; wasShippedAgain?: boolean },
+  }: Pick<Task, 'formerTie' | 'withdraws'> & { wasLeft?: boolean; wasShippedAgain?: boolean },
 ): Task {
   const { dataset } = task.record
-  if (unties) return { ...task, goal: 'hold', policies: leavingPolicies(dataset), unties }
+  if (formerTie) return { ...task, goal: 'hold', policies: leavingPolicies(dataset), formerTie }
   if (withdraws) return { ...task, goal: 'drop', withdraws }
   if (task.goal !== 'drop' || !wasLeft) return task
   return dataset.onRemove === 'delete' ? { ...task, goal: 'hold' } : { ...task, retiresAgain: wasShippedAgain }
@@ -208,7 +208,7 @@ export function decideReversal(
 /** A row that comes back as it was deleted, without what the withdrawn releases had done to it until then. */
 function asBefore(facts: TenantFacts, one: RowFacts, back: RowChange): RowChange {
   const { task, reversals } = one
-  if (back.kind !== 'insert' || !(reversals?.size || task.unties || task.retiresAgain)) return back
+  if (back.kind !== 'insert' || !(reversals?.size || task.formerTie || task.retiresAgain)) return back
   const row = overwritten(back.values, [])
   const there: RowFacts = {
     ...one,

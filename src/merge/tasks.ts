@@ -35,7 +35,7 @@ export interface Task {
   /** A rollback deletes the row whatever `onRemove` says, and its entry gets this status. */
   readonly withdraws?: EntryStatus
   /** In a rollback the record goes back to what it had before `replace` gave it a row. A matched row is the customer's again. */
-  readonly unties?: FormerTie
+  readonly formerTie?: FormerTie
   /** A rollback carries out `onRemove: { set }` again, since a withdrawn release had taken that back. */
   readonly retiresAgain?: boolean
 }

@@ -168,8 +168,8 @@ function lostBases({ entry: written, cells = [] }: RowChange, { task, entry }: R
     const isTelling = !isLink(shipped) || base.shipped !== undefined || base.conflict
     const isLost = !sameShipped(shipped, nextShipped) || isPassedBy || isInConflictAgain || hasLostAncestor
     // The links of a record that was not shipped did not follow their targets, so no release tells that one was empty.
-    const wasLeftEmpty = task.previous?.dataset.dropped && base.stored === null && next?.stored !== null
-    if ((isTelling && isLost) || wasLeftEmpty) lost.set(column, { ...base, shipped })
+    const wasEmptyWhileDropped = task.previous?.dataset.dropped && base.stored === null && next?.stored !== null
+    if ((isTelling && isLost) || wasEmptyWhileDropped) lost.set(column, { ...base, shipped })
   }
   return lost
 }

@@ -7,7 +7,7 @@ import { withFlagTurns } from '../../merge/one.js'
 import { spareReferenced, withRemovals } from '../../merge/removals.js'
 import { withoutSecondFlags } from '../../merge/restored-flags.js'
 import { decideReversal } from '../../merge/reversal.js'
-import { rowId } from '../../table/table.js'
+import { rowId, type Values } from '../../table/table.js'
 import type { Work } from '../operation.js'
 import type { Batch } from './batch.js'
 import { withFlagged } from './flags.js'
@@ -56,11 +56,11 @@ export async function decideBatch(
   const decided = await decide(found)
   // A row may have been left out for a key that only now turns out to be free, since the run deletes or changes its holder.
   const freed = new Map(decided.map((changes) => [changes.facts.tenant, yieldingBlockers(changes)]))
-  if ([...freed.values()].every(({ leaving, moving }) => leaving.size + moving.size === 0)) return decided
-  return decide(found.map((facts) => ({ ...facts, ...freed.get(facts.tenant) })))
+  if ([...freed.values()].every(({ size }) => size === 0)) return decided
+  return decide(found.map((facts) => ({ ...facts, yielding: freed.get(facts.tenant) })))
 }
 
-function yieldingBlockers(changes: TenantChanges): Required<Pick<TenantFacts, 'leaving' | 'moving'>> {
+function yieldingBlockers(changes: TenantChanges): Map<number, Values | null> {
   const { rows, losses = [] }: TenantFacts & { losses?: readonly Loss[] } = changes.facts
   const ofLosses = new Set(losses.flatMap((loss) => loss.blockers ?? []))
   const blockers = new Set([
@@ -69,12 +69,9 @@ function yieldingBlockers(changes: TenantChanges): Required<Pick<TenantFacts, 'l
   ])
   const deleted = changesOf([changes], 'delete').filter(({ table, row }) => blockers.has(rowId(table, row)))
   const updated = ofLosses.size > 0 ? changesOf([changes], 'update') : []
-  return {
-    leaving: new Set(filterMap(deleted, ({ facts }) => facts && slotOf(facts))),
-    moving: new Map(
-      updated
-        .filter(({ table, row }) => ofLosses.has(rowId(table, row)))
-        .map((update) => [slotOf(update.facts), rowAfter(update)]),
-    ),
-  }
+  const yielding = new Map<number, Values | null>()
+  for (const { facts } of deleted) if (facts) yielding.set(slotOf(facts), null)
+  for (const update of updated)
+    if (ofLosses.has(rowId(update.table, update.row))) yielding.set(slotOf(update.facts), rowAfter(update))
+  return yielding
 }

@@ -210,7 +210,7 @@ async function wantedIds(
   const isLeaving = (facts: TenantFacts, one: RowFacts): boolean | undefined =>
     tableOf(one) === table &&
     one.presence === 'present' &&
-    (facts.leaving?.has(slotOf(one)) ||
+    (facts.yielding?.get(slotOf(one)) === null ||
       unlessFailing(facts, () => one.row?.[column] !== valueAfter(facts, one, column)))
   const leaving = tenants.flatMap((facts) => facts.rows.filter((one) => isLeaving(facts, one)))
   const freed = new Set(leaving.map(({ row = [] }) => textIn(table, table.id, row)))

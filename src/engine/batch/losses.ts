@@ -137,15 +137,12 @@ async function obstaclesTo(
       : []
   })
   const found = await findAll(store, searches)
-  /** What the run is known to make of some rows. Null for those that it deletes. */
   const fates = new Map(
     tenants.flatMap((facts) =>
-      [...[...(facts.leaving ?? [])].map((slot) => [slot, null] as const), ...(facts.moving ?? [])].flatMap(
-        ([slot, after]) => {
-          const one = rowAt(facts, slot)
-          return one?.row ? [[rowName(tableOf(one), one.row), after] as const] : []
-        },
-      ),
+      [...(facts.yielding ?? [])].flatMap(([slot, after]) => {
+        const one = rowAt(facts, slot)
+        return one?.row ? [[rowName(tableOf(one), one.row), after] as const] : []
+      }),
     ),
   )
   const obstacles = new Map<ReadItem, Obstacle>()
