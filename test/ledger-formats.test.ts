@@ -70,6 +70,15 @@ it.for(['this code', ...dumps])('opens and upgrades the site of %s', async (sour
     'Hi /ours',
     ...Array(3).fill('Hi /v1'),
   ])
+
+  await site.rollback('teams', { confirm: true })
+  expect(await column`select name || ' ' || motto from team where organization_id = 'acme' order by 1`).toEqual([
+    'Core ours',
+    'Extra own',
+    'Old good',
+    'Ops good',
+    'Sales own',
+  ])
 })
 
 beyondMysql(
