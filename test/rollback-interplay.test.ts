@@ -1,6 +1,6 @@
 import { access, dump, GOOD, ROLES, rollBack, SCHEMA } from './support/access.js'
 import { dataset, lookup, object, pack } from './support/packages.js'
-import { codes, describe, expect, it, SERIAL, siteOn } from './support/suite.js'
+import { codes, describe, expect, it, onSqlite, SERIAL, siteOn } from './support/suite.js'
 
 const SAME = { Admin: { label: 'Admin' }, Viewer: { label: 'Viewer' } }
 const OWN = `insert into role (organization_id, name, label) values ('a', 'Own', 'Own')`
@@ -375,3 +375,22 @@ it('a moved record counts as back in its package once that one alone has rolled 
   await site.reseed('two', { tenants: ['a'] })
   expect((await site.drift({ tenant: 'a' })).rows).toEqual([])
 })
+
+// There are more ways through these links than could ever be walked one by one.
+onSqlite(
+  'upgrades and rolls back beside a package whose new rows each need the two before',
+  async ({ db, open, column }) => {
+    const site = await open()
+    await db.exec(`create table role (id text primary key, name text, label text);
+    create table step (id text primary key, name text, one text not null references step, other text not null references step)`)
+    const step = (_, at) => ({ name: `s${at}`, one: `s${Math.max(at - 1, 0)}`, other: `s${Math.max(at - 2, 0)}` })
+    const both = (version, length) => [
+      pack({ id: 'roles', version, data: [dataset('role', { Admin: { label: version } })] }),
+      pack({ id: 'steps', version, data: [dataset('step', Array.from({ length }, step))] }),
+    ]
+    await site.apply(both('1.0.0', 1))
+    expect((await site.apply(both('2.0.0', 80))).totals).toMatchObject({ inserted: 79, updated: 1 })
+    await site.rollback(['roles', 'steps'], { confirm: true })
+    expect(await column`select name from step union all select label from role`).toEqual(['s0', '1.0.0'])
+  },
+)

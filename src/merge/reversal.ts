@@ -5,9 +5,10 @@ import { overwritten, type Planned } from '../table/table.js'
 import { withCells } from './cell-history.js'
 import type { RowChange, TenantChanges } from './changes.js'
 import { existingRow } from './decide.js'
+import { dependentsOf } from './dependents.js'
 import { type FormerTie, hasRow, withoutRow } from './entry.js'
 import { type RowFacts, rowAt, slotOf, type TenantFacts, withRows } from './facts.js'
-import { resolverFor, targetRow } from './links.js'
+import { resolverFor } from './links.js'
 import type { Loss } from './losses.js'
 import { editsIn, type Past, type Step } from './past.js'
 import { leavingPolicies } from './policies.js'
@@ -62,13 +63,14 @@ export function withReversals(facts: TenantFacts, past: Past): TenantFacts & Tak
 /** A row that the withdrawn releases inserted goes with one that it cannot do without, and so on down. */
 function withoutDependents<F extends TenantFacts>(facts: F, insertionOf: (one: RowFacts) => Step['inserted']): F {
   const isTakenBack = ({ task: { withdraws, formerTie } }: RowFacts): boolean => Boolean(withdraws ?? formerTie)
-  const dependents = facts.rows.flatMap((one): RowFacts[] => {
-    const withdraws = one.entry?.status === 'seeded' && !isTakenBack(one) ? insertionOf(one) : undefined
-    const targets = withdraws ? requiredLinks(one.task.record).flatMap((link) => link.targets) : []
-    const goes = targets.map((to) => targetRow(facts, to)).some((target) => target && isTakenBack(target))
-    return goes && one.task.goal !== 'lookup' ? [{ ...one, task: { ...one.task, goal: 'drop', withdraws } }] : []
-  })
-  return dependents.length > 0 ? withoutDependents(withRows(facts, dependents), insertionOf) : facts
+  const canGo = (one: RowFacts): boolean =>
+    one.entry?.status === 'seeded' && one.task.goal !== 'lookup' && !isTakenBack(one) && insertionOf(one) !== undefined
+  const reached = dependentsOf(facts, { linksOf: requiredLinks, startsAt: isTakenBack, passesOn: canGo })
+  const dependents = facts.rows.filter((one) => reached.has(slotOf(one)) && canGo(one))
+  return withRows(
+    facts,
+    dependents.map((one) => ({ ...one, task: { ...one.task, goal: 'drop', withdraws: insertionOf(one) } })),
+  )
 }
 
 /** The row of a package that is not rolled back goes if only the withdrawn releases let it in. */

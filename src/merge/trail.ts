@@ -6,15 +6,17 @@ import {
   sameShipped,
   shippedOrDefault,
 } from '../catalog/catalog.js'
+import { getOrAdd } from '../collections.js'
 import { MODES } from '../package/modes.js'
 import type { Value } from '../table/table.js'
 import { baseOf } from './base.js'
 import type { RowChange } from './changes.js'
+import { dependentsOf } from './dependents.js'
 import { type Base, hasRow } from './entry.js'
 import { type RowFacts, slotOf, type TenantFacts, tableOf } from './facts.js'
 import { type Merger, mergeInside } from './inside/inside.js'
 import type { PastMerge } from './inside/unmerge.js'
-import { resolverFor, stateOf, targetRow } from './links.js'
+import { resolverFor, stateOf } from './links.js'
 import { type CellOutcome, mergerOf } from './row-state.js'
 
 // An upgrade leaves a trail for a later rollback. The earlier release already tells what an unedited cell held, so this
@@ -130,24 +132,35 @@ function getsRow({ placement, isMatch }: RowFacts): boolean {
   return isMatch || placement?.kind === 'insert'
 }
 
-function absenceOf(facts: TenantFacts, one: RowFacts, path: readonly RowFacts[] = []): Insertion['was'] {
-  const { task, entry } = one
-  if (!entry || entry.status === 'removed' || path.includes(one)) return 'removed'
-  if (task.restore) return MODES[task.mode].exclusive ? 'deleted' : 'removed'
-  const parents = task.record.cells.filter(isLink).flatMap(({ targets }) => targets.map((to) => targetRow(facts, to)))
-  const isForcedBack = (parent: RowFacts | undefined): boolean =>
-    parent !== undefined && getsRow(parent) && absenceOf(facts, parent, [...path, one]) !== 'removed'
-  return parents.some(isForcedBack) ? 'withdrawn' : 'removed'
+/** Said of a record without a row: the customer deleted that, or one that it went with. */
+function wasDeleted({ entry }: RowFacts): boolean {
+  return entry !== undefined && entry.status !== 'removed'
 }
 
-/** The record cannot do without one of package `id` that gets a row in this run, or that a condition no longer keeps away. */
-export function comesWith(facts: TenantFacts, one: RowFacts, id: string, path: readonly RowFacts[] = []): boolean {
-  const arrives = (target: RowFacts | undefined): boolean =>
-    target !== undefined &&
-    !path.includes(target) &&
-    (getsRow(target) || target.task.previous?.dataset.isUnmet === true) &&
-    (target.task.record.dataset.package === id || comesWith(facts, target, id, [...path, target]))
-  return requiredLinks(one.task.record).some(({ targets }) => targets.some((to) => arrives(targetRow(facts, to))))
+const followers = new WeakMap<TenantFacts, Set<number>>()
+
+function absenceOf(facts: TenantFacts, one: RowFacts): Insertion['was'] {
+  if (!wasDeleted(one)) return 'removed'
+  if (one.task.restore) return MODES[one.task.mode].exclusive ? 'deleted' : 'removed'
+  const returns = (row: RowFacts): boolean => getsRow(row) && wasDeleted(row)
+  const following = getOrAdd(followers, facts, () =>
+    dependentsOf(facts, {
+      linksOf: ({ cells }) => cells.filter(isLink),
+      startsAt: (row) => returns(row) && row.task.restore && MODES[row.task.mode].exclusive,
+      passesOn: (row) => returns(row) && !row.task.restore,
+    }),
+  )
+  return following.has(slotOf(one)) ? 'withdrawn' : 'removed'
+}
+
+/** The slots of the records that cannot do without one of package `id` that gets a row in this run, or that a condition no longer keeps away. */
+export function comingWith(facts: TenantFacts, id: string): Set<number> {
+  const arrives = (one: RowFacts): boolean => getsRow(one) || one.task.previous?.dataset.isUnmet === true
+  return dependentsOf(facts, {
+    linksOf: requiredLinks,
+    startsAt: (one) => one.task.record.dataset.package === id && arrives(one),
+    passesOn: arrives,
+  })
 }
 
 function lostBases({ entry: written, cells = [] }: RowChange, { task, entry }: RowFacts): Map<number, Base> {

@@ -2,10 +2,10 @@ import { filterMap } from '../../collections.js'
 import type { JournalItem } from '../../ledger/journal.js'
 import { GLOBAL } from '../../ledger/tables.js'
 import type { TrailItem } from '../../ledger/trail.js'
-import type { RowChange } from '../../merge/changes.js'
-import type { TenantFacts } from '../../merge/facts.js'
+import type { RowChange, TenantChanges } from '../../merge/changes.js'
+import { slotOf, type TenantFacts } from '../../merge/facts.js'
 import type { PastMerge } from '../../merge/inside/unmerge.js'
-import { comesWith, noteOf, type TrailNote } from '../../merge/trail.js'
+import { comingWith, noteOf, type TrailNote } from '../../merge/trail.js'
 import { columnAt, type Value } from '../../table/table.js'
 import type { PackageMove } from '../plan/moves.js'
 import type { Target } from '../plan/target.js'
@@ -38,12 +38,8 @@ export async function trailItems(
       )
       continue
     }
-    const takings = changed.flatMap(({ facts, rows }) =>
-      filterMap(rows, (change) =>
-        isOwnedBy(move, change) || isBroughtAlong(move, facts, change)
-          ? takingOf(facts, change, to.order, isAskedFor)
-          : undefined,
-      ),
+    const takings = changed.flatMap((changes) =>
+      filterMap(causedBy(move, changes), (change) => takingOf(changes.facts, change, to.order, isAskedFor)),
     )
     const items = await saveTakings(store, target, takings)
     const noted = (item: JournalItem, at: number): TrailItem => {
@@ -88,9 +84,15 @@ function isOwnedBy({ package: id, exclusive }: PackageMove, { facts, table }: Ro
   return facts ? facts.task.record.dataset.package === id : exclusive.some((dataset) => dataset.table === table)
 }
 
-/** It is a new row of another package, and comes only because of this move. */
-function isBroughtAlong({ package: id }: PackageMove, facts: TenantFacts, { kind, facts: one }: RowChange): boolean {
-  return kind === 'insert' && one !== undefined && comesWith(facts, one, id)
+/** The changes to the move's own rows, and the new rows of other packages that come only because of it. */
+function causedBy(move: PackageMove, { facts, rows }: TenantChanges): RowChange[] {
+  let coming: Set<number> | undefined
+  return rows.filter((change) => {
+    if (isOwnedBy(move, change)) return true
+    if (change.kind !== 'insert' || !change.facts) return false
+    coming ??= comingWith(facts, move.package)
+    return coming.has(slotOf(change.facts))
+  })
 }
 
 function takingOf(facts: TenantFacts, change: RowChange, order: number, isAskedFor: boolean): Noted | undefined {
