@@ -11,13 +11,18 @@ import { GLOBAL } from '../ledger/tables.js'
 import { MODES } from '../package/modes.js'
 import { isLimited, type Table } from '../table/table.js'
 
-function seededTables({ release }: CoveredPackage): Table[] {
+function seededTables({ release }: Pick<CoveredPackage, 'release'>): Table[] {
   return unique(release.catalog.datasets.filter(({ records }) => records.length > 0).map(({ table }) => table))
+}
+
+/** With those of the installed release, whose records may all be moving to another package. */
+function tablesSoFar({ release, predecessor = release }: CoveredPackage): Table[] {
+  return unique([release, predecessor].flatMap((one) => seededTables({ release: one })))
 }
 
 /** The seeded tables that have a row. One that policies limit, or that may not be read, is assumed to have one. */
 async function inhabitedTables(session: Session, target: Target): Promise<Set<string>> {
-  const there = unique(target.packages.flatMap(seededTables)).filter(({ label }) => target.tables.factsOf(label))
+  const there = unique(target.packages.flatMap(tablesSoFar)).filter(({ label }) => target.tables.factsOf(label))
   const read = there.filter((table) => !isLimited(table) && mayRead(target, table))
   const found = await session.dialect.nonEmpty(session.query, read)
   return new Set(
@@ -54,7 +59,7 @@ export async function emptiedPackages(session: Session, target: Target, scopes: 
   const seeded = seededIn(target, scopes)
   const inhabited = seeded.length > 0 ? await inhabitedTables(session, target) : new Set()
   return seeded
-    .filter((one) => !seededTables(one).some(({ label }) => inhabited.has(label)))
+    .filter((one) => !tablesSoFar(one).some(({ label }) => inhabited.has(label)))
     .map(({ release }) => release.package)
 }
 
