@@ -177,7 +177,7 @@ describe('what the withdrawn releases did to rows', () => {
     await site.apply(GOOD)
     await site.apply(access(2, { Admin: SAME.Admin, Guest: { $was: 'Viewer', label: 'Viewer' } }))
     await rollBack(site)
-    await site.apply(access(3, { Admin: SAME.Admin, Guest: { label: 'Guest' } }))
+    await site.apply(access(3, { ...SAME, Guest: { label: 'Guest' } }))
     expect((await column(ROLES)).slice(0, 3)).toEqual(['a Admin Admin', 'a Guest Guest', 'a Viewer Viewer'])
   })
 })

@@ -23,6 +23,8 @@ export interface BoundDataset {
   table: Table
   global: boolean
   dropped: boolean
+  /** Its records are `dropped` because only releases that were rolled back shipped them. */
+  isWithdrawn?: true
   /** In one tenant's view: it holds the records that a condition keeps away. They count as `dropped` there. */
   isUnmet?: true
   /** The key's columns. Empty where a record's content is its identity. */
@@ -94,7 +96,7 @@ export interface FormerKey {
   values: Value[]
   /** The `order` of the catalog in which it gave the key up. Absent where it only claimed it, or that is not known. */
   until?: number
-  /** Only a release that was rolled back gave it the key, so no later version is matched by it. */
+  /** Only a release that was rolled back gave it the key, so a `$was` that names it is no left-over. */
   isWithdrawn?: true
 }
 

@@ -28,6 +28,7 @@ export interface Lineage {
 interface DroppedDataset {
   object: string
   global: boolean
+  isWithdrawn?: true
   mode: Mode
   key: string[]
   nameColumns: string[]
@@ -91,6 +92,7 @@ function runsOf({ records }: BoundDataset): [number, number][] {
 function saveDropped({
   table,
   global,
+  isWithdrawn,
   authored,
   key,
   nameColumns,
@@ -102,6 +104,7 @@ function saveDropped({
   return {
     object: table.label,
     global,
+    isWithdrawn,
     mode: authored.mode,
     key: names(key),
     nameColumns: names(nameColumns),
@@ -174,6 +177,7 @@ function restoreDropped(catalog: Catalog, saved: DroppedDataset, table: Table, t
     table,
     global: saved.global,
     dropped: true,
+    isWithdrawn: saved.isWithdrawn,
     key: columnsOf(saved.key),
     nameColumns: columnsOf(saved.nameColumns),
     applyOn: new Map(),

@@ -76,7 +76,7 @@ export class Predecessors {
       const holders = new Map<string, ShippedRecord[]>()
       for (const record of this.records)
         for (const former of record.identity.formerKeys ?? [])
-          if (!former.isWithdrawn) holders.set(formerKeyText(former), [record])
+          if (!former.isWithdrawn || !holders.has(formerKeyText(former))) holders.set(formerKeyText(former), [record])
       return holders
     })
     return index.size > 0 ? index.get(formerKeyText(key))?.find((record) => this.#isFree(record, heir)) : undefined

@@ -1,9 +1,9 @@
 import { concat, groupBy } from '../collections.js'
-import { columnAt, uniqueWithinTenant, type Value } from '../table/table.js'
-import type { BoundDataset, Catalog, Cells, ShippedRecord } from './catalog.js'
+import type { BoundDataset, Catalog, ShippedRecord } from './catalog.js'
 import { identityText, keyValues } from './keys.js'
 import { droppedDataset } from './lineage.js'
 import { linksByColumn, outerLinksAmong } from './links.js'
+import { outOfTheWay } from './out-of-the-way.js'
 import { owningRecords } from './owners.js'
 import { hasHad } from './predecessors.js'
 import { RecordIndex } from './record-index.js'
@@ -50,6 +50,7 @@ export function restore(
           ...past,
           authored: droppedDataset(past.table, 'merge'),
           dropped: true,
+          isWithdrawn: isNew || past.isWithdrawn,
           onRemove,
         }
         dataset.records = records.map((record, at) => {
@@ -78,30 +79,4 @@ function learnKeys(record: ShippedRecord, later: ShippedRecord | undefined, unti
     columns.length > 0 && identityText(later, columns) !== identityText(record, columns) && keyValues(later, columns)
   const keys = [...(later.identity.formerKeys ?? []), ...(values ? [{ columns, values, until }] : [])]
   if (keys.length > 0) record.identity.formerKeys = keys
-}
-
-/**
- * A withdrawn record's cells, with a spare value in place of each unique one that a restored record needs back, as when
- * A was renamed to B and a new A was shipped. The new A's row may have to stay, for good or while rows refer to it.
- */
-function outOfTheWay(record: ShippedRecord, restored: RecordIndex): Cells {
-  const { table, global } = record.dataset
-  const cells = [...record.cells]
-  const siblings = restored.datasetsOf(table.label).filter((dataset) => dataset.global === global)
-  for (const columns of uniqueWithinTenant(table)) {
-    const values = keyValues({ ...record, cells }, columns)
-    if (!values || !siblings.some((dataset) => restored.find(dataset, columns, values))) continue
-    const spare = (column: number): Value | undefined => {
-      const [value, { kind }] = [cells[column], columnAt(table, column).type]
-      if (typeof value !== 'string') return undefined
-      if (kind === 'text') return `${value} (withdrawn ${record.identity.slot})`
-      const taken = siblings.flatMap(({ records }) => records.map((other) => Number(other.cells[column]) || 0))
-      return kind === 'integer'
-        ? String(taken.reduce((a, b) => Math.max(a, b), 0) + 1 + record.identity.slot)
-        : undefined
-    }
-    const column = columns.find((at) => spare(at) !== undefined)
-    if (column !== undefined) cells[column] = spare(column)
-  }
-  return cells
 }

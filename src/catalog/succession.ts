@@ -12,6 +12,7 @@ import {
 import { identityText, keyValues } from './keys.js'
 import { droppedDataset } from './lineage.js'
 import { resolveForeignLinks } from './links.js'
+import { outOfTheWay } from './out-of-the-way.js'
 import { owningRecords } from './owners.js'
 import { type Heir, hasHad, Predecessors } from './predecessors.js'
 import { RecordIndex } from './record-index.js'
@@ -249,6 +250,7 @@ function droppedFrom(family: Predecessors, { package: id, order }: Catalog): Bou
   const left = family.records.filter((record) => record.dataset.package === id && !family.isTaken(record.identity.slot))
   // A record has one slot for all its locales, and is dropped once.
   const once = [...groupBy(left, ({ identity }) => identity.slot).values()].map(([first]) => first as ShippedRecord)
+  const shipped = new RecordIndex(family.incoming)
   return [...groupBy(once, ({ dataset }) => dataset)].map(([past, records]) => {
     const sharedSettings = ({ authored }: BoundDataset): number =>
       (['locales', 'env', 'key'] as const).filter(
@@ -267,7 +269,8 @@ function droppedFrom(family: Predecessors, { package: id, order }: Catalog): Bou
       const [identity, values] = [{ ...record.identity }, past.key.length > 0 && keyValues(record, past.key)]
       const losesKey = values && !hasHad(identity, { columns: past.key, values }) && family.shipping(dataset, values)
       if (losesKey) remember(identity, past.key, values, order)
-      return { dataset, index, identity, cells: record.cells }
+      const cells = losesKey && past.isWithdrawn ? outOfTheWay(record, shipped) : record.cells
+      return { dataset, index, identity, cells }
     })
     return dataset
   })

@@ -86,6 +86,7 @@ export type ProblemCode =
   | 'CHANGES_HELD_BACK'
   | 'NOT_INHERITED'
   | 'CONDITION_FAILED'
+  | 'MOVE_INCOMPLETE'
 
 /** Findings about a package that installs all the same. They stay warnings under `strict`. */
 const ADVICE: ProblemCode[] = [
@@ -98,6 +99,7 @@ const ADVICE: ProblemCode[] = [
   'SIGN_UP_WILL_FAIL',
   'CHANGES_HELD_BACK',
   'NOT_INHERITED',
+  'MOVE_INCOMPLETE',
 ]
 
 export function isAdvice({ code }: Problem): boolean {

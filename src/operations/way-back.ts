@@ -82,7 +82,7 @@ export function choose(
   }
   if (to === version) throw new SeedkeepError('INVALID_REQUEST', `${id} ${version} is the installed version.`)
   if (superseded.length === 0) {
-    const message = `${id} ${version} is the first version on this site. To delete its rows, run \`seedkeep purge ${id}\`.`
+    const message = `${id} ${version} is the first version on this site. Ship a new version instead. Or run \`seedkeep purge ${id}\`, which deletes all its rows, also any that it took over from another package.`
     throw new SeedkeepError('RELEASE_GONE', message)
   }
   const lower = to !== undefined && isLower(to, version) && line.find((one) => isLower(one.version, to))

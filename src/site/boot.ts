@@ -57,5 +57,5 @@ function warnOfFailures({ failures, warnings }: Outcome): void {
   if (failures.length > FAILURES_WARNED)
     warnOnStderr(`…nor were ${failures.length - FAILURES_WARNED} more. \`seedkeep status\` lists them.`)
   for (const warning of warnings)
-    if (['TABLES_EMPTY', 'RELEASE_LOST'].includes(warning.code)) warnOnStderr(formatProblem(warning))
+    if (['TABLES_EMPTY', 'RELEASE_LOST', 'MOVE_INCOMPLETE'].includes(warning.code)) warnOnStderr(formatProblem(warning))
 }

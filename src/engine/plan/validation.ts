@@ -1,4 +1,5 @@
 import { findColumn } from '../../catalog/binding.js'
+import type { BoundDataset } from '../../catalog/catalog.js'
 import { judge } from '../../catalog/check.js'
 import { type ExternalReference, externalReferences, unresolved, unresolvedAmong } from '../../catalog/external.js'
 import { chunks, groupBy, unique } from '../../collections.js'
@@ -19,6 +20,7 @@ import type { Request } from '../request.js'
 import { rowsAfterSchemaSteps } from '../store/rows.js'
 import { adviceOn } from './advice.js'
 import { unknownConditionColumns, unknownLabels } from './conditions.js'
+import { incompleteMoves, withWayBack } from './moved-records.js'
 import type { CoveredPackage } from './packages.js'
 import type { Release } from './release.js'
 import type { Target } from './target.js'
@@ -35,7 +37,7 @@ interface Validation {
 
 /** Throws with every problem that the covered packages have with this database, or returns the warnings. */
 export async function validate(validation: Validation, request: Request): Promise<Problem[]> {
-  const { target, missingColumns } = validation
+  const { session, target, missingColumns } = validation
   const { packages, related, state } = target
   const installed = state.packages.filter(
     ({ id, uninstalled }) => !uninstalled && !packages.some((one) => one.installed.id === id),
@@ -50,7 +52,7 @@ export async function validate(validation: Validation, request: Request): Promis
   )
   const found: Problem[][] = [
     ...packages.map(({ incoming }) => incoming?.problems ?? []),
-    verdict.problems.filter((problem) => !excused.includes(problem)),
+    verdict.problems.filter((problem) => !excused.includes(problem)).map((problem) => withWayBack(problem, request)),
     renameProblems(target, request),
   ]
   const warnings: Problem[][] = [
@@ -58,6 +60,7 @@ export async function validate(validation: Validation, request: Request): Promis
     request.incoming.length > 0 ? [...unusedSettings(target), ...target.tables.unusedColumns()] : [],
     tablesOutsideUrl(target),
     adviceOn(target),
+    await incompleteMoves(session, target),
     excused.map((problem) => ({ ...problem, code: 'SUSPECT_VALUE' })),
     request.incoming.length > 0 ? verdict.warnings : [],
   ]
@@ -221,15 +224,18 @@ function unusedSettings(target: Target): Problem[] {
     }))
 }
 
+const WITHDRAWN_HINT =
+  'The release that shipped that record was rolled back. Ship it in a new version, or change the reference.'
+
 /** A reference that resolves for no tenant is the package's fault. One that fails only for some fails those tenants. */
 async function referenceProblems(
   { session, target, tenants }: Validation,
-  { release, predecessor }: CoveredPackage,
+  { release, predecessor, incoming }: CoveredPackage,
 ): Promise<{ problems: Problem[]; warnings: Problem[] }> {
   const { index } = target
   const nameOf = ({ link, key }: ExternalReference): string => externalName(link, key)
-  const isDropped = ({ link, key }: ExternalReference): boolean | undefined =>
-    index.byKeyAsOf(link.object, key, release.catalog.order)?.dataset.dropped
+  const datasetOf = ({ link, key }: ExternalReference): BoundDataset | undefined =>
+    index.byKeyAsOf(link.object, key, release.catalog.order)?.dataset
   // Until the app's migration has renamed a table, its records have no place to be found in.
   const awaited = release.compiled.tableless.flatMap(({ renamedFrom }) => renamedFrom.map(looseName))
   const active = externalReferences(release.catalog).filter(
@@ -237,9 +243,10 @@ async function referenceProblems(
       record.dataset.authored.env.includes(target.tables.context.settings.env) &&
       !awaited.includes(looseName(link.object)),
   )
-  const toDropped = active.filter((reference) => isDropped(reference) === true)
+  const toDropped = active.filter((reference) => datasetOf(reference)?.dropped)
+  const toWithdrawn = incoming?.restores ? [] : toDropped.filter((reference) => datasetOf(reference)?.isWithdrawn)
   const left = groupBy(
-    active.filter((reference) => isDropped(reference) === undefined),
+    active.filter((reference) => !datasetOf(reference)),
     nameOf,
   )
   // Under a policy, only a tenant's own pass can look.
@@ -267,10 +274,13 @@ async function referenceProblems(
   }
   const hint = 'This version drops that record, so seeding a new tenant will fail. Ship it, or change the reference.'
   return {
-    problems: unresolvedAmong(
-      release.catalog,
-      [...left.values()].flat().filter((reference) => !mayAppear(reference)),
-    ),
+    problems: [
+      ...unresolvedAmong(
+        release.catalog,
+        [...left.values()].flat().filter((reference) => !mayAppear(reference)),
+      ),
+      ...toWithdrawn.map((reference) => unresolved(reference, WITHDRAWN_HINT)),
+    ],
     warnings: toDropped.map((reference) => unresolved(reference, hint)),
   }
 }

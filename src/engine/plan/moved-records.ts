@@ -1,0 +1,88 @@
+import type { Catalog, ShippedRecord } from '../../catalog/catalog.js'
+import { keyLabel, keyOf, keyValues } from '../../catalog/keys.js'
+import { RecordIndex } from '../../catalog/record-index.js'
+import { concat } from '../../collections.js'
+import type { Session } from '../../database/dialect.js'
+import type { Problem } from '../../errors/problem.js'
+import { count, quoted, quotedLabel } from '../../errors/wording.js'
+import type { Request } from '../request.js'
+import type { CoveredPackage } from './packages.js'
+import type { Target } from './target.js'
+
+// What to say where a record passes between two packages, and a run has only one of them.
+
+export async function incompleteMoves(session: Session, target: Target): Promise<Problem[]> {
+  const warnings: Problem[] = []
+  for (const one of target.packages.filter(({ arrival }) => arrival))
+    warnings.push(
+      ...(one.incoming?.restores ? notGivenBack(target, one) : []),
+      ...(await notTakenOver(session, target, one)),
+    )
+  return warnings
+}
+
+/** A rollback's earlier release is not the author's to change, so the usual hint is no use. */
+export function withWayBack(problem: Problem, { incoming }: Request): Problem {
+  const hint =
+    'Roll both packages back in one run. If the other has no earlier version, ship a new version of each that moves the record back.'
+  return problem.code === 'OWNED_ELSEWHERE' && incoming.some(({ restores }) => restores)
+    ? { ...problem, hint }
+    : problem
+}
+
+/** The withdrawn releases took records from a package that is not rolled back, so no release says what their rows held. */
+function notGivenBack({ related }: Target, { release, predecessor, incoming }: CoveredPackage): Problem[] {
+  const wasShipped = slotsOf(predecessor ? shippedBy(predecessor.catalog) : [])
+  const own = new Set(incoming?.restores?.lineage.dropped.flatMap(({ records }) => records.map(([slot]) => slot)))
+  const left = concat(
+    release.catalog.datasets
+      .filter(({ dropped, isWithdrawn }) => dropped && !isWithdrawn)
+      .map(({ records }) => records),
+  ).filter(({ identity: { slot } }) => wasShipped.has(slot) && !own.has(slot))
+  if (left.length === 0 || related.length === 0) return []
+  const message = `${quoted(release.package)} took ${named(left)} from another package, so those rows keep what the withdrawn release gave them`
+  return [{ code: 'MOVE_INCOMPLETE', message, hint: 'Roll back the package that had them, too.' }]
+}
+
+/** An uninstalled package hands nothing over, so the ledger's notes on its records are not read for those with their keys. */
+async function notTakenOver(
+  session: Session,
+  target: Target,
+  { release, predecessor }: CoveredPackage,
+): Promise<Problem[]> {
+  const uninstalled = target.state.packages.filter((one) => one.uninstalled)
+  if (uninstalled.length === 0) return []
+  const had = slotsOf(predecessor ? shippedBy(predecessor.catalog) : [])
+  const arriving = shippedBy(release.catalog).filter(({ identity }) => !had.has(identity.slot))
+  const warnings: Problem[] = []
+  for (const { id, release: last } of uninstalled) {
+    const theirs = new RecordIndex((await target.loadRelease(session, last))?.catalog.datasets ?? [])
+    const same = arriving.filter((record) => {
+      const { table, key, global } = record.dataset
+      const datasets = theirs.datasetsOf(table.label).filter((dataset) => !dataset.dropped && dataset.global === global)
+      return datasets.some((dataset) => theirs.find(dataset, key, keyValues(record, key) ?? []))
+    })
+    if (same.length === 0) continue
+    warnings.push({
+      code: 'MOVE_INCOMPLETE',
+      message: `${quoted(id)}, which is uninstalled, shipped ${named(same)} too. Its values count as customers' edits, and rows that they deleted may come back`,
+      hint: `To hand records over, apply this package together with a version of ${id} that lacks them, and uninstall that afterwards.`,
+    })
+  }
+  return warnings
+}
+
+function slotsOf(records: readonly ShippedRecord[]): Set<number> {
+  return new Set(records.map(({ identity }) => identity.slot))
+}
+
+function shippedBy({ datasets }: Catalog): ShippedRecord[] {
+  return concat(datasets.filter(({ dropped }) => !dropped).map(({ records }) => records))
+}
+
+function named(records: readonly ShippedRecord[]): string {
+  const [first] = records as [ShippedRecord]
+  const others = slotsOf(records).size - 1
+  const name = `${first.dataset.table.label} ${quotedLabel(keyLabel(keyOf(first)))}`
+  return others > 0 ? `${name} and ${count(others, 'other record')}` : name
+}
