@@ -2,6 +2,7 @@ import type { BoundDataset } from '../catalog/catalog.js'
 import { unique } from '../collections.js'
 import type { Session } from '../database/dialect.js'
 import type { CoveredPackage } from '../engine/plan/packages.js'
+import type { Release } from '../engine/plan/release.js'
 import type { Target } from '../engine/plan/target.js'
 import type { Scope } from '../engine/plan/tenants.js'
 import { mayRead } from '../engine/store/rows.js'
@@ -11,13 +12,13 @@ import { GLOBAL } from '../ledger/tables.js'
 import { MODES } from '../package/modes.js'
 import { isLimited, type Table } from '../table/table.js'
 
-function seededTables({ release }: Pick<CoveredPackage, 'release'>): Table[] {
-  return unique(release.catalog.datasets.filter(({ records }) => records.length > 0).map(({ table }) => table))
+function tablesOf({ catalog }: Release): Table[] {
+  return unique(catalog.datasets.filter(({ records }) => records.length > 0).map(({ table }) => table))
 }
 
 /** With those of the installed release, whose records may all be moving to another package. */
 function tablesSoFar({ release, predecessor = release }: CoveredPackage): Table[] {
-  return unique([release, predecessor].flatMap((one) => seededTables({ release: one })))
+  return unique([release, predecessor].flatMap(tablesOf))
 }
 
 /** The seeded tables that have a row. One that policies limit, or that may not be read, is assumed to have one. */
@@ -105,7 +106,7 @@ export function emptyWarning(id: string, heals: boolean, what = 'table', where =
 /** Those of the tenants that have no row in any seeded table. */
 export async function withoutRows(session: Session, target: Target, tenants: Scope[]): Promise<Scope[]> {
   let empty = tenants
-  for (const table of unique(target.packages.flatMap(seededTables)).filter(
+  for (const table of unique(target.packages.flatMap(({ release }) => tablesOf(release))).filter(
     ({ tenancy, label }) => tenancy.by !== 'nothing' && target.tables.factsOf(label),
   )) {
     if (isLimited(table)) return []

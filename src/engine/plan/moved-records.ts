@@ -14,10 +14,7 @@ import type { Target } from './target.js'
 export async function incompleteMoves(session: Session, target: Target): Promise<Problem[]> {
   const warnings: Problem[] = []
   for (const one of target.packages.filter(({ arrival }) => arrival))
-    warnings.push(
-      ...(one.incoming?.restores ? notGivenBack(target, one) : []),
-      ...(await notTakenOver(session, target, one)),
-    )
+    warnings.push(...(one.incoming?.restores ? notGivenBack(one) : []), ...(await notTakenOver(session, target, one)))
   return warnings
 }
 
@@ -30,8 +27,8 @@ export function withWayBack(problem: Problem, { incoming }: Request): Problem {
     : problem
 }
 
-/** The withdrawn releases took records from a package that is not rolled back, so no release says what their rows held. */
-function notGivenBack({ related }: Target, { release, predecessor, incoming }: CoveredPackage): Problem[] {
+/** The withdrawn releases took records from a package that does not get them back, so no release says what their rows held. */
+function notGivenBack({ release, predecessor, incoming }: CoveredPackage): Problem[] {
   const wasShipped = slotsOf(predecessor ? shippedBy(predecessor.catalog) : [])
   const own = new Set(incoming?.restores?.lineage.dropped.flatMap(({ records }) => records.map(([slot]) => slot)))
   const left = concat(
@@ -39,7 +36,7 @@ function notGivenBack({ related }: Target, { release, predecessor, incoming }: C
       .filter(({ dropped, isWithdrawn }) => dropped && !isWithdrawn)
       .map(({ records }) => records),
   ).filter(({ identity: { slot } }) => wasShipped.has(slot) && !own.has(slot))
-  if (left.length === 0 || related.length === 0) return []
+  if (left.length === 0) return []
   const message = `${quoted(release.package)} took ${named(left)} from another package, so those rows keep what the withdrawn release gave them`
   return [{ code: 'MOVE_INCOMPLETE', message, hint: 'Roll back the package that had them, too.' }]
 }
@@ -50,7 +47,12 @@ async function notTakenOver(
   target: Target,
   { release, predecessor }: CoveredPackage,
 ): Promise<Problem[]> {
-  const uninstalled = target.state.packages.filter((one) => one.uninstalled)
+  const { packages, objects } = target.state
+  const seeds = (name: string): boolean =>
+    release.catalog.datasets.some(({ table }) => table === target.tables.find(name))
+  const uninstalled = packages.filter(
+    ({ id, uninstalled }) => uninstalled && objects.some((object) => object.package === id && seeds(object.name)),
+  )
   if (uninstalled.length === 0) return []
   const had = slotsOf(predecessor ? shippedBy(predecessor.catalog) : [])
   const arriving = shippedBy(release.catalog).filter(({ identity }) => !had.has(identity.slot))
