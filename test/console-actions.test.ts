@@ -83,6 +83,7 @@ inBrowser("the console's actions", () => {
     await go('/tenant?id=a')
     await thrice('Take shipped: color of status Open')
     expect(await shown()).toMatch(/Done Take shipped: color of status Open, for a\. Rows: 1 updated, 1 overwritten/)
+    expect(await shown()).not.toContain('conflict')
     expect(await operations(sites[1])).toEqual(['revert', 'undo', 'apply', 'apply'])
 
     await preview(colored(3, 'green'))
@@ -92,6 +93,22 @@ inBrowser("the console's actions", () => {
       expect.stringContaining('nothing was applied'),
       ['blue', 'blue'],
     ])
+  })
+
+  onPostgres('that repair a row slowly are followed on the page of the row', async ({ db, open, sql }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(colored(1, 'red'))
+    await sql`update status set color = 'mine' where organization_id = 'a'`
+    // Deferred, so that it holds up the run's commit and not its preview.
+    await db.exec(`create function wait() returns trigger language plpgsql as
+      $$ begin if new.color = 'red' then perform pg_advisory_xact_lock(7); end if; return null; end $$;
+      create constraint trigger wait after update on status initially deferred for each row execute function wait()`)
+    const { press, says } = await visit(site, { path: '/tenant?id=a' })
+    await sql`select pg_advisory_lock(7)`
+    await press('Revert: color')
+    await says(/Under way.*mine/)
+    await sql`select pg_advisory_unlock(7)`
+    await says(/Done Revert: color of status Open, for a\. Rows: 1 updated.*Nothing is edited/)
   })
 
   once('work without scripts, from the first install, and survive a double click', async ({ site, sql, column }) => {

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { verdictOf } from './verdict.js'
+import { refreshFor, verdictOf } from './verdict.js'
 
 const NOW = 100_000
 const APP = { id: 'app', version: '2', installedVersion: '1' }
@@ -48,4 +48,14 @@ it.for([
 ])('is %s for %j', ([expected, run]) => {
   const { tone, state, isLive } = verdictOf({ id: 'r', ...run }, NOW)
   expect(`${tone} ${state}${isLive ? ', live' : ''}`).toBe(expected)
+})
+
+it.for([
+  ['that is under way', 2, pressed({}, 20)],
+  ['whose report is not stored yet', 2, { ...pressed({}, 0), ...recorded({}) }],
+  ['that has gone silent', 30, pressed({}, 21)],
+  ['that an error stopped', undefined, { ...pressed({ error: {} }), ...recorded({ finished: false }) }],
+  ['that has ended', undefined, { ...reported({}), ...recorded({}) }],
+])('renews the page of a run %s: %s', ([, seconds, run]) => {
+  expect(refreshFor(run, NOW)).toBe(seconds)
 })

@@ -41,6 +41,19 @@ export function verdictOf({ action, record, rollout }: KnownRun, now: number): V
   return interrupted(`Its server was last heard of ${agoText(action.silentSeconds)}.`)
 }
 
+/** In seconds: while something goes on, and while something might begin. */
+export const REFRESH = { live: 2, idle: 30 }
+
+/** After how many seconds a page that shows the run renews itself. Undefined once there is no more to tell. */
+export function refreshFor(run: KnownRun, now: number): number | undefined {
+  const { isLive, state } = verdictOf(run, now)
+  const silence = run.action?.silentSeconds ?? Infinity
+  // A run is in the history a moment before its action has the report, with the warnings.
+  if (isLive || silence <= SILENCE_SECONDS) return REFRESH.live
+  // A run that has gone silent may only be slow.
+  return state === 'interrupted' && !run.action?.body.error ? REFRESH.idle : undefined
+}
+
 function underWay(more: string): Verdict {
   return { tone: 'plain', state: 'running', title: 'Under way', more, isLive: true }
 }

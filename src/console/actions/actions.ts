@@ -112,9 +112,10 @@ export class Actions {
     await (isStored ? this.#atLedger(whole) : whole())
   }
 
+  /** Copies, so that an action does not end in the middle of the page that shows it. */
   #remembered({ ticket, runs, before }: ActionFilter): Action[] {
     return [...this.memory]
-      .flatMap(([action, site]) => (site === this.site ? [action] : []))
+      .flatMap(([action, site]) => (site === this.site ? [{ ...action, body: { ...action.body } }] : []))
       .filter((action) => (ticket ?? action.ticket) === action.ticket && (runs?.includes(action.run) ?? true))
       .filter(({ run }) => before === undefined || run < before)
   }

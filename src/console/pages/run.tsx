@@ -8,11 +8,11 @@ import type { RecordedRun } from '../../operations/queries/history.js'
 import { notFound } from '../../operations/selection.js'
 import { queryOf } from '../form.js'
 import { Card, Notice, Time } from '../parts/basics.js'
-import { Page, REFRESH } from '../parts/page.js'
+import { Page } from '../parts/page.js'
 import { asShown, Rows, splitSkipped, Totals, Warnings } from '../parts/report.js'
 import { Repeated, RunNotice, RunProgress, runTitle, Steering } from '../parts/run-view.js'
 import { knownRuns } from '../runs.js'
-import { type KnownRun, verdictOf } from '../verdict.js'
+import { type KnownRun, refreshFor } from '../verdict.js'
 import { type Frame, tenantLink, type Visit } from '../visit.js'
 
 /** One run, whichever door it came through. Opening it only reads. */
@@ -21,7 +21,6 @@ export async function run(visit: Visit<Owner>): Promise<JSX.Element> {
   const [known] = await knownRuns(visit, [id])
   if (!known) throw notFound(`There is no run ${quoted(id)}.`, 'History lists those that are kept.')
   const { action, record, rollout } = known
-  const { isLive, state } = verdictOf(known, Date.now())
   const report = action?.body.report && asShown(action.body.report)
   const totals = (rollout ?? report ?? record)?.totals
   const actor = action?.body.actor ?? record?.actor
@@ -32,10 +31,8 @@ export async function run(visit: Visit<Owner>): Promise<JSX.Element> {
     </>
   )
   const warnings = [...splitSkipped(report?.warnings ?? []).warnings, ...(rollout?.warnings ?? [])]
-  // A run that has gone silent may only be slow.
-  const refresh = isLive ? REFRESH.live : state === 'interrupted' && !action?.body.error ? REFRESH.idle : undefined
   return (
-    <Page visit={visit} title={runTitle(known)} section="History" lead={lead} refresh={refresh}>
+    <Page visit={visit} title={runTitle(known)} section="History" lead={lead} refresh={refreshFor(known, Date.now())}>
       <Repeated visit={visit} />
       <RunNotice visit={visit} run={known} />
       {record && <Undoings visit={visit} record={record} />}

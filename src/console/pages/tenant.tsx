@@ -18,7 +18,7 @@ import { Warnings } from '../parts/report.js'
 import { RowCard } from '../parts/row-card.js'
 import { Repeated, RunNotice, runTitle } from '../parts/run-view.js'
 import { knownRuns } from '../runs.js'
-import { verdictOf } from '../verdict.js'
+import { type KnownRun, refreshFor, verdictOf } from '../verdict.js'
 import { type Frame, tenantLink, type Visit } from '../visit.js'
 import { Standing } from './tenants.js'
 
@@ -38,6 +38,7 @@ type PackageStanding = TenantStatus & { id: string; installed: string }
 export async function tenant(visit: Visit): Promise<JSX.Element> {
   const { site, link } = visit
   const { id } = queryOf(visit, z.object({ id: text }))
+  const run = await repairRun(visit)
   const { packages } = await Site.use(site, (context) => readStatus(context, [id]))
   const standings = packages.flatMap((status) =>
     status.tenants.map((standing) => ({ ...standing, id: status.id, installed: status.version })),
@@ -55,19 +56,35 @@ export async function tenant(visit: Visit): Promise<JSX.Element> {
   )
   const isUsual = standings.length > 0 && standings.every(({ state }) => state === 'current')
   return (
-    <Page visit={visit} title={id} section="Tenants" lead={lead}>
+    <Page visit={visit} title={id} section="Tenants" lead={lead} refresh={run && refreshFor(run, Date.now())}>
       <Troubles visit={visit} tenant={id} standings={standings} />
-      {await rows(visit, id, isUsual)}
+      {await rows(visit, id, isUsual, run)}
     </Page>
   )
 }
 
 export async function globalRows(visit: Visit): Promise<JSX.Element> {
+  const run = await repairRun(visit)
   return (
-    <Page visit={visit} title="Global rows" section="Tenants" lead="The seeded rows that all tenants share.">
-      {await rows(visit, null, true)}
+    <Page
+      visit={visit}
+      title="Global rows"
+      section="Tenants"
+      lead="The seeded rows that all tenants share."
+      refresh={run && refreshFor(run, Date.now())}
+    >
+      {await rows(visit, null, true, run)}
     </Page>
   )
+}
+
+/**
+ * The run in the address. It comes from the ledger, so that no link can make it up.
+ * Read it first, so that a run which has ended is never shown with the rows of before its end.
+ */
+async function repairRun(visit: Visit): Promise<KnownRun | undefined> {
+  const { run } = queryOf(visit, rowsQuery)
+  return run ? (await knownRuns(visit, [run]))[0] : undefined
 }
 
 /** Whatever keeps a whole package from the tenant. */
@@ -105,8 +122,13 @@ function Troubles(props: { visit: Frame; tenant: string; standings: readonly Pac
 }
 
 /** The rows that are not just as shipped. `isUsual`: if there are none, the scope has all that is shipped. */
-async function rows(visit: Visit, tenant: string | null, isUsual: boolean): Promise<JSX.Element> {
-  const { kind, search, from, run, at } = queryOf(visit, rowsQuery)
+async function rows(
+  visit: Visit,
+  tenant: string | null,
+  isUsual: boolean,
+  run: KnownRun | undefined,
+): Promise<JSX.Element> {
+  const { kind, search, from, at } = queryOf(visit, rowsQuery)
   const found = await Site.use(visit.site, (context) =>
     notableRows(context, { tenant, kind, search, offset: from, limit: PAGE_SIZE }),
   )
@@ -116,7 +138,7 @@ async function rows(visit: Visit, tenant: string | null, isUsual: boolean): Prom
     const place = new URLSearchParams(pairsOf({ id: tenant, kind, search, from: String(offset), at: String(index) }))
     return <RowCard row={row} buttons={repairButtons(visit, stamp, row, String(place))} />
   })
-  const result = <div id="result">{run && (await outcome(visit, run))}</div>
+  const result = <div id="result">{run && <Outcome visit={visit} run={run} />}</div>
   return (
     <>
       {at === undefined && result}
@@ -176,11 +198,8 @@ function Kinds(props: { found: NotableRows; chosen: string | undefined; link(kin
   )
 }
 
-/** What came of the run in the address. It is read from the ledger, so that no link can make it up. */
-async function outcome(visit: Visit, id: string): Promise<JSX.Element | undefined> {
-  const [run] = await knownRuns(visit, [id])
-  if (!run) return undefined
-  const { record, action } = run
+function Outcome({ visit, run }: { visit: Frame; run: KnownRun }): JSX.Element {
+  const { id, record, action } = run
   const { isLive } = verdictOf(run, Date.now())
   const warnings = action?.body.report?.warnings ?? []
   return (
@@ -189,7 +208,7 @@ async function outcome(visit: Visit, id: string): Promise<JSX.Element | undefine
       <RunNotice visit={visit} run={run}>
         <p>
           <a href={visit.link('/run', { id })}>{runTitle(run)}</a>
-          {isLive ? '. Follow it there.' : record && `. Rows: ${countsText(record.totals) || 'none changed'}.`}{' '}
+          {!isLive && record && `. Rows: ${countsText(record.totals) || 'none changed'}.`}{' '}
           {record && record.undoneBy.length > 0 && 'It has since been taken back.'}
           {record && record.journaled > 0 && record.undoneBy.length === 0 && visit.mayManage && (
             <a href={visit.link('/undo', { run: id })}>Undo…</a>

@@ -14,9 +14,6 @@ const FLEET_SECTIONS = {
   History: '/history',
 }
 
-/** In seconds: while something goes on, and while something might begin. */
-export const REFRESH = { live: 2, idle: 30 }
-
 export type Section = keyof typeof SECTIONS | keyof typeof FLEET_SECTIONS
 
 interface PageProps {
