@@ -48,6 +48,31 @@ describe('the release after a rollback', () => {
     expect(await column(ROLES)).toEqual(['a Owner four', spared, 'b Owner four'])
   })
 
+  it('moves a duplicate parent out of the way, and leaves the key of its child alone', async ({ db, open, column }) => {
+    const site = await siteOn(
+      { db, open },
+      `${SCHEMA}; create table hint (id ${SERIAL}, organization_id varchar(20) not null, role_id integer not null,
+        name varchar(60), label text, unique (role_id, name), foreign key (role_id) references role (id))`,
+    )
+    const nested = { hints: { object: 'hint', parent: 'role_id' } }
+    const version = (number, role) =>
+      pack({
+        version: `${number}.0.0`,
+        data: [
+          dataset('role', [{ ...role, hints: [{ name: 'intro', label: 'shipped' }] }], { nested, onRemove: 'delete' }),
+        ],
+      })
+    await site.apply(version(1, { name: 'Admin' }))
+    await site.apply(version(2, { name: 'Owner' }), YES)
+    await db.exec(`update hint set label = 'mine' where organization_id = 'a'`)
+    await site.rollback('app', YES)
+    expect((await site.apply(version(3, { name: 'Owner', $was: 'Admin' }), YES)).ok).toBe(true)
+    expect(
+      await column(`select r.name || ' ' || h.name || ' ' || h.label from hint h join role r on r.id = h.role_id
+        where h.organization_id = 'a' order by h.label`),
+    ).toEqual([expect.stringMatching(/^Owner \(withdrawn \d+\) intro mine$/), 'Owner intro shipped'])
+  })
+
   it('is refused if it links to a record that only a withdrawn release shipped', async ({ db, open }) => {
     const members = (number, role_id) =>
       pack({ id: 'members', version: `${number}.0.0`, data: [dataset('member', { Bot: { role_id } })] })
@@ -108,5 +133,92 @@ describe('a record that passes between packages', () => {
     ])
     expect(moves(await site.apply([core(2, ADMIN('fixed')), roles('extra', 2, {})]))).toEqual([])
     expect(await column(ROLES)).toEqual(['b Admin fixed'])
+  })
+
+  it('is warned of also where the uninstalled package had dropped it, or it is renamed', async ({ db, open }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply(roles('extra', 1, { Admin: {}, Viewer: {} }))
+    await site.apply(roles('extra', 2, { Admin: {} }))
+    await site.uninstall('extra')
+    for (const records of [{ Viewer: {} }, { Owner: { $was: 'Admin' } }])
+      expect(moves(await site.apply(core(1, records), { dryRun: true }))).toHaveLength(1)
+  })
+
+  for (const onRemove of ['delete', { set: { label: 'retired' } }, 'keep'])
+    it(`keeps its row once the uninstalled package is back without it, under ${JSON.stringify(onRemove)}`, async ({
+      db,
+      open,
+      column,
+    }) => {
+      const site = await siteOn({ db, open }, SCHEMA)
+      const extra = (number, records) =>
+        pack({ id: 'extra', version: `${number}.0.0`, data: [dataset('role', records, { onRemove })] })
+      await site.apply(extra(1, ADMIN('one')))
+      if (onRemove === 'keep') await site.apply(extra(2, {}))
+      await site.uninstall('extra')
+      await site.apply(core(1, ADMIN('one')))
+      const both = [extra(3, {}), core(2, ADMIN('two'))]
+      const { totals } = await site.apply(both, { dryRun: true })
+      expect(await site.apply(both)).toMatchObject({ ok: true, totals: { ...totals, updated: 2, removed: 0 } })
+      await site.purge('extra', YES)
+      expect(await column(ROLES)).toEqual(['a Admin two', 'b Admin two'])
+      expect((await site.drift()).rows).toEqual([])
+    })
+
+  for (const steps of [1, 2])
+    it(`takes its rows to a package that once had its key, in ${steps} of its runs`, async ({ db, open, column }) => {
+      const site = await siteOn({ db, open }, SCHEMA)
+      await site.apply([core(1, ADMIN('one')), roles('extra', 1, {})])
+      await db.exec(`delete from role where organization_id = 'a'`)
+      await site.apply([core(2, {}), roles('extra', 2, { Owner: { label: 'bad' } })], YES)
+      await site.rollback(['core', 'extra'], YES)
+      await site.apply(core(3, { Owner: { $was: 'Admin', label: 'one' } }))
+      if (steps === 2) await site.apply(core(4, {}))
+      await site.apply([core(4, {}), roles('extra', 3, { Owner: { label: 'fixed' } })])
+      expect(await column(ROLES)).toEqual(['b Owner fixed'])
+    })
+
+  it('is not dropped at a start-up that turns away the package which takes it', async ({ db, open, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.boot([core(1, ADMIN('one')), roles('extra', 1, {})])
+    const taker = roles('extra', 2, ADMIN('one'))
+    await site.boot([core(2, {}), taker])
+    await site.rollback(['core', 'extra'], YES)
+    expect((await failure(site.boot([core(3, {}), taker]))).problems).toMatchObject([
+      { code: 'MOVE_INCOMPLETE', hint: 'Give extra a new version too.' },
+    ])
+    expect((await site.boot([core(3, ADMIN('two')), taker])).warnings).toMatchObject([
+      { code: 'NOT_NEWER', message: expect.stringMatching(/^left out/) },
+    ])
+    expect((await site.boot([core(4, {}), roles('extra', 3, ADMIN('three'))])).totals).toMatchObject({ updated: 2 })
+    expect(await column(ROLES)).toEqual(['a Admin three', 'b Admin three'])
+  })
+})
+
+describe('a key that passes between packages', () => {
+  it('fails a tenant that still has it from the other, until that is caught up', async ({ db, open, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    const [first, taker] = [core(1, { Admin: {} }), roles('extra', 1, { Owner: { label: 'new' } })]
+    await site.apply(first)
+    await site.apply(core(2, { Owner: { $was: 'Admin' } }))
+    await site.rollback('core', { ...YES, tenants: ['a'] })
+    expect((await site.apply(taker)).failures).toMatchObject([
+      { tenant: 'b', error: { code: 'UNIQUE_VIOLATION', hint: 'Upgrade the tenant\'s "core" too.' } },
+    ])
+    await site.rollback('core', YES)
+    await site.boot([first, taker])
+    expect(await column(ROLES)).toEqual(['a Admin ', 'a Owner new', 'b Admin ', 'b Owner new'])
+  })
+
+  it('is taken from a withdrawn row that stayed once its package has a new version', async ({ db, open, column }) => {
+    const site = await siteOn({ db, open }, SCHEMA)
+    await site.apply([core(1, { Admin: { label: 'one' } }), roles('extra', 1, {})])
+    await site.apply(roles('extra', 2, { Owner: { label: 'junk' } }))
+    await db.exec(`update role set label = 'mine' where organization_id = 'a' and name = 'Owner'`)
+    await site.rollback('extra', YES)
+    const renamed = core(2, { Owner: { $was: 'Admin', label: 'one' } })
+    expect((await site.apply(renamed)).failures).toMatchObject([{ tenant: 'a', error: { code: 'UNIQUE_VIOLATION' } }])
+    expect((await site.apply([renamed, roles('extra', 3, {})])).ok).toBe(true)
+    expect(await column(ROLES)).toEqual(['a Owner one', expect.stringMatching(/withdrawn.* mine$/), 'b Owner one'])
   })
 })

@@ -1,5 +1,5 @@
 import { columnAt, uniqueWithinTenant, type Value } from '../table/table.js'
-import type { Cells, ShippedRecord } from './catalog.js'
+import { type Cells, isLink, type ShippedRecord, sameShipped } from './catalog.js'
 import { keyValues } from './keys.js'
 import type { RecordIndex } from './record-index.js'
 
@@ -13,7 +13,10 @@ export function outOfTheWay(record: ShippedRecord, shipped: RecordIndex): Cells 
   const siblings = shipped.datasetsOf(table.label).filter((dataset) => dataset.global === global)
   for (const columns of uniqueWithinTenant(table)) {
     const values = keyValues({ ...record, cells }, columns)
-    if (!values || !siblings.some((dataset) => shipped.find(dataset, columns, values))) continue
+    // Two links that read the same may lead to different records, and then don't clash.
+    const clashes = (other: ShippedRecord | undefined): boolean =>
+      other !== undefined && columns.every((at) => !isLink(cells[at]) || sameShipped(cells[at], other.cells[at]))
+    if (!values || !siblings.some((dataset) => clashes(shipped.find(dataset, columns, values)))) continue
     const spare = (column: number): Value | undefined => {
       const [value, { kind }] = [cells[column], columnAt(table, column).type]
       if (typeof value !== 'string') return undefined

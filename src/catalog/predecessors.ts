@@ -1,6 +1,6 @@
 import { getOrAdd, groupBy, unique } from '../collections.js'
 import type { Value } from '../table/table.js'
-import type { BoundDataset, FormerKey, Identity, ShippedRecord } from './catalog.js'
+import { type BoundDataset, type FormerKey, type Identity, NO_ORDER, type ShippedRecord } from './catalog.js'
 import { meet } from './identities.js'
 import { bySlot, identityText, keyText } from './keys.js'
 
@@ -10,6 +10,25 @@ function formerKeyText({ columns, values }: FormerKey): string {
 
 export function hasHad({ formerKeys = [] }: Identity, key: FormerKey): boolean {
   return formerKeys.some((former) => !former.isWithdrawn && formerKeyText(former) === formerKeyText(key))
+}
+
+export function remember(identity: Identity, columns: number[], values: Value[], until?: number): void {
+  identity.formerKeys = [...(identity.formerKeys ?? []), { columns, values, until }]
+}
+
+/** Another package's record was renamed to the key of a dropped one, so it is that record which the key now means. */
+function tookKeyFrom(taker: ShippedRecord, record: ShippedRecord): boolean {
+  const { dataset, identity } = record
+  if (!dataset.dropped || taker.dataset.package === dataset.package) return false
+  // Slots and orders come from one counter, so a slot tells when its record was new.
+  return lastRenamed(taker) > Math.max(identity.slot, lastRenamed(record))
+}
+
+function lastRenamed(record: ShippedRecord): number {
+  const isOther = ({ columns, values }: FormerKey): boolean =>
+    keyText(record.dataset.table, columns, values) !== identityText(record, columns)
+  const { formerKeys = [] } = record.identity
+  return Math.max(NO_ORDER, ...formerKeys.filter(isOther).map(({ until = NO_ORDER }) => until))
 }
 
 /** An incoming record that is looking for its predecessor, and the records among which it may look. */
@@ -121,7 +140,10 @@ export class Predecessors {
     const index = getOrAdd(this.#indexes, `${references} ${columns}`, () =>
       groupBy(this.records, (record) => identityText(record, columns, references === 'bySlot' ? bySlot : undefined)),
     )
-    return index.get(text)?.find((record) => this.#isFree(record, heir))
+    const holders = index.get(text) ?? []
+    const hasLostKey = (record: ShippedRecord): boolean =>
+      holders.some((other) => tookKeyFrom(other, record) && this.#isFree(other, { ...heir, mayTake: () => true }))
+    return holders.find((record) => this.#isFree(record, heir) && !hasLostKey(record))
   }
 
   #isFree(record: ShippedRecord, heir: Heir): boolean {

@@ -134,6 +134,16 @@ describe('several packages', () => {
     ['it moves and is renamed', [core('A B'), [core('A'), extra('C<B')]], 'A=A1 C=B1'],
     ['it moves in two runs', [core('A B'), core('A'), extra('B')], 'A=A1 -B=B1 B=B1'],
     ['it moves back', [core('A B'), [core('A'), extra('B C')], [core('A B'), extra('C')]], 'A=A1 B=B1 C=C2'],
+    [
+      'it moves to a package that once had its key',
+      [[core('A'), extra('B')], extra(''), core('B<A'), [core(''), extra('B')]],
+      'B=A1 -B=B1',
+    ],
+    [
+      'it moves to a package that lost its key in a run of both',
+      [[core('A'), extra('B')], extra(''), [core('B<A'), extra('C')], [core(''), extra('B C')]],
+      'B=A1 C=C3 -B=B1',
+    ],
     ['a package that stays keeps what it ships', [core('A'), extra('B<A')], 'A=A1 B=B2'],
   ])('%s', (_, runs, expected) => {
     expect(heirs(runs)).toBe(expected)

@@ -1,20 +1,11 @@
 import { concat, groupBy } from '../collections.js'
 import type { Value } from '../table/table.js'
-import {
-  type BoundDataset,
-  type Catalog,
-  type Identity,
-  isLink,
-  NO_SLOT,
-  type ShippedRecord,
-  sameShipped,
-} from './catalog.js'
+import { type BoundDataset, type Catalog, isLink, NO_SLOT, type ShippedRecord, sameShipped } from './catalog.js'
+import { droppedFrom } from './dropped.js'
 import { identityText, keyValues } from './keys.js'
-import { droppedDataset } from './lineage.js'
 import { resolveForeignLinks } from './links.js'
-import { outOfTheWay } from './out-of-the-way.js'
 import { owningRecords } from './owners.js'
-import { type Heir, hasHad, Predecessors } from './predecessors.js'
+import { type Heir, hasHad, Predecessors, remember } from './predecessors.js'
 import { RecordIndex } from './record-index.js'
 import { keyWaves } from './waves.js'
 
@@ -55,11 +46,12 @@ export function succeed(incoming: readonly Catalog[], installed: readonly Catalo
     for (const { was, identity } of records)
       if (was) for (const values of was) if (!hasHad(identity, { columns, values })) remember(identity, columns, values)
 
+  const after = [...incoming, ...installed.filter((catalog) => !isReplaced(catalog.package))]
+  const everyShipped = new RecordIndex(after.flatMap(({ datasets }) => datasets.filter(({ dropped }) => !dropped)))
   for (const catalog of incoming) {
     catalog.order = order
-    for (const family of families.values()) catalog.datasets.push(...droppedFrom(family, catalog))
+    for (const family of families.values()) catalog.datasets.push(...droppedFrom(family, catalog, everyShipped))
   }
-  const after = [...incoming, ...installed.filter((catalog) => !isReplaced(catalog.package))]
   resolveForeignLinks(shipped, order, new RecordIndex(after.flatMap(({ datasets }) => datasets)))
 }
 
@@ -133,10 +125,6 @@ function inherit(heirs: readonly ShippedRecord[], family: Predecessors, run: Suc
   for (const rule of RULES)
     for (const inOwnPackage of family.packages.length > 1 ? [true, false] : [false])
       for (const record of heirs) attempt(record, rule, inOwnPackage)
-}
-
-function remember(identity: Identity, columns: number[], values: Value[], until?: number): void {
-  identity.formerKeys = [...(identity.formerKeys ?? []), { columns, values, until }]
 }
 
 interface Succession {
@@ -243,35 +231,4 @@ function swapsKeys(record: ShippedRecord, family: Predecessors): boolean {
 function likeness({ cells, dataset }: ShippedRecord, other: ShippedRecord): number {
   return cells.filter((shipped, column) => !dataset.key.includes(column) && sameShipped(shipped, other.cells[column]))
     .length
-}
-
-/** A dropped record follows the onRemove of the version that drops it, or its own if its dataset is gone too. */
-function droppedFrom(family: Predecessors, { package: id, order }: Catalog): BoundDataset[] {
-  const left = family.records.filter((record) => record.dataset.package === id && !family.isTaken(record.identity.slot))
-  // A record has one slot for all its locales, and is dropped once.
-  const once = [...groupBy(left, ({ identity }) => identity.slot).values()].map(([first]) => first as ShippedRecord)
-  const shipped = new RecordIndex(family.incoming)
-  return [...groupBy(once, ({ dataset }) => dataset)].map(([past, records]) => {
-    const sharedSettings = ({ authored }: BoundDataset): number =>
-      (['locales', 'env', 'key'] as const).filter(
-        (setting) => String(authored[setting]) === String(past.authored[setting]),
-      ).length
-    const heirs = past.dropped ? [] : family.incoming.filter((dataset) => dataset.package === id)
-    const { onRemove, authored } = heirs.sort((one, other) => sharedSettings(other) - sharedSettings(one))[0] ?? past
-    const dataset: BoundDataset = {
-      ...past,
-      authored: droppedDataset(past.table, authored.mode),
-      dropped: true,
-      onRemove,
-      records: [],
-    }
-    dataset.records = records.map((record, index) => {
-      const [identity, values] = [{ ...record.identity }, past.key.length > 0 && keyValues(record, past.key)]
-      const losesKey = values && !hasHad(identity, { columns: past.key, values }) && family.shipping(dataset, values)
-      if (losesKey) remember(identity, past.key, values, order)
-      const cells = losesKey && past.isWithdrawn ? outOfTheWay(record, shipped) : record.cells
-      return { dataset, index, identity, cells }
-    })
-    return dataset
-  })
 }

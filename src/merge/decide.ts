@@ -29,7 +29,7 @@ export function decideRows(facts: TenantFacts): RowChange[] {
   const matches = new Set(facts.rows.filter(({ isMatch }) => isMatch).map(nameOf))
   // An uncertain row, or that of a dropped record, goes to another record that has matched it.
   const isLost = (one: RowFacts): boolean =>
-    (one.presence === 'uncertain' || one.task.goal === 'drop') && matches.has(nameOf(one))
+    one.isTakenOver || ((one.presence === 'uncertain' || one.task.goal === 'drop') && matches.has(nameOf(one)))
   const hasTrash = [facts, facts.globals].some((scope) => scope?.rows.some(mayReappear))
   const doubts = uncertainRowsInUse(facts)
   return facts.rows.map((one, position) => {

@@ -33,6 +33,8 @@ export interface RowFacts {
   /** Earlier in this run the record got another row. `entry.row` is the old id, which links may still hold. */
   readonly hasNewRow: boolean
   readonly placement: Placement | undefined
+  /** The record is dropped, and another package's record has matched its row in an earlier run. */
+  readonly isTakenOver?: boolean
   /** In a rollback: by column, what becomes of the cells, and the status that a deleted row had. */
   readonly reversals?: ReadonlyMap<number, Reversal>
   readonly returnsAs?: EntryStatus

@@ -6,7 +6,7 @@ import {
   labelColumn,
   type ShippedRecord,
 } from '../catalog/catalog.js'
-import { count, quotedLabel } from '../errors/wording.js'
+import { count, quoted, quotedLabel } from '../errors/wording.js'
 import { MODES } from '../package/modes.js'
 import {
   type Column,
@@ -161,7 +161,12 @@ export function rowToMatch(facts: TenantFacts, record: ShippedRecord, index: Uni
 export interface Candidates {
   free: (readonly Planned[])[]
   /** Those that are another record's, with that record if the run looks at it. */
-  held: { row: readonly Planned[]; holder: RowFacts | undefined }[]
+  held: {
+    row: readonly Planned[]
+    holder: RowFacts | undefined
+    /** The record's package, where it has given up the key in a version that the tenant has yet to get. */
+    lagsOn?: string
+  }[]
 }
 
 export function settleMatch(facts: TenantFacts, one: RowFacts, { free, held }: Candidates): RowFacts {
@@ -173,7 +178,16 @@ export function settleMatch(facts: TenantFacts, one: RowFacts, { free, held }: C
     if (!placement || match.presence === 'present') return match
     return placed(match, task.restore ? { kind: 'undelete' } : SKIP)
   }
-  const blocker = placement && placement.kind !== 'skip' && held.find((other) => blocksKey(facts, one, other))
+  const blocker =
+    placement && placement.kind !== 'skip' ? held.find((other) => blocksKey(facts, one, other)) : undefined
+  if (blocker?.lagsOn)
+    throw new TenantFailure(
+      problemAt(task.record, facts, {
+        code: 'UNIQUE_VIOLATION',
+        message: `the tenant's version of ${quoted(blocker.lagsOn)} still has this key`,
+        hint: `Upgrade the tenant's ${quoted(blocker.lagsOn)} too.`,
+      }),
+    )
   return blocker ? placed(one, { kind: 'skip', blocker: rowId(tableOf(one), blocker.row) }) : one
 }
 

@@ -16,6 +16,7 @@ import { matchByKey, matchOrphans, withStrays } from './match.js'
 import { withPast } from './past.js'
 import { referencesToDeleted } from './referrers.js'
 import { respell } from './respell.js'
+import { withRowsTakenOver } from './taken-over.js'
 import { withoutTwins } from './twins.js'
 
 /** The `load` and `decide` of every operation that brings rows in line with their records. */
@@ -48,7 +49,7 @@ export async function decideBatch(
   defers: boolean,
 ): Promise<TenantChanges[]> {
   const decide = async (known: TenantFacts[]): Promise<TenantChanges[]> => {
-    const loaded = await withoutTwins(batch, (await work.load?.(batch, known)) ?? known)
+    const loaded = await withoutTwins(batch, await withRowsTakenOver(batch, (await work.load?.(batch, known)) ?? known))
     const proposed = loaded.map((facts) => decideOrFail(facts, work.decide))
     const references = await referencesToDeleted(batch, proposed)
     return proposed.map((changes) => spareReferenced(changes, references, defers))

@@ -1,4 +1,5 @@
 import type { BoundDataset, ShippedRecord } from '../../catalog/catalog.js'
+import { identityText } from '../../catalog/keys.js'
 import { keyWaves } from '../../catalog/waves.js'
 import { concat, filterMap, getOrAdd, groupBy, unique } from '../../collections.js'
 import type { Among } from '../../database/dialect.js'
@@ -249,7 +250,7 @@ export function holdersOf(facts: TenantFacts, table: Table, claims: Claims): Hol
 
 function candidatesFor({ cohort }: Batch, one: RowFacts, rows: Candidates['free'], holders: Holders): Candidates {
   const candidates: Candidates = { free: [], held: [] }
-  const { table, package: id } = one.task.record.dataset
+  const { table, key, package: id } = one.task.record.dataset
   // A package may take up the row of a record that another one has dropped. That leaves out a record which a condition
   // keeps away, and one that only a withdrawn release had.
   const isGivenUp = (slot: number): boolean =>
@@ -257,10 +258,17 @@ function candidatesFor({ cohort }: Batch, one: RowFacts, rows: Candidates['free'
       const { dropped, isUnmet } = to.records.get(slot)?.dataset ?? {}
       return other !== id && dropped && !isUnmet && !(withdrawn?.releases.length && slot >= withdrawn.newSince)
     })
+  const hasKey = (other: ShippedRecord | undefined): boolean =>
+    other !== undefined && identityText(other, key) === identityText(one.task.record, key)
+  const lagsOn = (slot: number): string | undefined =>
+    cohort.moves.find(
+      ({ to, installed, isFrozen }) =>
+        !isFrozen && hasKey(to.records.get(slot)) && !hasKey(installed.records.get(slot)),
+    )?.package
   for (const row of rows) {
     const held = holders.get(rowId(table, row))
     if (!held || isGivenUp(held.slot)) candidates.free.push(row)
-    else if (held.slot !== slotOf(one)) candidates.held.push({ row, holder: held.holder })
+    else if (held.slot !== slotOf(one)) candidates.held.push({ row, holder: held.holder, lagsOn: lagsOn(held.slot) })
   }
   return candidates
 }

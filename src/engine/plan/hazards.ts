@@ -42,7 +42,7 @@ export function departureWarnings(departed: readonly string[]): Problem[] {
   return departed.length > 0 ? [{ code: 'TENANTS_FORGOTTEN', message }] : []
 }
 
-export function staleWarnings({ site }: Target, { incoming, ifNewer }: Request): Problem[] {
+export function staleWarnings({ site, packages }: Target, { incoming, ifNewer }: Request): Problem[] {
   return incoming
     .filter((one) => ifNewer && isStale(site.state, one))
     .map(({ definition: { id, version }, digest }) => {
@@ -50,7 +50,7 @@ export function staleWarnings({ site }: Target, { incoming, ifNewer }: Request):
       const wasWithdrawn = rollbacks?.some(({ digests }) => digests.includes(digest))
       return {
         code: 'NOT_NEWER',
-        message: `nothing was changed: this content of ${id} ${version} ${wasWithdrawn ? 'was rolled back, and does not replace' : 'is older than'} the installed one (${installed})`,
+        message: `${packages.length > 0 ? 'left out' : 'nothing was changed'}: this content of ${id} ${version} ${wasWithdrawn ? 'was rolled back, and does not replace' : 'is older than'} the installed one (${installed})`,
       }
     })
 }

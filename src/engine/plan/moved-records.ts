@@ -1,4 +1,5 @@
 import type { Catalog, ShippedRecord } from '../../catalog/catalog.js'
+import { compile } from '../../catalog/compile.js'
 import { keyLabel, keyOf, keyValues } from '../../catalog/keys.js'
 import { RecordIndex } from '../../catalog/record-index.js'
 import { concat } from '../../collections.js'
@@ -7,7 +8,7 @@ import type { Problem } from '../../errors/problem.js'
 import { count, quoted, quotedLabel } from '../../errors/wording.js'
 import type { Request } from '../request.js'
 import type { CoveredPackage } from './packages.js'
-import type { Target } from './target.js'
+import { isStale, type Target } from './target.js'
 
 // What to say where a record passes between two packages, and a run has only one of them.
 
@@ -16,6 +17,25 @@ export async function incompleteMoves(session: Session, target: Target): Promise
   for (const one of target.packages.filter(({ arrival }) => arrival))
     warnings.push(...(one.incoming?.restores ? notGivenBack(one) : []), ...(await notTakenOver(session, target, one)))
   return warnings
+}
+
+/** The run would drop records that move to a package which `ifNewer` turns away, and so leave them with neither. */
+export function movesTurnedAway({ packages, site, tables, index }: Target, { incoming, ifNewer }: Request): Problem[] {
+  const before = packages.flatMap(({ predecessor }) => predecessor?.catalog.datasets ?? [])
+  const turnedAway = ifNewer && before.length > 0 ? incoming.filter((one) => isStale(site.state, one)) : []
+  if (turnedAway.length === 0) return []
+  const earlier = new RecordIndex(before)
+  const kept = slotsOf(concat(packages.map(({ release }) => shippedBy(release.catalog))))
+  const isLeftOver = (record: ShippedRecord): boolean =>
+    namesakes(earlier, record).some(({ dataset, identity }) => !dataset.dropped && !kept.has(identity.slot)) &&
+    namesakes(index, record).every(({ dataset }) => dataset.dropped)
+  return turnedAway.flatMap(({ definition }): Problem[] => {
+    const { id, version } = definition
+    const moving = shippedBy(compile(definition, tables.since(tables.changeCounts())).catalog).filter(isLeftOver)
+    if (moving.length === 0) return []
+    const message = `${named(moving)} would move to ${id} ${version}, which was rolled back or is older than the installed version`
+    return [{ code: 'MOVE_INCOMPLETE', message, hint: `Give ${id} a new version too.` }]
+  })
 }
 
 /** A rollback's earlier release is not the author's to change, so the usual hint is no use. */
@@ -37,7 +57,7 @@ function notGivenBack({ release, predecessor, incoming }: CoveredPackage): Probl
       .map(({ records }) => records),
   ).filter(({ identity: { slot } }) => wasShipped.has(slot) && !own.has(slot))
   if (left.length === 0) return []
-  const message = `${quoted(release.package)} took ${named(left)} from another package, so those rows keep what the withdrawn release gave them`
+  const message = `${quoted(release.package)} took ${named(left)} from another package, so those rows are not put back as they were`
   return [{ code: 'MOVE_INCOMPLETE', message, hint: 'Roll back the package that had them, too.' }]
 }
 
@@ -59,19 +79,23 @@ async function notTakenOver(
   const warnings: Problem[] = []
   for (const { id, release: last } of uninstalled) {
     const theirs = new RecordIndex((await target.loadRelease(session, last))?.catalog.datasets ?? [])
-    const same = arriving.filter((record) => {
-      const { table, key, global } = record.dataset
-      const datasets = theirs.datasetsOf(table.label).filter((dataset) => !dataset.dropped && dataset.global === global)
-      return datasets.some((dataset) => theirs.find(dataset, key, keyValues(record, key) ?? []))
-    })
+    const same = arriving.filter((record) => namesakes(theirs, record).length > 0)
     if (same.length === 0) continue
     warnings.push({
       code: 'MOVE_INCOMPLETE',
       message: `${quoted(id)}, which is uninstalled, shipped ${named(same)} too. Its values count as customers' edits, and rows that they deleted may come back`,
-      hint: `To hand records over, apply this package together with a version of ${id} that lacks them, and uninstall that afterwards.`,
+      hint: `If this is only a plan, hand them over instead: apply this package together with a version of ${id} that lacks them. After the run, see \`seedkeep drift\`.`,
     })
   }
   return warnings
+}
+
+/** The records that have the key of this one, or a key that its `$was` names. */
+function namesakes(index: RecordIndex, record: ShippedRecord): ShippedRecord[] {
+  const { table, key, global } = record.dataset
+  const keys = [keyValues(record, key) ?? [], ...(record.was ?? [])]
+  const datasets = index.datasetsOf(table.label).filter((dataset) => dataset.global === global)
+  return datasets.flatMap((dataset) => keys.flatMap((values) => index.find(dataset, key, values) ?? []))
 }
 
 function slotsOf(records: readonly ShippedRecord[]): Set<number> {

@@ -20,7 +20,7 @@ import type { Request } from '../request.js'
 import { rowsAfterSchemaSteps } from '../store/rows.js'
 import { adviceOn } from './advice.js'
 import { unknownConditionColumns, unknownLabels } from './conditions.js'
-import { incompleteMoves, withWayBack } from './moved-records.js'
+import { incompleteMoves, movesTurnedAway, withWayBack } from './moved-records.js'
 import type { CoveredPackage } from './packages.js'
 import type { Release } from './release.js'
 import type { Target } from './target.js'
@@ -54,6 +54,7 @@ export async function validate(validation: Validation, request: Request): Promis
     ...packages.map(({ incoming }) => incoming?.problems ?? []),
     verdict.problems.filter((problem) => !excused.includes(problem)).map((problem) => withWayBack(problem, request)),
     renameProblems(target, request),
+    movesTurnedAway(target, request),
   ]
   const warnings: Problem[][] = [
     target.evolutions.flatMap((evolution) => evolution.warnings),
