@@ -9,7 +9,7 @@ import { expect, test } from 'vitest'
 import { CLI, command, node } from './cli.js'
 import { createDatabase, isAvailable, isExhaustive, isMysql, isPostgres, isSqlite } from './databases.js'
 import { hasRealData } from './real-data.js'
-import { isLeftToOtherServer } from './turns.js'
+import { sitsOut } from './turns.js'
 
 export { describe, expect } from 'vitest'
 export { CLI, node, ROOT } from './cli.js'
@@ -19,7 +19,7 @@ export { hasRealData, REAL_DATA } from './real-data.js'
 const withFixtures = test.extend({
   takesTurns: false,
   folder: async ({ task, skip, takesTurns }, use) => {
-    skip(takesTurns && isLeftToOtherServer(task), 'it runs on the other server')
+    skip(takesTurns && sitsOut(task), 'here it runs only with --mode all')
     const folder = mkdtempSync(join(tmpdir(), 'seedkeep-test-'))
     await use(folder)
     rmSync(folder, { recursive: true, force: true })

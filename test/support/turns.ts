@@ -19,9 +19,12 @@ const ON_BOTH_SERVERS = [
   'wide-model-second-half',
 ]
 
-/** So that `npm test` is quick, any other test that is for all databases runs on SQLite and on one server, picked by its name. */
-export function isLeftToOtherServer({ name, file }): boolean {
+/** Of the other tests that are for all databases, one in this many runs on a server too. */
+const ONE_IN = 4
+
+/** So that `npm test` is quick, the test's name decides whether it runs on a server, and on which. All run on SQLite. */
+export function sitsOut({ name, file }): boolean {
   if (isSqlite || isExhaustive || ON_BOTH_SERVERS.includes(basename(file.filepath, '.test.ts'))) return false
-  const server = SERVERS[createHash('sha256').update(name).digest()[0] % SERVERS.length]
-  return server !== dialect && inject(`${server}Url`) !== ''
+  const server = SERVERS[createHash('sha256').update(name).digest()[0] % (SERVERS.length * ONE_IN)]
+  return server === undefined || (server !== dialect && inject(`${server}Url`) !== '')
 }
