@@ -12,6 +12,7 @@ export async function withRowsTakenOver(
   { store, target, cohort }: Batch,
   found: TenantFacts[],
 ): Promise<TenantFacts[]> {
+  if (target.sharedTables.size === 0) return found
   const leaving = cohort.tasks.filter(({ record, goal }) => record.dataset.dropped && goal !== 'lookup')
   const tables = unique(leaving.map(({ record }) => record.dataset.table)).filter((one) => target.sharedTables.has(one))
   const isShipped = (slot: number): boolean =>

@@ -6,7 +6,7 @@ import { suspectedMigrations } from '../../schema/existing/migrated.js'
 import { SAMPLES } from '../report/tally.js'
 import type { Request } from '../request.js'
 import type { Cohort } from './cohorts.js'
-import { isStale, type Target } from './target.js'
+import { type Target, turnedAway } from './target.js'
 import type { Scope } from './tenants.js'
 
 /** The hazards of the incoming versions that lie in no declared table's schema, and in no row. */
@@ -42,17 +42,15 @@ export function departureWarnings(departed: readonly string[]): Problem[] {
   return departed.length > 0 ? [{ code: 'TENANTS_FORGOTTEN', message }] : []
 }
 
-export function staleWarnings({ site, packages }: Target, { incoming, ifNewer }: Request): Problem[] {
-  return incoming
-    .filter((one) => ifNewer && isStale(site.state, one))
-    .map(({ definition: { id, version }, digest }) => {
-      const { version: installed, rollbacks } = site.state.packages.find((known) => known.id === id) ?? {}
-      const wasWithdrawn = rollbacks?.some(({ digests }) => digests.includes(digest))
-      return {
-        code: 'NOT_NEWER',
-        message: `${packages.length > 0 ? 'left out' : 'nothing was changed'}: this content of ${id} ${version} ${wasWithdrawn ? 'was rolled back, and does not replace' : 'is older than'} the installed one (${installed})`,
-      }
-    })
+export function staleWarnings({ site, packages }: Target, request: Request): Problem[] {
+  return turnedAway(site.state, request).map(({ definition: { id, version }, digest }) => {
+    const { version: installed, rollbacks } = site.state.packages.find((known) => known.id === id) ?? {}
+    const wasWithdrawn = rollbacks?.some(({ digests }) => digests.includes(digest))
+    return {
+      code: 'NOT_NEWER',
+      message: `${packages.length > 0 ? 'left out' : 'nothing was changed'}: this content of ${id} ${version} ${wasWithdrawn ? 'was rolled back, and does not replace' : 'is older than'} the installed one (${installed})`,
+    }
+  })
 }
 
 export function formatWarnings({ site, state }: Target): Problem[] {

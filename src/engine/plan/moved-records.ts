@@ -8,7 +8,7 @@ import type { Problem } from '../../errors/problem.js'
 import { count, quoted, quotedLabel } from '../../errors/wording.js'
 import type { Request } from '../request.js'
 import type { CoveredPackage } from './packages.js'
-import { isStale, type Target } from './target.js'
+import { type Target, turnedAway } from './target.js'
 
 // What to say where a record passes between two packages, and a run has only one of them.
 
@@ -20,16 +20,16 @@ export async function incompleteMoves(session: Session, target: Target): Promise
 }
 
 /** The run would drop records that move to a package which `ifNewer` turns away, and so leave them with neither. */
-export function movesTurnedAway({ packages, site, tables, index }: Target, { incoming, ifNewer }: Request): Problem[] {
+export function movesTurnedAway({ packages, site, tables, index }: Target, request: Request): Problem[] {
   const before = packages.flatMap(({ predecessor }) => predecessor?.catalog.datasets ?? [])
-  const turnedAway = ifNewer && before.length > 0 ? incoming.filter((one) => isStale(site.state, one)) : []
-  if (turnedAway.length === 0) return []
+  const skipped = before.length > 0 ? turnedAway(site.state, request) : []
+  if (skipped.length === 0) return []
   const earlier = new RecordIndex(before)
   const kept = slotsOf(concat(packages.map(({ release }) => shippedBy(release.catalog))))
   const isLeftOver = (record: ShippedRecord): boolean =>
     namesakes(earlier, record).some(({ dataset, identity }) => !dataset.dropped && !kept.has(identity.slot)) &&
     namesakes(index, record).every(({ dataset }) => dataset.dropped)
-  return turnedAway.flatMap(({ definition }): Problem[] => {
+  return skipped.flatMap(({ definition }): Problem[] => {
     const { id, version } = definition
     const moving = shippedBy(compile(definition, tables.since(tables.changeCounts())).catalog).filter(isLeftOver)
     if (moving.length === 0) return []

@@ -45,11 +45,13 @@ export interface TargetContext extends TableContext {
   memory: { site?: LedgerSite; target?: Target; shared?: SharedTargets<Target> }
 }
 
-/**
- * Whether an incoming package is older than the installed one. `ifNewer` then skips it, so that an old replica undoes
- * no deploy.
- */
-export function isStale({ packages }: SiteState, { definition, digest }: Incoming): boolean {
+/** The incoming packages that `ifNewer` skips, so that an old replica undoes no deploy. */
+export function turnedAway(state: SiteState, { incoming, ifNewer }: PackageRequest): Incoming[] {
+  return ifNewer ? incoming.filter((one) => isStale(state, one)) : []
+}
+
+/** Whether an incoming package is older than the installed one. */
+function isStale({ packages }: SiteState, { definition, digest }: Incoming): boolean {
   const installed = packages.find(({ id }) => id === definition.id)
   if (!installed || installed.digest === digest) return false
   const digests = definition.untranslated ? [digest, packBody(definition.untranslated).digest] : [digest]
@@ -65,7 +67,8 @@ export async function resolveTarget(
   const site = await readSite(session, context.memory.site)
   context.memory.site = site
   assertFinished(site.state)
-  const wanted = request.incoming.filter((one) => !(request.ifNewer && isStale(site.state, one)))
+  const skipped = turnedAway(site.state, request)
+  const wanted = request.incoming.filter((one) => !skipped.includes(one))
   const takesOver = request.takesOverFrom !== undefined
   const incoming = wanted.filter(
     ({ definition }) => !takesOver || !site.state.packages.some(({ id }) => id === definition.id),
